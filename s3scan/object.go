@@ -1,0 +1,32 @@
+// Package s3scan lists S3 buckets in parallel, splitting key ranges as it goes.
+package s3scan
+
+import (
+	"strings"
+	"time"
+)
+
+// Object is one key of a listing.
+type Object struct {
+	Key      string    `json:"key"`
+	Size     int64     `json:"size"`
+	Modified time.Time `json:"modified"`
+	// ETag has no quotes.
+	ETag string `json:"etag,omitempty"`
+}
+
+// Range is the keys that start with Prefix, sort after After and, unless Until is empty, not after Until.
+type Range struct {
+	Prefix string `json:"prefix,omitempty"`
+	After  string `json:"after,omitempty"`
+	Until  string `json:"until,omitempty"`
+}
+
+// Contains reports whether key lies in the range.
+func (r Range) Contains(key string) bool {
+	return strings.HasPrefix(key, r.Prefix) && key > r.After && (r.Until == "" || key <= r.Until)
+}
+
+// Visit receives one page of a listing. Calls never overlap and pages come in any order.
+// The page and its strings are the lister's: clone what must outlive the call.
+type Visit func(page []Object) error
