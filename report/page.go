@@ -1,0 +1,188 @@
+package report
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"scrubber/internal/finding"
+)
+
+// How much of each list the page shows. The CSV has every row.
+const (
+	pageLargest  = 25
+	pageHeld     = 200
+	pageReasons  = 30
+	pageMessages = 100
+)
+
+// dollarsPerGiBMonth is the list price of S3 Standard in us-east-1, for the first 50 TB.
+const dollarsPerGiBMonth = 0.023
+
+//go:embed page.html
+var pageSource string
+
+var pageTemplate = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("page").Funcs(template.FuncMap{
+		"text": Printable, "size": size, "number": humanize.Comma, "count": count, "cost": monthlyCost, "day": day,
+		"label": func(action finding.Action) string { return strings.ReplaceAll(string(action), "_", " ") },
+		"first": func(texts []string) []string { return texts[:min(len(texts), pageMessages)] },
+		"more":  func(texts []string) int { return max(0, len(texts)-pageMessages) },
+	}).Parse(pageSource))
+})
+
+// page is what page.html shows.
+type page struct {
+	outcome
+	ID, Title, When string
+	Run             Run
+	Duration        time.Duration
+	Tiles           []tile
+	Chart           *chart
+	Found           Amount
+	Largest         []*finding.Finding
+	Held            []heldGroup
+	OtherHeld       Amount
+	Versioned       bool
+	Apply, Restore  string
+	Journals        []string
+	Price           float64
+}
+
+// tile is one headline figure.
+type tile struct {
+	Label, Value, Detail string
+}
+
+// heldGroup is a reason with its largest findings.
+type heldGroup struct {
+	*reason
+	Rows []*finding.Finding
+	More int64
+}
+
+func (doc *document) writePage(w io.Writer) error {
+	d := doc.digest
+	p := page{
+		outcome: d.outcome(), ID: doc.id, Title: doc.title(), Run: doc.run, Duration: doc.run.duration(),
+		When:  doc.run.Started.UTC().Format("2 January 2006, 15:04 UTC"),
+		Tiles: d.tiles(), Chart: chartOf(d), Found: d.all(), Versioned: d.versioned(), Price: dollarsPerGiBMonth,
+		Journals: d.gather(func(plan *finding.Plan) []string {
+			var urls []string
+			for _, key := range plan.Journals {
+				urls = append(urls, plan.Root+"/"+key)
+			}
+			return urls
+		}),
+	}
+	for _, row := range rowsOf(d.sections) {
+		p.Largest = keepLargest(p.Largest, row, pageLargest)
+	}
+	p.Held, p.OtherHeld = d.held()
+	if applicable(p.State, p.WouldDelete) {
+		p.Apply = applyCommand(doc.id)
+	}
+	if d.restorable() {
+		p.Restore = restoreCommand(doc.id)
+	}
+	return pageTemplate().Execute(w, p)
+}
+
+func (doc *document) title() string {
+	switch {
+	case doc.part.kind == finding.Recipes:
+		return "Recipe outputs"
+	case doc.part.kind == finding.Iceberg:
+		return "Iceberg tables"
+	case doc.part.name == allTypes:
+		return "Orphaned datasets"
+	}
+	return "Orphaned datasets: " + doc.part.name
+}
+
+func (d *digest) tiles() []tile {
+	var tiles []tile
+	add := func(label string, a Amount) {
+		if a.Count > 0 {
+			tiles = append(tiles, tile{label, size(a.Bytes), count(a.Count, "finding") + " · " + monthlyCost(a.Bytes) + " a month"})
+		}
+	}
+	add("Could not be deleted", d.with(finding.Failed))
+	if freed := d.removed.FreedBytes; freed > 0 {
+		tiles = append(tiles, tile{"Freed", size(freed), "saves " + monthlyCost(freed) + " a month"})
+	}
+	if hidden := d.removed.HiddenBytes; hidden > 0 {
+		tiles = append(tiles, tile{"Hidden, still stored", size(hidden), monthlyCost(hidden) + " a month until it expires"})
+	}
+	add("Would be deleted", d.with(finding.WouldDelete))
+	add("Blocked", d.with(finding.Blocked))
+	kept := d.with(finding.Kept)
+	kept.add(d.with(finding.Locked))
+	kept.add(d.with(finding.Reported))
+	add("Kept or only reported", kept)
+	var healthy Amount
+	for _, total := range d.counted() {
+		healthy.add(total.Amount)
+	}
+	if healthy.Count > 0 {
+		tiles = append(tiles, tile{"Healthy", size(healthy.Bytes), count(healthy.Objects, "object") + ", untouched"})
+	}
+	return tiles
+}
+
+func (d *digest) held() ([]heldGroup, Amount) {
+	top, rest := d.reasons(pageReasons)
+	groups := make([]heldGroup, len(top))
+	byCause := map[actionWhy]*heldGroup{}
+	for i, cause := range top {
+		groups[i].reason = cause
+		byCause[actionWhy{cause.Action, cause.Why}] = &groups[i]
+	}
+	for _, row := range rowsOf(d.sections) {
+		if group := byCause[actionWhy{row.Action, row.BlockedBy}]; group != nil {
+			group.Rows = keepLargest(group.Rows, row, pageHeld/len(groups))
+			group.More = group.Count - int64(len(group.Rows))
+		}
+	}
+	return groups, rest
+}
+
+// keepLargest adds row to a list, largest first, of at most limit rows.
+func keepLargest(rows []*finding.Finding, row *finding.Finding, limit int) []*finding.Finding {
+	if len(rows) == limit && row.Bytes <= rows[limit-1].Bytes {
+		return rows
+	}
+	at, _ := slices.BinarySearchFunc(rows, row, func(held, row *finding.Finding) int {
+		return cmp.Or(cmp.Compare(row.Bytes, held.Bytes), -1)
+	})
+	rows = slices.Insert(rows, at, row)
+	return rows[:min(len(rows), limit)]
+}
+
+func monthlyCost(bytes int64) string {
+	dollars := float64(bytes) / (1 << 30) * dollarsPerGiBMonth
+	switch {
+	case bytes == 0:
+		return "$0"
+	case dollars < 0.01:
+		return "under $0.01"
+	case dollars < 100:
+		return fmt.Sprintf("$%.2f", dollars)
+	}
+	return "$" + humanize.Comma(int64(dollars+0.5))
+}
+
+func day(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.DateOnly)
+}

@@ -1,0 +1,195 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+
+	"scrubber/internal/finding"
+)
+
+// How much of each list fits a terminal. The report has the rest.
+const (
+	screenRows     = 24
+	screenMinRows  = 4
+	screenReasons  = 8
+	screenMessages = 20
+)
+
+// Summary tells the person at the terminal what the run found, what it did, and what to do next.
+func Summary(w io.Writer, run Run, written []Written) error {
+	var s screen
+	sections := whole(run.Plans)
+	for i := range sections {
+		s.plan(digestOf(sections[i:i+1]), max(screenMinRows, screenRows/len(sections)))
+	}
+	all := digestOf(sections)
+	s.messages("WARNING: ", all.warnings())
+	if all.executed() {
+		s.messages("REFUSED: ", all.refusals())
+	} else {
+		s.messages("The purge would be refused: ", all.refusals())
+	}
+	s.messages("FAILED: ", all.failures())
+	s.line("", all.verdict())
+	if all.versioned() && all.with(finding.WouldDelete).Count > 0 {
+		s.line("", "The bucket is versioned: a purge hides bytes, and only a lifecycle rule frees them.")
+	}
+	s.reports(written)
+	_, err := io.WriteString(w, s.String())
+	return err
+}
+
+// screen collects terminal output. Users' text enters only through line and table, which make it printable.
+type screen struct{ strings.Builder }
+
+func (s *screen) line(lead, text string) {
+	s.WriteString(lead + Printable(text) + "\n")
+}
+
+func (s *screen) table(rows [][]string) {
+	var aligned strings.Builder
+	out := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i := range row {
+			row[i] = Printable(row[i])
+		}
+		fmt.Fprintln(out, strings.Join(row, "\t"))
+	}
+	_ = out.Flush() // a strings.Builder takes every write
+	for line := range strings.Lines(aligned.String()) {
+		s.WriteString("  " + strings.TrimRight(line, " \n") + "\n")
+	}
+}
+
+func (s *screen) messages(lead string, texts []string) {
+	for _, text := range texts[:min(len(texts), screenMessages)] {
+		s.line(lead, text)
+	}
+	if more := len(texts) - screenMessages; more > 0 {
+		s.line(lead, fmt.Sprintf("and %d more, in the report", more))
+	}
+}
+
+func (s *screen) plan(d *digest, rows int) {
+	plan := d.sections[0].plan
+	title := cmp.Or(plan.Stage, string(plan.Kind)) + " in " + plan.Root
+	if !plan.Executed {
+		title += " (dry run)"
+	}
+	s.line("", title)
+	s.messages("  ", d.notes())
+	if totals := append(d.totals(), d.counted()...); len(totals) > 0 {
+		s.WriteString("\n")
+		s.totals(totals)
+	}
+	if plan.Kind != finding.Datasets && len(plan.Findings) > 0 {
+		s.WriteString("\n")
+		s.rows(d, rows)
+	}
+	s.reasons(d)
+	s.WriteString("\n")
+}
+
+func (s *screen) totals(totals []Total) {
+	number := func(text string) string { return fmt.Sprintf("%10s", text) }
+	rows := [][]string{{"CLASS", "ACTION", number("COUNT"), number("OBJECTS"), number("SIZE")}}
+	for _, t := range totals {
+		rows = append(rows, []string{
+			string(t.Class), string(t.Action), number(humanize.Comma(t.Count)), number(humanize.Comma(t.Objects)), number(size(t.Bytes)),
+		})
+	}
+	s.table(rows)
+}
+
+// rows lists a plan's findings. If they do not all fit, each class and action gets its turn,
+// so that a thousand of one kind never crowd out the single one of another.
+func (s *screen) rows(d *digest, limit int) {
+	all := d.sections[0].rows
+	quota := map[classAction]int{}
+	for left := min(max(limit, len(d.sums)), len(all)); left > 0; {
+		for _, total := range d.totals() {
+			if key := (classAction{total.Class, total.Action}); left > 0 && int64(quota[key]) < total.Count {
+				quota[key]++
+				left--
+			}
+		}
+	}
+	var shown []*finding.Finding
+	for _, row := range all {
+		if key := (classAction{row.Class, row.Action}); quota[key] > 0 {
+			quota[key]--
+			shown = append(shown, row)
+		}
+	}
+	slices.SortStableFunc(shown, func(a, b *finding.Finding) int { return compareActions(a.Action, b.Action) })
+	var rows [][]string
+	for _, row := range shown {
+		what := row.Path
+		if row.Reason != "" {
+			what += "  (" + row.Reason + ")"
+		}
+		rows = append(rows, []string{string(row.Action), string(row.Class), fmt.Sprintf("%8s", size(row.Bytes)), what})
+	}
+	s.table(rows)
+	if more := len(all) - len(shown); more > 0 {
+		s.line("  ", fmt.Sprintf("and %s more, in the report", humanize.Comma(int64(more))))
+	}
+}
+
+func (s *screen) reasons(d *digest) {
+	top, rest := d.reasons(screenReasons)
+	if len(top) > 0 {
+		s.WriteString("\n")
+	}
+	for _, cause := range top {
+		s.line("  ", fmt.Sprintf("%s, %s: %s", cause.Action, cause.phrase(), cause.Why))
+		if cause.Count == 1 {
+			s.line("      ", cause.Example)
+		} else {
+			s.line("      such as ", cause.Example)
+		}
+	}
+	if rest.Count > 0 {
+		s.line("  ", fmt.Sprintf("and %s for other reasons, in the report", rest.phrase()))
+	}
+}
+
+func (s *screen) reports(written []Written) {
+	var apply, restore []string
+	for i, report := range written {
+		if i == 0 {
+			s.WriteString("\n")
+		}
+		if len(written) == 1 {
+			s.line("Report: ", report.Dir)
+		} else {
+			s.line("Report: ", fmt.Sprintf("%s (%s)", report.Dir, report.State))
+		}
+		if len(report.URLs) > 0 {
+			s.line("  published at ", report.URLs[0])
+		}
+		if applicable(report.State, report.WouldDelete) {
+			apply = append(apply, applyCommand(report.Dir))
+		}
+		if report.Restorable {
+			restore = append(restore, restoreCommand(report.Dir))
+		}
+	}
+	s.commands("Next, review the report and delete what it lists:", apply)
+	s.commands("To undo the purge:", restore)
+}
+
+func (s *screen) commands(title string, commands []string) {
+	if len(commands) > 0 {
+		s.line("", title)
+	}
+	for _, command := range commands {
+		s.line("  ", command)
+	}
+}

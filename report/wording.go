@@ -1,0 +1,103 @@
+package report
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"scrubber/internal/finding"
+)
+
+// Printable spells out, as Go escapes, whatever in text could steer a terminal or hide from a reader:
+// control characters, line breaks, direction marks and bytes that are not UTF-8.
+func Printable(text string) string {
+	var out strings.Builder
+	for len(text) > 0 {
+		r, width := utf8.DecodeRuneInString(text)
+		if unicode.IsGraphic(r) && (r != utf8.RuneError || width > 1) {
+			out.WriteString(text[:width])
+		} else {
+			out.WriteString(strings.Trim(strconv.Quote(text[:width]), `"`))
+		}
+		text = text[width:]
+	}
+	return out.String()
+}
+
+func size(bytes int64) string {
+	return humanize.IBytes(uint64(max(bytes, 0)))
+}
+
+func count(n int64, noun string) string {
+	return humanize.Comma(n) + " " + english.PluralWord(int(n), noun, "")
+}
+
+func (a Amount) phrase() string {
+	return fmt.Sprintf("%s (%s)", count(a.Count, "finding"), size(a.Bytes))
+}
+
+// verdict is the outcome in a sentence or two.
+func (d *digest) verdict() string {
+	pending, failed := d.with(finding.WouldDelete), d.with(finding.Failed)
+	switch d.state() {
+	case StateFailed:
+		if len(d.failures()) == 0 {
+			return fmt.Sprintf("%s could not be deleted. %s", failed.phrase(), d.deletions())
+		}
+		return "The run failed, and this report is incomplete. " + d.deletions()
+	case StateInterrupted:
+		return "The run was stopped early, and this report is incomplete. " + d.deletions()
+	case StateRefused:
+		return "A guard refused the purge. " + d.deletions()
+	case StateWouldRefuse:
+		return "Dry run: a guard would refuse the purge. " + d.deletions()
+	case StatePurged:
+		return d.deletions()
+	case StateFindings:
+		if pending.Count > 0 {
+			return fmt.Sprintf("Dry run: %s would be deleted.", pending.phrase())
+		}
+		return fmt.Sprintf("Nothing to delete: %s listed and left in place.", d.all().phrase())
+	default:
+		return "Nothing to clean up."
+	}
+}
+
+// deletions says what really went, and whether its space came back.
+func (d *digest) deletions() string {
+	deleted := d.with(finding.Deleted)
+	if deleted.Count == 0 && d.removed.Objects == 0 {
+		return "Nothing was deleted."
+	}
+	space := size(d.removed.FreedBytes) + " freed"
+	if hidden := d.removed.HiddenBytes; hidden > 0 {
+		space += ", " + size(hidden) + " hidden but still stored on a versioned bucket"
+	}
+	return fmt.Sprintf("Deleted %s, %s: %s.", count(deleted.Count, "finding"), count(d.removed.Objects, "object"), space)
+}
+
+// applicable says whether apply is the natural next step for a report.
+func applicable(state State, pending Amount) bool {
+	return pending.Count > 0 && (state == StateFindings || state == StatePurged)
+}
+
+func applyCommand(dir string) string {
+	return "scrubber apply " + shellPath(dir) + " --auto-purge"
+}
+
+func restoreCommand(dir string) string {
+	return "scrubber restore " + shellPath(dir)
+}
+
+func shellPath(dir string) string {
+	if strings.HasPrefix(dir, "-") {
+		dir = "./" + dir
+	}
+	return shellescape.Quote(dir)
+}

@@ -1,0 +1,171 @@
+package report
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"scrubber/internal/finding"
+)
+
+// Dataset is the name of reports in Tosca, and the start of their IDs.
+const Dataset = "orphaned_datasets_report"
+
+// The files of a report are its ID and one of these.
+const (
+	csvSuffix     = ".csv"
+	planSuffix    = ".plan.jsonl"
+	pageSuffix    = ".html"
+	metSuffix     = ".met.json"
+	datasetSuffix = ".dataset.json"
+)
+
+const (
+	idTimeLayout = "20060102150405"
+	// maxNameLength keeps a type, a shard and a suffix within the 255 bytes of a file name.
+	maxNameLength = 80
+	bufferSize    = 256 << 10
+)
+
+// Written is one report on disk.
+type Written struct {
+	ID   string       `json:"id"`
+	Dir  string       `json:"dir"`
+	Kind finding.Kind `json:"kind"`
+	// Type is the dataset type as HySDS spells it, "all", "recipes" or "iceberg".
+	Type  string `json:"type"`
+	State State  `json:"state"`
+	// WouldDelete is what apply would take on.
+	WouldDelete Amount `json:"would_delete"`
+	// Restorable says that the run hid objects on a versioned bucket.
+	Restorable bool `json:"restorable"`
+	// URLs lead to the published copy, if there is one.
+	URLs []string `json:"urls,omitempty"`
+}
+
+// CheckWritable makes outDir and proves that a report can be written there, so that no purge goes unreported.
+func CheckWritable(outDir string) error {
+	probe, err := "", os.MkdirAll(filepath.Clean(outDir), 0o777)
+	if err == nil {
+		probe, err = os.MkdirTemp(filepath.Clean(outDir), ".scrubber-probe-")
+	}
+	if err == nil {
+		err = errors.Join(os.WriteFile(filepath.Join(probe, "probe"), []byte{0}, 0o600), os.RemoveAll(probe))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write reports to %s: %w; choose another folder with --out", outDir, err)
+	}
+	return nil
+}
+
+// Write puts the run's reports into outDir: one for each dataset type, one for recipes and one for Iceberg.
+// Each appears whole or not at all, and never over an earlier one. One that fails does not stop the others,
+// which are returned beside the error.
+func Write(outDir string, run Run) ([]Written, error) {
+	if err := CheckWritable(outDir); err != nil {
+		return nil, err
+	}
+	var written []Written
+	var errs []error
+	for _, p := range split(run) {
+		one, err := writePart(outDir, run, p)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("write the %s report to %s: %w", p.name, outDir, err))
+			continue
+		}
+		written = append(written, one)
+	}
+	return written, errors.Join(errs...)
+}
+
+// document is one report on its way to disk.
+type document struct {
+	id     string
+	run    Run
+	part   *part
+	digest *digest
+}
+
+func writePart(outDir string, run Run, p *part) (Written, error) {
+	id, draft, err := reserve(outDir, run, p.name)
+	if err != nil {
+		return Written{}, err
+	}
+	doc := &document{id: id, run: run, part: p, digest: digestOf(p.sections)}
+	var files errgroup.Group
+	for suffix, write := range map[string]func(io.Writer) error{
+		csvSuffix: doc.writeCSV, planSuffix: doc.writePlan, pageSuffix: doc.writePage,
+		metSuffix: doc.writeMet, datasetSuffix: doc.writeDataset,
+	} {
+		files.Go(func() error { return writeFile(filepath.Join(draft, id+suffix), write) })
+	}
+	dir := filepath.Join(outDir, id)
+	if err = files.Wait(); err == nil {
+		err = os.Rename(draft, dir)
+	}
+	if err != nil {
+		return Written{}, errors.Join(err, os.RemoveAll(draft))
+	}
+	return Written{
+		ID: id, Dir: dir, Kind: p.kind, Type: p.name, State: doc.digest.state(),
+		WouldDelete: doc.digest.with(finding.WouldDelete), Restorable: doc.digest.restorable(),
+	}, nil
+}
+
+// reserve takes the first free ID from the run's start on, a second at a time, and makes its draft folder.
+// The draft's name is not the ID, so a HySDS worker never publishes half a report.
+func reserve(outDir string, run Run, name string) (id, draft string, err error) {
+	for at := run.Started.UTC(); ; at = at.Add(time.Second) {
+		id = Dataset + "-" + at.Format(idTimeLayout) + "-" + safeName(name)
+		if run.Shard != "" {
+			id += "-" + safeName(run.Shard)
+		}
+		// The draft comes first: a rival holds either it or, after one atomic rename, the report.
+		draft = filepath.Join(outDir, "."+id+".draft")
+		if err := os.Mkdir(draft, 0o777); errors.Is(err, fs.ErrExist) {
+			continue
+		} else if err != nil {
+			return "", "", err
+		}
+		_, taken := os.Lstat(filepath.Join(outDir, id))
+		if errors.Is(taken, fs.ErrNotExist) {
+			return id, draft, nil
+		}
+		if err := errors.Join(taken, os.Remove(draft)); err != nil {
+			return "", "", err
+		}
+	}
+}
+
+var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_.-]|\.$`)
+
+// safeName makes text fit for a folder name and a URL. A name that had to change ends in a hash of the original.
+func safeName(text string) string {
+	name := unsafeInName.ReplaceAllString(text, "_")
+	if name == text && len(name) <= maxNameLength {
+		return name
+	}
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%.*s-%x", maxNameLength-9, name, sum[:4])
+}
+
+func writeFile(path string, write func(io.Writer) error) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewWriterSize(file, bufferSize)
+	if err = write(buffered); err == nil {
+		err = errors.Join(buffered.Flush(), file.Sync())
+	}
+	return errors.Join(err, file.Close())
+}
