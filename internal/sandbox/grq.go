@@ -1,0 +1,271 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// GRQ answers the part of the Elasticsearch API that the scrubber and Tosca use. Serve it with [Serve].
+// A write shows in searches at once, unless its index has a refresh_interval of -1.
+type GRQ struct {
+	routes *http.ServeMux
+
+	mutex   sync.Mutex
+	indices map[string]*index
+	scrolls map[string]*scroll
+	serial  int
+}
+
+type index struct {
+	name        string
+	aliases     []string
+	closed, red bool
+	manual      bool // refreshed only on request
+	documents   map[string]json.RawMessage
+	unrefreshed map[string]json.RawMessage
+}
+
+// NewGRQ returns a cluster with no indices.
+func NewGRQ() *GRQ {
+	g := &GRQ{routes: http.NewServeMux(), indices: map[string]*index{}, scrolls: map[string]*scroll{}}
+	for pattern, handle := range map[string]func(*http.Request, []byte) (fields, error){
+		"GET /{$}":                             g.describe,
+		"GET /_cluster/state/{parts}/{target}": g.clusterState,
+		"POST /_aliases":                       g.addAliases,
+		"POST /_bulk":                          g.bulk,
+		"POST /_mget":                          g.multiGet,
+		"POST /_search/scroll":                 g.continueScroll,
+		"DELETE /_search/scroll":               g.clearScroll,
+		"PUT /{target}":                        g.createIndex,
+		"DELETE /{target}":                     g.each(func(i *index) { delete(g.indices, i.name) }),
+		"PUT /{target}/_settings":              g.changeSettings,
+		"POST /{target}/_close":                g.each(func(i *index) { i.closed = true }),
+		"POST /{target}/_open":                 g.each(func(i *index) { i.closed = false }),
+		"POST /{target}/_refresh":              g.each((*index).refresh),
+		"POST /{target}/_mget":                 g.multiGet,
+		"GET /{target}/_search":                g.search,
+		"POST /{target}/_search":               g.search,
+		"PUT /{target}/_doc/{id}":              g.putDocument,
+		"DELETE /{target}/_doc/{id}":           g.deleteDocument,
+	} {
+		g.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { g.answer(w, r, handle) })
+	}
+	return g
+}
+
+func (g *GRQ) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.routes.ServeHTTP(w, r) }
+
+// Add indexes a document. It creates the index if need be and, as GRQ's template does, puts it under alias, if one is given.
+func (g *GRQ) Add(indexName, alias, id string, document any) error {
+	source, err := json.Marshal(document)
+	if err != nil {
+		return err
+	}
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	target, err := g.write(indexName, id, source)
+	if err == nil && alias != "" {
+		err = g.addAlias(target, alias)
+	}
+	return err
+}
+
+func (g *GRQ) answer(w http.ResponseWriter, r *http.Request, handle func(*http.Request, []byte) (fields, error)) {
+	body, err := io.ReadAll(r.Body)
+	var reply fields
+	if err == nil {
+		g.mutex.Lock()
+		reply, err = handle(r, body)
+		g.mutex.Unlock()
+	}
+	if err != nil {
+		failure := asSearchError(err)
+		writeJSON(w, failure.status, fields{"error": failure, "status": failure.status})
+		return
+	}
+	writeJSON(w, http.StatusOK, reply)
+}
+
+type searchError struct {
+	status int
+	Type   string `json:"type"`
+	Reason string `json:"reason"`
+}
+
+func (e *searchError) Error() string { return e.Type + ": " + e.Reason }
+
+func asSearchError(err error) *searchError {
+	if failure, ok := errors.AsType[*searchError](err); ok {
+		return failure
+	}
+	return &searchError{http.StatusBadRequest, "illegal_argument_exception", err.Error()}
+}
+
+func noSuchIndex(name string) error {
+	return &searchError{http.StatusNotFound, "index_not_found_exception", "no such index [" + name + "]"}
+}
+
+func (i *index) usable() error {
+	switch {
+	case i.closed:
+		return &searchError{http.StatusBadRequest, "index_closed_exception", "closed"}
+	case i.red:
+		return &searchError{http.StatusServiceUnavailable, "no_shard_available_action_exception", "no shard available for [" + i.name + "]"}
+	}
+	return nil
+}
+
+func (i *index) refresh() {
+	maps.Copy(i.documents, i.unrefreshed)
+	clear(i.unrefreshed)
+}
+
+// matching returns the indices that one name, alias or pattern stands for.
+func (g *GRQ) matching(pattern string) (found []*index) {
+	for _, name := range slices.Sorted(maps.Keys(g.indices)) {
+		if slices.ContainsFunc(append([]string{name}, g.indices[name].aliases...), func(known string) bool {
+			matches, _ := path.Match(pattern, known)
+			return matches
+		}) {
+			found = append(found, g.indices[name])
+		}
+	}
+	return found
+}
+
+// resolve expands the request's target. Like the real server, it lets a wildcard pass over closed indices silently.
+func (g *GRQ) resolve(r *http.Request) (found []*index, err error) {
+	query := r.URL.Query()
+	for pattern := range strings.SplitSeq(r.PathValue("target"), ",") {
+		matches, wildcard := g.matching(pattern), strings.Contains(pattern, "*")
+		if len(matches) == 0 && !wildcard && query.Get("ignore_unavailable") != "true" {
+			return nil, noSuchIndex(pattern)
+		}
+		for _, match := range matches {
+			skipped := wildcard && match.closed && query.Get("expand_wildcards") != "all"
+			if !skipped && !slices.Contains(found, match) {
+				found = append(found, match)
+			}
+		}
+	}
+	return found, nil
+}
+
+func (g *GRQ) each(change func(*index)) func(*http.Request, []byte) (fields, error) {
+	return func(r *http.Request, _ []byte) (fields, error) {
+		targets, err := g.resolve(r)
+		for _, target := range targets {
+			change(target)
+		}
+		return fields{"acknowledged": true}, err
+	}
+}
+
+func (*GRQ) describe(*http.Request, []byte) (fields, error) {
+	return fields{"cluster_name": "sandbox", "version": fields{"distribution": "sandbox", "number": "7.10.2"}}, nil
+}
+
+func (g *GRQ) clusterState(r *http.Request, _ []byte) (fields, error) {
+	targets, err := g.resolve(r)
+	metadata, routing := fields{}, fields{}
+	for _, target := range targets {
+		state, shard := "open", "STARTED"
+		if target.closed {
+			state = "close"
+		}
+		if target.red {
+			shard = "UNASSIGNED"
+		}
+		metadata[target.name] = fields{"state": state, "aliases": slices.Clone(target.aliases)}
+		routing[target.name] = fields{"shards": fields{"0": []fields{{"state": shard, "primary": true}}}}
+	}
+	return fields{"cluster_name": "sandbox", "metadata": fields{"indices": metadata}, "routing_table": fields{"indices": routing}}, err
+}
+
+type indexSettings struct {
+	Refresh string `json:"index.refresh_interval"`
+	// Node names a node that the index needs. There is none, so the index is red.
+	Node string `json:"index.routing.allocation.require._name"`
+}
+
+func (g *GRQ) newIndex(name string) (*index, error) {
+	if g.indices[name] != nil {
+		return nil, &searchError{http.StatusBadRequest, "resource_already_exists_exception", "index [" + name + "] already exists"}
+	}
+	if name != strings.ToLower(name) || strings.ContainsAny(name, `\/*?"<>|, #:`) || len(g.matching(name)) > 0 {
+		return nil, &searchError{http.StatusBadRequest, "invalid_index_name_exception", "Invalid index name [" + name + "]"}
+	}
+	g.indices[name] = &index{name: name, documents: map[string]json.RawMessage{}, unrefreshed: map[string]json.RawMessage{}}
+	return g.indices[name], nil
+}
+
+func (g *GRQ) createIndex(r *http.Request, body []byte) (fields, error) {
+	var request struct {
+		Settings indexSettings
+		Aliases  map[string]struct{}
+	}
+	if err := decodeOptional(body, &request); err != nil {
+		return nil, err
+	}
+	created, err := g.newIndex(r.PathValue("target"))
+	if err != nil {
+		return nil, err
+	}
+	created.manual, created.red = request.Settings.Refresh == "-1", request.Settings.Node != ""
+	for alias := range request.Aliases {
+		err = errors.Join(err, g.addAlias(created, alias))
+	}
+	return fields{"acknowledged": true}, err
+}
+
+func (g *GRQ) changeSettings(r *http.Request, body []byte) (fields, error) {
+	var settings indexSettings
+	if err := json.Unmarshal(body, &settings); err != nil {
+		return nil, err
+	}
+	return g.each(func(i *index) { i.manual = settings.Refresh == "-1" })(r, body)
+}
+
+func (g *GRQ) addAlias(target *index, alias string) error {
+	if g.indices[alias] != nil {
+		return &searchError{http.StatusBadRequest, "invalid_alias_name_exception", fmt.Sprintf("Invalid alias name [%s], an index exists with the same name", alias)}
+	}
+	if !slices.Contains(target.aliases, alias) {
+		target.aliases = append(target.aliases, alias)
+	}
+	return nil
+}
+
+func (g *GRQ) addAliases(_ *http.Request, body []byte) (fields, error) {
+	var request struct {
+		Actions []struct{ Add struct{ Index, Alias string } }
+	}
+	if err := json.Unmarshal(body, &request); err != nil {
+		return nil, err
+	}
+	for _, action := range request.Actions {
+		target := g.indices[action.Add.Index]
+		if target == nil {
+			return nil, noSuchIndex(action.Add.Index)
+		}
+		if err := g.addAlias(target, action.Add.Alias); err != nil {
+			return nil, err
+		}
+	}
+	return fields{"acknowledged": true}, nil
+}
+
+func decodeOptional(body []byte, into any) error {
+	if len(body) == 0 {
+		return nil
+	}
+	return json.Unmarshal(body, into)
+}

@@ -1,0 +1,183 @@
+package testenv
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"scrubber/internal/sandbox"
+)
+
+// GRQ is a fresh namespace of indices that lasts as long as its test. Its methods fail the test on any error.
+// They name an index by its suffix, such as "v1_slc", and create it on first use, under the alias.
+type GRQ struct {
+	URL string
+	// Alias stands for "grq".
+	Alias string
+	// Indices is the value for --grq-index: "ALIAS,ALIAS_*".
+	Indices string
+
+	t       testing.TB
+	mutex   sync.Mutex
+	created map[string]bool
+}
+
+// Doc is a dataset's document.
+type Doc struct {
+	ID         string   `json:"id"`
+	Type       string   `json:"dataset_type,omitempty"`
+	Version    string   `json:"version,omitempty"`
+	URLs       []string `json:"urls"`
+	BrowseURLs []string `json:"browse_urls"`
+}
+
+// NewGRQ returns a namespace with no index.
+func NewGRQ(t testing.TB) *GRQ {
+	t.Helper()
+	alias := uniqueName() + "grq"
+	g := &GRQ{Alias: alias, Indices: alias + "," + alias + "_*", t: t, created: map[string]bool{}}
+	if Real {
+		g.URL = service(t, "TEST_GRQ_URL")
+		t.Cleanup(func() { g.Do(http.MethodDelete, "/"+alias+"*?expand_wildcards=all", "") })
+	} else {
+		g.URL = Serve(t, sandbox.NewGRQ())
+	}
+	return g
+}
+
+// Index returns the full name of an index. The empty suffix is a plain index with the alias's name.
+func (g *GRQ) Index(suffix string) string {
+	if suffix == "" {
+		return g.Alias
+	}
+	return g.Alias + "_" + suffix
+}
+
+// Create makes an empty index, unless it exists.
+func (g *GRQ) Create(suffix string) {
+	g.t.Helper()
+	g.create(suffix, suffix != "", "")
+}
+
+// CreateOutsideAlias makes an empty index that only the pattern finds.
+func (g *GRQ) CreateOutsideAlias(suffix string) {
+	g.t.Helper()
+	g.create(suffix, false, "")
+}
+
+// MakeRed makes a new index whose shard no node holds.
+func (g *GRQ) MakeRed(suffix string) {
+	g.t.Helper()
+	require.True(g.t, g.create(suffix, true, "nowhere"), "only a new index can be made red")
+}
+
+func (g *GRQ) create(suffix string, aliased bool, node string) (created bool) {
+	g.t.Helper()
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	if g.created[suffix] {
+		return false
+	}
+	g.created[suffix] = true
+	// Only Add refreshes, so tests decide what a search sees.
+	settings, aliases, query := `"index.number_of_replicas":0,"index.refresh_interval":"-1"`, "", ""
+	if aliased {
+		aliases = fmt.Sprintf("%q:{}", g.Alias)
+	}
+	if node != "" {
+		settings, query = settings+fmt.Sprintf(`,"index.routing.allocation.require._name":%q`, node), "?wait_for_active_shards=0"
+	}
+	if suffix == "" {
+		settings = `"index.number_of_replicas":0` // Reports are published here.
+	}
+	g.Do(http.MethodPut, "/"+g.Index(suffix)+query, fmt.Sprintf(`{"settings":{%s},"aliases":{%s}}`, settings, aliases))
+	return true
+}
+
+// Add indexes documents and refreshes their index.
+func (g *GRQ) Add(suffix string, docs ...Doc) {
+	g.t.Helper()
+	g.AddUnrefreshed(suffix, docs...)
+	g.Do(http.MethodPost, "/"+g.Index(suffix)+"/_refresh", "")
+}
+
+// AddUnrefreshed indexes documents that a lookup by ID finds but, until the next Add to that index, no search.
+func (g *GRQ) AddUnrefreshed(suffix string, docs ...Doc) {
+	g.t.Helper()
+	g.Create(suffix)
+	if len(docs) == 0 {
+		return
+	}
+	var lines bytes.Buffer
+	encoder := json.NewEncoder(&lines)
+	for _, doc := range docs {
+		require.NoError(g.t, encoder.Encode(map[string]map[string]string{"index": {"_index": g.Index(suffix), "_id": doc.ID}}))
+		require.NoError(g.t, encoder.Encode(doc))
+	}
+	require.Contains(g.t, g.Do(http.MethodPost, "/_bulk?filter_path=errors,items.*.error", lines.String()), `"errors":false`)
+}
+
+// AddJSON indexes one document of any shape and refreshes its index.
+func (g *GRQ) AddJSON(suffix, id, source string) {
+	g.t.Helper()
+	g.Create(suffix)
+	g.Do(http.MethodPut, "/"+g.Index(suffix)+"/_doc/"+url.PathEscape(id), source)
+	g.Add(suffix)
+}
+
+// Delete removes a document and refreshes its index.
+func (g *GRQ) Delete(suffix, id string) {
+	g.t.Helper()
+	g.Do(http.MethodDelete, "/"+g.Index(suffix)+"/_doc/"+url.PathEscape(id), "")
+	g.Add(suffix)
+}
+
+// Close closes an index.
+func (g *GRQ) Close(suffix string) {
+	g.t.Helper()
+	g.Create(suffix)
+	g.Do(http.MethodPost, "/"+g.Index(suffix)+"/_close", "")
+}
+
+// Tosca returns the documents that Tosca shows for two of its facets.
+func (g *GRQ) Tosca(datasetType, dataset string) []json.RawMessage {
+	g.t.Helper()
+	query := fmt.Sprintf(`{"size":1000,"sort":[{"@timestamp":{"order":"desc","unmapped_type":"date"}}],
+		"query":{"bool":{"must":[{"term":{"dataset_type.keyword":%q}},{"term":{"dataset.keyword":%q}}]}}}`, datasetType, dataset)
+	var reply struct {
+		Hits struct {
+			Hits []struct {
+				Source json.RawMessage `json:"_source"`
+			}
+		}
+	}
+	require.NoError(g.t, json.Unmarshal([]byte(g.Do(http.MethodPost, "/"+g.Alias+"/_search", query)), &reply))
+	var sources []json.RawMessage
+	for _, hit := range reply.Hits.Hits {
+		sources = append(sources, hit.Source)
+	}
+	return sources
+}
+
+// Do sends any request, demands success, and returns the reply.
+func (g *GRQ) Do(method, path, body string) string {
+	g.t.Helper()
+	request, err := http.NewRequestWithContext(context.Background(), method, g.URL+path, bytes.NewBufferString(body))
+	require.NoError(g.t, err)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(g.t, err)
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	require.NoError(g.t, err)
+	require.Less(g.t, response.StatusCode, http.StatusMultipleChoices, "%s %s: %s", method, path, reply)
+	return string(reply)
+}

@@ -1,0 +1,95 @@
+// Package testenv gives tests a bucket and a GRQ of their own: on the sandbox by default, and on real MinIO and
+// OpenSearch under the build tag "services", which needs .ci/services. The same test passes on both.
+package testenv
+
+import (
+	"crypto/rand"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"scrubber/internal/sandbox"
+)
+
+// Python returns the interpreter that has pyarrow, pandas, geopandas, pyiceberg and jsonschema.
+// Tests that use it need the build tag "services".
+func Python(t testing.TB) string { return service(t, "TEST_PYTHON") }
+
+func service(t testing.TB, variable string) string {
+	t.Helper()
+	value := os.Getenv(variable)
+	require.NotEmpty(t, value, "%s is not set: run the tests through .ci/services", variable)
+	return value
+}
+
+// Serve serves handler on loopback until the test ends, and returns its URL.
+func Serve(t testing.TB, handler http.Handler) string {
+	t.Helper()
+	server, err := sandbox.Serve(handler)
+	require.NoError(t, err)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func uniqueName() string { return "t" + strings.ToLower(rand.Text()[:12]) }
+
+// Environ returns the environment for a child process: static credentials, home as its home folder,
+// and nothing of the user's AWS or scrubber settings.
+func Environ(home string) []string {
+	return append(slices.DeleteFunc(os.Environ(), isPersonal), staticVariables(home)...)
+}
+
+// Isolate gives this process the environment of [Environ] until the test ends. Parallel tests need [Main] instead.
+func Isolate(t testing.TB) {
+	t.Helper()
+	for _, entry := range slices.Concat(slices.DeleteFunc(os.Environ(), func(entry string) bool { return !isPersonal(entry) }), staticVariables("")) {
+		name, _, _ := strings.Cut(entry, "=")
+		t.Setenv(name, "") // Only so that it is restored afterwards.
+	}
+	require.NoError(t, isolate(t.TempDir()))
+}
+
+// Main runs a package's tests in the environment of [Environ]: func TestMain(m *testing.M) { testenv.Main(m) }.
+func Main(m *testing.M) {
+	home, err := os.MkdirTemp("", "scrubber-home-")
+	if err == nil {
+		err = isolate(home)
+	}
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(home)
+	m.Run()
+}
+
+func isolate(home string) error {
+	wanted := Environ(home)
+	os.Clearenv()
+	for _, entry := range wanted {
+		name, value, _ := strings.Cut(entry, "=")
+		if err := os.Setenv(name, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isPersonal(entry string) bool {
+	return strings.HasPrefix(entry, "AWS_") || strings.HasPrefix(entry, "SCRUBBER_") || strings.HasPrefix(entry, "HOME=")
+}
+
+func staticVariables(home string) []string {
+	return []string{
+		"HOME=" + home,
+		"AWS_ACCESS_KEY_ID=" + sandbox.AccessKey,
+		"AWS_SECRET_ACCESS_KEY=" + sandbox.SecretKey,
+		"AWS_REGION=" + sandbox.Region,
+		"AWS_EC2_METADATA_DISABLED=true",
+		"AWS_CONFIG_FILE=" + os.DevNull,
+		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
+	}
+}
