@@ -1,0 +1,34 @@
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+PACKAGES  ?= ./...
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+BUILD      = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+
+.PHONY: build test test-services lint bench dist
+
+build:
+	$(BUILD) -o scrubber ./cmd/scrubber
+
+test:
+	go test $(PACKAGES)
+
+# The cache cannot see what the servers hold.
+test-services:
+	.ci/services go test -tags services -count=1 -timeout 40m $(PACKAGES)
+
+lint:
+	tools=$$(.ci/install lint golangci-lint=2.12.2) && "$$tools/bin/golangci-lint" run $(PACKAGES)
+
+# make bench NAME=...; with no name it lists the benchmarks.
+bench:
+	.ci/services go run ./bench $(NAME)
+
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=scrubber-$(VERSION)-$${platform%/*}-$${platform#*/}; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(BUILD) -o dist/$$name/scrubber ./cmd/scrubber; \
+		cp -R LICENSE README.md docs dist/$$name; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && shasum -a 256 *.tar.gz >SHA256SUMS
