@@ -1,0 +1,167 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// Local is a folder. Nothing that it does follows a link out of that folder.
+type Local struct {
+	root *os.Root
+}
+
+var _ Store = (*Local)(nil)
+
+// OpenLocal opens an existing folder.
+func OpenLocal(folder string) (*Local, error) {
+	absolute, err := filepath.Abs(folder)
+	if err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(absolute)
+	if err != nil {
+		return nil, err
+	}
+	return &Local{root: root}, nil
+}
+
+// URL implements Store.
+func (l *Local) URL() string { return l.root.Name() }
+
+// Now implements Store.
+func (l *Local) Now() time.Time { return time.Now() }
+
+func localObject(key string, info fs.FileInfo) Object {
+	etag := strconv.FormatInt(info.ModTime().UnixNano(), 36) + "-" + strconv.FormatInt(info.Size(), 36)
+	return Object{Key: key, Size: info.Size(), Modified: info.ModTime().UTC(), ETag: etag}
+}
+
+// Stat implements Store. As on S3, a folder is no object.
+func (l *Local) Stat(_ context.Context, key string) (Object, error) {
+	info, err := l.root.Stat(key)
+	if errors.Is(err, syscall.ENOTDIR) || err == nil && !info.Mode().IsRegular() {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		return Object{}, l.failed("stat", key, err)
+	}
+	return localObject(key, info), nil
+}
+
+// Read implements Store.
+func (l *Local) Read(ctx context.Context, key string, limit int64) ([]byte, Object, error) {
+	object, err := l.Stat(ctx, key)
+	if err != nil {
+		return nil, Object{}, err
+	}
+	if object.Size > limit {
+		return nil, Object{}, tooLarge(l.URL(), key, object.Size, limit)
+	}
+	body, err := l.root.ReadFile(key)
+	return body, object, l.failed("read", key, err)
+}
+
+// ReadAt implements Store.
+func (l *Local) ReadAt(_ context.Context, key string, buffer []byte, offset int64) error {
+	file, err := l.root.Open(key)
+	if err != nil {
+		return l.failed("read", key, err)
+	}
+	defer file.Close()
+	_, err = file.ReadAt(buffer, offset)
+	return l.failed("read", key, err)
+}
+
+// Write implements Store.
+func (l *Local) Write(ctx context.Context, key string, body io.ReadSeeker, condition Condition) (string, error) {
+	if err := l.root.MkdirAll(path.Dir(key), 0o777); err != nil {
+		return "", l.failed("write", key, err)
+	}
+	temporary := key + ".tmp-" + rand.Text()[:10]
+	defer func() { _ = l.root.Remove(temporary) }()
+
+	written, err := l.writeDurably(temporary, body)
+	if err == nil {
+		err = l.moveIntoPlace(ctx, temporary, key, condition)
+	}
+	return written.ETag, l.failed("write", key, err)
+}
+
+func (l *Local) writeDurably(key string, body io.Reader) (Object, error) {
+	file, err := l.root.OpenFile(key, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return Object{}, err
+	}
+	_, copyErr := io.Copy(file, body)
+	syncErr := file.Sync()
+	info, statErr := file.Stat()
+	if err := errors.Join(copyErr, syncErr, statErr, file.Close()); err != nil {
+		return Object{}, err
+	}
+	return localObject(key, info), nil
+}
+
+func (l *Local) moveIntoPlace(ctx context.Context, temporary, key string, condition Condition) error {
+	folder, err := l.root.Open(path.Dir(key))
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+
+	if condition.ETag != "" {
+		// Locking the folder makes the check and the rename one step for other conditional writers.
+		if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX); err != nil {
+			return err
+		}
+		current, err := l.Stat(ctx, key)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if current.ETag != condition.ETag {
+			return ErrChanged
+		}
+	}
+	if condition.Absent {
+		err = l.root.Link(temporary, key)
+	} else {
+		err = l.root.Rename(temporary, key)
+	}
+	if condition.Absent && errors.Is(err, fs.ErrExist) {
+		return ErrChanged
+	}
+	if err != nil {
+		return err
+	}
+	return folder.Sync()
+}
+
+// Delete implements Store. A key that names an empty folder removes it.
+func (l *Local) Delete(_ context.Context, keys []string) []Deletion {
+	results := make([]Deletion, len(keys))
+	for i, key := range keys {
+		if err := l.root.Remove(key); !errors.Is(err, fs.ErrNotExist) {
+			results[i].Err = l.failed("delete", key, err)
+		}
+	}
+	return results
+}
+
+func (l *Local) failed(verb, key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("%s %s: %w", verb, filepath.Join(l.URL(), key), err)
+}
