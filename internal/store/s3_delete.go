@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/cenkalti/backoff/v5"
 )
@@ -18,6 +20,25 @@ import (
 const deleteTries = 5
 
 var errUnanswered = errors.New("the store's reply does not say whether this key was deleted")
+
+type sendByKey struct{}
+
+// SendBy returns a context under which a Delete starts no request, and no retry, after the given time.
+// Unlike a deadline it lets a request that is under way finish, so that its outcome is known.
+func SendBy(ctx context.Context, latest time.Time) context.Context {
+	return context.WithValue(ctx, sendByKey{}, latest)
+}
+
+func honourSendBy(stack *middleware.Stack) error {
+	return stack.Finalize.Add(middleware.FinalizeMiddlewareFunc("SendBy", func(
+		ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler,
+	) (middleware.FinalizeOutput, middleware.Metadata, error) {
+		if latest, ok := ctx.Value(sendByKey{}).(time.Time); ok && time.Now().After(latest) {
+			return middleware.FinalizeOutput{}, middleware.Metadata{}, errors.New("the store was too slow, and the last check is too old for another try")
+		}
+		return next.HandleFinalize(ctx, in)
+	}), middleware.After)
+}
 
 // Delete implements Store. It never names a version, so a versioned bucket only hides the keys.
 func (s *S3) Delete(ctx context.Context, keys []string) []Deletion {
@@ -48,7 +69,8 @@ func survivesXML(key string) bool {
 }
 
 func (s *S3) deleteOne(ctx context.Context, key string) Deletion {
-	reply, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key)})
+	reply, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key)},
+		s3.WithAPIOptions(honourSendBy))
 	if err != nil {
 		return Deletion{Err: err}
 	}
@@ -74,7 +96,7 @@ func (s *S3) deleteBatch(ctx context.Context, pending map[string]*Deletion) erro
 	}
 	// Older stores insist on Content-MD5, which the SDK no longer sends by itself.
 	reply, err := s.client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &s.bucket, Delete: batch},
-		s3.WithAPIOptions(smithyhttp.AddContentChecksumMiddleware))
+		s3.WithAPIOptions(smithyhttp.AddContentChecksumMiddleware, honourSendBy))
 	for _, result := range pending {
 		result.Err = cmp.Or(err, errUnanswered)
 	}

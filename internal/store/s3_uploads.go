@@ -12,6 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"golang.org/x/sync/errgroup"
+
+	"scrubber/s3scan"
 )
 
 // Upload is an unfinished multipart upload. It is billed, yet no listing shows it.
@@ -26,8 +28,11 @@ type Upload struct {
 
 const partReaders = 32
 
-// Uploads returns the open multipart uploads whose key is wanted.
-func (s *S3) Uploads(ctx context.Context, wanted func(key string) bool) ([]Upload, error) {
+// Uploads returns the open multipart uploads whose key is wanted. No wanted key lies outside span.
+func (s *S3) Uploads(ctx context.Context, span s3scan.Range, wanted func(key string) bool) ([]Upload, error) {
+	if strings.HasSuffix(s.bucket, "--x-s3") {
+		span = s3scan.Range{} // a directory bucket lists in no order, so no page can be skipped
+	}
 	var uploads []Upload
 	// No prefix is sent: given one, MinIO matches it as a whole key and hides the rest.
 	input := &s3.ListMultipartUploadsInput{Bucket: &s.bucket, EncodingType: types.EncodingTypeUrl}
@@ -47,12 +52,15 @@ func (s *S3) Uploads(ctx context.Context, wanted func(key string) bool) ([]Uploa
 		switch {
 		case keys.err != nil:
 			return nil, s.failed("list multipart uploads of", "", keys.err)
-		case !aws.ToBool(page.IsTruncated):
+		case !aws.ToBool(page.IsTruncated), span.Until != "" && nextKey > s.bound(span.Until):
 			return s.withParts(ctx, uploads)
 		case nextKey == aws.ToString(input.KeyMarker) && aws.ToString(page.NextUploadIdMarker) == aws.ToString(input.UploadIdMarker):
 			return nil, s.failed("list multipart uploads of", "", errNoProgress)
 		}
 		input.KeyMarker, input.UploadIdMarker = &nextKey, page.NextUploadIdMarker
+		if after := s.bound(span.After); nextKey < after {
+			input.KeyMarker, input.UploadIdMarker = &after, nil
+		}
 	}
 }
 
