@@ -33,7 +33,7 @@ func reasonCell(_ *finding.Plan, f *finding.Finding) string { return f.Reason }
 
 var columns = map[finding.Kind][]column{
 	finding.Datasets: {
-		{"bucket", bucketCell, false}, {"key", keyCell, true}, {"data_set_id", idCell, false}, {"purge_reason", reasonCell, true},
+		{"bucket", bucketCell, true}, {"key", keyCell, true}, {"data_set_id", idCell, false}, {"purge_reason", reasonCell, true},
 		classColumn, actionColumn, objectsColumn, bytesColumn, modifiedColumn, blockedByColumn,
 	},
 	finding.Recipes: {
@@ -45,7 +45,7 @@ var columns = map[finding.Kind][]column{
 		blockedByColumn,
 	},
 	finding.Iceberg: {
-		{"table", idCell, false},
+		{"table", idCell, true},
 		{"root", func(p *finding.Plan, _ *finding.Finding) string { return p.Root }, true},
 		pathColumn, classColumn, actionColumn, objectsColumn, bytesColumn, modifiedColumn, {"reason", reasonCell, true}, blockedByColumn,
 	},

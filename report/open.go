@@ -50,7 +50,11 @@ func openPlan(dir string) (stored *Stored, stem string, err error) {
 		return nil, "", err
 	}
 	defer file.Close()
-	switch stored, err = readPlan(file); {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, "", err
+	}
+	switch stored, err = readPlan(file, info.Size()); {
 	case errors.Is(err, errNewerFormat):
 		return nil, "", fmt.Errorf("%s was %w: upgrade scrubber, or make a new report with this one", path, err)
 	case err != nil:

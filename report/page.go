@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -32,7 +33,7 @@ var pageSource string
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"text": Printable, "size": size, "number": humanize.Comma, "count": count, "cost": monthlyCost, "day": day,
+		"text": Printable, "size": size, "number": humanize.Comma, "count": count, "cost": monthlyCost, "day": day, "prose": prose,
 		"label": func(action finding.Action) string { return strings.ReplaceAll(string(action), "_", " ") },
 		"first": func(texts []string) []string { return texts[:min(len(texts), pageMessages)] },
 		"more":  func(texts []string) int { return max(0, len(texts)-pageMessages) },
@@ -59,7 +60,7 @@ type page struct {
 
 // tile is one headline figure.
 type tile struct {
-	Label, Value, Detail string
+	Label, Value, Count, Cost string
 }
 
 // heldGroup is a reason with its largest findings.
@@ -112,17 +113,21 @@ func (d *digest) tiles() []tile {
 	var tiles []tile
 	add := func(label string, a Amount) {
 		if a.Count > 0 {
-			tiles = append(tiles, tile{label, size(a.Bytes), count(a.Count, "finding") + " · " + monthlyCost(a.Bytes) + " a month"})
+			tiles = append(tiles, tile{label, size(a.Bytes), count(a.Count, "finding"), monthlyCost(a.Bytes) + " a month"})
 		}
 	}
 	add("Could not be deleted", d.with(finding.Failed))
 	if freed := d.removed.FreedBytes; freed > 0 {
-		tiles = append(tiles, tile{"Freed", size(freed), "saves " + monthlyCost(freed) + " a month"})
+		tiles = append(tiles, tile{"Freed", size(freed), "gone for good", "saves " + monthlyCost(freed) + " a month"})
 	}
 	if hidden := d.removed.HiddenBytes; hidden > 0 {
-		tiles = append(tiles, tile{"Hidden, still stored", size(hidden), monthlyCost(hidden) + " a month until it expires"})
+		tiles = append(tiles, tile{"Hidden", size(hidden), "stored until it expires", monthlyCost(hidden) + " a month"})
 	}
-	add("Would be deleted", d.with(finding.WouldDelete))
+	if d.executed() {
+		add("Still to delete", d.with(finding.WouldDelete))
+	} else {
+		add("Would be deleted", d.with(finding.WouldDelete))
+	}
 	add("Blocked", d.with(finding.Blocked))
 	kept := d.with(finding.Kept)
 	kept.add(d.with(finding.Locked))
@@ -133,7 +138,7 @@ func (d *digest) tiles() []tile {
 		healthy.add(total.Amount)
 	}
 	if healthy.Count > 0 {
-		tiles = append(tiles, tile{"Healthy", size(healthy.Bytes), count(healthy.Objects, "object") + ", untouched"})
+		tiles = append(tiles, tile{"Healthy", size(healthy.Bytes), count(healthy.Objects, "object"), "left untouched"})
 	}
 	return tiles
 }
@@ -178,6 +183,20 @@ func monthlyCost(bytes int64) string {
 		return fmt.Sprintf("$%.2f", dollars)
 	}
 	return "$" + humanize.Comma(int64(dollars+0.5))
+}
+
+// phrase is a stretch of a sentence, and the flag that follows it, if any.
+type phrase struct{ Text, Flag string }
+
+var flagInProse = regexp.MustCompile(`(?s)(.*?)(?:\B(--[a-z][a-z0-9-]*)|$)`)
+
+// prose picks the flags out of a sentence, so that the page never breaks one across lines.
+func prose(text string) []phrase {
+	var phrases []phrase
+	for _, match := range flagInProse.FindAllStringSubmatch(Printable(text), -1) {
+		phrases = append(phrases, phrase{Text: match[1], Flag: match[2]})
+	}
+	return phrases
 }
 
 func day(t time.Time) string {

@@ -20,6 +20,8 @@ const (
 	sealLine   = `{"sha256":"%x"}` + "\n"
 	// maxPlanLine is far above a head with the layouts and notes of the largest deployments.
 	maxPlanLine = 256 << 20
+	// minPlanRow is below the length of any row, so a damaged count cannot claim more memory than the file warrants.
+	minPlanRow = 64
 )
 
 var errNewerFormat = errors.New("written by a newer scrubber")
@@ -120,7 +122,7 @@ func (doc *document) writePlan(w io.Writer) error {
 
 // readPlan returns a plan file's contents only if it is whole and unchanged.
 // Line endings do not count, so a copy that a transfer turned into CRLF still opens.
-func readPlan(r io.Reader) (*Stored, error) {
+func readPlan(r io.Reader, size int64) (*Stored, error) {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, bufferSize), maxPlanLine)
 	sum := sha256.New()
@@ -148,6 +150,7 @@ func readPlan(r io.Reader) (*Stored, error) {
 		if entry.RootBytes != nil {
 			plan.Root = string(entry.RootBytes)
 		}
+		plan.Findings = slices.Grow(plan.Findings, max(0, min(entry.Rows, int(size/minPlanRow))))
 		for range entry.Rows {
 			var row planRow
 			if err := next(&row); err != nil {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"bytes"
 	"crypto/sha256"
 	"encoding/csv"
 	"errors"
@@ -31,6 +32,10 @@ func checkCSV(path string, stored *Stored) error {
 		return err
 	}
 	defer file.Close()
+	return compareCSV(file, stored)
+}
+
+func compareCSV(file io.Reader, stored *Stored) error {
 	layout := columns[stored.Kind]
 	in, places, err := readHeader(file, layout)
 	if err != nil {
@@ -65,18 +70,14 @@ func strikeOff(in *csv.Reader, layout []column, places []int, unseen map[rowKey]
 		} else if err != nil {
 			return err
 		}
-		line, _ := in.FieldPos(0)
-		blank := true
-		for place, text := range record {
-			if strings.TrimSpace(text) == "" {
-				continue
-			}
-			if blank = false; !slices.Contains(places, place) {
-				return fmt.Errorf("line %d has an added remark, %q", line+1, text)
-			}
-		}
-		if blank {
+		if isBlank(record) {
 			continue
+		}
+		line, _ := in.FieldPos(0)
+		for place, text := range record {
+			if !slices.Contains(places, place) && strings.TrimSpace(text) != "" {
+				return fmt.Errorf("line %d has an added remark, %q", line, text)
+			}
 		}
 		key := keyOf(layout, func(i int) string {
 			if places[i] >= len(record) {
@@ -85,7 +86,7 @@ func strikeOff(in *csv.Reader, layout []column, places []int, unseen map[rowKey]
 			return record[places[i]]
 		})
 		if unseen[key] == 0 {
-			return fmt.Errorf("line %d was changed or added, or the file was not saved as UTF-8", line+1)
+			return fmt.Errorf("line %d was changed or added, or the file was not saved as UTF-8", line)
 		}
 		if unseen[key]--; unseen[key] == 0 {
 			delete(unseen, key)
@@ -96,28 +97,32 @@ func strikeOff(in *csv.Reader, layout []column, places []int, unseen map[rowKey]
 // readHeader returns a reader of the rows, and where each column of the layout stands in them.
 func readHeader(file io.Reader, layout []column) (*csv.Reader, []int, error) {
 	text := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), bufferSize)
-	var header string
-	for strings.TrimSpace(header) == "" {
-		line, err := text.ReadSlice('\n')
-		if header = string(line); err != nil {
-			break
+	start, _ := text.Peek(bufferSize) // a read error comes up again below
+	in := csv.NewReader(text)
+	in.FieldsPerRecord, in.ReuseRecord = -1, true
+	// No column's name holds a separator, so the first in the file is the one in use.
+	if at := bytes.IndexAny(start, separators); at >= 0 {
+		in.Comma = rune(start[at])
+	}
+	var names []string
+	for isBlank(names) {
+		var err error
+		if names, err = in.Read(); err != nil {
+			return nil, nil, fmt.Errorf("it has no header: %w", err)
 		}
 	}
-	at := strings.IndexAny(header, separators)
-	if at < 0 {
-		return nil, nil, errors.New("it has no header")
-	}
-	names := strings.Split(strings.ToLower(header), header[at:at+1])
 	places := make([]int, len(layout))
 	for i, c := range layout {
-		places[i] = slices.IndexFunc(names, func(name string) bool { return strings.Trim(name, "\" \r\n") == c.name })
+		places[i] = slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), c.name) })
 		if places[i] < 0 {
-			return nil, nil, fmt.Errorf("its column %s is gone", c.name)
+			return nil, nil, fmt.Errorf("its first row does not name the column %s", c.name)
 		}
 	}
-	in := csv.NewReader(text)
-	in.Comma, in.FieldsPerRecord, in.ReuseRecord = rune(header[at]), -1, true
 	return in, places, nil
+}
+
+func isBlank(record []string) bool {
+	return !slices.ContainsFunc(record, func(text string) bool { return strings.TrimSpace(text) != "" })
 }
 
 func keyOf(layout []column, cellAt func(int) string) rowKey {

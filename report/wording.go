@@ -44,29 +44,39 @@ func (a Amount) phrase() string {
 
 // verdict is the outcome in a sentence or two.
 func (d *digest) verdict() string {
-	pending, failed := d.with(finding.WouldDelete), d.with(finding.Failed)
 	switch d.state() {
 	case StateFailed:
 		if len(d.failures()) == 0 {
-			return fmt.Sprintf("%s could not be deleted. %s", failed.phrase(), d.deletions())
+			return fmt.Sprintf("%s could not be deleted. %s", d.with(finding.Failed).phrase(), d.deletions())
 		}
-		return "The run failed, and this report is incomplete. " + d.deletions()
+		return "The run failed before it was done. " + d.deletions()
 	case StateInterrupted:
-		return "The run was stopped early, and this report is incomplete. " + d.deletions()
+		return "The run was stopped before it was done. " + d.deletions()
 	case StateRefused:
 		return "A guard refused the purge. " + d.deletions()
 	case StateWouldRefuse:
-		return "Dry run: a guard would refuse the purge. " + d.deletions()
+		return fmt.Sprintf("Dry run: a guard would refuse to delete %s.", d.with(finding.WouldDelete).phrase())
 	case StatePurged:
 		return d.deletions()
 	case StateFindings:
-		if pending.Count > 0 {
-			return fmt.Sprintf("Dry run: %s would be deleted.", pending.phrase())
-		}
-		return fmt.Sprintf("Nothing to delete: %s listed and left in place.", d.all().phrase())
+		return d.standstill()
 	default:
 		return "Nothing to clean up."
 	}
+}
+
+// standstill words a run that has findings, deleted none, and met no trouble.
+func (d *digest) standstill() string {
+	pending, blocked, locked := d.with(finding.WouldDelete), d.with(finding.Blocked), d.with(finding.Locked)
+	switch {
+	case pending.Count > 0:
+		return fmt.Sprintf("Dry run: %s would be deleted.", pending.phrase())
+	case locked.Count > 0:
+		return fmt.Sprintf("Nothing was deleted: another process holds the lock on %s. Run again later.", locked.phrase())
+	case blocked.Count > 0:
+		return fmt.Sprintf("Nothing can be deleted yet: %s blocked.", blocked.phrase())
+	}
+	return fmt.Sprintf("Nothing to delete: %s listed and left in place.", d.all().phrase())
 }
 
 // deletions says what really went, and whether its space came back.
@@ -75,11 +85,14 @@ func (d *digest) deletions() string {
 	if deleted.Count == 0 && d.removed.Objects == 0 {
 		return "Nothing was deleted."
 	}
-	space := size(d.removed.FreedBytes) + " freed"
-	if hidden := d.removed.HiddenBytes; hidden > 0 {
-		space += ", " + size(hidden) + " hidden but still stored on a versioned bucket"
+	var space []string
+	if d.removed.FreedBytes > 0 || d.removed.HiddenBytes == 0 {
+		space = append(space, size(d.removed.FreedBytes)+" freed")
 	}
-	return fmt.Sprintf("Deleted %s, %s: %s.", count(deleted.Count, "finding"), count(d.removed.Objects, "object"), space)
+	if d.removed.HiddenBytes > 0 {
+		space = append(space, size(d.removed.HiddenBytes)+" hidden but still stored, as the bucket is versioned")
+	}
+	return fmt.Sprintf("Deleted %s (%s): %s.", count(deleted.Count, "finding"), count(d.removed.Objects, "object"), strings.Join(space, "; "))
 }
 
 // applicable says whether apply is the natural next step for a report.

@@ -1,0 +1,121 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"scrubber/internal/finding"
+)
+
+func summaryOf(t *testing.T, dir string, plans ...*finding.Plan) string {
+	t.Helper()
+	run := runOf(plans...)
+	report := writeOne(t, run)
+	report.Dir = dir
+	var out strings.Builder
+	require.NoError(t, Summary(&out, run, []Written{report}))
+	return out.String()
+}
+
+func TestSummary_DryRun(t *testing.T) {
+	held := orphan("datasets/C", "slc")
+	held.Keep(finding.Blocked, "it matches --exclude")
+	plan := datasetsPlan(orphan("datasets/A", "slc"), orphan("datasets/B", "slc"), held, held)
+	plan.Counted = []finding.Tally{{Class: "backed", Group: "slc", Count: 1200, Objects: 3600, Bytes: 5 << 30}}
+	assert.Equal(t, `datasets in s3://archive (dry run)
+
+  CLASS      ACTION             COUNT     OBJECTS        SIZE
+  abandoned  would_delete           2           6     6.0 MiB
+  abandoned  blocked                2           6     6.0 MiB
+  backed     kept               1,200       3,600     5.0 GiB
+
+  blocked, 2 findings (6.0 MiB): it matches --exclude
+      such as datasets/C
+
+Dry run: 2 findings (6.0 MiB) would be deleted.
+
+Report: my reports/x
+Next, review the report and delete what it lists:
+  scrubber apply 'my reports/x' --auto-purge
+`, summaryOf(t, "my reports/x", plan))
+}
+
+func TestSummary_Outcomes(t *testing.T) {
+	for name, c := range map[string]struct {
+		change    func(*finding.Plan)
+		want      []string
+		unwritten string
+	}{
+		"would refuse": {
+			func(p *finding.Plan) { p.Refusals = []string{"too many"} },
+			[]string{"would be refused: too many"}, "scrubber apply",
+		},
+		"refused": {
+			func(p *finding.Plan) { p.Refusals, p.Executed = []string{"too many"}, true },
+			[]string{"REFUSED: too many", "Nothing was deleted."}, "scrubber apply",
+		},
+		"failed": {
+			func(p *finding.Plan) { p.Failure, p.Warnings = "listing broke", []string{"a writer came"} },
+			[]string{"FAILED: listing broke", "WARNING: a writer came"}, "scrubber apply",
+		},
+		"freed":  {func(p *finding.Plan) { purge(p, false) }, []string{"Deleted 1 finding (3 objects): 3.0 MiB freed."}, "restore"},
+		"hidden": {func(p *finding.Plan) { purge(p, true) }, []string{"3.0 MiB hidden", "scrubber restore ./-x\n"}, "freed"},
+		"partly deleted": {
+			func(p *finding.Plan) {
+				row := &purge(p, false).Findings[0]
+				row.DeletedObjects, row.DeletedBytes = 1, 1024
+				row.Keep(finding.Failed, "AccessDenied")
+			},
+			[]string{"1 finding (3.0 MiB) could not be deleted", "1.0 KiB freed", "AccessDenied"}, "Nothing was deleted",
+		},
+		"locked": {
+			func(p *finding.Plan) { p.Findings[0].Keep(finding.Locked, "held by worker-2") },
+			[]string{"Run again later", "held by worker-2"}, "Nothing to delete",
+		},
+	} {
+		plan := datasetsPlan(orphan("datasets/A", "slc"))
+		c.change(plan)
+		out := summaryOf(t, "-x", plan)
+		for _, want := range c.want {
+			assert.Contains(t, out, want, name)
+		}
+		assert.NotContains(t, out, c.unwritten, name)
+	}
+}
+
+func TestSummary_FitsAScreenAndShowsEachClass(t *testing.T) {
+	plan := &finding.Plan{Kind: finding.Iceberg, Root: "/lake/t"}
+	for i := range 3 * maxReasons {
+		row := orphan(fmt.Sprint("data/", i), "")
+		row.Keep(finding.Kept, fmt.Sprint("reason ", i))
+		plan.Findings = append(plan.Findings, row)
+	}
+	plan.Findings = append(plan.Findings, finding.Finding{Path: "metadata", Class: "rewrite", Action: finding.Reported, Reason: "13 -> 1"})
+	out := summaryOf(t, "x", plan)
+	assert.Contains(t, out, "13 -> 1")
+	assert.Contains(t, out, "and 5,977 more, in the report")
+	assert.Contains(t, out, "and 5,992 findings (18 GiB) for other reasons")
+	assert.Less(t, strings.Count(out, "\n"), 60)
+}
+
+func hostilePlan(text string) *finding.Plan {
+	return &finding.Plan{
+		Kind: finding.Recipes, Stage: text, Root: text, Failure: text, Journals: []string{text},
+		Notes: []string{text}, Warnings: []string{text}, Refusals: []string{text},
+		Findings: []finding.Finding{{
+			Path: text, Class: finding.Class(text), Action: finding.Blocked, Reason: text, BlockedBy: text, Bytes: 1, Modified: started,
+		}},
+	}
+}
+
+func TestSummary_KeysCannotSteerTheTerminal(t *testing.T) {
+	const text = "a\x1b[2J\r\u009b\u202e\xff\tz"
+	out := summaryOf(t, text, hostilePlan(text))
+	assert.Contains(t, out, `a\x1b[2J\r\u009b\u202e\xff\tz`)
+	assert.Regexp(t, `^[\n -~]*$`, out)
+	assert.Equal(t, `naïve 日本語 "x" \ �`, Printable(`naïve 日本語 "x" \ �`))
+}
