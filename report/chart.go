@@ -68,7 +68,8 @@ func chartOf(d *digest) *chart {
 	}
 	for i, p := range periods {
 		var b bar
-		if i%((len(periods)+axisLabels-1)/axisLabels) == 0 {
+		// A label too near the right edge would stick out of the page.
+		if i%((len(periods)+axisLabels-1)/axisLabels) == 0 && (len(periods)-i)*minBars >= len(periods) {
 			b.Label = p.name
 		}
 		for j, class := range classes {

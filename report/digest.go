@@ -234,5 +234,5 @@ func (d *digest) notes() []string {
 }
 
 func (d *digest) restorable() bool {
-	return d.versioned() && d.removed.Objects > 0
+	return d.removed.HiddenBytes > 0 || d.versioned() && d.removed.Objects > 0
 }

@@ -59,7 +59,7 @@ func CheckWritable(outDir string) error {
 		probe, err = os.MkdirTemp(filepath.Clean(outDir), ".scrubber-probe-")
 	}
 	if err == nil {
-		err = errors.Join(os.WriteFile(filepath.Join(probe, "probe"), []byte{0}, 0o600), os.RemoveAll(probe))
+		err = errors.Join(os.WriteFile(filepath.Join(probe, "probe"), []byte{0}, 0o600), removeOwn(probe))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write reports to %s: %w; choose another folder with --out", outDir, err)
@@ -113,7 +113,7 @@ func writePart(outDir string, run Run, p *part) (Written, error) {
 		err = os.Rename(draft, dir)
 	}
 	if err != nil {
-		return Written{}, errors.Join(err, os.RemoveAll(draft))
+		return Written{}, errors.Join(err, removeOwn(draft))
 	}
 	return Written{
 		ID: id, Dir: dir, Kind: p.kind, Type: p.name, State: doc.digest.state(),
@@ -140,7 +140,7 @@ func reserve(outDir string, run Run, name string) (id, draft string, err error) 
 		if errors.Is(taken, fs.ErrNotExist) {
 			return id, draft, nil
 		}
-		if err := errors.Join(taken, os.Remove(draft)); err != nil {
+		if err := errors.Join(taken, removeOwn(draft)); err != nil {
 			return "", "", err
 		}
 	}
@@ -156,6 +156,10 @@ func safeName(text string) string {
 	}
 	sum := sha256.Sum256([]byte(text))
 	return fmt.Sprintf("%.*s-%x", maxNameLength-9, name, sum[:4])
+}
+
+func removeOwn(dir string) error {
+	return os.RemoveAll(dir) //nolint:forbidigo // only folders that this process has just made
 }
 
 func writeFile(path string, write func(io.Writer) error) error {
