@@ -1,0 +1,66 @@
+//go:build services
+
+package grq_test
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"scrubber/internal/testenv"
+)
+
+func TestAnIndexThatDropsItsSourceIsAnError(t *testing.T) {
+	cluster := testenv.NewGRQ(t)
+	for suffix, source := range map[string]string{"off": `{"enabled":false}`, "excluded": `{"excludes":["*urls"]}`, "included": `{"includes":["id"]}`} {
+		cluster.Do(http.MethodPut, "/"+cluster.Index(suffix), `{"mappings":{"_source":`+source+`}}`)
+		_, err := scan(t, connect(t, cluster, nil), cluster.Index(suffix))
+		assert.ErrorContains(t, err, "in _source", source)
+	}
+}
+
+func TestScanOfManyShardsSeesPastAFilteredAlias(t *testing.T) {
+	cluster := testenv.NewGRQ(t)
+	cluster.Do(http.MethodPut, "/_template/"+cluster.Alias, fmt.Sprintf(`{"index_patterns":["%s_*"],"settings":{"number_of_shards":5}}`, cluster.Alias))
+	t.Cleanup(func() { cluster.Do(http.MethodDelete, "/_template/"+cluster.Alias, "") })
+	cluster.Add("a", datasets(12_000)...)
+	cluster.Do(http.MethodPut, "/"+cluster.Index("a")+"/_alias/"+cluster.Alias, `{"filter":{"term":{"version":"none"}}}`)
+
+	client := connect(t, cluster, nil)
+	indices, err := client.Resolve(t.Context())
+	require.NoError(t, err)
+	documents, err := scan(t, client, indices[0].Name)
+	require.NoError(t, err)
+	require.Len(t, documents, 12_000)
+	for i, doc := range datasets(12_000) {
+		require.Equal(t, doc.ID, documents[i].ID)
+	}
+}
+
+func TestPublishRespectsGRQsTemplate(t *testing.T) {
+	cluster := testenv.NewGRQ(t)
+	cluster.Do(http.MethodPut, "/_template/"+cluster.Alias, fmt.Sprintf(`{
+		"index_patterns": ["%[1]s_*"], "aliases": {"%[1]s": {"filter": {"exists": {"field": "id"}}}},
+		"mappings": {
+			"dynamic_templates": [{"texts": {"match_mapping_type": "string",
+				"mapping": {"type": "text", "copy_to": "all_text", "fields": {"keyword": {"type": "keyword"}}}}}],
+			"properties": {"urls": {"type": "text"}, "starttime": {"type": "date"}, "all_text": {"type": "text"}}}}`, cluster.Alias))
+	t.Cleanup(func() { cluster.Do(http.MethodDelete, "/_template/"+cluster.Alias, "") })
+
+	index, err := connect(t, cluster, nil).Publish(t.Context(), cluster.Alias, record("r", `{"state":"clean"}`))
+	require.NoError(t, err)
+	requireInTosca(t, cluster, "r")
+	assert.Contains(t, cluster.Do(http.MethodGet, "/"+index+"/_search?q=all_text:clean", ""), `"_id":"r"`)
+	assert.Contains(t, cluster.Do(http.MethodGet, "/"+index+"/_alias", ""), `"filter"`)
+}
+
+func TestATextThatLooksLikeADateDoesNotBlockLaterRecords(t *testing.T) {
+	cluster := testenv.NewGRQ(t)
+	for _, prefix := range []string{"2026-01-01", "products/"} {
+		_, err := connect(t, cluster, nil).Publish(t.Context(), cluster.Alias, record(prefix, fmt.Sprintf(`{"prefix":%q}`, prefix)))
+		require.NoError(t, err)
+	}
+}

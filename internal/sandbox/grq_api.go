@@ -1,0 +1,97 @@
+package sandbox
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// NewGRQAPI stands in for GRQ's REST API, v0.1 and v0.2. It indexes into the cluster at clusterURL, under alias.
+func NewGRQAPI(clusterURL, alias string) http.Handler {
+	api := grqAPI{clusterURL, alias}
+	routes := http.NewServeMux()
+	routes.HandleFunc("POST /api/v0.1/grq/dataset/index", api.indexOne)
+	routes.HandleFunc("POST /api/v0.2/grq/dataset/index", api.indexMany)
+	return routes
+}
+
+type grqAPI struct{ cluster, alias string }
+
+func refuse(w http.ResponseWriter, status int, message string) {
+	writeJSON(w, status, fields{"success": false, "message": message})
+}
+
+func (a grqAPI) indexOne(w http.ResponseWriter, r *http.Request) {
+	info := r.PostFormValue("dataset_info")
+	if info == "" {
+		refuse(w, http.StatusBadRequest, "dataset_info must be supplied")
+		return
+	}
+	index, id, err := a.index(r, json.RawMessage(info))
+	if err != nil {
+		refuse(w, http.StatusInternalServerError, "Failed index dataset. "+err.Error())
+		return
+	}
+	writeJSON(w, http.StatusOK, fields{"success": true, "message": "created", "objectid": id, "index": index})
+}
+
+// indexMany takes a JSON string that holds a JSON list.
+func (a grqAPI) indexMany(w http.ResponseWriter, r *http.Request) {
+	var list string
+	var records []json.RawMessage
+	if r.Header.Get("Content-Type") != "application/json" || json.NewDecoder(r.Body).Decode(&list) != nil || json.Unmarshal([]byte(list), &records) != nil {
+		refuse(w, http.StatusBadRequest, "the body must be a JSON string that holds a list")
+		return
+	}
+	for _, record := range records {
+		if _, _, err := a.index(r, record); err != nil {
+			refuse(w, http.StatusBadRequest, err.Error())
+			return
+		}
+	}
+	writeJSON(w, http.StatusOK, fields{"success": true, "message": "successfully indexed", "objectid": nil, "index": nil})
+}
+
+func (a grqAPI) index(r *http.Request, source json.RawMessage) (index, id string, err error) {
+	var names struct{ ID, Version, Dataset string }
+	var record map[string]json.RawMessage
+	if err := errors.Join(json.Unmarshal(source, &names), json.Unmarshal(source, &record)); err != nil {
+		return "", "", err
+	}
+	if names.ID == "" || names.Version == "" {
+		return "", "", errors.New("KeyError: a record needs an id and a version")
+	}
+	record["@timestamp"] = fmt.Appendf(nil, "%q", time.Now().UTC().Format(time.RFC3339))
+	index = strings.ToLower(a.alias + "_" + names.Version + "_" + names.Dataset)
+	if err := a.send(r, http.MethodPut, "/"+index+"/_doc/"+url.PathEscape(names.ID)+"?refresh=true", record); err != nil {
+		return "", "", err
+	}
+	// On a real cluster, GRQ's index template does this.
+	return index, names.ID, a.send(r, http.MethodPost, "/_aliases", fields{"actions": []fields{{"add": fields{"index": index, "alias": a.alias}}}})
+}
+
+func (a grqAPI) send(r *http.Request, method, path string, content any) error {
+	body, err := json.Marshal(content)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(r.Context(), method, a.cluster+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return errors.New("the cluster answered " + response.Status)
+	}
+	return nil
+}
