@@ -18,6 +18,8 @@ import (
 // Local is a folder. Nothing that it does follows a link out of that folder.
 type Local struct {
 	root *os.Root
+	// top is the same folder, for listings to start from.
+	top *os.File
 }
 
 var _ Store = (*Local)(nil)
@@ -32,7 +34,11 @@ func OpenLocal(folder string) (*Local, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Local{root: root}, nil
+	top, err := root.Open(".")
+	if err != nil {
+		return nil, err
+	}
+	return &Local{root: root, top: top}, nil
 }
 
 // URL implements Store.
@@ -42,8 +48,13 @@ func (l *Local) URL() string { return l.root.Name() }
 func (l *Local) Now() time.Time { return time.Now() }
 
 func localObject(key string, info fs.FileInfo) Object {
-	etag := strconv.FormatInt(info.ModTime().UnixNano(), 36) + "-" + strconv.FormatInt(info.Size(), 36)
-	return Object{Key: key, Size: info.Size(), Modified: info.ModTime().UTC(), ETag: etag}
+	return fileObject(key, info.Size(), info.ModTime())
+}
+
+func fileObject(key string, size int64, modified time.Time) Object {
+	var room [32]byte
+	etag := strconv.AppendInt(append(strconv.AppendInt(room[:0], modified.UnixNano(), 36), '-'), size, 36)
+	return Object{Key: key, Size: size, Modified: modified.UTC(), ETag: string(etag)}
 }
 
 // Stat implements Store. As on S3, a folder is no object.

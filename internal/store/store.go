@@ -28,6 +28,8 @@ type Store interface {
 	Now() time.Time
 	// List visits every object below folder, which is empty or ends in a slash, exactly once, or fails.
 	List(ctx context.Context, folder string, visit s3scan.Visit) error
+	// ListTop returns the objects that lie in no folder and whose names start with prefix.
+	ListTop(ctx context.Context, prefix string) ([]Object, error)
 	Stat(ctx context.Context, key string) (Object, error)
 	// Read returns a whole object. It fails without reading one of more than limit bytes.
 	Read(ctx context.Context, key string, limit int64) ([]byte, Object, error)

@@ -1,0 +1,140 @@
+package dataroot
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+
+	"scrubber/internal/store"
+)
+
+// What openplaces records in a Parquet file.
+const (
+	// CoverageKey holds a JSON list of the partitions or admin units that a merged file was made from.
+	CoverageKey = "openplaces:partitions"
+	// CoverageAll in that list stands for everything.
+	CoverageAll = "__all__"
+	// EmptyReasonKey says why a table has no rows.
+	EmptyReasonKey = "openplaces:empty_reason"
+	// JoinColumn links a table's rows to those of its geometry sidecar.
+	JoinColumn = "_join_id"
+)
+
+// ErrDamaged means that a file was read but is no whole Parquet file.
+var ErrDamaged = errors.New("no readable Parquet footer")
+
+const (
+	magic = "PAR1"
+	// trailerSize covers the footer's length and the closing magic.
+	trailerSize = 8
+	// firstRead is enough for nearly every footer, so that one request does.
+	firstRead     = 64 << 10
+	maxFooterSize = 128 << 20
+)
+
+// Footer is a Parquet file's metadata. Give it to file.WithMetadata to save reading it again.
+type Footer struct {
+	*metadata.FileMetaData
+}
+
+// ReadFooter reads the end of a file and none of its data.
+func ReadFooter(ctx context.Context, s store.Store, object store.Object) (Footer, error) {
+	footer, err := readFooter(NewReader(ctx, s, object))
+	if errors.Is(err, ErrDamaged) {
+		err = fmt.Errorf("%s/%s: %w", s.URL(), object.Key, err)
+	}
+	return footer, err
+}
+
+func readFooter(file *io.SectionReader) (Footer, error) {
+	room := file.Size() - trailerSize - int64(len(magic))
+	if room <= 0 {
+		return Footer{}, fmt.Errorf("%w: the file is empty or cut short", ErrDamaged)
+	}
+	tail, err := readTail(file, min(file.Size(), firstRead))
+	if err != nil {
+		return Footer{}, err
+	}
+	trailer := tail[len(tail)-trailerSize:]
+	length := int64(binary.LittleEndian.Uint32(trailer))
+	if string(trailer[4:]) != magic || length > room {
+		return Footer{}, fmt.Errorf("%w: the file is cut short, encrypted or of another format", ErrDamaged)
+	}
+	if length > maxFooterSize {
+		return Footer{}, fmt.Errorf("%w: it is larger than the limit of %d MiB", ErrDamaged, maxFooterSize>>20)
+	}
+	if length+trailerSize > int64(len(tail)) {
+		if tail, err = readTail(file, length+trailerSize); err != nil {
+			return Footer{}, err
+		}
+	}
+	end := int64(len(tail)) - trailerSize
+	return decodeFooter(tail[end-length : end])
+}
+
+func readTail(file *io.SectionReader, size int64) ([]byte, error) {
+	tail := make([]byte, size)
+	_, err := file.ReadAt(tail, file.Size()-size)
+	return tail, err
+}
+
+func decodeFooter(encoded []byte) (footer Footer, err error) {
+	defer func() {
+		// The library panics on some malformed schemas.
+		if cause := recover(); cause != nil {
+			footer, err = Footer{}, fmt.Errorf("%w: %v", ErrDamaged, cause)
+		}
+	}()
+	if footer.FileMetaData, err = metadata.NewFileMetaData(encoded, nil); err != nil {
+		return Footer{}, fmt.Errorf("%w: %s", ErrDamaged, err.Error())
+	}
+	return footer, nil
+}
+
+// Value returns the footer's entry for a key, or "".
+func (f Footer) Value(key string) string {
+	if value := f.KeyValueMetadata().FindValue(key); value != nil {
+		return *value
+	}
+	return ""
+}
+
+// Coverage lists, in order, what a merged file was made from. It is empty if the file does not say.
+type Coverage []string
+
+// Coverage returns what the footer records under CoverageKey.
+func (f Footer) Coverage() (Coverage, error) {
+	text := f.Value(CoverageKey)
+	if text == "" {
+		return nil, nil
+	}
+	var listed []string
+	if err := json.Unmarshal([]byte(text), &listed); err != nil {
+		return nil, fmt.Errorf("the footer's %s is no JSON list of strings: %w", CoverageKey, err)
+	}
+	return NewCoverage(listed), nil
+}
+
+// NewCoverage sorts partitions and drops repeats.
+func NewCoverage(partitions []string) Coverage {
+	return slices.Compact(slices.Sorted(slices.Values(partitions)))
+}
+
+// Has reports whether a partition is listed, or everything is.
+func (c Coverage) Has(partition string) bool {
+	_, listed := slices.BinarySearch(c, partition)
+	_, all := slices.BinarySearch(c, CoverageAll)
+	return listed || all
+}
+
+// String is the value to store under CoverageKey.
+func (c Coverage) String() string {
+	text, _ := json.Marshal(append([]string{}, c...)) // Strings always encode.
+	return string(text)
+}

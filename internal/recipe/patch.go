@@ -1,0 +1,108 @@
+package recipe
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// patchOperation is one entry of a pipeline_patch. Exactly one of the first six keys names the step to change.
+type patchOperation struct {
+	Set          string `yaml:"set"`
+	Extend       string `yaml:"extend"`
+	InsertBefore string `yaml:"insert_before"`
+	InsertAfter  string `yaml:"insert_after"`
+	Replace      string `yaml:"replace"`
+	Remove       string `yaml:"remove"`
+
+	Occurrence int       `yaml:"occurrence"`
+	Step       yaml.Node `yaml:"step"`
+	Params     yaml.Node `yaml:"params"`
+	Key        string    `yaml:"key"`
+	Values     yaml.Node `yaml:"values"`
+}
+
+// patched returns a recipe's pipeline as a unit runs it, and what the patches name besides.
+func (t *Tree) patched(r *Recipe, unit AdminID) (pipeline []step, named []string, err error) {
+	pipeline = r.pipeline
+	for _, patch := range t.patches[r.ID] {
+		if !patch.Scope.Covers(unit) {
+			continue
+		}
+		for _, operation := range patch.operations {
+			if pipeline, err = operation.apply(slices.Clone(pipeline)); err != nil {
+				return r.pipeline, named, fmt.Errorf("patch %s does not apply: %w", patch.ID, err)
+			}
+		}
+		named = append(named, patch.references...)
+	}
+	return pipeline, named, nil
+}
+
+func (o patchOperation) apply(pipeline []step) ([]step, error) {
+	at, err := o.find(pipeline)
+	if err != nil {
+		return nil, err
+	}
+	if o.Remove != "" {
+		return slices.Delete(pipeline, at, at+1), nil
+	}
+	node, err := o.newStep(pipeline[at].node)
+	if err != nil {
+		return nil, err
+	}
+	changed, err := parseStep(node)
+	switch {
+	case err != nil:
+		return nil, err
+	case o.InsertBefore != "":
+		return slices.Insert(pipeline, at, changed), nil
+	case o.InsertAfter != "":
+		return slices.Insert(pipeline, at+1, changed), nil
+	}
+	pipeline[at] = changed
+	return pipeline, nil
+}
+
+func (o patchOperation) find(pipeline []step) (int, error) {
+	names := slices.DeleteFunc([]string{o.Set, o.Extend, o.InsertBefore, o.InsertAfter, o.Replace, o.Remove},
+		func(name string) bool { return name == "" })
+	if len(names) != 1 {
+		return 0, errors.New("each entry needs exactly one of set, extend, insert_before, insert_after, replace and remove")
+	}
+	var places []int
+	for i := range pipeline {
+		if pipeline[i].Name == names[0] {
+			places = append(places, i)
+		}
+	}
+	switch {
+	case o.Occurrence == 0 && len(places) == 1:
+		return places[0], nil
+	case o.Occurrence >= 1 && o.Occurrence <= len(places):
+		return places[o.Occurrence-1], nil
+	}
+	return 0, fmt.Errorf("the step %q occurs %d times: check its name and `occurrence`", names[0], len(places))
+}
+
+func (o patchOperation) newStep(old *yaml.Node) (*yaml.Node, error) {
+	switch {
+	case o.Set != "":
+		for key, value := range entries(dealias(&o.Params)) {
+			old = withChild(old, key, value)
+		}
+		return old, nil
+	case o.Extend != "":
+		list := child(old, o.Key)
+		if !isNull(list) && list.Kind != yaml.SequenceNode {
+			return nil, fmt.Errorf("%s.%s is not a list", o.Extend, o.Key)
+		}
+		longer := slices.Concat(list.Content, dealias(&o.Values).Content)
+		return withChild(old, o.Key, &yaml.Node{Kind: yaml.SequenceNode, Content: longer}), nil
+	case dealias(&o.Step).Kind != yaml.MappingNode:
+		return nil, errors.New("an insertion or replacement needs a `step` map")
+	}
+	return &o.Step, nil
+}
