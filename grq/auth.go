@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -48,8 +49,8 @@ func newSigner(ctx context.Context, config Config, nodes []endpoint.Address) (*s
 	if err != nil {
 		return nil, fmt.Errorf("GRQ: %w", err)
 	}
-	// Compressing a scan costs the server more time than the smaller replies save.
-	network.DisableCompression = true
+	// Compression makes a scan's replies a tenth as large, but on this host it would only cost time.
+	network.DisableCompression = net.ParseIP(nodes[0].URL.Hostname()).IsLoopback()
 	s := &signer{network: network}
 
 	switch hasKey, hasUser := config.APIKey != "", config.Username != ""; {

@@ -1,9 +1,9 @@
 package grq
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Document is what the scrubber needs of a dataset's record.
@@ -20,53 +20,65 @@ type hit struct {
 	Index  string `json:"_index"`
 	ID     string `json:"_id"`
 	Source *struct {
-		URLs       any             `json:"urls"`
-		BrowseURLs any             `json:"browse_urls"`
-		Version    json.RawMessage `json:"version"`
+		URLs       texts  `json:"urls"`
+		BrowseURLs texts  `json:"browse_urls"`
+		Version    scalar `json:"version"`
 	} `json:"_source"`
 }
 
 func (h *hit) document() (Document, error) {
-	document := Document{Index: h.Index, ID: h.ID}
-	if err := h.fill(&document); err != nil {
-		return document, fmt.Errorf("document %q of index %s %w", h.ID, h.Index, err)
+	var problem string
+	switch source := h.Source; {
+	case h.ID == "" || source == nil:
+		problem = "came without its _id or _source"
+	case source.URLs.unreadable || source.BrowseURLs.unreadable:
+		problem = "has urls or browse_urls that are not text: correct it"
+	case source.Version.unreadable:
+		problem = "has a version that is neither text nor a number: correct it"
+	default:
+		return Document{Index: h.Index, ID: h.ID, Version: source.Version.text, URLs: append(source.URLs.values, source.BrowseURLs.values...)}, nil
 	}
-	return document, nil
+	return Document{}, fmt.Errorf("document %q of index %s %s", h.ID, h.Index, problem)
 }
 
-func (h *hit) fill(document *Document) error {
-	if h.ID == "" || h.Source == nil {
-		return errors.New("came without its _id or _source")
-	}
-	var readable bool
-	for _, field := range []any{h.Source.URLs, h.Source.BrowseURLs} {
-		if document.URLs, readable = appendURLs(document.URLs, field); !readable {
-			return errors.New("has urls or browse_urls that are not text: correct it")
-		}
-	}
-	if version := h.Source.Version; len(version) > 0 && json.Unmarshal(version, &document.Version) != nil {
-		var number json.Number
-		if json.Unmarshal(version, &number) != nil {
-			return errors.New("has a version that is neither text nor a number: correct it")
-		}
-		document.Version = number.String()
-	}
-	return nil
+// texts is a string, null, or a list of those. Another shape is noted rather than refused, so that the error can name the document.
+type texts struct {
+	values     []string
+	unreadable bool
 }
 
-func appendURLs(urls []string, field any) (_ []string, readable bool) {
-	switch value := field.(type) {
-	case nil:
-		return urls, true
-	case string:
-		return append(urls, value), true
-	case []any:
-		for _, element := range value {
-			if urls, readable = appendURLs(urls, element); !readable {
-				return nil, false
-			}
+func (t *texts) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	for depth := decoder.StackDepth(); ; {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return err
 		}
-		return urls, true
+		switch token.Kind() {
+		case '"':
+			t.values = append(t.values, token.String())
+		case 'n', '[', ']':
+		default:
+			t.unreadable = true
+		}
+		if decoder.StackDepth() == depth {
+			return nil
+		}
 	}
-	return nil, false
+}
+
+// scalar is a string, null, or a number as it was written.
+type scalar struct {
+	text       string
+	unreadable bool
+}
+
+func (s *scalar) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	kind := decoder.PeekKind()
+	if kind != '"' && kind != '0' {
+		s.unreadable = kind != 'n'
+		return decoder.SkipValue()
+	}
+	token, err := decoder.ReadToken()
+	s.text = token.String()
+	return err
 }

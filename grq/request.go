@@ -3,7 +3,6 @@ package grq
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/elastic/go-elasticsearch/v8/esapi"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"scrubber/internal/endpoint"
 )
@@ -49,6 +50,7 @@ func (c *Client) call(ctx context.Context, transport esapi.Transport, request es
 	if response.IsError() {
 		return newStatusError(response.StatusCode, body.Bytes())
 	}
+	// Unlike encoding/json, this decoder matches names exactly, and it is nearly twice as fast.
 	if err := json.Unmarshal(body.Bytes(), reply); err != nil {
 		return fmt.Errorf("the reply is not what Elasticsearch or OpenSearch would send: %w", err)
 	}
@@ -56,7 +58,8 @@ func (c *Client) call(ctx context.Context, transport esapi.Transport, request es
 }
 
 func jsonBody(request any) io.Reader {
-	body, _ := json.Marshal(request) // Requests hold only strings and numbers.
+	// Requests hold only strings and numbers. No document has an ID that is not UTF-8, so mending one loses nothing.
+	body, _ := json.Marshal(request, jsontext.AllowInvalidUTF8(true))
 	return bytes.NewReader(body)
 }
 

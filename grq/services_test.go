@@ -5,11 +5,13 @@ package grq_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"scrubber/grq"
 	"scrubber/internal/testenv"
 )
 
@@ -63,4 +65,10 @@ func TestATextThatLooksLikeADateDoesNotBlockLaterRecords(t *testing.T) {
 		_, err := connect(t, cluster, nil).Publish(t.Context(), cluster.Alias, record(prefix, fmt.Sprintf(`{"prefix":%q}`, prefix)))
 		require.NoError(t, err)
 	}
+}
+
+func TestCompressedReplies(t *testing.T) {
+	cluster := testenv.NewGRQ(t)
+	cluster.Add("a", datasets(100)...)
+	assert.NoError(t, readAll(t, cluster, grq.Config{URLs: []string{strings.Replace(cluster.URL, "127.0.0.1", "localhost", 1)}}))
 }
