@@ -1,0 +1,115 @@
+// Package hysds knows the formats of HySDS: datasets.json, the URLs in its documents, a worker's files and Mozart.
+package hysds
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"scrubber/internal/textfile"
+)
+
+// maxEntries is far above the largest public datasets.json, which has about 40.
+const maxEntries = 2000
+
+// Entry is what a datasets.json entry says about where its datasets live. It holds no credentials.
+type Entry struct {
+	IPath           string      `json:"ipath,omitempty"`
+	Type            string      `json:"type"`
+	Level           string      `json:"level,omitempty"`
+	MatchPattern    string      `json:"match_pattern"`
+	AltMatchPattern string      `json:"alt_match_pattern,omitempty"`
+	Publish         Destination `json:"publish,omitzero"`
+	Browse          Destination `json:"browse,omitzero"`
+	// Problem, if set, is why the entry could be read only in part.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Destination is an entry's publish or browse section.
+type Destination struct {
+	Location string   `json:"location"`
+	URLs     []string `json:"urls,omitempty"`
+}
+
+var (
+	// jinja is a deploy-time variable. Its filters may hold quotes that are not valid in JSON.
+	jinja = regexp.MustCompile(`\{\{-?\s*([A-Za-z_]\w*)[^{}]*\}\}`)
+	// credentials reach to the last @, since a secret key may hold a slash.
+	credentials = regexp.MustCompile(`://[^/]*:.*@|://[^/]*@`)
+)
+
+// ReadDatasets reads a datasets.json, rendered or with its {{ }} left in.
+func ReadDatasets(path string) ([]Entry, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := parseDatasets(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return entries, nil
+}
+
+func parseDatasets(text []byte) ([]Entry, error) {
+	text = jinja.ReplaceAll(text, []byte("{{$1}}"))
+	var file struct{ Datasets []json.RawMessage }
+	var err error
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) {
+		err = json.Unmarshal(text, &file.Datasets)
+	} else {
+		err = json.Unmarshal(text, &file)
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return nil, fmt.Errorf("line %d is not valid JSON (%w): mend it, or give the file that the workers use",
+			1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
+	}
+	if err != nil || len(file.Datasets) == 0 {
+		return nil, errors.New(`it has no list of "datasets": give HySDS's datasets.json (plural), not one dataset's file`)
+	}
+	if len(file.Datasets) > maxEntries {
+		return nil, fmt.Errorf("it has %d entries, more than the limit of %d", len(file.Datasets), maxEntries)
+	}
+
+	entries := make([]Entry, len(file.Datasets))
+	for i, raw := range file.Datasets {
+		// The decoder fills in what it can, so that a faulty entry still protects its prefix.
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(raw, &entries[i])); ok {
+			if wrong.Field == "" || wrong.Field == "publish" || wrong.Field == "publish.location" {
+				return nil, fmt.Errorf(`entry %d hides where its data lives: it must be an object, with "publish": {"location": "s3://..."}`, i+1)
+			}
+			entries[i].Problem = fmt.Sprintf("its %s cannot be a JSON %s", wrong.Field, wrong.Value)
+		}
+		entries[i].Publish.dropCredentials()
+		entries[i].Browse.dropCredentials()
+	}
+	return entries, nil
+}
+
+func (d *Destination) dropCredentials() {
+	d.Location = withoutCredentials(d.Location)
+	for i, url := range d.URLs {
+		d.URLs[i] = withoutCredentials(url)
+	}
+}
+
+// endpointWithPath is HOST:PORT/, where an @ further on belongs to the key.
+var endpointWithPath = regexp.MustCompile(`^\w+://[^/@]*:\d+/`)
+
+func withoutCredentials(url string) string {
+	if endpointWithPath.MatchString(url) {
+		return url
+	}
+	return credentials.ReplaceAllString(url, "://")
+}
+
+// DefaultEntries is the layout to assume without a datasets.json.
+func DefaultEntries() []Entry {
+	return []Entry{{
+		Type:         "{type}",
+		MatchPattern: `/(?P<type>.+)/(?P<year>\d{4})/(?P<month>\d{2})/(?P<day>\d{2})/(?P<id>.+)$`,
+		Publish:      Destination{Location: "s3://{{BUCKET}}/datasets/{type}/{version}/{year}/{month}/{day}/{id}"},
+	}}
+}
