@@ -1,0 +1,96 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"scrubber/bench/s3model"
+)
+
+// indexSettings make loading quick. A scroll reads only the stored source, so indexing no field changes nothing for it.
+const indexSettings = `{"settings": {"number_of_shards": 2, "number_of_replicas": 0, "refresh_interval": -1,
+	"translog": {"durability": "async", "flush_threshold_size": "8gb"}}, "mappings": {"enabled": false}}`
+
+// index is an OpenSearch index with a document for each backed dataset of an archive.
+type index string
+
+func loadIndex(ctx context.Context, a archive, documentBytes int) (index, error) {
+	i := index(fmt.Sprintf("bench_%d_%s", os.Getpid(), a.space.name))
+	if _, err := i.call(ctx, http.MethodPut, "", []byte(indexSettings)); err != nil {
+		return "", err
+	}
+	group, loading := errgroup.WithContext(ctx)
+	group.SetLimit(3)
+	for batch := range slices.Chunk(a.datasets, 2000) {
+		group.Go(func() error {
+			reply, err := i.call(loading, http.MethodPost, "/_bulk?filter_path=errors", bulkBody(batch, documentBytes))
+			if err == nil && !bytes.Contains(reply, []byte(`"errors":false`)) {
+				err = fmt.Errorf("OpenSearch refused some documents: %s", reply)
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	// A flush now keeps the server's own housekeeping out of the measurement.
+	for _, step := range []string{"/_refresh", "/_flush"} {
+		if err == nil {
+			_, err = i.call(ctx, http.MethodPost, step, nil)
+		}
+	}
+	if err != nil {
+		i.drop(ctx)
+	}
+	return i, err
+}
+
+func bulkBody(datasets []dataset, documentBytes int) []byte {
+	body := make([]byte, 0, len(datasets)*(documentBytes+500))
+	for _, d := range datasets {
+		if d.orphan {
+			continue
+		}
+		body = fmt.Appendf(body, "{\"index\":{\"_id\":%q}}\n", d.id())
+		start := len(body)
+		body = fmt.Appendf(body, `{"id":%q,"dataset":"SLC","dataset_type":"slc","version":"v1.1","creation_timestamp":%q,"browse_urls":[],`+
+			`"urls":["http://%[3]s.s3-website-us-east-1.amazonaws.com/%[4]s","s3://s3.amazonaws.com:80/%[3]s/%[4]s"],"metadata":{"platform":"Sentinel-1"`,
+			d.id(), d.uploaded.Format(time.RFC3339), s3model.Name, d.folder)
+		for field := 0; len(body)-start < documentBytes; field++ {
+			body = fmt.Appendf(body, `,"processing_parameter_%d":"value %08x of the acquisition"`, field, rand.Uint32())
+		}
+		body = append(body, "}}\n"...)
+	}
+	return body
+}
+
+func (i index) drop(ctx context.Context) {
+	if _, err := i.call(context.WithoutCancel(ctx), http.MethodDelete, "", nil); err != nil {
+		note("the index is left behind: %v", err)
+	}
+}
+
+func (i index) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, openSearch.address()+"/"+string(i)+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s %s%s: %s: %s", method, i, path, response.Status, reply)
+	}
+	return reply, err
+}
