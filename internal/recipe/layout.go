@@ -3,6 +3,7 @@ package recipe
 import (
 	"cmp"
 	"fmt"
+	"strings"
 )
 
 // Layout says where the outputs of a tree lie below a data root.
@@ -86,4 +87,15 @@ func (t *Table) Folder(unit AdminID) string {
 func UnitOf(name string) AdminID {
 	unit, _ := cutAdminID(name)
 	return unit
+}
+
+// UnitOfFolder splits a folder within a bucket into the admin unit that it starts with and the rest.
+func UnitOfFolder(folder string) (AdminID, string) {
+	levels, rest, found := strings.Cut(folder, allFolder)
+	if id := strings.ReplaceAll(strings.TrimSuffix(levels, "/"), "/", "-"); found && isAdminID(id) {
+		return AdminID(id), rest
+	} else if found {
+		return Global, rest
+	}
+	return Global, folder
 }

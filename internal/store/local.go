@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Local is a folder. Nothing that it does follows a link out of that folder.
@@ -47,26 +49,32 @@ func (l *Local) URL() string { return l.root.Name() }
 // Now implements Store.
 func (l *Local) Now() time.Time { return time.Now() }
 
-func localObject(key string, info fs.FileInfo) Object {
-	return fileObject(key, info.Size(), info.ModTime())
-}
-
 func fileObject(key string, size int64, modified time.Time) Object {
 	var room [32]byte
 	etag := strconv.AppendInt(append(strconv.AppendInt(room[:0], modified.UnixNano(), 36), '-'), size, 36)
 	return Object{Key: key, Size: size, Modified: modified.UTC(), ETag: string(etag)}
 }
 
-// Stat implements Store. As on S3, a folder is no object.
+// Stat implements Store. As on S3, a folder is no object, and neither is a link.
+// If the way to the key leads through a link, it fails with ErrLink.
 func (l *Local) Stat(_ context.Context, key string) (Object, error) {
-	info, err := l.root.Stat(key)
-	if errors.Is(err, syscall.ENOTDIR) || err == nil && !info.Mode().IsRegular() {
+	folder, name := path.Split(key)
+	dir, err := l.openFolder(folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Object{}, l.failed("stat", key, fs.ErrNotExist)
+	}
+	if err != nil {
+		return Object{}, err
+	}
+	defer func() { _ = unix.Close(dir) }()
+	stat, err := statChild(dir, name)
+	if err == nil && stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		err = fs.ErrNotExist
 	}
 	if err != nil {
 		return Object{}, l.failed("stat", key, err)
 	}
-	return localObject(key, info), nil
+	return fileObject(key, stat.Size, time.Unix(stat.Mtim.Unix())), nil
 }
 
 // Read implements Store.
@@ -119,7 +127,7 @@ func (l *Local) writeDurably(key string, body io.Reader) (Object, error) {
 	if err := errors.Join(copyErr, syncErr, statErr, file.Close()); err != nil {
 		return Object{}, err
 	}
-	return localObject(key, info), nil
+	return fileObject(key, info.Size(), info.ModTime()), nil
 }
 
 func (l *Local) moveIntoPlace(ctx context.Context, temporary, key string, condition Condition) error {

@@ -93,11 +93,15 @@ func openChild(parent int, name string) (dir int, err error) {
 	if !errors.Is(err, unix.ENOTDIR) && !errors.Is(err, unix.ELOOP) {
 		return dir, err
 	}
-	var stat unix.Stat_t
-	if unix.Fstatat(parent, name, &stat, unix.AT_SYMLINK_NOFOLLOW) == nil && stat.Mode&unix.S_IFMT == unix.S_IFLNK {
+	if stat, err := statChild(parent, name); err == nil && stat.Mode&unix.S_IFMT == unix.S_IFLNK {
 		return 0, ErrLink
 	}
 	return 0, fs.ErrNotExist
+}
+
+func statChild(parent int, name string) (stat unix.Stat_t, err error) {
+	err = despiteSignals(func() error { return unix.Fstatat(parent, name, &stat, unix.AT_SYMLINK_NOFOLLOW) })
+	return stat, err
 }
 
 func despiteSignals(call func() error) error {
@@ -157,8 +161,8 @@ func (w *walker) descend(ctx context.Context, dir int, folder string) error {
 		return w.failed("list", folder, err)
 	}
 	for _, name := range names {
-		var stat unix.Stat_t
-		switch err = despiteSignals(func() error { return unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) }); {
+		stat, err := statChild(dir, name)
+		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			continue
 		case err != nil:
