@@ -33,6 +33,9 @@ func (c *compactRun) classify(ctx context.Context, v *view, files stack) (judgem
 		return judgement{}, nil
 	}
 	j.Action = finding.Reported
+	if bucket == recipe.Heap && table != nil && table.Bucket != recipe.Heap {
+		table = nil // A pin on a recipe is about its outputs, not about what it once unpacked.
+	}
 	var err error
 	switch class, setting := c.retention(table, bucket); {
 	case strings.Contains(place, dataroot.ReceiptSuffix) && !bucket.ReportOnly():
