@@ -106,7 +106,8 @@ func (d *digest) addCause(row *finding.Finding) {
 
 // actionOrder puts first what most needs the reader's attention.
 var actionOrder = []finding.Action{
-	finding.Failed, finding.Deleted, finding.WouldDelete, finding.Blocked, finding.Locked, finding.Kept, finding.Reported,
+	finding.Failed, finding.Deleted, finding.Rewritten, finding.WouldDelete, finding.WouldRewrite,
+	finding.Blocked, finding.Locked, finding.Kept, finding.Reported,
 }
 
 func compareActions(a, b finding.Action) int {

@@ -44,6 +44,25 @@ func (a Amount) phrase() string {
 
 // verdict is the outcome in a sentence or two.
 func (d *digest) verdict() string {
+	rewrites := d.rewrites()
+	if d.state() == StateFindings && d.with(finding.Rewritten).Count+d.with(finding.WouldRewrite).Count == d.all().Count {
+		return rewrites
+	}
+	return strings.TrimSpace(d.deletionVerdict() + " " + rewrites)
+}
+
+// rewrites words the Iceberg commits, which delete nothing.
+func (d *digest) rewrites() string {
+	if done := d.with(finding.Rewritten).Count; done > 0 {
+		return fmt.Sprintf("Rewrote the manifests of %s.", count(done, "table"))
+	}
+	if pending := d.with(finding.WouldRewrite).Count; pending > 0 {
+		return fmt.Sprintf("The manifests of %s would be rewritten.", count(pending, "table"))
+	}
+	return ""
+}
+
+func (d *digest) deletionVerdict() string {
 	switch d.state() {
 	case StateFailed:
 		if len(d.failures()) == 0 {
@@ -55,6 +74,9 @@ func (d *digest) verdict() string {
 	case StateRefused:
 		return "A guard refused the purge. " + d.deletions()
 	case StateWouldRefuse:
+		if d.with(finding.WouldDelete).Count == 0 {
+			return "Dry run: a guard would refuse to go on."
+		}
 		return fmt.Sprintf("Dry run: a guard would refuse to delete %s.", d.with(finding.WouldDelete).phrase())
 	case StatePurged:
 		return d.deletions()
