@@ -1,0 +1,46 @@
+package orphan
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"scrubber/s3scan"
+)
+
+// Inventory is a list of the bucket as it once was. It only nominates: no row rests on it.
+type Inventory struct {
+	Created time.Time
+	List    func(ctx context.Context, ranges []s3scan.Range, visit s3scan.Visit) error
+}
+
+// inventoryLag allows for S3 leaving the latest objects out of an inventory.
+const inventoryLag = 48 * time.Hour
+
+// confirmNominees replaces what the inventory says of each dataset that is not simply backed by a live listing.
+func (s *Surveyor) confirmNominees(ctx context.Context, a *archive) error {
+	var nominees []string
+	for folder, d := range a.datasets {
+		if d.hasLock() || s.catalog.backs(d) == unbacked {
+			nominees = append(nominees, folder)
+		}
+	}
+	for folders := range slices.Chunk(nominees, 10*requestsAtOnce) {
+		live, err := s.relist(ctx, folders)
+		if err != nil {
+			return err
+		}
+		for _, l := range live {
+			l.cohort = a.datasets[l.folder].cohort
+			*a.datasets[l.folder] = *l.dataset
+		}
+	}
+	for _, upload := range a.uploads {
+		if upload.dataset != nil {
+			upload.dataset.addUpload(upload.Upload)
+		}
+	}
+	maps.DeleteFunc(a.datasets, func(_ string, d *dataset) bool { return d.newest == 0 })
+	return nil
+}
