@@ -55,9 +55,9 @@ type Options struct {
 type Sources struct {
 	Bucket *store.S3
 	GRQ    *grq.Client
-	// Inventory, Jobs and Progress are optional.
+	// Inventory, Mozart and Progress are optional.
 	Inventory *Inventory
-	Jobs      Jobs
+	Mozart    *hysds.Mozart
 	Progress  io.Writer
 }
 

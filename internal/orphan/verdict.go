@@ -85,15 +85,9 @@ func (s *Surveyor) old(seconds int64) bool { return !at(seconds + 1).After(s.cut
 
 func stamp(seconds int64) string { return at(seconds).Format(time.DateTime) + " UTC" }
 
-// Jobs is Mozart, as far as the survey needs it.
-type Jobs interface {
-	// Active reports whether the job with this payload id is queued or running.
-	Active(ctx context.Context, payloadID string) (bool, error)
-}
-
 // needsQuestions reports whether question has anything to ask about an orphan.
 func (s *Surveyor) needsQuestions(v verdict) bool {
-	return v.orphaned() && v.keptBy == "" && (v.hasContext && (s.Jobs != nil || !v.hasDescriptor) || v.hasLock() && v.objects == 1)
+	return v.orphaned() && v.keptBy == "" && (v.hasContext && (s.Mozart != nil || !v.hasDescriptor) || v.hasLock() && v.objects == 1)
 }
 
 // question corrects an orphan's verdict by what no listing shows.
@@ -107,7 +101,7 @@ func (s *Surveyor) question(ctx context.Context, v *verdict) error {
 			return err
 		}
 	}
-	if v.hasContext && s.Jobs != nil {
+	if v.hasContext && s.Mozart != nil {
 		s.askMozart(ctx, v)
 	}
 	if v.hasDescriptor || v.keptBy != "" {
@@ -129,13 +123,13 @@ func (s *Surveyor) question(ctx context.Context, v *verdict) error {
 
 func (s *Surveyor) askMozart(ctx context.Context, v *verdict) {
 	marker, err := s.readMarker(ctx, v.folder+"/"+publishContext)
-	active := false
+	status := hysds.JobUnknown
 	if err == nil && marker.PayloadID != "" {
-		active, err = s.Jobs.Active(ctx, marker.PayloadID)
+		status, err = s.Mozart.Status(ctx, marker.PayloadID)
 	}
 	if err != nil {
 		v.keptBy, v.blocked = fmt.Sprintf("whether its job still runs is unknown (%v): check --mozart-url and the file", err), true
-	} else if active {
+	} else if status.Active() {
 		v.class, v.keptBy = InFlight, "Mozart has its job as queued or running"
 		v.reason = "no GRQ document yet, and its _publish.context.json names the job " + marker.PayloadID
 	}

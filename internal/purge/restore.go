@@ -28,9 +28,9 @@ type Restored struct {
 	Failure string `json:"failure,omitempty"`
 }
 
-// Restore lifts the delete markers that the purge with this journal made. It never removes data,
+// Restore lifts the delete markers that the purge with this journal made on the wanted findings. It never removes data,
 // and leaves alone a finding that holds anything newer.
-func Restore(ctx context.Context, bucket *store.S3, journal string) ([]Restored, error) {
+func Restore(ctx context.Context, bucket *store.S3, journal string, wanted func(path string) bool) ([]Restored, error) {
 	history, err := readHistory(ctx, bucket, journal)
 	if err != nil {
 		return nil, err
@@ -40,6 +40,7 @@ func Restore(ctx context.Context, bucket *store.S3, journal string) ([]Restored,
 			return nil, cmp.Or(err, ErrUnversioned)
 		}
 	}
+	history.findings = slices.DeleteFunc(history.findings, func(p *purgedFinding) bool { return !wanted(p.path) })
 	held, release, err := Lease{Store: bucket, Scope: history.scope()}.Acquire(ctx)
 	if err != nil {
 		return nil, err

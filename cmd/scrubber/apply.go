@@ -1,0 +1,25 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"scrubber/job"
+)
+
+func newApplyCommand(config *job.Config) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "apply REPORT_DIR",
+		Short: "Purge what a reviewed report says would be deleted",
+		Long: `Apply surveys again with the report's own settings, and deletes only what the report lists as would_delete,
+is unchanged, and is still an orphan. It writes a new report. A report holds no credentials: give them again.`,
+		Example: `  scrubber apply orphaned_datasets_report-20270102030405-slc --auto-purge
+  scrubber apply orphaned_datasets_report-20270102030405-slc --exclude 'S1A_KEEP*' --auto-purge`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			result, err := job.Apply(cmd.Context(), newRequest(cmd, config), args[0])
+			return conclude(cmd, config, result, err)
+		},
+	}
+	cmd.Flags().AddFlagSet(config.Flags(job.DatasetsFlags))
+	return cmd
+}

@@ -1,0 +1,106 @@
+// Command scrubber collects the garbage of science data archives.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"scrubber/job"
+	"scrubber/report"
+)
+
+// The exit codes besides 0.
+const (
+	exitFailed  = 1
+	exitUsage   = 2
+	exitRefused = 3
+)
+
+// exitError ends the program with a code, after the command has said all there is to say.
+type exitError int
+
+func (e exitError) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
+
+func main() {
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	// A reader that has gone away, such as head, must not kill a purge before its report is written.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills at once
+	os.Exit(execute(ctx, os.Args[1:]))
+}
+
+func execute(ctx context.Context, args []string) int {
+	config, started := job.NewConfig(), false
+	root := newRootCommand(config)
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+			return err
+		}
+		started = true
+		return config.Load()
+	}
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitError](err); ok {
+		return int(code)
+	}
+	for line := range strings.Lines(err.Error()) {
+		fmt.Fprintln(os.Stderr, "scrubber:", report.Printable(strings.TrimSpace(line)))
+	}
+	if !started {
+		fmt.Fprintf(os.Stderr, "See %s --help.\n", cmd.CommandPath())
+	}
+	if !started || errors.As(err, new(job.UsageError)) {
+		return exitUsage
+	}
+	return exitFailed
+}
+
+func newRootCommand(config *job.Config) *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:   "scrubber",
+		Short: "A garbage collector for science data archives",
+		Long: `scrubber finds what killed uploads and finished pipelines leave behind, says why for every verdict,
+and deletes nothing without --auto-purge.
+
+Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 a guard refused the purge.`,
+		Example: `  scrubber demo
+  scrubber run --bucket my-archive --grq-url http://grq:9200`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().AddFlagSet(config.Flags(job.SharedFlags))
+	root.AddCommand(
+		newRunCommand(config),
+		newExplainCommand(config),
+		newApplyCommand(config),
+		newRestoreCommand(config),
+		newVersionCommand(config),
+	)
+	root.InitDefaultCompletionCmd()
+	addCompletionExamples(root)
+	return root
+}
+
+// addCompletionExamples gives cobra's own commands what every other has.
+func addCompletionExamples(root *cobra.Command) {
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Example = "  source <(scrubber completion bash)"
+	for _, shell := range completion.Commands() {
+		shell.Example = "  scrubber completion " + shell.Name()
+	}
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"scrubber/internal/purge"
+	"scrubber/job"
+	"scrubber/report"
+)
+
+func newRestoreCommand(config *job.Config) *cobra.Command {
+	return &cobra.Command{
+		Use:   "restore REPORT_DIR|JOURNAL_URL",
+		Short: "Undo a purge on a versioned bucket",
+		Long: `Restore removes the delete markers that one purge made, and nothing else. It leaves alone a dataset
+that has been written again since. A purge that was killed has no report: give its journal's URL.`,
+		Example: `  scrubber restore orphaned_datasets_report-20270102030405-slc
+  scrubber restore s3://my-archive/.scrubber/journals/20270102T030405Z-k3x7q2ma`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			restored, err := job.Restore(cmd.Context(), config, args[0])
+			if err != nil && len(restored) == 0 {
+				return err
+			}
+			if err := errors.Join(err, printRestored(cmd.OutOrStdout(), config, restored)); err != nil {
+				return err
+			}
+			if slices.ContainsFunc(restored, func(r purge.Restored) bool { return r.Failure != "" }) {
+				return exitError(exitFailed)
+			}
+			return nil
+		},
+	}
+}
+
+func printRestored(w io.Writer, config *job.Config, restored []purge.Restored) error {
+	if config.JSON {
+		return printJSON(w, struct {
+			Findings []purge.Restored `json:"findings"`
+		}{restored})
+	}
+	var text strings.Builder
+	var findings, objects, bytes int64
+	for _, r := range restored {
+		findings, objects, bytes = findings+min(1, r.Objects), objects+r.Objects, bytes+r.Bytes
+		if r.Failure != "" {
+			fmt.Fprintf(&text, "FAILED   %s\n", report.Printable(r.Path+": "+r.Failure))
+		} else if r.Skipped != "" {
+			fmt.Fprintf(&text, "skipped  %s\n", report.Printable(r.Path+": "+r.Skipped))
+		}
+	}
+	fmt.Fprintf(&text, "Restored %d of %d findings: %d objects, %s.\n", findings, len(restored), objects, humanize.Bytes(uint64(bytes)))
+	if objects > 0 {
+		text.WriteString("They are orphans again. Index them, or name them in --exclude, before the next purge.\n")
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}

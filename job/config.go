@@ -1,0 +1,112 @@
+// Package job wires the surveyors, the purge and the report into one run.
+package job
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"scrubber/s3scan"
+)
+
+// Config is every setting. Each is a flag, a SCRUBBER_ variable and a key of scrubber.yaml, in that order of precedence.
+type Config struct {
+	File       string
+	Connection s3scan.Connection
+	Out        string
+	JSON       bool
+	AutoPurge  bool
+	Rate       int
+	LeaseWait  time.Duration
+
+	Datasets DatasetsConfig
+
+	sections []section
+}
+
+// section is a group of settings. The keys of one with a name stand under that name in the file.
+type section struct {
+	name  string
+	flags *pflag.FlagSet
+}
+
+// The groups of settings whose keys stand at the top of the file.
+const (
+	SharedFlags   = "shared"
+	DatasetsFlags = "datasets"
+)
+
+// NewConfig returns the defaults.
+func NewConfig() *Config {
+	c := &Config{}
+	c.defineShared(c.addSection(SharedFlags, ""))
+	c.Datasets.define(c.addSection(DatasetsFlags, ""))
+	return c
+}
+
+// addSection makes the flag set that Flags(group) returns. Its keys stand under name in the file, or at the top.
+func (c *Config) addSection(group, name string) *pflag.FlagSet {
+	flags := pflag.NewFlagSet(group, pflag.ContinueOnError)
+	c.sections = append(c.sections, section{name, flags})
+	return flags
+}
+
+// Flags returns a group of settings, for a command to offer.
+func (c *Config) Flags(group string) *pflag.FlagSet {
+	return c.sections[slices.IndexFunc(c.sections, func(s section) bool { return s.flags.Name() == group })].flags
+}
+
+func (c *Config) defineShared(flags *pflag.FlagSet) {
+	flags.StringVar(&c.File, "config", "", "read settings from this YAML `file`")
+	flags.StringVar(&c.Connection.Endpoint, "s3-endpoint", "", "`URL` of an S3 other than Amazon's, such as MinIO (default $AWS_ENDPOINT_URL)")
+	flags.StringVar(&c.Connection.Profile, "s3-profile", "", "AWS `profile` to take credentials from (default $AWS_PROFILE)")
+	flags.StringVar(&c.Out, "out", ".", "`folder` to write the report into")
+	flags.BoolVar(&c.JSON, "json", false, "print the result as JSON")
+	flags.BoolVar(&c.AutoPurge, "auto-purge", false, "really delete; without it nothing is deleted")
+	flags.IntVar(&c.Rate, "rate", 0, "delete at most this `number` of objects a second (default 3500 on S3)")
+	flags.Var(newDuration(&c.LeaseWait, 0), "lease-wait", "wait this long for another purge of the same data to finish")
+	mark(flags, perRun, "config", "out", "json", "auto-purge", "rate", "lease-wait", "s3-profile")
+}
+
+// A trait says how a setting is recorded in a report and taken over by apply.
+type trait string
+
+const (
+	// secret is never recorded, and is left out of --help, since a command line is no place for it.
+	secret trait = "secret"
+	// perRun is recorded, but apply does not take it over.
+	perRun trait = "per-run"
+	// localPath is recorded as an absolute path, unless it is a URL.
+	localPath trait = "local-path"
+)
+
+func mark(flags *pflag.FlagSet, t trait, names ...string) {
+	for _, name := range names {
+		flag := flags.Lookup(name)
+		_ = flags.SetAnnotation(name, string(t), nil) // it fails only for an unknown name, as the next line does
+		flag.Hidden = flag.Hidden || t == secret
+	}
+}
+
+func has(flag *pflag.Flag, t trait) bool {
+	_, found := flag.Annotations[string(t)]
+	return found
+}
+
+// UsageError is a mistake in the command line or the settings. Nothing has been changed.
+type UsageError struct{ error }
+
+func (e UsageError) Unwrap() error { return e.error }
+
+// Usagef returns a UsageError.
+func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
+
+// AsUsage marks err, unless it is nil, as a UsageError.
+func AsUsage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return UsageError{err}
+}

@@ -1,0 +1,203 @@
+package job
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
+
+	"scrubber/internal/textfile"
+)
+
+const variablePrefix = "SCRUBBER_"
+
+// Load fills in what the command line left open: from the SCRUBBER_ variables, then from the config file.
+func (c *Config) Load() error {
+	if err := c.loadVariables(); err != nil {
+		return AsUsage(err)
+	}
+	if c.File == "" {
+		return nil
+	}
+	text, err := textfile.Read(c.File)
+	if err != nil {
+		return Usagef("--config: %w", err)
+	}
+	if err := c.loadYAML(text); err != nil {
+		return Usagef("%s: %w", c.File, err)
+	}
+	return nil
+}
+
+// each visits every setting under its full name, such as min-age or iceberg.min-age.
+func (c *Config) each(visit func(name string, flag *pflag.Flag)) {
+	for _, s := range c.sections {
+		s.flags.VisitAll(func(flag *pflag.Flag) { visit(strings.TrimPrefix(s.name+"."+flag.Name, "."), flag) })
+	}
+}
+
+// Lookup returns a setting by its full name, in any letter case and with dashes or underscores, or nil.
+func (c *Config) Lookup(name string) (found *pflag.Flag) {
+	c.each(func(candidate string, flag *pflag.Flag) {
+		if variableOf(candidate) == variableOf(name) {
+			found = flag
+		}
+	})
+	return found
+}
+
+var toVariable = strings.NewReplacer("-", "_", ".", "_")
+
+func variableOf(name string) string {
+	return variablePrefix + strings.ToUpper(toVariable.Replace(name))
+}
+
+// Fill sets a setting, unless something that goes before has. Blank values count as not given.
+func (c *Config) Fill(name string, values ...string) error {
+	flag := c.Lookup(name)
+	if flag == nil {
+		return fmt.Errorf("there is no setting %q: the settings are named like the flags in --help", name)
+	}
+	if flag.Changed {
+		return nil
+	}
+	if _, isList := flag.Value.(pflag.SliceValue); len(values) > 1 && !isList {
+		return fmt.Errorf("%s takes one value, not a list", name)
+	}
+	for _, value := range values {
+		if strings.TrimSpace(value) == "" {
+			continue
+		}
+		if flag.Value.Type() == "bool" {
+			value = strings.ToLower(strings.TrimSpace(value))
+		}
+		if err := flag.Value.Set(value); err != nil {
+			return fmt.Errorf("%s cannot be %q: %w", name, redact(value), explainSetError(err, flag))
+		}
+		flag.Changed = true
+	}
+	return nil
+}
+
+func explainSetError(err error, flag *pflag.Flag) error {
+	switch {
+	case flag.Value.Type() == "bool":
+		return errors.New("write true or false")
+	case errors.As(err, new(*strconv.NumError)):
+		return errors.New("write a plain number")
+	}
+	return err
+}
+
+func (c *Config) loadVariables() error {
+	for _, variable := range os.Environ() {
+		key, value, _ := strings.Cut(variable, "=")
+		name, isOurs := strings.CutPrefix(key, variablePrefix)
+		if !isOurs {
+			continue
+		}
+		// Not an error: Kubernetes sets SCRUBBER_PORT and the like for a service of that name.
+		if c.Lookup(name) == nil {
+			slog.Warn("this variable names no setting, and is ignored", "variable", key)
+		} else if err := c.Fill(name, strings.Split(strings.TrimSpace(value), "\n")...); err != nil {
+			return fmt.Errorf("%s: %w", key, err)
+		}
+	}
+	return nil
+}
+
+func (c *Config) loadYAML(text []byte) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	seen := map[*pflag.Flag]bool{}
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("it is not valid YAML: %w", err)
+		}
+		if err := c.loadSection("", document.Content[0], seen); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *Config) loadSection(prefix string, node *yaml.Node, seen map[*pflag.Flag]bool) error {
+	if node.Tag == "!!null" {
+		return nil
+	}
+	if node.Kind != yaml.MappingNode {
+		return fmt.Errorf("line %d: expected lines of key: value", node.Line)
+	}
+	for i := 0; i < len(node.Content); i += 2 {
+		key, value := node.Content[i], resolved(node.Content[i+1])
+		if prefix == "" && c.hasSection(key.Value) {
+			if err := c.loadSection(key.Value+".", value, seen); err != nil {
+				return err
+			}
+		} else if err := c.loadKey(prefix+key.Value, value, seen); err != nil {
+			return fmt.Errorf("line %d: %w", key.Line, err)
+		}
+	}
+	return nil
+}
+
+func (c *Config) hasSection(name string) bool {
+	return name != "" && slices.ContainsFunc(c.sections, func(s section) bool { return strings.EqualFold(s.name, name) })
+}
+
+func resolved(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
+
+func (c *Config) loadKey(name string, node *yaml.Node, seen map[*pflag.Flag]bool) error {
+	flag := c.Lookup(name)
+	if flag == nil {
+		return c.Fill(name)
+	}
+	if seen[flag] {
+		return fmt.Errorf("%s is set twice: keep one", name)
+	}
+	seen[flag] = true
+
+	items := []*yaml.Node{node}
+	if node.Kind == yaml.SequenceNode {
+		items = node.Content
+	}
+	var values []string
+	for _, item := range items {
+		var truth bool
+		switch item = resolved(item); {
+		case item.Kind != yaml.ScalarNode:
+			return fmt.Errorf("%s takes text or a list of text: put quotes around a value that holds a colon or braces", name)
+		case item.Tag == "!!null":
+		case flag.Value.Type() == "bool" && item.Decode(&truth) == nil: // yes, no, on and off too
+			values = append(values, strconv.FormatBool(truth))
+		case has(flag, localPath) && item.Value != "":
+			values = append(values, pathFrom(filepath.Dir(c.File), item.Value))
+		default:
+			values = append(values, item.Value)
+		}
+	}
+	return c.Fill(name, values...)
+}
+
+// pathFrom makes a relative path mean the same wherever the scrubber is started.
+func pathFrom(folder, path string) string {
+	if filepath.IsAbs(path) || strings.Contains(path, "://") {
+		return path
+	}
+	absolute, err := filepath.Abs(filepath.Join(folder, path))
+	if err != nil {
+		return path
+	}
+	return absolute
+}

@@ -1,0 +1,129 @@
+package job
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"scrubber/grq"
+	"scrubber/internal/finding"
+	"scrubber/internal/hysds"
+	"scrubber/internal/orphan"
+	"scrubber/internal/purge"
+	"scrubber/internal/store"
+)
+
+var datasetsStage = Stage{
+	Name: orphan.Stage,
+	Kind: finding.Datasets,
+	Configured: func(c *Config) bool {
+		return c.Datasets.Bucket != "" || len(c.Datasets.GRQ.URLs) > 0
+	},
+	Prepare: prepareDatasets,
+}
+
+// basis is what apply needs of a datasets run besides its settings. It is stored in the plan file.
+type basis struct {
+	Entries []hysds.Entry `json:"entries"`
+	Totals  orphan.Totals `json:"totals"`
+}
+
+func prepareDatasets(ctx context.Context, s *Session) (Work, error) {
+	surveyor, err := s.newSurveyor(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.run.Types = surveyor.Types
+	if s.review != nil {
+		surveyor.Reviewed, s.run.Types = &s.review.basis.Totals, s.review.Run.Types
+	}
+	if shard := surveyor.Shard; shard != nil {
+		s.run.Shard = fmt.Sprintf("shard%dof%d", shard.Number, shard.Count())
+	}
+	return func(ctx context.Context) ([]*finding.Plan, error) {
+		plan, err := s.surveyDatasets(ctx, surveyor)
+		if err != nil {
+			plan = &finding.Plan{Kind: finding.Datasets, Stage: orphan.Stage, Root: "s3://" + surveyor.BucketName}
+			markIncomplete(ctx, plan, err)
+		} else {
+			s.Execute(ctx, plan, purge.Purge{Store: surveyor.Bucket, Surveyor: surveyor, Scope: surveyor.Scope(), Window: orphan.ConfirmWindow})
+		}
+		s.run.Layout, err = json.Marshal(basis{surveyor.Layout.Entries, surveyor.Totals})
+		return []*finding.Plan{plan}, err
+	}, nil
+}
+
+// newSurveyor checks the settings and makes the clients that need no request.
+func (s *Session) newSurveyor(ctx context.Context) (*orphan.Surveyor, error) {
+	options, err := s.Config.surveyOptions()
+	if err != nil {
+		return nil, err
+	}
+	surveyor, err := orphan.New(options)
+	if err != nil {
+		return nil, AsUsage(err)
+	}
+	d := &s.Config.Datasets
+	if surveyor.GRQ, err = d.NewGRQ(ctx); err != nil {
+		return nil, err
+	}
+	s.grqRequests, surveyor.Progress = surveyor.GRQ.Requests, s.Progress
+	if d.MozartURL != "" {
+		if surveyor.Mozart, err = hysds.NewMozart(d.MozartURL, d.GRQ.CAFile, d.GRQ.SkipVerify); err != nil {
+			return nil, AsUsage(err)
+		}
+	}
+	return surveyor, nil
+}
+
+// NewGRQ returns a client for GRQ. It sends no request.
+func (d *DatasetsConfig) NewGRQ(ctx context.Context) (*grq.Client, error) {
+	config := d.GRQ
+	config.URLs, config.Indices = trimmed(config.URLs), trimmed(config.Indices)
+	client, err := grq.New(ctx, config)
+	return client, AsUsage(err)
+}
+
+func (s *Session) surveyDatasets(ctx context.Context, surveyor *orphan.Surveyor) (*finding.Plan, error) {
+	var err error
+	if surveyor.Bucket, err = store.OpenS3(ctx, s.Connection, surveyor.BucketName, ""); err != nil {
+		return nil, err
+	}
+	return surveyor.Survey(ctx)
+}
+
+// ShardBounds returns the keys that split the configured datasets into count shards.
+func ShardBounds(ctx context.Context, config *Config, count int) ([]string, error) {
+	if count < 1 || count > orphan.MaxShards {
+		return nil, Usagef("--shards must be from 1 to %d", orphan.MaxShards)
+	}
+	surveyor, err := newSession(Request{Config: config}).newSurveyor(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return surveyor.ShardBounds(ctx, count)
+}
+
+// Explain returns the evidence and the verdict for the dataset at s3://BUCKET/KEY.
+func Explain(ctx context.Context, request Request, url string) (*orphan.Explanation, error) {
+	rest, isS3 := strings.CutPrefix(url, "s3://")
+	bucket, key, _ := strings.Cut(rest, "/")
+	if strings.Contains(bucket, ":") { // as GRQ's documents spell it, with the endpoint first
+		bucket, key, _ = strings.Cut(key, "/")
+	}
+	if !isS3 || bucket == "" || key == "" {
+		return nil, Usagef("%q is not of the form s3://BUCKET/KEY", redact(url))
+	}
+	d := &request.Config.Datasets
+	d.Bucket, d.Prefix, d.Types, d.Shard = bucket, "", nil, ""
+	s := newSession(request)
+	surveyor, err := s.newSurveyor(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if surveyor.Bucket, err = store.OpenS3(ctx, s.Connection, bucket, ""); err != nil {
+		return nil, err
+	}
+	return orphan.Explain(ctx, surveyor.Options, surveyor.Sources, key)
+}

@@ -1,0 +1,141 @@
+package job
+
+import (
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"scrubber/grq"
+	"scrubber/internal/hysds"
+	"scrubber/internal/orphan"
+)
+
+// DatasetsConfig is the settings of the HySDS survey.
+type DatasetsConfig struct {
+	Bucket    string
+	File      string
+	Types     []string
+	Prefix    string
+	Exclude   []string
+	Inventory string
+
+	GRQ       grq.Config
+	MozartURL string
+
+	MinAge        time.Duration
+	AllowRecent   bool
+	Trust         []string
+	IgnoreIndices []string
+	Limits        orphan.Limits
+
+	Shard       string
+	ShardRun    string
+	ShardBounds []string
+
+	// entries stand in for File in apply: the reviewed run's file may be gone.
+	entries []hysds.Entry
+}
+
+func (d *DatasetsConfig) define(flags *pflag.FlagSet) {
+	flags.StringVar(&d.Bucket, "bucket", "", "`name` of the bucket that holds the datasets")
+	flags.StringVar(&d.File, "datasets", "", "HySDS's datasets.json `file` (default layout: datasets/{type}/{version}/{year}/{month}/{day}/{id})")
+	flags.StringSliceVar(&d.Types, "dataset-type", nil, "scan only this `type`; may be repeated")
+	flags.StringVar(&d.Prefix, "prefix", "", "give verdicts only below this `folder`")
+	flags.StringArrayVar(&d.Exclude, "exclude", nil, "keep datasets whose key or name matches this `glob`; may be repeated")
+	flags.StringVar(&d.Inventory, "inventory", "", "take candidates from this S3 Inventory `manifest` instead of listing")
+
+	flags.StringSliceVar(&d.GRQ.URLs, "grq-url", nil, "`URL` of GRQ's Elasticsearch or OpenSearch; may be repeated")
+	flags.StringSliceVar(&d.GRQ.Indices, "grq-index", []string{"grq", "grq_*"}, "GRQ's indices, aliases or `patterns`")
+	flags.StringVar(&d.GRQ.CAFile, "grq-ca", "", "PEM `file` of a certificate authority to trust for GRQ and Mozart")
+	flags.BoolVar(&d.GRQ.SkipVerify, "unsafe-skip-tls-verify", false, "accept any certificate from GRQ and Mozart")
+	flags.StringVar(&d.GRQ.Username, "grq-username", "", "sign in to GRQ as this `user`, with $SCRUBBER_GRQ_PASSWORD")
+	flags.StringVar(&d.GRQ.Password, "grq-password", "", "")
+	flags.StringVar(&d.GRQ.APIKey, "grq-api-key", "", "")
+	flags.BoolVar(&d.GRQ.SigV4, "grq-sigv4", false, "sign requests to GRQ with AWS credentials")
+	flags.StringVar(&d.GRQ.Region, "grq-region", "", "AWS `region` for --grq-sigv4")
+	flags.StringVar(&d.MozartURL, "mozart-url", "", "`URL` of Mozart; a dataset whose job is queued or running is kept")
+
+	d.Limits.MaxShare = 0.1
+	flags.Var(newDuration(&d.MinAge, orphan.SafeMinAge), "min-age", "keep whatever is younger than this")
+	flags.Var((*share)(&d.Limits.MaxShare), "max-delete-share", "refuse to delete more than 20 datasets and this share of one type")
+	flags.Int64Var(&d.Limits.MaxDatasets, "max-delete", 0, "refuse to delete more than this `number` of datasets")
+	flags.Var((*size)(&d.Limits.MaxBytes), "max-delete-bytes", "refuse to delete more than this, such as 2TB")
+	flags.BoolVar(&d.AllowRecent, "unsafe-allow-recent", false, "allow a --min-age under 24h")
+	flags.StringSliceVar(&d.Trust, "unsafe-trust-grq", nil, "believe that GRQ has lost no document of `TYPE[:YYYY-MM]`; may be repeated")
+	flags.StringSliceVar(&d.IgnoreIndices, "unsafe-ignore-index", nil, "purge although this `index` is closed or red; may be repeated")
+
+	flags.StringVar(&d.Shard, "shard", "", "do only the part `I/N` of a run; scrubber submit --shards sets this")
+	flags.StringVar(&d.ShardRun, "shard-run", "", "`name` that the shards of one run share")
+	flags.StringArrayVar(&d.ShardBounds, "shard-bounds", nil, "last `key` of each shard but the last")
+
+	mark(flags, secret, "grq-password", "grq-api-key")
+	mark(flags, localPath, "datasets", "inventory", "grq-ca")
+	mark(flags, perRun, "datasets", "grq-username")
+}
+
+// BucketName is the bucket, also where it was given as s3://NAME.
+func (d *DatasetsConfig) BucketName() string {
+	return strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(d.Bucket), "s3://"), "/")
+}
+
+// Layout reads the datasets.json, if there is one.
+func (d *DatasetsConfig) Layout() (*hysds.Layout, error) {
+	entries := d.entries
+	if d.File != "" {
+		var err error
+		if entries, err = hysds.ReadDatasets(d.File); err != nil {
+			return nil, Usagef("--datasets: %w", err)
+		}
+	}
+	if entries == nil {
+		entries = hysds.DefaultEntries()
+	}
+	return hysds.NewLayout(entries, d.BucketName()), nil
+}
+
+// surveyOptions checks the settings that need no server.
+func (c *Config) surveyOptions() (orphan.Options, error) {
+	d := &c.Datasets
+	options := orphan.Options{
+		BucketName: d.BucketName(), Types: trimmed(d.Types), Prefix: d.Prefix, Exclude: d.Exclude,
+		MinAge: d.MinAge, AllowRecent: d.AllowRecent, IgnoreIndices: trimmed(d.IgnoreIndices), Limits: d.Limits,
+	}
+	switch {
+	case options.BucketName == "":
+		return options, Usagef("--bucket is missing: name the bucket that holds the datasets")
+	case strings.Contains(options.BucketName, "/"):
+		return options, Usagef("--bucket %q is more than a bucket's name: give the folder with --prefix", redact(d.Bucket))
+	case len(d.GRQ.URLs) == 0:
+		return options, Usagef("--grq-url is missing: give the URL of GRQ's Elasticsearch or OpenSearch, such as http://localhost:9200")
+	// Whoever writes a cap of 0 means "none may go", not "no cap".
+	case c.Lookup("max-delete").Changed && d.Limits.MaxDatasets < 1, c.Lookup("max-delete-bytes").Changed && d.Limits.MaxBytes < 1:
+		return options, Usagef("--max-delete and --max-delete-bytes must be above 0: leave them out for no cap, or leave out --auto-purge to delete nothing")
+	}
+	var err error
+	if options.Layout, err = d.Layout(); err != nil {
+		return options, err
+	}
+	for _, text := range d.Trust {
+		trust, err := orphan.ParseTrust(text)
+		if err != nil {
+			return options, AsUsage(err)
+		}
+		options.Trust = append(options.Trust, trust)
+	}
+	if d.Shard != "" {
+		options.Shard, err = orphan.ParseShard(d.Shard, d.ShardRun, d.ShardBounds)
+	}
+	return options, AsUsage(err)
+}
+
+// trimmed lets a list be written "a, b".
+func trimmed(list []string) []string {
+	var items []string
+	for _, item := range list {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
