@@ -1,0 +1,32 @@
+package s3scan
+
+import (
+	"context"
+	"sort"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// fakeBucket answers list requests as slowly as S3, for tests in virtual time.
+type fakeBucket struct {
+	objects  []Object
+	requests atomic.Int64
+}
+
+func (b *fakeBucket) lister() *Lister {
+	return &Lister{bucket: "fake", send: b.send, slots: make(chan struct{}, concurrency)}
+}
+
+func (b *fakeBucket) send(_ context.Context, r request) (reply, error) {
+	n := b.requests.Add(1)
+	rest := b.objects[sort.Search(len(b.objects), func(i int) bool { return b.objects[i].Key > r.after && b.objects[i].Key >= r.prefix }):]
+	rest = rest[:sort.Search(len(rest), func(i int) bool { return !strings.HasPrefix(rest[i].Key, r.prefix) })]
+	answer := reply{objects: rest}
+	if len(rest) > int(r.limit) {
+		answer = reply{objects: rest[:r.limit], truncated: true, token: rest[r.limit].Key}
+	}
+	jitter := time.Duration(n*7919%1000) * 5 * time.Microsecond
+	time.Sleep(20*time.Millisecond + time.Duration(len(answer.objects))*100*time.Microsecond + jitter)
+	return answer, nil
+}

@@ -1,0 +1,125 @@
+package s3scan
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	entryXML = `<Contents><Key>a+b%2B&amp;&#x41;</Key><LastModified>2026-01-02T03:04:05.678Z</LastModified><ETag>&quot;e-2&#34;</ETag>` +
+		`<Size>42</Size><Owner><ID>x</ID><DisplayName/></Owner><StorageClass>STANDARD</StorageClass></Contents>`
+	encodedXML = `<?xml version="1.0" encoding="UTF-8"?>` + "\n" + `<ListBucketResult xmlns="http://s3.amazonaws.com/doc/2006-03-01/"><Prefix/>` +
+		`<KeyCount>1</KeyCount><IsTruncated>true</IsTruncated><NextContinuationToken>t=</NextContinuationToken>` +
+		entryXML + `<EncodingType>url</EncodingType></ListBucketResult>`
+	plainXML = "<ListBucketResult>\r\n  <IsTruncated>false</IsTruncated>\r\n  " + entryXML + "\r\n</ListBucketResult>\r\n"
+)
+
+func TestDecodeReply(t *testing.T) {
+	object := Object{Key: "a b+&A", Size: 42, Modified: time.Date(2026, 1, 2, 3, 4, 5, 678e6, time.UTC), ETag: "e-2"}
+	got, err := decodeReply([]byte(encodedXML))
+	require.NoError(t, err)
+	assert.Equal(t, reply{objects: []Object{object}, truncated: true, token: "t="}, got)
+
+	object.Key = "a+b%2B&A"
+	got, err = decodeReply([]byte(plainXML))
+	require.NoError(t, err)
+	assert.Equal(t, reply{objects: []Object{object}}, got, "keys are unescaped only if the reply says so")
+}
+
+func TestDecodeReply_RefusesEveryCutOffReply(t *testing.T) {
+	for length := range len(encodedXML) {
+		_, err := decodeReply([]byte(encodedXML[:length]))
+		require.Error(t, err, encodedXML[:length])
+	}
+}
+
+func TestDecodeReply_RefusesDoubtfulReplies(t *testing.T) {
+	for _, change := range [][2]string{
+		{"ListBucketResult", "html"},
+		{"<IsTruncated>true</IsTruncated>", ""},
+		{"<IsTruncated>true", "<IsTruncated>maybe"},
+		{"<Prefix/>", "<IsTruncated>false</IsTruncated>"},
+		{">t=<", "><"},
+		{"<KeyCount>1", "<KeyCount>2"},
+		{"<Prefix/>", "<CommonPrefixes><Prefix>a/</Prefix></CommonPrefixes>"},
+		{"<Prefix/>", strings.Repeat("<a>", 99) + strings.Repeat("</a>", 99)},
+		{"Contents>", "contents>"},
+		{"Contents>", "s3:Contents>"},
+		{"<Size>42</Size>", ""},
+		{"<Size>42", "<Size>-1"},
+		{"<Size>", "<Key>b</Key><Size>"},
+		{"LastModified>", "Created>"},
+		{"2026-01-02T", "2026-13-02T"},
+		{"%2B", "%zz"},
+		{"&amp;", "&nbsp;"},
+		{"&#x41;", "&#xD800;"},
+		{"</Key>", "</Name>"},
+		{"</ListBucketResult>", "</ListBucketResult><Error/>"},
+	} {
+		_, err := decodeReply([]byte(strings.ReplaceAll(encodedXML, change[0], change[1])))
+		assert.Error(t, err, change)
+	}
+}
+
+func decodeWithSDK(body []byte) (*s3.ListObjectsV2Output, error) {
+	client := s3.New(s3.Options{Region: firstRegion, Retryer: aws.NopRetryer{}, HTTPClient: smithyhttp.ClientDoFunc(func(*http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(body))}, nil
+	})})
+	return client.ListObjectsV2(context.Background(), &s3.ListObjectsV2Input{Bucket: new("bucket")})
+}
+
+// The SDK also checks fields that a listing does not use, so it may refuse what decodeReply takes.
+func FuzzDecodeReply_AgreesWithTheSDK(f *testing.F) {
+	f.Add([]byte(encodedXML))
+	f.Add([]byte(plainXML))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		ours, err := decodeReply(body)
+		if err != nil {
+			return
+		}
+		theirs, err := decodeWithSDK(body)
+		if err != nil {
+			require.NotContains(t, []string{encodedXML, plainXML}, string(body))
+			return
+		}
+		want := reply{objects: []Object{}}
+		if aws.ToBool(theirs.IsTruncated) {
+			want.truncated, want.token = true, aws.ToString(theirs.NextContinuationToken)
+		}
+		for _, o := range theirs.Contents {
+			key := aws.ToString(o.Key)
+			if theirs.EncodingType == "url" {
+				key, err = url.QueryUnescape(key)
+				require.NoError(t, err)
+			}
+			want.objects = append(want.objects, Object{key, aws.ToInt64(o.Size), aws.ToTime(o.LastModified).UTC(), strings.Trim(aws.ToString(o.ETag), `"`)})
+		}
+		require.Equal(t, want, ours)
+	})
+}
+
+func BenchmarkDecodeReply(b *testing.B) {
+	body := []byte("<ListBucketResult><EncodingType>url</EncodingType><IsTruncated>false</IsTruncated>")
+	for _, o := range keySpaces["dated"].objects(1, pageSize) {
+		body = fmt.Appendf(body, "<Contents><Key>%s</Key><LastModified>2026-01-02T03:04:05.000Z</LastModified>"+
+			"<ETag>&quot;%032x&quot;</ETag><Size>123456</Size><StorageClass>STANDARD</StorageClass></Contents>", o.Key, len(body))
+	}
+	body = append(body, "</ListBucketResult>"...)
+	for b.Loop() {
+		_, err := decodeReply(body)
+		require.NoError(b, err)
+	}
+}

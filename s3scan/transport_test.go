@@ -1,0 +1,48 @@
+package s3scan
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/aws/smithy-go"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestTransport_AStalledReplyTimesOut(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	}))
+	defer server.Close()
+	transport := &http.Transport{}
+	tuneTransport(200 * time.Millisecond)(transport)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil)
+	require.NoError(t, err)
+	response, err := transport.RoundTrip(request)
+	if err == nil {
+		defer response.Body.Close()
+		_, err = io.ReadAll(response.Body)
+	}
+	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
+}
+
+func TestBackoff_IsPatientOnlyWithSlowDown(t *testing.T) {
+	patience := func(cause error) (total time.Duration) {
+		for attempt := 1; attempt < throttledAttempts; attempt++ {
+			delay, err := backoff(attempt, cause)
+			if err != nil {
+				break
+			}
+			total += delay
+		}
+		return total
+	}
+	assert.Greater(t, patience(&smithy.GenericAPIError{Code: "SlowDown"}), 30*time.Second)
+	assert.Less(t, patience(io.ErrUnexpectedEOF), 2*time.Second)
+	assert.Less(t, patience(os.ErrDeadlineExceeded), 200*time.Millisecond)
+}
