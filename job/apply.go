@@ -31,7 +31,9 @@ func nameOf(plan *finding.Plan, f *finding.Finding) rowName {
 	return rowName{plan.Stage, plan.Root, f.Path, f.UploadID}
 }
 
-func isPlanned(f *finding.Finding) bool { return f.Action == finding.WouldDelete }
+func isPlanned(f *finding.Finding) bool {
+	return f.Action == finding.WouldDelete || f.Action == finding.WouldRewrite
+}
 
 // Apply surveys again with a report's settings, and purges only what both that report and the new survey would.
 func Apply(ctx context.Context, request Request, dir string) (*Result, error) {
