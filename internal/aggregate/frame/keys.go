@@ -1,0 +1,206 @@
+package frame
+
+import (
+	"encoding/binary"
+	"math"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+)
+
+// Key appends the bytes that stand for one row. No key is the start of another.
+type Key func(to []byte, row int) []byte
+
+// A missing value sorts last.
+const (
+	presentMark = 1
+	missingMark = 2
+)
+
+// Missing returns a test for what pandas takes as no value: null or NaN.
+func Missing(values arrow.Array) func(row int) bool {
+	null := func(int) bool { return false }
+	if values.NullN() == values.Len() {
+		return func(int) bool { return true }
+	} else if values.NullN() > 0 {
+		valid, offset := Bits(values.NullBitmapBytes()), values.Data().Offset()
+		null = func(row int) bool { return !valid.Has(int64(offset + row)) }
+	}
+	switch values := values.(type) {
+	case *array.Float16:
+		return func(row int) bool { return null(row) || values.Value(row).IsNaN() }
+	case *array.Float32:
+		return func(row int) bool { return null(row) || math.IsNaN(float64(values.Value(row))) }
+	case *array.Float64:
+		return func(row int) bool { return null(row) || math.IsNaN(values.Value(row)) }
+	}
+	return null
+}
+
+// Identity returns keys that are equal exactly when pandas finds the rows equal.
+func Identity(arrays ...arrow.Array) Key {
+	keys := make([]Key, len(arrays))
+	for i, values := range arrays {
+		keys[i] = orMissing(values, identity(values))
+	}
+	return JoinKeys(keys...)
+}
+
+// Sortable reports whether Ascending and Descending can order a column.
+func (c Column) Sortable() bool { return !arrow.IsNested(c.Storage().ID()) && c.Geo == nil }
+
+// Ascending returns keys whose bytes sort as pandas sorts the values: categories in their own order, missing values last.
+func Ascending(column Column, values arrow.Array) Key {
+	return orMissing(values, ordered(column, values))
+}
+
+// Descending is the reverse of Ascending, but for missing values, which stay last.
+func Descending(column Column, values arrow.Array) Key {
+	ascending := ordered(column, values)
+	return orMissing(values, func(to []byte, row int) []byte {
+		start := len(to)
+		to = ascending(to, row)
+		for i := start; i < len(to); i++ {
+			to[i] = ^to[i]
+		}
+		return to
+	})
+}
+
+// JoinKeys returns the keys one after the other.
+func JoinKeys(keys ...Key) Key {
+	if len(keys) == 1 {
+		return keys[0]
+	}
+	return func(to []byte, row int) []byte {
+		for _, key := range keys {
+			to = key(to, row)
+		}
+		return to
+	}
+}
+
+func orMissing(values arrow.Array, key Key) Key {
+	missing := Missing(values)
+	return func(to []byte, row int) []byte {
+		if missing(row) {
+			return append(to, missingMark)
+		}
+		return key(append(to, presentMark), row)
+	}
+}
+
+func identity(values arrow.Array) Key {
+	switch values := values.(type) {
+	case *array.String:
+		return func(to []byte, row int) []byte { return appendSized(to, values.Value(row)) }
+	case *array.Binary:
+		return func(to []byte, row int) []byte { return appendSized(to, values.ValueString(row)) }
+	case *array.Struct:
+		fields := make([]arrow.Array, values.NumField())
+		for i := range fields {
+			fields[i] = values.Field(i)
+		}
+		return Identity(fields...)
+	case array.ListLike:
+		item := Identity(values.ListValues())
+		return func(to []byte, row int) []byte {
+			start, end := values.ValueOffsets(row)
+			to = binary.AppendUvarint(to, uint64(end-start))
+			for i := start; i < end; i++ {
+				to = item(to, int(i))
+			}
+			return to
+		}
+	}
+	return fixedWidth(values)
+}
+
+func appendSized(to []byte, value string) []byte {
+	return append(binary.AppendUvarint(to, uint64(len(value))), value...)
+}
+
+func ordered(column Column, values arrow.Array) Key {
+	switch values := values.(type) {
+	case *array.String:
+		if !column.Categorical() {
+			return func(to []byte, row int) []byte { return appendTerminated(to, values.Value(row)) }
+		}
+		codes := newCategorySet(column.Categories).codes
+		return func(to []byte, row int) []byte {
+			if code, known := codes[values.Value(row)]; known {
+				return binary.BigEndian.AppendUint32(to, uint32(code))
+			}
+			return appendTerminated(binary.BigEndian.AppendUint32(to, math.MaxUint32), values.Value(row))
+		}
+	case *array.Binary:
+		return func(to []byte, row int) []byte { return appendTerminated(to, values.ValueString(row)) }
+	}
+	return fixedWidth(values)
+}
+
+func appendTerminated(to []byte, value string) []byte {
+	if strings.IndexByte(value, 0) >= 0 {
+		value = strings.ReplaceAll(value, "\x00", "\x00\xff")
+	}
+	return append(append(to, value...), 0, 0)
+}
+
+// fixedWidth returns keys that keep the order of the values.
+func fixedWidth(values arrow.Array) Key {
+	switch values := values.(type) {
+	case *array.Null:
+		return nil
+	case *array.Boolean:
+		return func(to []byte, row int) []byte {
+			if values.Value(row) {
+				return append(to, 1)
+			}
+			return append(to, 0)
+		}
+	case *array.Float16:
+		return func(to []byte, row int) []byte { return appendFloat(to, float64(values.Value(row).Float32())) }
+	case *array.Float32:
+		return func(to []byte, row int) []byte { return appendFloat(to, float64(values.Value(row))) }
+	case *array.Float64:
+		return func(to []byte, row int) []byte { return appendFloat(to, values.Value(row)) }
+	case *array.FixedSizeBinary:
+		return func(to []byte, row int) []byte { return append(to, values.Value(row)...) }
+	}
+	return integers(values)
+}
+
+// integers covers dates, times and decimals too: all are little-endian integers of some width.
+func integers(values arrow.Array) Key {
+	if values.Len() == 0 {
+		return nil
+	}
+	width := values.DataType().(arrow.FixedWidthDataType).Bytes()
+	data := values.Data().Buffers()[1].Bytes()[values.Data().Offset()*width:]
+	sign := byte(0x80)
+	if arrow.IsUnsignedInteger(values.DataType().ID()) {
+		sign = 0
+	}
+	if width == 8 {
+		return func(to []byte, row int) []byte {
+			return binary.BigEndian.AppendUint64(to, binary.LittleEndian.Uint64(data[row*8:])^uint64(sign)<<56)
+		}
+	}
+	return func(to []byte, row int) []byte {
+		value := data[row*width : (row+1)*width]
+		to = append(to, value[width-1]^sign)
+		for i := width - 2; i >= 0; i-- {
+			to = append(to, value[i])
+		}
+		return to
+	}
+}
+
+func appendFloat(to []byte, value float64) []byte {
+	bits := math.Float64bits(value) | 1<<63 // Both zeros get the same bits.
+	if value < 0 {
+		bits = ^math.Float64bits(value)
+	}
+	return binary.BigEndian.AppendUint64(to, bits)
+}

@@ -1,0 +1,194 @@
+package spill
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sort"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"scrubber/internal/aggregate/frame"
+)
+
+const (
+	runBytes         = 12 << 20
+	samplesPerBucket = 64
+)
+
+// Sorting describes rows to sort. The sort is stable.
+type Sorting struct {
+	// By are the columns to sort by, ascending, and At their positions in the rows.
+	By []frame.Column
+	At []int
+	// Then, if set, orders the rows that are equal in By.
+	Then func(frame.Batch) frame.Key
+	// Keys visits the columns By alone, for a sample.
+	Keys, Rows Rows
+	// Count and RowBytes are estimates.
+	Count    int64
+	RowBytes int
+}
+
+// Run is a stretch of the sorted rows. Rows that are equal in the columns sorted by are always in one run.
+type Run struct {
+	// Batch has the rows unsorted, and Order lists them sorted.
+	frame.Batch
+	Order []int32
+	// Starts holds where in Order each group of equal rows starts, then the end of the last.
+	Starts []int32
+}
+
+// Sort has each run turned into a batch, in parallel, and visits those in order.
+func Sort(ctx context.Context, s Sorting, work func(Run) (frame.Batch, error), visit func(frame.Batch) error) error {
+	splitters, err := s.splitters()
+	if err != nil {
+		return err
+	}
+	runs, err := newBuckets(len(splitters) + 1)
+	if err != nil {
+		return err
+	}
+	defer runs.close()
+
+	pipe := frame.Pipe[deal]{Consume: runs.add}
+	if err := s.Rows(func(batch frame.Batch) error {
+		return pipe.Go(func() (deal, error) { return s.deal(batch, splitters) })
+	}); err != nil {
+		return err
+	}
+	if err := pipe.Wait(); err != nil {
+		return err
+	}
+	return each(ctx, runs, func(data []byte) (frame.Batch, error) {
+		if len(data) == 0 {
+			return frame.Batch{}, nil
+		}
+		batch, err := decode(data)
+		if err != nil {
+			return frame.Batch{}, err
+		}
+		return work(s.run(batch))
+	}, func(batch frame.Batch) error {
+		if batch.Rows == 0 {
+			return nil
+		}
+		return visit(batch)
+	})
+}
+
+func (s Sorting) key(keys frame.Batch) frame.Key {
+	parts := make([]frame.Key, len(s.By))
+	for i, column := range s.By {
+		parts[i] = frame.Ascending(column, keys.Arrays[i])
+	}
+	return frame.JoinKeys(parts...)
+}
+
+// splitters returns the keys that cut the rows into runs of about equal size.
+func (s Sorting) splitters() ([][]byte, error) {
+	count := bucketCount(s.Count*int64(s.RowBytes), runBytes)
+	if count == 1 {
+		return nil, nil
+	}
+	stride := int(s.Count/int64(count*samplesPerBucket)) + 1
+	random := rand.New(rand.NewPCG(1, 1)) //nolint:gosec // A fixed stride could keep in step with the data.
+	var samples [][]byte
+	row := 0
+	err := s.Keys(func(batch frame.Batch) error {
+		for key := s.key(batch); row < batch.Rows; row += 1 + random.IntN(2*stride) {
+			samples = append(samples, key(nil, row))
+		}
+		row -= batch.Rows
+		return nil
+	})
+	slices.SortFunc(samples, bytes.Compare)
+	var splitters [][]byte
+	for i := 1; i < count && len(samples) > 0; i++ {
+		splitters = append(splitters, samples[i*len(samples)/count])
+	}
+	return slices.CompactFunc(splitters, bytes.Equal), err
+}
+
+func (s Sorting) deal(batch frame.Batch, splitters [][]byte) (deal, error) {
+	key, bucketOf := s.key(batch.Select(s.At)), make([]int32, batch.Rows)
+	var buffer []byte
+	for row := range bucketOf {
+		buffer = key(buffer[:0], row)
+		bucketOf[row] = int32(sort.Search(len(splitters), func(i int) bool { return bytes.Compare(splitters[i], buffer) > 0 }))
+	}
+	order, starts := byBucket(bucketOf, len(splitters)+1)
+	dealt, err := batch.Take(order)
+	if err != nil {
+		return deal{}, err
+	}
+
+	fields := make([]arrow.Field, len(dealt.Arrays))
+	for i, values := range dealt.Arrays {
+		fields[i] = arrow.Field{Type: values.DataType(), Nullable: true}
+	}
+	record := array.NewRecordBatch(arrow.NewSchema(fields, nil), dealt.Arrays, int64(dealt.Rows))
+	data := bytes.NewBuffer(make([]byte, 0, dealt.Bytes()+len(starts)*(512+256*len(fields))))
+	offsets := make([]int64, len(starts))
+	for bucket := range len(starts) - 1 {
+		if from, to := starts[bucket], starts[bucket+1]; from < to {
+			writer := ipc.NewWriter(data, ipc.WithSchema(record.Schema()))
+			if err := errors.Join(writer.Write(record.NewSlice(int64(from), int64(to))), writer.Close()); err != nil {
+				return deal{}, err
+			}
+		}
+		offsets[bucket+1] = int64(data.Len())
+	}
+	return deal{data: data.Bytes(), starts: offsets}, nil
+}
+
+// decode joins the pieces of a bucket, each of which is an Arrow stream of one record.
+func decode(data []byte) (frame.Batch, error) {
+	var pieces []frame.Batch
+	for streams := bytes.NewReader(data); streams.Len() > 0; {
+		reader, err := ipc.NewReader(streams)
+		if err != nil {
+			return frame.Batch{}, err
+		}
+		for reader.Next() {
+			record := reader.RecordBatch()
+			record.Retain()
+			pieces = append(pieces, frame.Batch{Rows: int(record.NumRows()), Arrays: record.Columns()})
+		}
+		if reader.Err() != nil {
+			return frame.Batch{}, reader.Err()
+		}
+	}
+	return frame.Concat(pieces)
+}
+
+func (s Sorting) run(batch frame.Batch) Run {
+	by, then := s.key(batch.Select(s.At)), frame.JoinKeys()
+	if s.Then != nil {
+		then = s.Then(batch)
+	}
+	keys := keyList{starts: make([]int, batch.Rows+1)}
+	groupEnds := make([]int, batch.Rows)
+	for row := range batch.Rows {
+		keys.data = by(keys.data, row)
+		groupEnds[row] = len(keys.data)
+		keys.data = then(keys.data, row)
+		keys.starts[row+1] = len(keys.data)
+		if row == 0 {
+			keys.data = slices.Grow(keys.data, min(len(keys.data)*batch.Rows, runBytes))
+		}
+	}
+	run := Run{Batch: batch, Order: keys.order()}
+	var previous []byte
+	for i, row := range run.Order {
+		if group := keys.data[keys.starts[row]:groupEnds[row]]; !bytes.Equal(group, previous) {
+			run.Starts, previous = append(run.Starts, int32(i)), group
+		}
+	}
+	run.Starts = append(run.Starts, int32(batch.Rows))
+	return run
+}
