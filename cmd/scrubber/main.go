@@ -85,6 +85,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 a guard refused the p
 	}
 	root.PersistentFlags().AddFlagSet(config.Flags(job.SharedFlags))
 	root.AddCommand(
+		newDemoCommand(config),
 		newRunCommand(config),
 		newExplainCommand(config),
 		newApplyCommand(config),

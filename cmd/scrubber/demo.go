@@ -1,0 +1,114 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"scrubber/internal/demo"
+	"scrubber/job"
+	"scrubber/report"
+)
+
+func newDemoCommand(config *job.Config) *cobra.Command {
+	var serve bool
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Run the whole job on a sample archive, with nothing installed",
+		Long: `Demo starts an S3 and a GRQ inside this process, fills them with an archive that has every kind of finding,
+and runs the real job on it: a dry run, then a purge that publishes its report. It touches nothing of yours.`,
+		Example: `  scrubber demo
+  scrubber demo --serve`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := showDemo(cmd, config); err != nil || !serve {
+				return err
+			}
+			return serveDemo(cmd, narration(cmd, config))
+		},
+	}
+	cmd.Flags().BoolVar(&serve, "serve", false, "then keep the sandbox up, and print commands to try on it")
+	return cmd
+}
+
+// narration keeps stdout to one document under --json.
+func narration(cmd *cobra.Command, config *job.Config) io.Writer {
+	if config.JSON {
+		return cmd.ErrOrStderr()
+	}
+	return cmd.OutOrStdout()
+}
+
+func showDemo(cmd *cobra.Command, config *job.Config) error {
+	site, err := demo.Start(cmd.Context())
+	if err != nil {
+		return err
+	}
+	defer site.Close()
+	if err := site.Enter(); err != nil {
+		return err
+	}
+	story := narration(cmd, config)
+
+	fmt.Fprint(story, "== 1. A dry run says what would go, and why\n$ scrubber run\n\n")
+	dryRun, err := runOnSandbox(cmd, [][2]string{{"out", site.Dir}})
+	if err != nil {
+		return err
+	}
+	// Its report goes with the sandbox, so it is not offered for apply.
+	if err := report.Summary(story, dryRun.Run, nil); err != nil {
+		return err
+	}
+
+	fmt.Fprint(story, "\n== 2. The purge checks each finding again, deletes, and publishes its report\n$ scrubber run --auto-purge --publish\n\n")
+	purge, err := runOnSandbox(cmd, [][2]string{{"out", config.Out}, {"auto-purge", "true"}, {"publish", "true"}})
+	if err := conclude(cmd, config, purge, err); err != nil {
+		return err
+	}
+
+	published, err := site.Tosca(cmd.Context())
+	fmt.Fprint(story, "\n== 3. Tosca finds it under type=result, dataset=orphaned_datasets_report\n\n")
+	for _, found := range published {
+		fmt.Fprintf(story, "  %s\n", found.ID)
+	}
+	fmt.Fprint(story, "\nOpen a report's .html file in a browser. To try commands on the sandbox yourself: scrubber demo --serve\n")
+	return err
+}
+
+func runOnSandbox(cmd *cobra.Command, settings [][2]string) (*job.Result, error) {
+	config := job.NewConfig()
+	for _, setting := range settings {
+		if err := config.Fill(setting[0], setting[1]); err != nil {
+			return nil, err
+		}
+	}
+	if err := config.Load(); err != nil {
+		return nil, err
+	}
+	return job.Run(cmd.Context(), job.Request{Command: "run", Version: buildVersion(), Config: config})
+}
+
+// serveDemo lays the archive anew, so that there is something left to find.
+func serveDemo(cmd *cobra.Command, story io.Writer) error {
+	site, err := demo.Start(cmd.Context())
+	if err != nil {
+		return err
+	}
+	defer site.Close()
+	fmt.Fprintf(story, `
+== The sandbox is up again, with its orphans back. In another terminal:
+
+  export %s
+  scrubber doctor
+  scrubber run
+  scrubber explain %s
+  scrubber apply REPORT_DIR --auto-purge
+  scrubber restore REPORT_DIR
+
+Ctrl-C stops it.
+`, strings.Join(site.Variables(), " "), site.Abandoned)
+	<-cmd.Context().Done()
+	return nil
+}
