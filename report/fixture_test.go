@@ -84,10 +84,6 @@ func writeOne(t testing.TB, run Run) Written {
 	return written[0]
 }
 
-func (w Written) file(suffix string) string {
-	return filepath.Join(w.Dir, w.ID+suffix)
-}
-
 func (w Written) read(t testing.TB, suffix string) string {
 	t.Helper()
 	data, err := os.ReadFile(w.file(suffix))

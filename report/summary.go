@@ -172,7 +172,7 @@ func (s *screen) reports(written []Written) {
 			s.line("Report: ", fmt.Sprintf("%s (%s)", report.Dir, report.State))
 		}
 		if len(report.URLs) > 0 {
-			s.line("  published at ", report.URLs[0])
+			s.line("  published at ", report.URLs[0]+"/"+report.ID+pageSuffix)
 		}
 		if applicable(report.State, report.WouldDelete) {
 			apply = append(apply, applyCommand(report.Dir))

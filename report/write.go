@@ -52,6 +52,10 @@ type Written struct {
 	URLs []string `json:"urls,omitempty"`
 }
 
+func (w Written) file(suffix string) string {
+	return filepath.Join(w.Dir, w.ID+suffix)
+}
+
 // CheckWritable makes outDir and proves that a report can be written there, so that no purge goes unreported.
 func CheckWritable(outDir string) error {
 	probe, err := "", os.MkdirAll(filepath.Clean(outDir), 0o777)
@@ -77,7 +81,7 @@ func Write(outDir string, run Run) ([]Written, error) {
 	var written []Written
 	var errs []error
 	for _, p := range split(run) {
-		one, err := writePart(outDir, run, p)
+		one, err := writePart(outDir, run, p, run.Started)
 		if err != nil {
 			errs = append(errs, fmt.Errorf("write the %s report to %s: %w", p.name, outDir, err))
 			continue
@@ -95,8 +99,12 @@ type document struct {
 	digest *digest
 }
 
-func writePart(outDir string, run Run, p *part) (Written, error) {
-	id, draft, err := reserve(outDir, run, p.name)
+func writePart(outDir string, run Run, p *part, earliest time.Time) (Written, error) {
+	name := safeName(p.name)
+	if run.Shard != "" {
+		name += "-" + safeName(run.Shard)
+	}
+	id, draft, err := reserve(outDir, name, earliest)
 	if err != nil {
 		return Written{}, err
 	}
@@ -121,14 +129,11 @@ func writePart(outDir string, run Run, p *part) (Written, error) {
 	}, nil
 }
 
-// reserve takes the first free ID from the run's start on, a second at a time, and makes its draft folder.
+// reserve takes the first free ID from earliest on, a second at a time, and makes its draft folder.
 // The draft's name is not the ID, so a HySDS worker never publishes half a report.
-func reserve(outDir string, run Run, name string) (id, draft string, err error) {
-	for at := run.Started.UTC(); ; at = at.Add(time.Second) {
-		id = Dataset + "-" + at.Format(idTimeLayout) + "-" + safeName(name)
-		if run.Shard != "" {
-			id += "-" + safeName(run.Shard)
-		}
+func reserve(outDir, name string, earliest time.Time) (id, draft string, err error) {
+	for at := earliest.UTC(); ; at = at.Add(time.Second) {
+		id = Dataset + "-" + at.Format(idTimeLayout) + "-" + name
 		// The draft comes first: a rival holds either it or, after one atomic rename, the report.
 		draft = filepath.Join(outDir, "."+id+".draft")
 		if err := os.Mkdir(draft, 0o777); errors.Is(err, fs.ErrExist) {
