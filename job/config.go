@@ -22,6 +22,7 @@ type Config struct {
 	LeaseWait  time.Duration
 
 	Datasets DatasetsConfig
+	Publish  PublishConfig
 
 	sections []section
 }
@@ -43,6 +44,7 @@ func NewConfig() *Config {
 	c := &Config{}
 	c.defineShared(c.addSection(SharedFlags, ""))
 	c.Datasets.define(c.addSection(DatasetsFlags, ""))
+	c.Publish.define(c.Flags(DatasetsFlags))
 	return c
 }
 

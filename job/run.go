@@ -59,7 +59,8 @@ type Session struct {
 	Request
 	Connection *store.Connection
 
-	run report.Run
+	run       report.Run
+	publisher *publisher
 	// grqRequests, if set, counts the requests to GRQ.
 	grqRequests func() int64
 }
@@ -86,7 +87,7 @@ func Run(ctx context.Context, request Request) (*Result, error) {
 			break
 		}
 	}
-	return s.finish()
+	return s.finish(ctx)
 }
 
 func newSession(request Request) *Session {
@@ -113,6 +114,10 @@ func (s *Session) prepare(ctx context.Context) ([]Work, error) {
 		if work[i], err = stage.Prepare(ctx, s); err != nil {
 			return nil, err
 		}
+	}
+	var err error
+	if s.publisher, err = s.newPublisher(ctx); err != nil {
+		return nil, err
 	}
 	return work, AsUsage(report.CheckWritable(s.Config.Out))
 }
@@ -154,7 +159,7 @@ func (s *Session) Execute(ctx context.Context, plan *finding.Plan, p purge.Purge
 	p.Execute(ctx, plan)
 }
 
-func (s *Session) finish() (*Result, error) {
+func (s *Session) finish(ctx context.Context) (*Result, error) {
 	s.review.keepReviewedRows(s.run.Plans)
 	s.run.Finished, s.run.Settings = time.Now().UTC(), s.Config.settings()
 	counts := s.Connection.Requests.Counts()
@@ -165,5 +170,6 @@ func (s *Session) finish() (*Result, error) {
 		s.run.Requests = append(s.run.Requests, report.RequestCount{Name: "GRQ", Count: s.grqRequests()})
 	}
 	written, err := report.Write(s.Config.Out, s.run)
+	err = errors.Join(err, s.publish(ctx, written))
 	return &Result{Run: s.run, Reports: written}, err
 }

@@ -36,6 +36,11 @@ const (
 	bufferSize    = 256 << 10
 )
 
+// ID names the report of a moment. The name, such as a dataset type, must be fit for a folder's.
+func ID(at time.Time, name string) string {
+	return Dataset + "-" + at.UTC().Format(idTimeLayout) + "-" + name
+}
+
 // Written is one report on disk.
 type Written struct {
 	ID   string       `json:"id"`
@@ -132,8 +137,8 @@ func writePart(outDir string, run Run, p *part, earliest time.Time) (Written, er
 // reserve takes the first free ID from earliest on, a second at a time, and makes its draft folder.
 // The draft's name is not the ID, so a HySDS worker never publishes half a report.
 func reserve(outDir, name string, earliest time.Time) (id, draft string, err error) {
-	for at := earliest.UTC(); ; at = at.Add(time.Second) {
-		id = Dataset + "-" + at.Format(idTimeLayout) + "-" + name
+	for at := earliest; ; at = at.Add(time.Second) {
+		id = ID(at, name)
 		// The draft comes first: a rival holds either it or, after one atomic rename, the report.
 		draft = filepath.Join(outDir, "."+id+".draft")
 		if err := os.Mkdir(draft, 0o777); errors.Is(err, fs.ErrExist) {

@@ -1,0 +1,170 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"scrubber/grq"
+	"scrubber/internal/endpoint"
+	"scrubber/internal/hysds"
+	"scrubber/internal/progress"
+	"scrubber/internal/store"
+	"scrubber/report"
+)
+
+// publishGrace is how long publishing may go on after a stop: a purge that was cut short still needs its record.
+const publishGrace = 5 * time.Second
+
+// PublishConfig is the settings of --publish.
+type PublishConfig struct {
+	Enabled bool
+	API     string
+}
+
+func (p *PublishConfig) define(flags *pflag.FlagSet) {
+	flags.BoolVar(&p.Enabled, "publish", false, "upload the report to the bucket and index it in GRQ, so that Tosca shows it")
+	flags.StringVar(&p.API, "grq-api", "", "`URL` of GRQ's REST API, for --publish to index through (default: straight into --grq-url)")
+	mark(flags, perRun, "publish")
+}
+
+// publisher is the deployment as report.Publish sees it.
+type publisher struct {
+	connection *store.Connection
+	layout     *hysds.Layout
+	grq        *grq.Client
+	alias, api string
+	buckets    map[string]*store.S3
+}
+
+var _ report.Catalog = (*publisher)(nil)
+
+// newPublisher finds the mistakes in the settings before anything is deleted. It returns nil without --publish.
+func (s *Session) newPublisher(ctx context.Context) (*publisher, error) {
+	d, settings := &s.Config.Datasets, s.Config.Publish
+	if !settings.Enabled {
+		return nil, nil
+	}
+	if d.BucketName() == "" || len(trimmed(d.GRQ.URLs)) == 0 {
+		return nil, Usagef("--publish needs --bucket and --grq-url, to know where the report goes")
+	}
+	p := &publisher{connection: s.Connection, api: strings.TrimSpace(settings.API), buckets: map[string]*store.S3{}}
+	var err error
+	if p.layout, err = d.Layout(); err != nil {
+		return nil, err
+	}
+	if _, _, err := p.nextLocation(); err != nil {
+		return nil, Usagef("--publish: %w", err)
+	}
+	if p.grq, err = d.NewGRQ(ctx); err != nil {
+		return nil, err
+	}
+	p.alias = strings.TrimRight(trimmed(strings.Split(strings.Join(d.GRQ.Indices, ","), ","))[0], "_*")
+	if p.api != "" {
+		if _, err := endpoint.Parse(p.api); err != nil {
+			return nil, Usagef("--grq-api: %w", err)
+		}
+	} else if p.alias == "" || strings.Contains(p.alias, "*") {
+		return nil, Usagef("--publish indexes under the first name of --grq-index: put GRQ's alias first, as in grq,grq_*")
+	}
+	return p, nil
+}
+
+// nextLocation is where a report of this moment would go.
+func (p *publisher) nextLocation() (bucket, folder string, err error) {
+	bucket, folder, _, err = p.layout.ReportLocation(report.ID(time.Now(), "TYPE"), report.DatasetVersion)
+	return bucket, folder, err
+}
+
+// publish stops at the first failure, since the next report would meet the same one.
+func (s *Session) publish(ctx context.Context, reports []report.Written) error {
+	if s.publisher == nil {
+		return nil
+	}
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(publishGrace, cancel) })()
+	meter := progress.Start(s.Progress, "publishing", "reports")
+	defer meter.Done()
+	meter.SetTotal(int64(len(reports)))
+
+	for i := range reports {
+		if err := report.Publish(longer, s.publisher, &reports[i]); err != nil {
+			return fmt.Errorf("--publish failed for %d of %d reports, which are still in %s: %w", len(reports)-i, len(reports), s.Config.Out, err)
+		}
+		meter.Add(1)
+	}
+	return nil
+}
+
+func (p *publisher) Locate(ctx context.Context, id string) (report.Location, error) {
+	name, folder, declared, err := p.layout.ReportLocation(id, report.DatasetVersion)
+	if err != nil {
+		return report.Location{}, err
+	}
+	bucket := p.buckets[name]
+	if bucket == nil {
+		if bucket, err = store.OpenS3(ctx, p.connection, name, ""); err != nil {
+			return report.Location{}, err
+		}
+		p.buckets[name] = bucket
+	}
+	web, err := bucket.WebAddress(ctx, folder)
+	if err != nil {
+		return report.Location{}, err
+	}
+	return report.Location{Store: bucket, Folder: folder, URLs: reportURLs(declared, web, bucket.URL()+"/"+folder)}, nil
+}
+
+// reportURLs keeps the URLs of datasets.json that can lead to the files, and adds what they lack:
+// one for a browser, which Tosca wants first, and one for S3 clients.
+func reportURLs(declared []string, web *url.URL, s3URL string) []string {
+	onAmazon := func(u *url.URL) bool { return strings.Contains(u.Hostname(), ".amazonaws.com") }
+	var forBrowsers, others []string
+	for _, text := range declared {
+		switch parsed, err := url.Parse(text); {
+		case err != nil, onAmazon(parsed) && !onAmazon(web):
+		case parsed.Scheme == "http" || parsed.Scheme == "https":
+			forBrowsers = append(forBrowsers, text)
+		default:
+			others = append(others, text)
+		}
+	}
+	if len(forBrowsers) == 0 {
+		forBrowsers = []string{web.String()}
+	}
+	if !slices.ContainsFunc(others, func(text string) bool { return strings.HasPrefix(text, "s3") }) {
+		others = append(others, s3URL)
+	}
+	return append(forBrowsers, others...)
+}
+
+// Has fails on a cluster without GRQ's indices, so that a mistyped setting never creates one.
+func (p *publisher) Has(ctx context.Context, id string) (bool, error) {
+	indices, err := p.grq.Resolve(ctx)
+	if err != nil {
+		return false, err
+	}
+	var names []string
+	for _, index := range indices {
+		if index.Problem == "" && (index.Name == p.alias || strings.Contains(index.Name, report.Dataset)) {
+			names = append(names, index.Name)
+		}
+	}
+	documents, err := p.grq.Lookup(ctx, names, []string{id})
+	return len(documents) > 0, err
+}
+
+func (p *publisher) Index(ctx context.Context, record grq.Record) (err error) {
+	if p.api != "" {
+		_, err = p.grq.PublishREST(ctx, p.api, record)
+	} else {
+		_, err = p.grq.Publish(ctx, p.alias, record)
+	}
+	return err
+}
