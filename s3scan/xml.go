@@ -61,7 +61,7 @@ func (x *xmlReader) skipPast(terminator string) {
 }
 
 func (x *xmlReader) root() element {
-	x.take("\uFEFF")
+	x.take(byteOrderMark)
 	x.skipSpace()
 	if x.take("<?xml") {
 		x.skipPast("?>")
