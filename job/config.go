@@ -22,6 +22,9 @@ type Config struct {
 	LeaseWait  time.Duration
 
 	Datasets DatasetsConfig
+	Recipes  RecipesConfig
+	Cleanup  CleanupConfig
+	Compact  CompactConfig
 	Publish  PublishConfig
 
 	sections []section
@@ -44,6 +47,9 @@ func NewConfig() *Config {
 	c := &Config{}
 	c.defineShared(c.addSection(SharedFlags, ""))
 	c.Datasets.define(c.addSection(DatasetsFlags, ""))
+	c.Recipes.define(c.addSection(RecipesFlags, RecipesFlags))
+	c.Cleanup.define(c.addSection(CleanupFlags, CleanupFlags))
+	c.Compact.define(c.addSection(CompactFlags, CompactFlags))
 	c.Publish.define(c.Flags(DatasetsFlags))
 	return c
 }

@@ -32,6 +32,8 @@ type Work func(context.Context) ([]*finding.Plan, error)
 // stages are all that there are, in the order of a run.
 var stages = []Stage{
 	datasetsStage,
+	CleanupStage,
+	CompactStage,
 }
 
 // Request is one invocation.

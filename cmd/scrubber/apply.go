@@ -21,5 +21,6 @@ is unchanged, and is still an orphan. It writes a new report. A report holds no 
 		},
 	}
 	cmd.Flags().AddFlagSet(config.Flags(job.DatasetsFlags))
+	offerForce(cmd, config)
 	return cmd
 }

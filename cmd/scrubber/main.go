@@ -90,6 +90,10 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 a guard refused the p
 		newExplainCommand(config),
 		newApplyCommand(config),
 		newRestoreCommand(config),
+		newCleanupCommand(config),
+		newCompactCommand(config),
+		newStatusCommand(config),
+		newReceiptCommand(config),
 		newVersionCommand(config),
 	)
 	root.InitDefaultCompletionCmd()

@@ -32,6 +32,11 @@ type Cleanup struct {
 
 // Check rejects a request that could never find anything.
 func (c Cleanup) Check() error {
+	for _, stage := range c.Stages {
+		if _, err := recipe.ParseStage(string(stage)); err != nil {
+			return fmt.Errorf("--stage: %w", err)
+		}
+	}
 	for _, unit := range c.Units {
 		if !c.Recipe.Scope.Overlaps(unit) {
 			return fmt.Errorf("--admin %s is outside %s, the scope of %s", unit, c.Recipe.Scope.Name(), c.Recipe.ID)
@@ -56,7 +61,7 @@ type node struct {
 
 // Cleanup surveys the outputs upstream of a recipe. It changes nothing.
 func (r *Root) Cleanup(ctx context.Context, request Cleanup) *Survey {
-	run := &cleanupRun{Cleanup: request, Survey: &Survey{Plan: r.newPlan("cleanup"), root: r}}
+	run := &cleanupRun{Cleanup: request, Survey: &Survey{Plan: r.newPlan(CleanupStage), root: r}}
 	run.judge, run.lockFor = run.judgeNode, run.unitToLock
 	if request.DirectInputs && !r.Config.HookEnabled {
 		run.Plan.Notes = append(run.Plan.Notes, "retention.cleanup.enabled is false in the openplaces config, so --direct-inputs does nothing")

@@ -43,20 +43,15 @@ type Compact struct {
 }
 
 // Check rejects names that would silently select nothing.
-func (c Compact) Check(layout recipe.Layout) error {
+func (c Compact) Check(config *recipe.Config) error {
 	for _, selection := range c.Delete {
 		if selection != SelectConsumed && selection != SelectHeap && selection != SelectOrphans {
 			return fmt.Errorf("--delete %q is unknown: use consumed, heap or orphans", selection)
 		}
 	}
 	for _, bucket := range c.Buckets {
-		if known := layout.Config.Buckets(); !slices.Contains(known, bucket) {
+		if known := config.Buckets(); !slices.Contains(known, bucket) {
 			return fmt.Errorf("--buckets %q is unknown: use any of %s", bucket, known)
-		}
-	}
-	for _, id := range c.Recipes {
-		if _, err := layout.Tree.Get(id); err != nil {
-			return fmt.Errorf("--only-recipes: %w", err)
 		}
 	}
 	return nil
@@ -69,7 +64,7 @@ type compactRun struct {
 
 // Compact surveys whole buckets. It changes nothing.
 func (r *Root) Compact(ctx context.Context, request Compact) *Survey {
-	run := &compactRun{Compact: request, Survey: &Survey{Plan: r.newPlan("compact"), root: r}}
+	run := &compactRun{Compact: request, Survey: &Survey{Plan: r.newPlan(CompactStage), root: r}}
 	run.judge = run.classify
 	return run.finish(ctx, run.survey(ctx), request.Force)
 }

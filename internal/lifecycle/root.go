@@ -61,19 +61,24 @@ func Open(s store.Store, layout recipe.Layout, registry *recipe.Registry) (*Root
 
 const pinSetting = "retention.recipes"
 
+// ConfigNote says which config files were read, since these hold the user's pins.
+func (r *Root) ConfigNote() string {
+	if len(r.Config.Files) == 0 {
+		return "openplaces config: none found, so the defaults apply (--openplaces-config)"
+	}
+	return "openplaces config: " + strings.Join(r.Config.Files, ", then ")
+}
+
 // newPlan starts a plan with what its reader must know about the inputs of the survey.
 func (r *Root) newPlan(stage string) *finding.Plan {
 	plan := &finding.Plan{Kind: finding.Recipes, Stage: stage, Root: r.Store.URL()}
-	config, registry := "none found, so the defaults apply and nothing is pinned", "none, so column types are not checked (--registry)"
-	if len(r.Config.Files) > 0 {
-		config = strings.Join(r.Config.Files, ", then ")
-	}
+	registry := "none, so column types are not checked (--registry)"
 	if r.Registry != nil {
 		registry = r.Registry.File
 	}
 	plan.Notes = []string{
 		fmt.Sprintf("recipes: %d in %s", len(r.Tree.Recipes), r.Tree.Dir),
-		"openplaces config: " + config,
+		r.ConfigNote(),
 		"attribute registry: " + registry,
 	}
 	if len(r.graph.Absent) > 0 {

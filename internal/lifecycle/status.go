@@ -21,30 +21,34 @@ type Target struct {
 	table *recipe.Table
 }
 
-// Targets returns a table's outputs for some units. A unit above the save level, or none,
-// stands for the units within it that have a file or a receipt.
-func (r *Root) Targets(ctx context.Context, table *recipe.Table, units []recipe.AdminID) ([]Target, error) {
-	if len(units) == 0 {
-		units = []recipe.AdminID{table.Recipe.Scope}
+// UnitsOf replaces each unit above a table's save level by those within it that have a file or a receipt,
+// if there are any. With no units it starts from the recipe's scope.
+func (r *Root) UnitsOf(ctx context.Context, table *recipe.Table, given []recipe.AdminID) (units []recipe.AdminID, err error) {
+	if len(given) == 0 {
+		given = []recipe.AdminID{table.Recipe.Scope}
 	}
-	var targets []Target
-	for _, given := range units {
-		named := []recipe.AdminID{given}
-		if host, err := r.Host(table, given); err == nil && given.Level() < host.SaveLevel {
-			if named, err = r.newView().builtUnits(ctx, table, given); err != nil {
+	for _, unit := range given {
+		var built []recipe.AdminID
+		if host, homeless := r.Host(table, unit); homeless == nil && unit.Level() < host.SaveLevel {
+			if built, err = r.newView().builtUnits(ctx, table, unit); err != nil {
 				return nil, err
 			}
 		}
-		if len(named) == 0 {
-			named = append(named, given) // The error that follows says which level to ask for.
+		if units = append(units, built...); len(built) == 0 {
+			units = append(units, unit)
 		}
-		for _, unit := range named {
-			key, err := r.Output(table, unit)
-			if err != nil {
-				return nil, err
-			}
-			targets = append(targets, Target{RecipeID: table.Recipe.ID, AdminID: unit, Path: key, table: table})
+	}
+	return units, nil
+}
+
+// Targets returns a table's outputs for units of its save level.
+func (r *Root) Targets(table *recipe.Table, units []recipe.AdminID) (targets []Target, err error) {
+	for _, unit := range units {
+		key, err := r.Output(table, unit)
+		if err != nil {
+			return nil, err
 		}
+		targets = append(targets, Target{RecipeID: table.Recipe.ID, AdminID: unit, Path: key, table: table})
 	}
 	return targets, nil
 }

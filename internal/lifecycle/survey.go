@@ -10,6 +10,12 @@ import (
 	"scrubber/internal/recipe"
 )
 
+// The stages of the plans.
+const (
+	CleanupStage = "cleanup"
+	CompactStage = "compact"
+)
+
 // Survey is a plan together with the means to confirm it.
 type Survey struct {
 	Plan *finding.Plan
@@ -112,25 +118,25 @@ func (s *Survey) confirm(ctx context.Context, v *view, planned *finding.Finding)
 // maxUnitLocks is the most units that are purged one by one, each under its own lock.
 const maxUnitLocks = 32
 
-// Execute carries out the plan through p, under the data lock.
-func (s *Survey) Execute(ctx context.Context, p purge.Purge, lock dataroot.Lock) {
-	p.Store, p.Surveyor, p.RetryLater, lock.Store = s.root.Store, s, s.lockFor != nil, s.root.Store
+// Execute hands run the purges that carry out the plan, each with its part of the data lock.
+func (s *Survey) Execute(lock dataroot.Lock, run func(purge.Purge)) {
+	p := purge.Purge{Store: s.root.Store, Surveyor: s, RetryLater: s.lockFor != nil}
 	var units []recipe.AdminID
-	if s.lockFor != nil && p.AutoPurge {
+	if s.lockFor != nil {
 		for _, doomed := range s.Plan.With(finding.WouldDelete) {
 			units = append(units, s.lockFor(doomed))
 		}
 	}
 	if units = slices.Compact(slices.Sorted(slices.Values(units))); len(units) == 0 || len(units) > maxUnitLocks {
 		p.Lock = lock
-		p.Execute(ctx, s.Plan)
+		run(p)
 		return
 	}
 	for _, unit := range units {
 		lock.Units = []recipe.AdminID{unit}
 		p.Lock, p.Scope = lock, s.root.scopeOf(unit)
 		p.Only = func(f *finding.Finding) bool { return s.lockFor(f) == unit }
-		p.Execute(ctx, s.Plan)
+		run(p)
 	}
 }
 

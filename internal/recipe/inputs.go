@@ -30,6 +30,7 @@ func (t *Tree) Inputs(r *Recipe, unit AdminID) Inputs {
 	slices.Sort(found.IDs)
 	slices.Sort(found.Unresolved)
 	found.IDs = slices.DeleteFunc(slices.Compact(found.IDs), func(id string) bool { return id == r.ID })
+	found.Possible = slices.DeleteFunc(found.Possible, func(other *Recipe) bool { return other == r })
 	found.Unresolved = slices.Compact(found.Unresolved)
 	return found.Inputs
 }
@@ -70,6 +71,9 @@ func (v *resolver) step(s step) {
 		if from.discovers() {
 			v.discover(s, cmp.Or(from.EntityType, v.reader.entity.Kind))
 		}
+	}
+	for _, entityType := range s.EntityTypes {
+		v.Possible = slices.Concat(v.Possible, v.newest(entityType), v.hosts(entityType))
 	}
 	if s.KeptBy != "" && s.Name == "link_to_reference" {
 		v.spineSourcesOf(s.KeptBy)
@@ -119,9 +123,7 @@ func (v *resolver) discover(s step, entityType string) {
 		v.need(nil, lack)
 		return
 	}
-	hosts := slices.DeleteFunc(v.newest("parcel"), func(host *Recipe) bool {
-		return !slices.ContainsFunc(host.Tables[1:], func(layer *Table) bool { return layer.Entity.Kind == entityType })
-	})
+	hosts := v.hosts(entityType)
 	switch s.Name {
 	case "resolve_spine", "union_spine_sources", "link_by_id":
 		v.add(hosts...)
@@ -132,7 +134,7 @@ func (v *resolver) discover(s step, entityType string) {
 	case "link_to_reference":
 		// This step passes over recipes whose files turn out to have no geometry, which no recipe has to
 		// declare. So any candidate may be the one that it reads.
-		v.Possible = append(v.Possible, slices.DeleteFunc(v.newest(entityType), func(r *Recipe) bool { return r.supplement || r == v.reader })...)
+		v.Possible = append(v.Possible, slices.DeleteFunc(v.newest(entityType), func(r *Recipe) bool { return r.supplement })...)
 	}
 	best := v.tree.best(entityType, Ingest, v.unit, func(*Recipe) bool { return true })
 	if best == nil && len(hosts) > 0 {
@@ -140,6 +142,13 @@ func (v *resolver) discover(s step, entityType string) {
 		best = hosts[len(hosts)-1]
 	}
 	v.need(best, lack)
+}
+
+// hosts returns the parcel recipes that bring a layer of a type.
+func (v *resolver) hosts(entityType string) []*Recipe {
+	return slices.DeleteFunc(v.newest("parcel"), func(host *Recipe) bool {
+		return !slices.ContainsFunc(host.Tables[1:], func(layer *Table) bool { return layer.Entity.Kind == entityType })
+	})
 }
 
 // newest returns the discoverable ingest recipes that cover the unit, each in its latest version.

@@ -107,8 +107,10 @@ type step struct {
 	Name           string    `yaml:"step"`
 	Sources        yaml.Node `yaml:"sources"`
 	SupplementOnly bool      `yaml:"supplements_only"`
-	KeptBy         string    `yaml:"kept_by"`
-	LotValuesFrom  string    `yaml:"lot_values_from"`
+	// EntityTypes are further types whose ingested tables the step may read.
+	EntityTypes   []string `yaml:"entity_types"`
+	KeptBy        string   `yaml:"kept_by"`
+	LotValuesFrom string   `yaml:"lot_values_from"`
 
 	node       *yaml.Node
 	references []string

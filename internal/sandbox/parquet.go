@@ -31,7 +31,7 @@ func (t Table) Parquet() []byte {
 	}
 	var encoded bytes.Buffer
 	writer := file.NewParquetWriter(&encoded, schema.MustGroup(schema.NewGroupNode("schema", parquet.Repetitions.Required, columns, -1)))
-	err := t.writeRows(writer.AppendRowGroup())
+	err := t.writeRows(writer)
 	for _, key := range slices.Sorted(maps.Keys(t.Footer)) {
 		err = errors.Join(err, writer.AppendKeyValueMetadata(key, t.Footer[key]))
 	}
@@ -41,7 +41,11 @@ func (t Table) Parquet() []byte {
 	return encoded.Bytes()
 }
 
-func (t Table) writeRows(group file.SerialRowGroupWriter) error {
+func (t Table) writeRows(writer *file.Writer) error {
+	group, err := writer.AppendRowGroupChecked()
+	if err != nil {
+		return err
+	}
 	numbers := make([]int64, t.Rows)
 	for i := range numbers {
 		numbers[i] = int64(i + 1)

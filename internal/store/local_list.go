@@ -68,20 +68,20 @@ func (l *Local) openFolder(folder string) (int, error) {
 		return 0, l.failed("list", folder, fs.ErrInvalid)
 	}
 	dir, err := openChild(int(l.top.Fd()), ".")
-	reached := ""
+	reached := 0
 	for name := range strings.FieldsFuncSeq(folder, func(r rune) bool { return r == '/' }) {
 		if err != nil {
 			break
 		}
 		parent := dir
-		reached += "/" + name
+		reached += len(name) + 1
 		dir, err = openChild(parent, name)
 		_ = unix.Close(parent)
 	}
 	if errors.Is(err, ErrLink) {
-		return 0, fmt.Errorf("%s%s %w", l.URL(), reached, err)
+		return 0, fmt.Errorf("%s/%s %w", l.URL(), folder[:reached-1], err)
 	}
-	return dir, l.failed("list", reached, err)
+	return dir, l.failed("open", folder, err)
 }
 
 // openChild opens a folder within another. As on S3, a file of that name means that there is no such folder.

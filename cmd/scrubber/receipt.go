@@ -1,0 +1,90 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"scrubber/internal/lifecycle"
+	"scrubber/job"
+)
+
+const receiptExample = " US_building-nsi-2026 --root /data --recipes src/openplaces/recipes --admin US-NC-BRU"
+
+func newReceiptCommand(config *job.Config) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "receipt",
+		Short:   "Show, check or discard the receipts of deleted outputs",
+		Example: "  scrubber receipt check" + receiptExample,
+		Args:    cobra.NoArgs,
+		// Printing the help and exiting 0 would tell a script to skip its work.
+		RunE: func(*cobra.Command, []string) error {
+			return job.Usagef("say what to do: receipt show, check or discard")
+		},
+	}
+	cmd.AddCommand(
+		newOutputsCommand(config, &cobra.Command{
+			Use:     "show RECIPE",
+			Short:   "Show an output's receipt; exit 4 if it has none",
+			Example: "  scrubber receipt show" + receiptExample,
+		}, askOfReceipts(describeReceipt, func(s lifecycle.Standing) bool { return s.Receipt == nil })),
+		newOutputsCommand(config, &cobra.Command{
+			Use:     "check RECIPE",
+			Short:   "Exit 0 if a receipt justifies not building an output again, and 4 if not",
+			Example: "  scrubber receipt check" + receiptExample + " || ./ingest.sh",
+		}, askOfReceipts(describeSkip, func(s lifecycle.Standing) bool { return !s.Skip })),
+		newDiscardCommand(config),
+	)
+	return cmd
+}
+
+func askOfReceipts(line func(lifecycle.Standing) string, isNo func(lifecycle.Standing) bool) question[lifecycle.Standing] {
+	return func(cmd *cobra.Command, root *lifecycle.Root, targets []lifecycle.Target) (a answer[lifecycle.Standing], err error) {
+		a.line = line
+		if a.results, err = root.Receipts(cmd.Context(), targets); slices.ContainsFunc(a.results, isNo) {
+			a.code = exitNo
+		}
+		return a, err
+	}
+}
+
+func describeSkip(s lifecycle.Standing) string {
+	if s.Skip {
+		return "skip   " + s.Path + ": " + s.Why
+	}
+	return "build  " + s.Path + ": " + s.Why
+}
+
+func describeReceipt(s lifecycle.Standing) string {
+	if s.Receipt == nil {
+		return s.Path + ": " + s.Why
+	}
+	lines := []string{s.Path, fmt.Sprintf("  deleted     %s, reclaiming %s", s.Receipt.DeletedAt, humanize.Bytes(uint64(s.Receipt.Reclaimed)))}
+	if len(s.Receipt.Partitions) > 0 {
+		lines = append(lines, "  partitions  "+strings.Join(s.Receipt.Partitions, ", "))
+	}
+	for _, consumer := range s.Receipt.Consumers {
+		lines = append(lines, "  consumer    "+consumer.RecipeID+" at "+consumer.Path)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func newDiscardCommand(config *job.Config) *cobra.Command {
+	var inputs bool
+	cmd := newOutputsCommand(config, &cobra.Command{
+		Use:   "discard RECIPE",
+		Short: "Remove an output's receipt, so that it is built again",
+		Long: `Discard removes receipts and never data, so it needs no --auto-purge. It is no error if there is no receipt.
+Before you reprocess a recipe, discard with --inputs: its inputs must then be built again too.`,
+		Example: "  scrubber receipt discard" + receiptExample,
+	}, func(cmd *cobra.Command, root *lifecycle.Root, targets []lifecycle.Target) (a answer[string], err error) {
+		a.line = func(key string) string { return "discarded " + key }
+		a.results, err = root.Discard(cmd.Context(), targets, inputs)
+		return a, err
+	})
+	cmd.Flags().BoolVar(&inputs, "inputs", false, "discard the receipts of the recipe's direct inputs too")
+	return cmd
+}
