@@ -18,6 +18,7 @@ import (
 	"regexp"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
@@ -101,7 +102,8 @@ func netrcUser(host string) (*url.Userinfo, error) {
 	}
 	path := filepath.Join(home, ".netrc-os")
 	text, err := textfile.Read(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	// Docker mounts an empty folder in place of a file that the worker does not have.
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EISDIR) {
 		return nil, nil
 	}
 	if err != nil {

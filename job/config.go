@@ -26,6 +26,8 @@ type Config struct {
 	Cleanup  CleanupConfig
 	Compact  CompactConfig
 	Publish  PublishConfig
+	Submit   SubmitConfig
+	Schedule ScheduleConfig
 
 	sections []section
 }
@@ -51,6 +53,8 @@ func NewConfig() *Config {
 	c.Cleanup.define(c.addSection(CleanupFlags, CleanupFlags))
 	c.Compact.define(c.addSection(CompactFlags, CompactFlags))
 	c.Publish.define(c.Flags(DatasetsFlags))
+	c.Submit.define(c.addSection(SubmitFlags, "submit"))
+	c.Schedule.define(c.addSection(ScheduleFlags, "schedule"))
 	return c
 }
 

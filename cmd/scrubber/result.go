@@ -35,9 +35,13 @@ func conclude(cmd *cobra.Command, config *job.Config, result *job.Result, err er
 	if err := errors.Join(err, printResult(cmd.OutOrStdout(), config, result)); err != nil {
 		return err
 	}
-	switch result.State() {
+	logFailures(result)
+	return exitFor(result.State())
+}
+
+func exitFor(state report.State) error {
+	switch state {
 	case report.StateFailed, report.StateInterrupted:
-		logFailures(result)
 		return exitError(exitFailed)
 	case report.StateRefused:
 		return exitError(exitRefused)

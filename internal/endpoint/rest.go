@@ -50,10 +50,10 @@ func NewAPI(rawURL string, transport http.RoundTripper) (*API, error) {
 
 // Reply holds the fields that HySDS's methods answer with.
 type Reply struct {
-	Success bool   `json:"success"`
-	Result  string `json:"result"`
-	Status  string `json:"status"`
-	Index   string `json:"index"`
+	Success bool            `json:"success"`
+	Result  json.RawMessage `json:"result"`
+	Status  string          `json:"status"`
+	Index   string          `json:"index"`
 }
 
 // RefusalError is any answer but success.

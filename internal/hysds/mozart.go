@@ -68,19 +68,48 @@ func (m *Mozart) Status(ctx context.Context, payloadID string) (JobStatus, error
 	return JobStatus(endpoint.Excerpt(reply.Status)), nil
 }
 
+// Messages returns what an ended job left in _alt_msg.txt or, if it failed, in _alt_error.txt.
+func (m *Mozart) Messages(ctx context.Context, payloadID string) ([]string, error) {
+	var info struct {
+		Lines []string `json:"msg"`
+		Error string   `json:"error"`
+	}
+	reply, err := m.api.Get(ctx, "job/info", url.Values{"id": {payloadID}})
+	if err == nil {
+		err = json.Unmarshal(reply.Result, &info)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("ask Mozart about job %q: %w", payloadID, err)
+	}
+	var messages []string
+	for _, line := range append(info.Lines, info.Error) {
+		if line = endpoint.Excerpt(line); line != "" {
+			messages = append(messages, line)
+		}
+	}
+	return messages, nil
+}
+
 // Submission is a job to run.
 type Submission struct {
 	// Type is job-NAME:VERSION.
 	Type, Queue, Name string
 	Priority          int
 	Tags              []string
-	Params            map[string]string
+	// Params are sent as text, or as a list where there are several values.
+	Params map[string][]string
 }
 
 // Submit queues a job and returns its payload ID. It is never retried, since that could run the job twice.
 func (m *Mozart) Submit(ctx context.Context, job Submission) (payloadID string, err error) {
+	fields := map[string]any{}
+	for name, values := range job.Params {
+		if fields[name] = values; len(values) == 1 {
+			fields[name] = values[0]
+		}
+	}
 	tags, tagsErr := json.Marshal(append([]string{}, job.Tags...))
-	params, paramsErr := json.Marshal(job.Params)
+	params, paramsErr := json.Marshal(fields)
 	if err := errors.Join(tagsErr, paramsErr); err != nil {
 		return "", err
 	}
@@ -90,11 +119,11 @@ func (m *Mozart) Submit(ctx context.Context, job Submission) (payloadID string, 
 		// Mozart would take today's job for a duplicate of yesterday's.
 		"enable_dedup": {"false"},
 	})
-	if err == nil && reply.Result == "" {
+	if err == nil && (json.Unmarshal(reply.Result, &payloadID) != nil || payloadID == "") {
 		err = errors.New("the reply has no job ID")
 	}
 	if err != nil {
 		return "", fmt.Errorf("submit %s to Mozart: %w", job.Type, err)
 	}
-	return reply.Result, nil
+	return endpoint.Excerpt(payloadID), nil
 }

@@ -19,7 +19,7 @@ func TestMozartRunsTheSameJobTwice(t *testing.T) {
 	for _, path := range []string{"/mozart/", "/mozart/api/v0.1", "/mozart/api/v0.2/job/submit"} {
 		mozart, err := hysds.NewMozart(url+path, "", false)
 		require.NoError(t, err)
-		id, err := mozart.Submit(t.Context(), hysds.Submission{Type: "job-x:v1", Queue: "q", Priority: 3, Params: map[string]string{"prefix": "a&b=c"}})
+		id, err := mozart.Submit(t.Context(), hysds.Submission{Type: "job-x:v1", Queue: "q", Priority: 3, Params: map[string][]string{"prefix": {"a&b=c"}}})
 		require.NoError(t, err)
 		status, err := mozart.Status(t.Context(), id)
 		require.NoError(t, err)

@@ -17,15 +17,16 @@ import (
 // JobFolder is the folder in which a HySDS worker runs a job.
 type JobFolder string
 
-func (f JobFolder) path(name string) string { return filepath.Join(string(f), name) }
+// Path returns the path of a file in the folder.
+func (f JobFolder) Path(name string) string { return filepath.Join(string(f), name) }
 
 func (f JobFolder) read(name string, into any) error {
-	text, err := textfile.Read(f.path(name))
+	text, err := textfile.Read(f.Path(name))
 	if err != nil {
 		return err
 	}
 	if err := json.Unmarshal(text, into); err != nil {
-		return fmt.Errorf("%s is not the JSON that a worker writes: %w", f.path(name), err)
+		return fmt.Errorf("%s is not the JSON that a worker writes: %w", f.Path(name), err)
 	}
 	return nil
 }
@@ -101,7 +102,7 @@ func (f JobFolder) Deadline(now time.Time) (time.Time, error) {
 	// The worker's clock has run since it wrote the context, through the loading of the image.
 	// A context older than the limit means that somebody is running the job again by hand.
 	started := now
-	if info, err := os.Stat(f.path("_context.json")); err == nil && info.ModTime().Before(now) && now.Sub(info.ModTime()) < limit {
+	if info, err := os.Stat(f.Path("_context.json")); err == nil && info.ModTime().Before(now) && now.Sub(info.ModTime()) < limit {
 		started = info.ModTime()
 	}
 	return started.Add(limit - min(limit/5, maxReserve)), nil
@@ -118,5 +119,5 @@ func (f JobFolder) WriteError(failure error) error {
 }
 
 func (f JobFolder) write(name, text string) error {
-	return os.WriteFile(f.path(name), []byte(strings.TrimSpace(text)+"\n"), 0o644)
+	return os.WriteFile(f.Path(name), []byte(strings.TrimSpace(text)+"\n"), 0o644)
 }

@@ -19,6 +19,7 @@ type Mozart struct {
 	types    []string
 	jobs     []MozartJob
 	statuses map[string]string
+	messages map[string][]string
 }
 
 // MozartJob is a submission that Mozart accepted.
@@ -33,10 +34,11 @@ type MozartJob struct {
 
 // NewMozart returns a Mozart that knows some job types.
 func NewMozart(jobTypes ...string) *Mozart {
-	m := &Mozart{routes: http.NewServeMux(), types: jobTypes, statuses: map[string]string{}}
+	m := &Mozart{routes: http.NewServeMux(), types: jobTypes, statuses: map[string]string{}, messages: map[string][]string{}}
 	for _, api := range []string{"/api/v0.1", "/api/v0.2"} {
 		m.routes.HandleFunc("POST "+api+"/job/submit", m.submit)
 		m.routes.HandleFunc("GET "+api+"/job/status", m.status)
+		m.routes.HandleFunc("GET "+api+"/job/info", m.info)
 	}
 	return m
 }
@@ -54,11 +56,11 @@ func (m *Mozart) Jobs() []MozartJob {
 	return slices.Clone(m.jobs)
 }
 
-// SetStatus gives any job a status, such as "job-started". The empty status makes it unknown.
-func (m *Mozart) SetStatus(payloadID, status string) {
+// SetStatus gives any job a status, such as "job-started", and the messages that it left. The empty status makes it unknown.
+func (m *Mozart) SetStatus(payloadID, status string, messages ...string) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.statuses[payloadID] = status
+	m.statuses[payloadID], m.messages[payloadID] = status, messages
 }
 
 func (m *Mozart) submit(w http.ResponseWriter, r *http.Request) {
@@ -103,4 +105,17 @@ func (m *Mozart) status(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	writeJSON(w, http.StatusOK, fields{"success": true, "message": "", "status": m.statuses[id]})
+}
+
+func (m *Mozart) info(w http.ResponseWriter, r *http.Request) {
+	id := r.FormValue("id")
+	result := fields{"payload_id": id, "status": m.statuses[id], "msg": m.messages[id]}
+	switch m.statuses[id] {
+	case "":
+		refuse(w, http.StatusNotFound, "job info not found: "+id)
+		return
+	case "job-failed":
+		result["msg"], result["error"] = nil, strings.Join(m.messages[id], "")
+	}
+	writeJSON(w, http.StatusOK, fields{"success": true, "message": "", "result": result})
 }

@@ -1,0 +1,159 @@
+package job
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"scrubber/internal/hysds"
+)
+
+// LoadParameters fills in settings from _context.json, so it comes before Config.Load.
+// Any setting can be a parameter: Mozart passes on only those that the job-spec names.
+func (w *Worker) LoadParameters() error {
+	context, err := w.Folder.Context()
+	if errors.Is(err, fs.ErrNotExist) {
+		return Usagef("there is no _context.json here: scrubber job is for HySDS's workers; use scrubber run, or scrubber submit")
+	}
+	if err != nil {
+		return AsUsage(err)
+	}
+	given := map[*pflag.Flag]string{}
+	for _, name := range slices.Sorted(maps.Keys(context)) {
+		flag := w.Config.Lookup(name)
+		if flag == nil {
+			continue
+		}
+		if other, twice := given[flag]; twice {
+			return Usagef("_context.json: %s and %s are one parameter: keep one", other, name)
+		}
+		given[flag] = name
+		if err := w.fillParameter(context, name, flag); err != nil {
+			return Usagef("_context.json: %w", err)
+		}
+	}
+	if err := w.fillMode(context); err != nil {
+		return Usagef("_context.json: %w", err)
+	}
+	w.isPart = w.Config.Lookup("dataset-type").Changed || w.Config.Datasets.Shard != ""
+	return nil
+}
+
+func (w *Worker) fillParameter(context hysds.JobContext, name string, flag *pflag.Flag) error {
+	values, err := context.Values(name)
+	if err != nil || len(values) == 0 {
+		return err
+	}
+	if has(flag, secret) || slices.ContainsFunc(values, func(value string) bool { return redact(value) != value }) {
+		return fmt.Errorf("%s holds a secret, and HySDS publishes a job's parameters with its report: use ~/.netrc-os", name)
+	}
+	if _, isList := flag.Value.(pflag.SliceValue); isList && len(values) == 1 && flag.Name != "shard-bounds" {
+		values = splitFormField(values[0])
+	}
+	if flag == w.Config.Lookup("exclude") {
+		w.excludes = values
+		return nil
+	}
+	return w.Config.Fill(name, values...)
+}
+
+// splitFormField reads a list as somebody types it into Tosca: an item a line, or as JSON.
+func splitFormField(text string) []string {
+	var items []string
+	if json.Unmarshal([]byte(text), &items) != nil {
+		items = strings.Split(text, "\n")
+	}
+	return trimmed(items)
+}
+
+// fillMode reads the Python job's parameter. It leaves auto-purge set, so that no config file turns a submitted dry run into a purge.
+func (w *Worker) fillMode(context hysds.JobContext) error {
+	values, err := context.Values("mode")
+	if err != nil {
+		return err
+	}
+	mode := strings.ToUpper(strings.TrimSpace(strings.Join(values, ",")))
+	if mode != "" && mode != "PRETEND" && mode != "PERMANENT" {
+		return fmt.Errorf("mode cannot be %q: write PRETEND or PERMANENT", mode)
+	}
+	purges := mode == "PERMANENT"
+	if mode != "" && w.Config.Lookup("auto-purge").Changed && w.Config.AutoPurge != purges {
+		return fmt.Errorf("mode %s contradicts auto_purge %t: give only one of them", mode, w.Config.AutoPurge)
+	}
+	return w.Config.Fill("auto-purge", strconv.FormatBool(purges))
+}
+
+// loadCluster fills in, from the worker's own files, what no parameter or config file has set.
+func (w *Worker) loadCluster() error {
+	c := w.Config
+	// The worker itself publishes what it finds in the job's folder.
+	c.Out, c.Publish.Enabled = string(w.Folder), false
+	// The jobs of types that share a folder start together, and purge in turn.
+	if err := c.Fill("lease-wait", "1h"); err != nil {
+		return err
+	}
+	// A submitter adds to the site's protections, and cannot replace them.
+	for _, glob := range w.excludes {
+		c.Datasets.Exclude, c.Lookup("exclude").Changed = append(c.Datasets.Exclude, glob), true
+	}
+	datasets := w.Folder.Path("datasets.json")
+	if _, err := os.Lstat(datasets); !errors.Is(err, fs.ErrNotExist) {
+		if err := c.Fill("datasets", datasets); err != nil {
+			return err
+		}
+	}
+	return w.loadCelery()
+}
+
+func (w *Worker) loadCelery() error {
+	c := w.Config
+	celery, err := hysds.ReadCeleryConfig(w.Folder.Path("celeryconfig.py"))
+	if err != nil {
+		return err
+	}
+	fill := func(setting, variable string, adapt func([]string) []string) error {
+		if c.Lookup(setting).Changed {
+			return nil
+		}
+		values, err := celery.Values(variable)
+		if err != nil {
+			return fmt.Errorf("%w; set %s in the job's scrubber.yaml", err, setting)
+		}
+		if adapt != nil {
+			values = adapt(values)
+		}
+		return c.Fill(setting, values...)
+	}
+	usesClusterGRQ := !c.Lookup("grq-url").Changed
+	err = errors.Join(fill("grq-url", "GRQ_ES_URL", nil), fill("grq-index", "DATASET_ALIAS", indicesOfAlias), fill("mozart-url", "MOZART_REST_URL", nil))
+	grq := &c.Datasets.GRQ
+	if err == nil && len(grq.URLs) == 0 {
+		err = errors.New("GRQ's address is unknown: the job's folder has no celeryconfig.py with GRQ_ES_URL; set grq-url in the job's scrubber.yaml")
+	}
+	if err == nil && usesClusterGRQ && grq.Username == "" && grq.APIKey == "" {
+		err = fill("grq-sigv4", "GRQ_AWS_ES", func(values []string) []string {
+			// HySDS itself goes by the host's name as well.
+			return []string{strconv.FormatBool(slices.Contains(values, "true") || strings.Contains(grq.URLs[0], ".es.amazonaws.com"))}
+		})
+	}
+	if err == nil && grq.SigV4 {
+		err = fill("grq-region", "AWS_REGION", nil)
+	}
+	return err
+}
+
+// indicesOfAlias adds the patterns of indices that a template of their own keeps outside the alias.
+func indicesOfAlias(aliases []string) []string {
+	if len(aliases) == 0 {
+		return nil
+	}
+	return slices.Compact([]string{aliases[0], aliases[0] + "_*", "grq_*"})
+}
