@@ -25,6 +25,7 @@ type Config struct {
 	Recipes  RecipesConfig
 	Cleanup  CleanupConfig
 	Compact  CompactConfig
+	Iceberg  IcebergConfig
 	Publish  PublishConfig
 	Submit   SubmitConfig
 	Schedule ScheduleConfig
@@ -55,6 +56,7 @@ func NewConfig() *Config {
 	c.Publish.define(c.Flags(DatasetsFlags))
 	c.Submit.define(c.addSection(SubmitFlags, "submit"))
 	c.Schedule.define(c.addSection(ScheduleFlags, "schedule"))
+	c.Iceberg.define(c)
 	return c
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
+	"scrubber/internal/lake"
 	"scrubber/internal/textfile"
 )
 
@@ -183,6 +184,8 @@ func (c *Config) loadKey(name string, node *yaml.Node, seen map[*pflag.Flag]bool
 			values = append(values, strconv.FormatBool(truth))
 		case has(flag, localPath) && item.Value != "":
 			values = append(values, pathFrom(filepath.Dir(c.File), item.Value))
+		case has(flag, catalogURI):
+			values = append(values, lake.AnchorURI(filepath.Dir(c.File), item.Value))
 		default:
 			values = append(values, item.Value)
 		}

@@ -34,6 +34,7 @@ var stages = []Stage{
 	datasetsStage,
 	CleanupStage,
 	CompactStage,
+	IcebergOrphans, IcebergRewrite, IcebergDrop,
 }
 
 // Request is one invocation.

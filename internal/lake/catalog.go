@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"os"
@@ -24,7 +25,7 @@ import (
 
 // Catalog says how to reach an Iceberg catalog.
 type Catalog struct {
-	// URI is sqlite:///FILE, the URL of a REST catalog, or "glue".
+	// URI is sqlite:///FILE as AnchorURI returns it, the URL of a REST catalog, or "glue".
 	URI string
 	// Name is the catalog's name inside a SQLite file.
 	Name string
@@ -54,9 +55,40 @@ func (c Catalog) Check() error {
 	case c.OAuthURL != "" && !isPlainURL(c.OAuthURL):
 		return errors.New("--catalog-oauth-url must be an http(s) URL with no password or query in it")
 	case c.Token != "" && c.Credential != "":
-		return errors.New("both --catalog-token and --catalog-credential are set: keep one")
+		return errors.New("both " + secretVariables("and") + " are set: keep one")
+	}
+	if file, ok := strings.CutPrefix(c.URI, sqlitePrefix); ok {
+		if _, err := os.Stat(file); err != nil {
+			return fmt.Errorf("--catalog: %w: write sqlite:///RELATIVE/FILE or sqlite:////ABSOLUTE/FILE", err)
+		}
 	}
 	return nil
+}
+
+func secretVariables(conjunction string) string {
+	return "SCRUBBER_ICEBERG_CATALOG_TOKEN " + conjunction + " SCRUBBER_ICEBERG_CATALOG_CREDENTIAL"
+}
+
+// AnchorURI makes the path of a SQLite catalog absolute, starting from folder. Other URIs stay as they are.
+func AnchorURI(folder, uri string) string {
+	file, ok := strings.CutPrefix(uri, sqlitePrefix)
+	if !ok || filepath.IsAbs(file) {
+		return uri
+	}
+	anchored, err := filepath.Abs(filepath.Join(folder, file))
+	if err != nil {
+		return uri
+	}
+	// In PyIceberg three slashes start a relative path and four an absolute one, but people write three for both.
+	if !exists(anchored) && exists("/"+file) {
+		anchored = "/" + file
+	}
+	return sqlitePrefix + anchored
+}
+
+func exists(file string) bool {
+	_, err := os.Stat(file)
+	return err == nil
 }
 
 func isPlainURL(text string) bool {
@@ -79,23 +111,14 @@ func (c Catalog) connect(ctx context.Context) (catalog.Catalog, func(), error) {
 }
 
 func (c Catalog) openSQLite(ctx context.Context, file string) (catalog.Catalog, func(), error) {
-	// In PyIceberg three slashes start a relative path and four an absolute one, but people write three for both.
-	if _, err := os.Stat(file); err != nil {
-		if _, errAtTop := os.Stat("/" + file); errAtTop != nil {
-			return nil, nil, fmt.Errorf("%w: write sqlite:///RELATIVE/FILE or sqlite:////ABSOLUTE/FILE", err)
-		}
-		file = "/" + file
-	}
-	file, err := filepath.Abs(file)
-	if err != nil {
-		return nil, nil, err
-	}
 	source := url.URL{Scheme: "file", Path: file, RawQuery: "mode=rw&_pragma=busy_timeout(30000)"}
 	db, err := sql.Open("sqlite", source.String())
 	if err != nil {
 		return nil, nil, err
 	}
 	closeDB := func() { _ = db.Close() }
+	// The library logs advice to migrate the layout that PyIceberg writes, by a setting that we do not offer.
+	defer slog.SetLogLoggerLevel(slog.SetLogLoggerLevel(slog.LevelDebug))
 	var opened catalog.Catalog
 	if err = c.checkName(ctx, db); err == nil {
 		opened, err = sqlcatalog.NewCatalog(c.Name, db, sqlcatalog.SQLite, iceberg.Properties{"init_catalog_tables": "false"})
@@ -173,7 +196,7 @@ func (c Catalog) explain(err error) error {
 	}
 	text := err.Error()
 	if errors.Is(err, rest.ErrUnauthorized) || errors.Is(err, rest.ErrForbidden) || errors.Is(err, rest.ErrOAuthError) {
-		text += ": check --catalog-token or --catalog-credential"
+		text += ": check " + secretVariables("or")
 	}
 	_, secret, _ := strings.Cut(c.Credential, ":")
 	if secret = cmp.Or(c.Token, secret, c.Credential); secret != "" {

@@ -41,7 +41,7 @@ func TestRESTSignsInAndKeepsSecrets(t *testing.T) {
 
 	for _, wrong := range []lake.Catalog{{URI: url, Token: "hush/7"}, {URI: url, Credential: "me:hush/7"}, {URI: url}} {
 		_, err := lake.Open(t.Context(), wrong, s.opener)
-		require.ErrorContains(t, err, "check --catalog-token or --catalog-credential")
+		require.ErrorContains(t, err, "check SCRUBBER_ICEBERG_CATALOG_TOKEN")
 		assert.NotContains(t, err.Error(), "hush")
 	}
 }
@@ -70,7 +70,7 @@ func TestSQLitePathSpellings(t *testing.T) {
 	s := onDisk(t)
 	t.Chdir(filepath.Dir(s.CatalogFile))
 	for _, uri := range []string{"sqlite:///catalog.db", "sqlite://" + s.CatalogFile, "sqlite:///" + s.CatalogFile} {
-		s.catalog.URI = uri
+		s.catalog.URI = lake.AnchorURI("", uri)
 		s.expectGone(s.orphans())
 	}
 }

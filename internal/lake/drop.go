@@ -12,13 +12,12 @@ import (
 	"sync"
 
 	"scrubber/internal/finding"
-	"scrubber/internal/purge"
 	"scrubber/internal/store"
 )
 
 // Drop plans to take a table out of the catalog and to delete the files that its metadata names.
 func (l *Lake) Drop(ctx context.Context, name Name, options Options) Task {
-	return l.newTask(ctx, StageDrop, name, func(plan *finding.Plan) (func(context.Context, purge.Purge), error) {
+	return l.newTask(ctx, StageDrop, name, func(plan *finding.Plan) (execution, error) {
 		s, err := l.survey(ctx, name, options, plan)
 		if errors.Is(err, errNoTable) {
 			return nil, fmt.Errorf("%w. To finish a drop that was cut short, add --resume with the table's location", err)
@@ -138,7 +137,7 @@ func (d *drop) classify() {
 		}
 		if borrower, ok := d.borrowed[a]; ok {
 			row.Keep(finding.Kept, "the table "+borrower.String()+" names it too")
-		} else if relative, inside := a.below(d.folder.address); inside && d.options.excludes(relative) {
+		} else if relative, _ := a.below(d.folder.address); d.options.excludes(relative, file.Key) {
 			row.Keep(finding.Kept, "it matches an --exclude pattern")
 		}
 		plan.Findings = append(plan.Findings, row)
@@ -153,7 +152,7 @@ func (d *drop) classify() {
 	d.kept.appendTo(plan)
 }
 
-func (d *drop) execute(ctx context.Context, p purge.Purge) {
+func (d *drop) execute(ctx context.Context, executor Executor) {
 	if d.plan.Findings[0].Action != finding.WouldDelete {
 		for _, row := range d.plan.With(finding.WouldDelete) {
 			row.Keep(finding.Kept, "the table is not dropped")
@@ -171,7 +170,7 @@ func (d *drop) execute(ctx context.Context, p purge.Purge) {
 	}
 	note := dropNote{Format: dropNoteFormat, Table: d.name, ID: d.version.TableUUID(), Files: slices.Collect(maps.Values(doomed))}
 	clearing := &clearing{folder: d.folder, name: d.name, files: doomed, begin: func(ctx context.Context) error { return d.unregister(ctx, note) }}
-	clearing.run(ctx, p, d.plan)
+	clearing.run(ctx, executor, d.plan)
 }
 
 // unregister comes before any delete, so that no reader meets a table with holes.

@@ -12,7 +12,6 @@ import (
 
 	"scrubber/internal/finding"
 	"scrubber/internal/lake"
-	"scrubber/internal/purge"
 	"scrubber/internal/testenv"
 )
 
@@ -38,7 +37,7 @@ func TestDropDeletesOnlyItsOwnFiles(t *testing.T) {
 		s.through(kind, nil)
 
 		before, dry := s.Keys(), s.drop()
-		dry.Execute(t.Context(), purge.Purge{})
+		dry.Execute(t.Context(), executor(false))
 		require.Len(t, dry.Plan.With(finding.WouldDelete), len(own)+1)
 		require.Equal(t, before, s.Keys())
 		require.NotEmpty(t, s.Pointer("shop.orders"))

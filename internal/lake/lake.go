@@ -46,14 +46,24 @@ const (
 type Task struct {
 	// Plan holds any error. Until Execute, a caller may take rows off it with Keep.
 	Plan    *finding.Plan
-	execute func(context.Context, purge.Purge)
+	execute execution
 }
 
-// Execute carries the plan out if p.AutoPurge is set. The task brings its own store, surveyor and scope.
-func (t Task) Execute(ctx context.Context, p purge.Purge) {
-	t.Plan.Executed = p.AutoPurge
+type execution func(context.Context, Executor)
+
+// Executor is the caller's part in carrying out a task.
+type Executor struct {
+	// Allowed is false in a dry run.
+	Allowed bool
+	// Purge adds the caller's settings to a purge and executes it.
+	Purge func(context.Context, *finding.Plan, purge.Purge)
+}
+
+// Execute writes every outcome, errors included, into the plan.
+func (t Task) Execute(ctx context.Context, executor Executor) {
+	t.Plan.Executed = executor.Allowed
 	if t.execute != nil {
-		t.execute(ctx, p)
+		t.execute(ctx, executor)
 	}
 }
 
@@ -76,7 +86,7 @@ func Open(ctx context.Context, settings Catalog, opener Opener) (*Lake, error) {
 		return nil, err
 	}
 	registerFileIO()
-	l := &Lake{settings: settings, storage: &storage{opener: opener, stores: map[string]store.Store{}}}
+	l := &Lake{settings: settings, storage: &storage{opener: opener, progress: func(int64) {}, stores: map[string]store.Store{}}}
 	err := l.call(ctx, func(ctx context.Context) (err error) {
 		l.catalog, l.close, err = settings.connect(ctx)
 		return err
@@ -86,6 +96,9 @@ func Open(ctx context.Context, settings Catalog, opener Opener) (*Lake, error) {
 	}
 	return l, nil
 }
+
+// Watch has progress told of the files that are read and listed from now on. It may be called from several goroutines at once.
+func (l *Lake) Watch(progress func(files int64)) { l.storage.progress = progress }
 
 // Close lets go of the catalog.
 func (l *Lake) Close() { l.close() }
@@ -98,7 +111,7 @@ func (l *Lake) call(ctx context.Context, request func(context.Context) error) er
 }
 
 // newTask has prepare fill in a plan and return how to execute it. After an error the plan has no rows.
-func (l *Lake) newTask(ctx context.Context, stage string, name Name, prepare func(*finding.Plan) (func(context.Context, purge.Purge), error)) Task {
+func (l *Lake) newTask(ctx context.Context, stage string, name Name, prepare func(*finding.Plan) (execution, error)) Task {
 	plan := &finding.Plan{Kind: finding.Iceberg, Stage: stage, Root: l.settings.URI}
 	execute, err := prepare(plan)
 	if err != nil {

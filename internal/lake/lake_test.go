@@ -94,10 +94,17 @@ func (s *scene) stray(keys ...string) {
 	}
 }
 
+func executor(allowed bool) lake.Executor {
+	return lake.Executor{Allowed: allowed, Purge: func(ctx context.Context, plan *finding.Plan, p purge.Purge) {
+		p.AutoPurge = allowed
+		p.Execute(ctx, plan)
+	}}
+}
+
 // execute carries a task out and returns the files that went.
 func (s *scene) execute(task lake.Task) []string {
 	before := s.Keys()
-	task.Execute(s.t.Context(), purge.Purge{AutoPurge: true})
+	task.Execute(s.t.Context(), executor(true))
 	return s.Gone(before)
 }
 

@@ -25,7 +25,7 @@ type Options struct {
 	MinAge time.Duration
 	// AllowRecent permits a MinAge under 24 hours.
 	AllowRecent bool
-	// Exclude holds patterns, relative to the location, of files and folders to keep.
+	// Exclude holds patterns of files and folders to keep. Each is tried on the key, the path below the location and the name.
 	Exclude []string
 	Ignored Ignored
 	// TrustLocation vouches that the location holds this table's files alone, though the listing suggests otherwise.
@@ -54,10 +54,16 @@ func (o Options) Check() error {
 	return nil
 }
 
-func (o Options) excludes(relative string) bool {
-	return slices.ContainsFunc(o.Exclude, func(pattern string) bool {
-		return doublestar.MatchUnvalidated(pattern, relative) || doublestar.MatchUnvalidated(strings.TrimSuffix(pattern, "/")+"/**", relative)
-	})
+func (o Options) excludes(relative, key string) bool {
+	for _, pattern := range o.Exclude {
+		withContents := strings.TrimSuffix(pattern, "/") + "{,/**}"
+		for _, subject := range []string{key, relative, path.Base(key)} {
+			if doublestar.MatchUnvalidated(withContents, subject) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Ignored holds the metadata that the operator declares dead: the UUIDs of dropped tables, and the starts of file names.

@@ -24,7 +24,7 @@ const (
 
 // Orphans plans the removal of the old files in a table's location that no metadata names.
 func (l *Lake) Orphans(ctx context.Context, name Name, options Options) Task {
-	return l.newTask(ctx, StageOrphans, name, func(plan *finding.Plan) (func(context.Context, purge.Purge), error) {
+	return l.newTask(ctx, StageOrphans, name, func(plan *finding.Plan) (execution, error) {
 		s, err := l.survey(ctx, name, options, plan)
 		if err != nil {
 			return nil, err
@@ -67,7 +67,7 @@ func (o *orphans) classify() {
 		case stray.Modified.IsZero() || stray.Modified.After(cutoff):
 			row.Class = InFlight
 			row.Keep(finding.Kept, "it is younger than the minimum age, so a commit may still be on its way: wait, or lower --min-age")
-		case o.options.excludes(relative):
+		case o.options.excludes(relative, stray.Key):
 			row.Keep(finding.Kept, "it matches an --exclude pattern")
 		}
 		o.plan.Findings = append(o.plan.Findings, row)
@@ -109,14 +109,13 @@ func (o *orphans) checkFamiliar() error {
 		"keep them with --exclude, or delete them with --unsafe-trust-location", len(unfamiliar), unfamiliar[0].Path)
 }
 
-func (o *orphans) execute(ctx context.Context, p purge.Purge) {
+func (o *orphans) execute(ctx context.Context, executor Executor) {
 	o.walker.visit = func(r reference) {
 		if !o.isListed(addressOf(r.location)) {
 			o.committed[looseName(r.location)] = true
 		}
 	}
-	p.Store, p.Surveyor, p.Scope, p.Window = o.folder.store, o, purge.Folder(o.folder.prefix), confirmWindow
-	p.Execute(ctx, o.plan)
+	executor.Purge(ctx, o.plan, purge.Purge{Store: o.folder.store, Surveyor: o, Scope: purge.Folder(o.folder.prefix), Window: confirmWindow})
 }
 
 // Confirm implements purge.Surveyor. It reloads the metadata last, as close to the deletes as can be.

@@ -21,7 +21,6 @@ import (
 
 	"scrubber/internal/finding"
 	"scrubber/internal/lake"
-	"scrubber/internal/purge"
 	"scrubber/internal/sandbox/sampletable"
 	"scrubber/internal/testenv"
 	"scrubber/internal/testenv/lakeenv"
@@ -43,7 +42,7 @@ func TestOnlyOldStraysGo(t *testing.T) {
 			s.Put("t/data/young.parquet", "x", lake.DefaultMinAge-time.Hour)
 
 			before, dry := s.Keys(), s.orphans()
-			dry.Execute(t.Context(), purge.Purge{})
+			dry.Execute(t.Context(), executor(false))
 			require.Len(t, dry.Plan.With(finding.WouldDelete), 4)
 			require.Equal(t, before, s.Keys())
 

@@ -49,9 +49,8 @@ type clearing struct {
 	err   error
 }
 
-func (c *clearing) run(ctx context.Context, p purge.Purge, plan *finding.Plan) {
-	p.Store, p.Surveyor, p.Scope = c.folder.store, c, purge.Folder(c.folder.prefix)
-	p.Execute(ctx, plan)
+func (c *clearing) run(ctx context.Context, executor Executor, plan *finding.Plan) {
+	executor.Purge(ctx, plan, purge.Purge{Store: c.folder.store, Surveyor: c, Scope: purge.Folder(c.folder.prefix)})
 	if !c.begun {
 		return
 	}
@@ -83,7 +82,7 @@ func (c *clearing) Confirm(ctx context.Context, group []*finding.Finding) ([]pur
 
 // ResumeDrop plans to delete what an unfinished drop has left in a table's location.
 func (l *Lake) ResumeDrop(ctx context.Context, name Name, location string) Task {
-	return l.newTask(ctx, StageDrop, name, func(plan *finding.Plan) (func(context.Context, purge.Purge), error) {
+	return l.newTask(ctx, StageDrop, name, func(plan *finding.Plan) (execution, error) {
 		f, err := l.storage.folder(ctx, location)
 		if err != nil {
 			return nil, err
@@ -111,7 +110,7 @@ func (l *Lake) ResumeDrop(ctx context.Context, name Name, location string) Task 
 				plan.Findings = append(plan.Findings, fileRow(plan, name, note.ID, file, Leftover, "the dropped table's metadata named it"))
 			}
 		}
-		return func(ctx context.Context, p purge.Purge) { c.run(ctx, p, plan) }, nil
+		return func(ctx context.Context, executor Executor) { c.run(ctx, executor, plan) }, nil
 	})
 }
 

@@ -15,13 +15,12 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"scrubber/internal/finding"
-	"scrubber/internal/purge"
 )
 
 // RewriteManifests plans to merge the current snapshot's manifests up to targetSize or, if that is zero, the table's own target.
 // It does the merging in memory, so a dry run gives the exact count. The commit deletes nothing.
 func (l *Lake) RewriteManifests(ctx context.Context, name Name, targetSize int64, ignored Ignored) Task {
-	return l.newTask(ctx, StageRewrite, name, func(plan *finding.Plan) (func(context.Context, purge.Purge), error) {
+	return l.newTask(ctx, StageRewrite, name, func(plan *finding.Plan) (execution, error) {
 		current, err := l.load(ctx, name, nil)
 		if err != nil {
 			return nil, err
@@ -192,9 +191,9 @@ func (r *rewrite) nextManifests() (added, kept []iceberg.ManifestFile) {
 	return added, slices.DeleteFunc(slices.Clone(r.manifests), func(m iceberg.ManifestFile) bool { return replaced[m.FilePath()] })
 }
 
-func (r *rewrite) execute(ctx context.Context, p purge.Purge) {
+func (r *rewrite) execute(ctx context.Context, executor Executor) {
 	row := &r.plan.Findings[0]
-	if !p.AutoPurge || row.Action != finding.WouldRewrite {
+	if !executor.Allowed || row.Action != finding.WouldRewrite {
 		return
 	}
 	switch err := r.commit(ctx); {

@@ -16,7 +16,6 @@ import (
 
 	"scrubber/internal/finding"
 	"scrubber/internal/lake"
-	"scrubber/internal/purge"
 	"scrubber/internal/sandbox/sampletable"
 	"scrubber/internal/testenv"
 	"scrubber/internal/testenv/lakeenv"
@@ -50,7 +49,7 @@ func TestThirteenManifestsBecomeOne(t *testing.T) {
 		s.through(kind, nil)
 
 		before, dry := s.Keys(), s.rewrite()
-		dry.Execute(t.Context(), purge.Purge{})
+		dry.Execute(t.Context(), executor(false))
 		assert.Equal(t, "shop.orders: 13 -> 1", dry.Plan.With(finding.WouldRewrite)[0].Reason)
 		assert.Equal(t, before, s.Keys())
 

@@ -27,7 +27,8 @@ type Opener func(ctx context.Context, location string) (store.Store, error)
 
 // storage reads and creates files by their Iceberg locations. It cannot delete.
 type storage struct {
-	opener Opener
+	opener   Opener
+	progress func(files int64)
 
 	mutex  sync.Mutex
 	stores map[string]store.Store
@@ -70,6 +71,7 @@ func (s *storage) read(ctx context.Context, location string) ([]byte, error) {
 	var body []byte
 	if err == nil {
 		body, _, err = opened.Read(ctx, key, maxFileSize)
+		s.progress(1)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, damaged(location, errMissing)

@@ -126,6 +126,7 @@ func (s *survey) run(ctx context.Context) (err error) {
 func (s *survey) list(ctx context.Context) error {
 	s.listedAt = s.folder.store.Now()
 	err := s.folder.store.List(ctx, s.folder.prefix, func(page []store.Object) error {
+		s.lake.storage.progress(int64(len(page)))
 		for _, object := range page {
 			isPlaceholder := strings.HasSuffix(object.Key, "/") || strings.HasSuffix(object.Key, "_$folder$")
 			if !isPlaceholder && !strings.HasPrefix(object.Key, store.Housekeeping) && !s.match(object) {

@@ -64,7 +64,10 @@ func encodeOrders(day iceberg.Date, firstOrder int64) ([]byte, error) {
 	}
 	var body bytes.Buffer
 	writer := file.NewParquetWriter(&body, columns)
-	group := writer.AppendBufferedRowGroup()
+	group, err := writer.AppendBufferedRowGroupChecked()
+	if err != nil {
+		return nil, err
+	}
 	ids, errIDs := group.Column(0)
 	days, errDays := group.Column(1)
 	if err := errors.Join(errIDs, errDays); err != nil {
@@ -72,6 +75,6 @@ func encodeOrders(day iceberg.Date, firstOrder int64) ([]byte, error) {
 	}
 	_, errIDs = ids.(*file.Int64ColumnChunkWriter).WriteBatch(orders, nil, nil)
 	_, errDays = days.(*file.Int32ColumnChunkWriter).WriteBatch(slices.Repeat([]int32{int32(day)}, ordersPerFile), nil, nil)
-	err := errors.Join(errIDs, errDays, writer.Close())
+	err = errors.Join(errIDs, errDays, writer.Close())
 	return body.Bytes(), err
 }

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"scrubber/job"
+)
+
+func newIcebergCommand(config *job.Config) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "iceberg",
+		Short: "Maintain Iceberg tables: orphan files, manifests, drop",
+		Long: `These commands maintain Apache Iceberg tables on S3 or in a local folder, through a SQLite, REST or Glue catalog.
+For a REST catalog set SCRUBBER_ICEBERG_CATALOG_TOKEN, or SCRUBBER_ICEBERG_CATALOG_CREDENTIAL to CLIENT_ID:SECRET.`,
+		Example: `  scrubber iceberg orphans booknest.orders --catalog sqlite:///catalog.db`,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.PersistentFlags().AddFlagSet(config.Flags(job.IcebergFlags))
+	cmd.AddCommand(newOrphansCommand(config), newRewriteManifestsCommand(config), newDropCommand(config))
+	return cmd
+}
+
+func newOrphansCommand(config *job.Config) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "orphans NAMESPACE.TABLE...",
+		Short: "Find the files in a table's location that no metadata names",
+		Long: `Orphans lists each table's location and reports the old files that no snapshot, branch, tag, statistics entry or logged
+metadata names. With --auto-purge it reloads the metadata and deletes them. NAMESPACE.* stands for all of a namespace's tables.`,
+		Example: `  scrubber iceberg orphans booknest.orders --catalog sqlite:///catalog.db
+  scrubber iceberg orphans 'booknest.*' --catalog glue --min-age 7d --auto-purge`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: onTables(config, job.IcebergOrphans),
+	}
+	cmd.Flags().AddFlagSet(config.Flags(job.IcebergOrphanFlags))
+	cmd.Flags().AddFlagSet(config.Flags(job.IcebergSurveyFlags))
+	return cmd
+}
+
+func newRewriteManifestsCommand(config *job.Config) *cobra.Command {
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "rewrite-manifests NAMESPACE.TABLE...",
+		Short: "Merge a table's small manifests, sorted by partition",
+		Long: `Rewrite-manifests merges the current snapshot's manifests up to the target size and commits a snapshot with the same rows.
+It deletes nothing, so it needs no --auto-purge. NAMESPACE.* stands for all of a namespace's tables.`,
+		Example: `  scrubber iceberg rewrite-manifests booknest.orders --catalog https://catalog.example.org --dry-run`,
+		Args:    cobra.MinimumNArgs(1),
+		PreRun:  func(*cobra.Command, []string) { config.AutoPurge = !dryRun },
+		RunE:    onTables(config, job.IcebergRewrite),
+	}
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only say how many manifests there would be")
+	cmd.Flags().AddFlagSet(config.Flags(job.IcebergRewriteFlags))
+	return cmd
+}
+
+func newDropCommand(config *job.Config) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "drop NAMESPACE.TABLE",
+		Short: "Drop a table and delete the files that its metadata names",
+		Long: `Drop lists the files that a table's metadata names. With --auto-purge it takes the table out of the catalog and
+deletes them. Files of other tables, and files that nothing names, stay.`,
+		Example: `  scrubber iceberg drop booknest.scratch --catalog sqlite:///catalog.db --auto-purge`,
+		Args:    cobra.ExactArgs(1),
+		RunE:    onTables(config, job.IcebergDrop),
+	}
+	cmd.Flags().AddFlagSet(config.Flags(job.IcebergDropFlags))
+	cmd.Flags().AddFlagSet(config.Flags(job.IcebergSurveyFlags))
+	return cmd
+}
+
+func onTables(config *job.Config, stage job.Stage) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, tables []string) error {
+		config.Iceberg.Tables, config.Lookup("iceberg.tables").Changed = tables, true
+		return runStages(cmd, config, stage)
+	}
+}

@@ -1,0 +1,92 @@
+package job
+
+import (
+	"context"
+
+	"scrubber/internal/finding"
+	"scrubber/internal/lake"
+	"scrubber/internal/progress"
+	"scrubber/internal/store"
+)
+
+// The Iceberg stages. No config makes a run drop a table.
+var (
+	IcebergOrphans = icebergStage(lake.StageOrphans, func(ctx context.Context, l *lake.Lake, name lake.Name, s *Session) lake.Task {
+		return l.Orphans(ctx, name, s.icebergOptions())
+	})
+	IcebergRewrite = icebergStage(lake.StageRewrite, func(ctx context.Context, l *lake.Lake, name lake.Name, s *Session) lake.Task {
+		return l.RewriteManifests(ctx, name, s.Config.Iceberg.TargetSize, s.icebergOptions().Ignored)
+	})
+	IcebergDrop = icebergStage(lake.StageDrop, func(ctx context.Context, l *lake.Lake, name lake.Name, s *Session) lake.Task {
+		if location := s.Config.Iceberg.Resume; location != "" {
+			return l.ResumeDrop(ctx, name, location)
+		}
+		return l.Drop(ctx, name, s.icebergOptions())
+	})
+)
+
+// tablePlanner plans one stage for one table.
+type tablePlanner func(context.Context, *lake.Lake, lake.Name, *Session) lake.Task
+
+func icebergStage(stage string, plan tablePlanner) Stage {
+	return Stage{
+		Name: stage, Kind: finding.Iceberg,
+		Configured: func(c *Config) bool { return stage != lake.StageDrop && c.Iceberg.asksFor(stage) },
+		Prepare: func(_ context.Context, s *Session) (Work, error) {
+			names, err := s.Config.Iceberg.check()
+			if err != nil {
+				return nil, err
+			}
+			if stage == lake.StageDrop && (len(names) > 1 || names[0].IsPattern()) {
+				return nil, Usagef("drop takes one table at a time, by its full name")
+			}
+			if err := s.icebergOptions().Check(); err != nil {
+				return nil, AsUsage(err)
+			}
+			return func(ctx context.Context) ([]*finding.Plan, error) { return s.maintain(ctx, stage, names, plan) }, nil
+		},
+	}
+}
+
+// OpenLake connects to the Iceberg catalog of the settings.
+func OpenLake(ctx context.Context, c *Config, connection *store.Connection) (*lake.Lake, error) {
+	settings := c.Iceberg.Catalog
+	settings.URI, settings.Profile, settings.Region = lake.AnchorURI("", settings.URI), c.Connection.Profile, c.Connection.Region
+	return lake.Open(ctx, settings, func(ctx context.Context, location string) (store.Store, error) {
+		return store.Open(ctx, connection, location)
+	})
+}
+
+// maintain goes on to the next table when one fails or is refused.
+func (s *Session) maintain(ctx context.Context, stage string, names []lake.Name, plan tablePlanner) ([]*finding.Plan, error) {
+	opened, err := OpenLake(ctx, s.Config, s.Connection)
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	tables, err := opened.Tables(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	if len(tables) == 0 {
+		return []*finding.Plan{{
+			Kind: finding.Iceberg, Stage: stage, Root: s.Config.Iceberg.Catalog.URI, Executed: s.Config.AutoPurge,
+			Notes: []string{"the catalog has no Iceberg table by the names given"},
+		}}, nil
+	}
+	var plans []*finding.Plan
+	for _, name := range tables {
+		meter := progress.Start(s.Progress, "surveying the table", "files")
+		opened.Watch(meter.Add)
+		task := plan(ctx, opened, name, s)
+		opened.Watch(func(int64) {})
+		meter.Done()
+
+		s.review.restrict(task.Plan)
+		task.Execute(ctx, lake.Executor{Allowed: s.Config.AutoPurge, Purge: s.Execute})
+		if plans = append(plans, task.Plan); task.Plan.Interrupted {
+			break
+		}
+	}
+	return plans, nil
+}

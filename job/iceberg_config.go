@@ -1,0 +1,114 @@
+package job
+
+import (
+	"slices"
+	"strings"
+
+	"scrubber/internal/lake"
+)
+
+// The groups of settings whose keys stand under "iceberg" in the file. Each command offers those that it uses.
+const (
+	IcebergFlags        = "iceberg"
+	IcebergSurveyFlags  = "iceberg-survey"
+	IcebergOrphanFlags  = "iceberg-orphans"
+	IcebergRewriteFlags = "iceberg-rewrite"
+	IcebergDropFlags    = "iceberg-drop"
+	icebergRunSettings  = "iceberg-run"
+)
+
+// IcebergConfig is the settings of the Iceberg stages.
+type IcebergConfig struct {
+	Catalog    lake.Catalog
+	Options    lake.Options
+	TargetSize int64
+	Resume     string
+	Tables     []string
+	// Stages are those that `scrubber run` does, by the names of their commands.
+	Stages []string
+}
+
+func (i *IcebergConfig) define(c *Config) {
+	const section = "iceberg"
+	flags := c.addSection(IcebergFlags, section)
+	flags.StringVar(&i.Catalog.URI, "catalog", "", "sqlite:///FILE, the `URL` of a REST catalog, or glue")
+	flags.StringVar(&i.Catalog.Name, "catalog-name", "default", "the catalog's `name` inside a SQLite file")
+	flags.StringVar(&i.Catalog.Warehouse, "catalog-warehouse", "", "`name` of a REST catalog's warehouse, or the ID of a Glue catalog")
+	flags.StringVar(&i.Catalog.Token, "catalog-token", "", "")
+	flags.StringVar(&i.Catalog.Credential, "catalog-credential", "", "")
+	flags.StringVar(&i.Catalog.OAuthURL, "catalog-oauth-url", "", "`URL` that issues OAuth2 tokens (default: the REST catalog)")
+	flags.StringVar(&i.Catalog.OAuthScope, "catalog-oauth-scope", "catalog", "OAuth2 `scope` to ask for")
+	flags.StringSliceVar((*[]string)(&i.Options.Ignored), "unsafe-ignore-metadata", nil,
+		"take this dropped table's UUID, or metadata files whose names start with this `text`, for dead; may be repeated")
+	mark(flags, secret, "catalog-token", "catalog-credential")
+	mark(flags, catalogURI, "catalog")
+
+	flags = c.addSection(IcebergSurveyFlags, section)
+	flags.StringArrayVar(&i.Options.Exclude, "exclude", nil, "keep files whose key, path in the table or name matches this `glob`; may be repeated")
+	flags.BoolVar(&i.Options.TrustLocation, "unsafe-trust-location", false, "believe that the location holds only this table's files")
+
+	flags = c.addSection(IcebergOrphanFlags, section)
+	flags.Var(newDuration(&i.Options.MinAge, lake.DefaultMinAge), "min-age", "keep whatever is younger than this")
+	flags.BoolVar(&i.Options.AllowRecent, "unsafe-allow-recent", false, "allow a --min-age under 24h")
+
+	c.addSection(IcebergRewriteFlags, section).Var((*size)(&i.TargetSize), "target-size",
+		"merge manifests up to this size (default: the table's commit.manifest.target-size-bytes, else 8MiB)")
+	c.addSection(IcebergDropFlags, section).StringVar(&i.Resume, "resume", "", "finish a drop that was cut short, of the table that was at this `location`")
+
+	flags = c.addSection(icebergRunSettings, section)
+	flags.StringSliceVar(&i.Tables, "tables", nil, "")
+	flags.StringSliceVar(&i.Stages, "stages", nil, "")
+}
+
+// catalogURI marks the setting whose SQLite path is relative to the config file.
+const catalogURI trait = "catalog-uri"
+
+// asksFor reports whether `scrubber run` does a stage. A list with a mistake asks for all, so that check gets to see it.
+func (i *IcebergConfig) asksFor(stage string) bool {
+	listed := trimmed(i.Stages)
+	return (i.Catalog.URI != "" || len(i.Tables) > 0) && (len(listed) == 0 || slices.Contains(listed, commandOf(stage)) || i.checkStages() != nil)
+}
+
+func commandOf(stage string) string { return strings.TrimPrefix(stage, "iceberg ") }
+
+func (i *IcebergConfig) checkStages() error {
+	for _, stage := range trimmed(i.Stages) {
+		if stage != commandOf(lake.StageOrphans) && stage != commandOf(lake.StageRewrite) {
+			return Usagef("iceberg.stages cannot hold %q: a run does orphans and rewrite-manifests", stage)
+		}
+	}
+	return nil
+}
+
+// check returns the names of the tables.
+func (i *IcebergConfig) check() ([]lake.Name, error) {
+	// The report records this, for an apply that runs in another folder.
+	i.Catalog.URI = lake.AnchorURI("", strings.TrimSpace(i.Catalog.URI))
+	if err := i.Catalog.Check(); err != nil {
+		return nil, AsUsage(err)
+	}
+	var names []lake.Name
+	for _, text := range trimmed(i.Tables) {
+		name, err := lake.ParseName(text)
+		if err != nil {
+			return nil, AsUsage(err)
+		}
+		names = append(names, name)
+	}
+	if len(names) == 0 {
+		return nil, Usagef("iceberg.tables is missing: list NAMESPACE.TABLE or NAMESPACE.* for what to maintain")
+	}
+	return names, i.checkStages()
+}
+
+// icebergOptions lets the top-level --exclude and --min-age of run and apply keep Iceberg's files too. They never keep fewer.
+func (s *Session) icebergOptions() lake.Options {
+	c := s.Config
+	options := c.Iceberg.Options
+	options.Ignored, options.Exclude = trimmed(options.Ignored), slices.Concat(options.Exclude, c.Datasets.Exclude)
+	onlyForDatasets := c.Lookup("iceberg.min-age").Changed && (s.review == nil || c.Datasets.Bucket != "")
+	if c.Lookup("min-age").Changed && !onlyForDatasets {
+		options.MinAge = max(options.MinAge, c.Datasets.MinAge)
+	}
+	return options
+}
