@@ -55,9 +55,18 @@ func (s *Site) start(ctx context.Context) (err error) {
 	}
 	s.Abandoned = "s3://" + sandbox.ArchiveBucket + "/" + abandoned
 
+	recipes, err := s.writeRecipes()
+	if err != nil {
+		return err
+	}
+	iceberg, err := s.writeTable(ctx, store)
+	if err != nil {
+		return err
+	}
+
 	s.Config = filepath.Join(s.Dir, "scrubber.yaml")
 	config := fmt.Sprintf("s3-endpoint: %s\nbucket: %s\ngrq-url: %s\n", s.s3.URL, sandbox.ArchiveBucket, s.grq.URL)
-	return errors.Join(os.WriteFile(s.Config, []byte(config), 0o644), s.keepVersions(ctx))
+	return errors.Join(os.WriteFile(s.Config, []byte(config+recipes+iceberg), 0o644), s.keepVersions(ctx))
 }
 
 // keepVersions gives restore something to do.
@@ -77,7 +86,7 @@ func (s *Site) keepVersions(ctx context.Context) error {
 func (s *Site) Variables() []string {
 	return []string{
 		"AWS_ACCESS_KEY_ID=" + sandbox.AccessKey, "AWS_SECRET_ACCESS_KEY=" + sandbox.SecretKey, "AWS_REGION=" + sandbox.Region,
-		"AWS_EC2_METADATA_DISABLED=true", "SCRUBBER_CONFIG=" + s.Config,
+		"AWS_EC2_METADATA_DISABLED=true", "SCRUBBER_CONFIG=" + s.Config, "OPENPLACES_CONFIG=" + filepath.Join(s.Dir, "openplaces.yaml"),
 	}
 }
 
