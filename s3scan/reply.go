@@ -3,9 +3,12 @@ package s3scan
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // reply is one answer to ListObjectsV2.
@@ -22,16 +25,21 @@ var (
 	objectFields = []string{"Key", "LastModified", "ETag", "Size"}
 )
 
+// A reply with more than fewKeys is most likely a full page.
+const fewKeys = 32
+
 type replyDecoder struct {
 	xmlReader
-	// texts holds the keys and ETags of the whole page, to spare two allocations for each object.
+	// texts holds the keys and ETags of many objects, to spare two allocations for each object.
 	texts strings.Builder
 }
 
-func decodeReply(body []byte) (reply, error) {
-	d := replyDecoder{xmlReader: xmlReader{rest: body}}
-	d.texts.Grow(len(body) / 2)
-	r := reply{objects: make([]Object, 0, min(len(body)/150, pageSize))}
+var windows = sync.Pool{New: func() any { return new(window) }}
+
+func decodeReply(body io.Reader) (reply, error) {
+	d := replyDecoder{xmlReader: xmlReader{source: body, window: windows.Get().(*window)}}
+	defer windows.Put(d.window)
+	var r reply
 	var truncated, encoding string
 	var announced int64
 
@@ -42,6 +50,9 @@ func decodeReply(body []byte) (reply, error) {
 	for e, ok := d.child(root); ok; e, ok = d.child(root) {
 		switch string(e.name) {
 		case "Contents":
+			if len(r.objects) == fewKeys {
+				r.objects = slices.Grow(r.objects, pageSize-fewKeys)
+			}
 			r.objects = append(r.objects, d.object(e))
 		case "IsTruncated":
 			truncated += string(d.text(e))
@@ -54,12 +65,11 @@ func decodeReply(body []byte) (reply, error) {
 		default:
 			d.ignore(e, replyFields)
 		}
+		d.refill()
 	}
-	d.skipSpace()
+	d.finish()
 
 	switch {
-	case len(d.rest) > 0:
-		d.unexpected()
 	case announced > int64(len(r.objects)):
 		d.fail("it announces %d keys and holds %d", announced, len(r.objects))
 	case truncated == "false":
@@ -110,6 +120,11 @@ func (d *replyDecoder) object(contents element) Object {
 }
 
 func (d *replyDecoder) keep(text []byte) string {
+	if d.texts.Cap()-d.texts.Len() < len(text) {
+		size := min(2*d.texts.Cap()+1024, 16<<10)
+		d.texts.Reset()
+		d.texts.Grow(size)
+	}
 	start := d.texts.Len()
 	d.texts.Write(text)
 	return d.texts.String()[start:]

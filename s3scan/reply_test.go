@@ -7,8 +7,10 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -29,19 +31,31 @@ const (
 
 func TestDecodeReply(t *testing.T) {
 	object := Object{Key: "a b+&A", Size: 42, Modified: time.Date(2026, 1, 2, 3, 4, 5, 678e6, time.UTC), ETag: "e-2"}
-	got, err := decodeReply([]byte(encodedXML))
+	got, err := decodeReply(strings.NewReader(encodedXML))
 	require.NoError(t, err)
 	assert.Equal(t, reply{objects: []Object{object}, truncated: true, token: "t="}, got)
 
 	object.Key = "a+b%2B&A"
-	got, err = decodeReply([]byte(plainXML))
+	got, err = decodeReply(strings.NewReader(plainXML))
 	require.NoError(t, err)
 	assert.Equal(t, reply{objects: []Object{object}}, got, "keys are unescaped only if the reply says so")
 }
 
+func TestDecodeReply_HoweverTheBytesArrive(t *testing.T) {
+	long := strings.Replace(encodedXML, entryXML, strings.Repeat(entryXML, pageSize), 1)
+	for _, body := range []io.Reader{strings.NewReader(long), iotest.OneByteReader(strings.NewReader(long)), iotest.DataErrReader(strings.NewReader(long))} {
+		got, err := decodeReply(body)
+		require.NoError(t, err)
+		require.Len(t, got.objects, pageSize)
+		assert.Len(t, slices.Compact(got.objects), 1)
+	}
+	_, err := decodeReply(io.MultiReader(strings.NewReader(long), iotest.ErrReader(io.ErrUnexpectedEOF)))
+	require.ErrorIs(t, err, io.ErrUnexpectedEOF)
+}
+
 func TestDecodeReply_RefusesEveryCutOffReply(t *testing.T) {
 	for length := range len(encodedXML) {
-		_, err := decodeReply([]byte(encodedXML[:length]))
+		_, err := decodeReply(strings.NewReader(encodedXML[:length]))
 		require.Error(t, err, encodedXML[:length])
 	}
 }
@@ -64,12 +78,13 @@ func TestDecodeReply_RefusesDoubtfulReplies(t *testing.T) {
 		{"LastModified>", "Created>"},
 		{"2026-01-02T", "2026-13-02T"},
 		{"%2B", "%zz"},
+		{"%2B", strings.Repeat("a", 1<<20)},
 		{"&amp;", "&nbsp;"},
 		{"&#x41;", "&#xD800;"},
 		{"</Key>", "</Name>"},
 		{"</ListBucketResult>", "</ListBucketResult><Error/>"},
 	} {
-		_, err := decodeReply([]byte(strings.ReplaceAll(encodedXML, change[0], change[1])))
+		_, err := decodeReply(strings.NewReader(strings.ReplaceAll(encodedXML, change[0], change[1])))
 		assert.Error(t, err, change)
 	}
 }
@@ -86,7 +101,7 @@ func FuzzDecodeReply_AgreesWithTheSDK(f *testing.F) {
 	f.Add([]byte(encodedXML))
 	f.Add([]byte(plainXML))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		ours, err := decodeReply(body)
+		ours, err := decodeReply(bytes.NewReader(body))
 		if err != nil {
 			return
 		}
@@ -95,7 +110,7 @@ func FuzzDecodeReply_AgreesWithTheSDK(f *testing.F) {
 			require.NotContains(t, []string{encodedXML, plainXML}, string(body))
 			return
 		}
-		want := reply{objects: []Object{}}
+		want := reply{}
 		if aws.ToBool(theirs.IsTruncated) {
 			want.truncated, want.token = true, aws.ToString(theirs.NextContinuationToken)
 		}
@@ -119,7 +134,7 @@ func BenchmarkDecodeReply(b *testing.B) {
 	}
 	body = append(body, "</ListBucketResult>"...)
 	for b.Loop() {
-		_, err := decodeReply(body)
+		_, err := decodeReply(bytes.NewReader(body))
 		require.NoError(b, err)
 	}
 }

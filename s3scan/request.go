@@ -1,12 +1,10 @@
 package s3scan
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
-	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
@@ -63,8 +61,6 @@ type replyReader struct {
 	reply reply
 }
 
-var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
 func (r *replyReader) install(stack *middleware.Stack) error {
 	return stack.Deserialize.Insert(r, "OperationDeserializer", middleware.After)
 }
@@ -79,16 +75,9 @@ func (r *replyReader) HandleDeserialize(ctx context.Context, in middleware.Deser
 	if err != nil || !ok || response.StatusCode >= http.StatusMultipleChoices {
 		return out, metadata, err
 	}
-	body := bodies.Get().(*bytes.Buffer)
-	defer bodies.Put(body)
-	body.Reset()
-	body.Grow(int(min(max(response.ContentLength, 0), maxReplyBytes)) + bytes.MinRead)
-	_, err = body.ReadFrom(io.LimitReader(response.Body, maxReplyBytes))
+	r.reply, err = decodeReply(io.LimitReader(response.Body, maxReplyBytes))
 	_ = response.Body.Close()
 	response.Body = http.NoBody
-	if err == nil {
-		r.reply, err = decodeReply(body.Bytes())
-	}
 	r.reply.fromMinIO = isMinIO(response.Header)
 	if err != nil {
 		err = brokenReplyError{err}

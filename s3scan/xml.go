@@ -2,17 +2,30 @@ package s3scan
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"strconv"
 	"unicode/utf8"
 )
 
-const maxNesting = 16
+const (
+	maxNesting = 16
+	// maxElementBytes is more than twice an entry with the longest key, fully escaped.
+	maxElementBytes = 16 << 10
+)
+
+// window is the part of a reply that is in memory.
+type window [4 * maxElementBytes]byte
 
 // xmlReader reads the plain XML that S3 servers write, many times faster than encoding/xml. It refuses
 // the rest: comments, CDATA, namespace prefixes. After its first error it reads nothing more.
 type xmlReader struct {
-	rest    []byte
+	// source is nil once it is used up.
+	source io.Reader
+	// window[at:end] is still to be read.
+	window  *window
+	at, end int
 	scratch []byte
 	err     error
 }
@@ -23,77 +36,129 @@ type element struct {
 	selfClosed bool
 }
 
+func (x *xmlReader) rest() []byte { return x.window[x.at:x.end] }
+
+// refill brings the next element into the window whole. It overwrites the names and texts read so far.
+func (x *xmlReader) refill() {
+	if x.source == nil || x.end-x.at >= maxElementBytes {
+		return
+	}
+	x.at, x.end = 0, copy(x.window[:], x.rest())
+	for x.source != nil && x.end < maxElementBytes {
+		n, err := x.source.Read(x.window[x.end:])
+		if x.end += n; errors.Is(err, io.EOF) {
+			x.source = nil
+		} else if err != nil {
+			x.fail("%w", err)
+		}
+	}
+}
+
 func (x *xmlReader) fail(format string, values ...any) {
 	if x.err == nil {
 		x.err = fmt.Errorf(format, values...)
 	}
-	x.rest = nil
+	x.source, x.at = nil, x.end
 }
 
 func (x *xmlReader) unexpected() {
-	if len(x.rest) == 0 {
-		x.fail("it is cut off")
+	if x.at == x.end {
+		x.cutOff()
 	} else {
-		x.fail("unexpected %q", x.rest[:min(len(x.rest), 40)])
+		x.fail("unexpected %q", x.window[x.at:min(x.end, x.at+40)])
 	}
 }
 
+func (x *xmlReader) cutOff() {
+	if x.source != nil {
+		x.fail("an element is longer than %d bytes", maxElementBytes)
+	}
+	x.fail("it is cut off")
+}
+
+// peek returns the next byte, or 0 at the end.
+func (x *xmlReader) peek() byte {
+	if x.at == x.end {
+		return 0
+	}
+	return x.window[x.at]
+}
+
 func (x *xmlReader) take(literal string) bool {
-	if len(x.rest) < len(literal) || string(x.rest[:len(literal)]) != literal {
+	if x.end-x.at < len(literal) || string(x.window[x.at:x.at+len(literal)]) != literal {
 		return false
 	}
-	x.rest = x.rest[len(literal):]
+	x.at += len(literal)
 	return true
 }
 
 func (x *xmlReader) skipSpace() {
-	for len(x.rest) > 0 && (x.rest[0] == ' ' || x.rest[0] == '\n' || x.rest[0] == '\r' || x.rest[0] == '\t') {
-		x.rest = x.rest[1:]
+	for isSpace(x.peek()) {
+		x.at++
 	}
 }
 
-// skipPast reads through the next terminator.
-func (x *xmlReader) skipPast(terminator string) {
-	_, rest, found := bytes.Cut(x.rest, []byte(terminator))
-	if x.rest = rest; !found {
-		x.unexpected()
-	}
+func isSpace(b byte) bool {
+	return b == ' ' || b == '\n' || b == '\r' || b == '\t'
 }
 
+// until reads up to the next terminator.
+func (x *xmlReader) until(terminator byte) []byte {
+	length := bytes.IndexByte(x.rest(), terminator)
+	if length < 0 {
+		x.cutOff()
+		return nil
+	}
+	x.at += length
+	return x.window[x.at-length : x.at]
+}
+
+// root opens the document. Its name outlasts a refill.
 func (x *xmlReader) root() element {
+	x.refill()
 	x.take(byteOrderMark)
 	x.skipSpace()
 	if x.take("<?xml") {
-		x.skipPast("?>")
+		x.until('>')
+		x.take(">")
 	}
 	x.skipSpace()
-	return x.open()
+	root := x.open()
+	root.name = bytes.Clone(root.name)
+	return root
+}
+
+// finish makes sure that nothing follows the root.
+func (x *xmlReader) finish() {
+	x.refill()
+	x.skipSpace()
+	if x.at < x.end || x.source != nil {
+		x.unexpected()
+	}
 }
 
 func (x *xmlReader) open() element {
 	if !x.take("<") {
 		x.unexpected()
 	}
-	length := 0
-	for length < len(x.rest) && isNameByte(x.rest[length]) {
+	rest, length := x.rest(), 0
+	for length < len(rest) && isNameByte(rest[length]) {
 		length++
 	}
-	if length == 0 {
+	if x.at += length; length == 0 {
 		x.unexpected()
 	}
-	name := x.rest[:length]
-	x.rest = x.rest[length:]
 	for x.err == nil && !x.take(">") {
 		switch {
 		case x.take("/>"):
-			return element{name, true}
-		case x.take(" "), x.take("\n"), x.take("\t"), x.take("\r"):
+			return element{rest[:length], true}
+		case isSpace(x.peek()):
 			x.skipAttribute()
 		default:
 			x.unexpected()
 		}
 	}
-	return element{name, false}
+	return element{rest[:length], false}
 }
 
 func isNameByte(b byte) bool {
@@ -101,13 +166,15 @@ func isNameByte(b byte) bool {
 }
 
 func (x *xmlReader) skipAttribute() {
-	for len(x.rest) > 0 && (isNameByte(x.rest[0]) || x.rest[0] == ':') {
-		x.rest = x.rest[1:]
+	x.skipSpace()
+	for isNameByte(x.peek()) || x.peek() == ':' {
+		x.at++
 	}
-	if x.take(`="`) {
-		x.skipPast(`"`)
-	} else if x.take(`='`) {
-		x.skipPast(`'`)
+	for _, quote := range []string{`"`, `'`} {
+		if x.take("=" + quote) {
+			x.until(quote[0])
+			x.take(quote)
+		}
 	}
 }
 
@@ -128,23 +195,12 @@ func (x *xmlReader) close(e element) bool {
 	if !x.take("</") {
 		return false
 	}
-	if x.take(string(e.name)) && x.take(">") {
+	if rest, n := x.rest(), len(e.name); len(rest) > n && rest[n] == '>' && bytes.Equal(rest[:n], e.name) {
+		x.at += n + 1
 		return true
 	}
 	x.unexpected()
 	return false
-}
-
-// rawText reads up to the next tag.
-func (x *xmlReader) rawText() []byte {
-	end := bytes.IndexByte(x.rest, '<')
-	if end < 0 {
-		x.fail("it is cut off")
-		return nil
-	}
-	raw := x.rest[:end]
-	x.rest = x.rest[end:]
-	return raw
 }
 
 // text reads the content of e and closes it. The result lasts until the next call.
@@ -152,7 +208,7 @@ func (x *xmlReader) text(e element) []byte {
 	if e.selfClosed {
 		return nil
 	}
-	raw := x.rawText()
+	raw := x.until('<')
 	if !x.close(e) {
 		x.unexpected()
 	}
@@ -217,7 +273,7 @@ func (x *xmlReader) skip(e element, depth int) {
 		x.fail("elements are nested more than %d deep", maxNesting)
 	}
 	for !e.selfClosed && x.err == nil {
-		x.rawText()
+		x.until('<')
 		if x.close(e) {
 			return
 		}
