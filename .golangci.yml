@@ -87,7 +87,7 @@ linters:
           deny:
             - {pkg: scrubber/job, desc: only commands import job}
         shipped:
-          files: ["$all", "!**/internal/testenv/**", "!$test"]
+          files: ["$all", "!**/internal/testenv/**", "!**/bench/**", "!$test"]
           deny:
             - {pkg: testing, desc: for tests only}
             - {pkg: scrubber/internal/testenv, desc: for tests only}

@@ -88,7 +88,8 @@ func parquetFile(t *testing.T, rows []version) []byte {
 	writer := file.NewParquetWriter(&out, root, file.WithWriterProps(parquet.NewWriterProperties(
 		parquet.WithDataPageSize(500), parquet.WithDictionaryDefault(false), parquet.WithCompression(compress.Codecs.Snappy))))
 	for chunk := range slices.Chunk(rows, 1500) {
-		group := writer.AppendBufferedRowGroup()
+		group, err := writer.AppendBufferedRowGroupChecked()
+		require.NoError(t, err)
 		for _, row := range chunk {
 			put(t, group, 0, parquet.ByteArray("archive"), true)
 			put(t, group, 1, parquet.ByteArray(row.Key), true)

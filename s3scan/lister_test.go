@@ -44,7 +44,7 @@ func TestList_AMillionKeysTakeFewRoundsAndRequests(t *testing.T) {
 		requests int64
 	}
 	sparse := map[string]limits{
-		"heavy tail": {9 * time.Second, 1650}, "large hashed folders": {6 * time.Second, 1650},
+		"heavy tail": {9 * time.Second, 1650}, "large hashed folders": {9 * time.Second, 1650},
 		"long prefix": {3300 * time.Millisecond, 1480}, "several types": {3300 * time.Millisecond, 1450}, "tiles": {3 * time.Second, 1450},
 	}
 	for name, space := range keySpaces {

@@ -46,14 +46,14 @@ var keySpaces = map[string]keySpace{
 		}
 		return "datasets/slc/v1.1/2019/06/15/" + granule(r, day(i, n))
 	},
-	"one busy folder": func(r *rand.Rand, i, n int) string {
+	"one busy folder": func(r *rand.Rand, i, _ int) string {
 		if i%10 == 0 {
 			return fmt.Sprintf("%s/%d", word(r.IntN(300), 'a', 26, 4), i)
 		}
 		return fmt.Sprintf("misc/incoming/bulk/%016x", r.Uint64())
 	},
 	"hashed": func(r *rand.Rand, _, _ int) string { return fmt.Sprintf("%016x%016x", r.Uint64(), r.Uint64()) },
-	"large hashed folders": func(r *rand.Rand, i, _ int) string {
+	"large hashed folders": func(_ *rand.Rand, i, _ int) string {
 		return fmt.Sprintf("runs/%016x/part-%05d", rand.NewPCG(uint64(i/500), 1).Uint64(), i%500)
 	},
 	"chinese": func(_ *rand.Rand, i, _ int) string { return "数据/" + word(i, '一', 20000, 3) },

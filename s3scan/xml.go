@@ -237,8 +237,9 @@ func (x *xmlReader) unescape(raw []byte) []byte {
 		text = utf8.AppendRune(append(text, raw[:start]...), character)
 		raw = raw[start+length+1:]
 	}
-	x.scratch = append(text, raw...)
-	return x.scratch
+	text = append(text, raw...)
+	x.scratch = text
+	return text
 }
 
 // entity returns an invalid rune for a name that XML does not define.
