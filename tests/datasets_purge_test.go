@@ -1,0 +1,233 @@
+package tests
+
+import (
+	"context"
+	"crypto/md5"
+	"encoding/base64"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"scrubber/internal/testenv"
+)
+
+func TestPurge_AnyChangeAfterTheScanKeeps(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	a.abandon(longAgo, slcFolder+"REWRITTEN", slcFolder+"GREW", slcFolder+"INDEXED", slcFolder+"NEW_INDEX", slcFolder+"UPLOADING", slcFolder+"COMPLETED")
+	victims := a.abandon(longAgo, slcFolder+"UNTOUCHED")
+	resumed := slcFolder + "RESUMED/huge.h5"
+	uploadID := a.bucket.StartUpload(resumed, 2*oneDay)
+	// A completed multipart upload carries the time at which it began.
+	backdated := slcFolder + "COMPLETED/huge.h5"
+	survivors := append(without(a.dataKeys(), victims), slcFolder+"GREW/new.h5", backdated)
+
+	a.afterScan(func() {
+		a.put(0, slcFolder+"REWRITTEN/data.h5", slcFolder+"GREW/new.h5")
+		a.put(2*oneDay, backdated)
+		a.grq.AddUnrefreshed(slcIndex, a.document(slcFolder+"INDEXED"))
+		a.grq.AddUnrefreshed("v1_slc-2027.01", a.document(slcFolder+"NEW_INDEX"))
+		a.bucket.StartUpload(slcFolder+"UPLOADING/huge.h5", 0)
+		_, err := a.bucket.Client.UploadPart(context.Background(), &s3.UploadPartInput{
+			Bucket: &a.bucket.Name, Key: &resumed, UploadId: &uploadID, PartNumber: new(int32(2)), Body: strings.NewReader("more"),
+		})
+		assert.NoError(t, err)
+	})
+	run := parseScan(t, a.Expect(0, a.command("run", "--auto-purge", "--json")...))
+	assert.Equal(t, map[string]string{
+		"REWRITTEN": "abandoned kept", "GREW": "abandoned kept", "INDEXED": "abandoned kept", "NEW_INDEX": "abandoned kept",
+		"UPLOADING": "abandoned kept", "COMPLETED": "abandoned kept", "huge.h5": "stale-upload kept", "UNTOUCHED": "abandoned deleted",
+	}, run.verdicts())
+	assert.ElementsMatch(t, survivors, a.dataKeys())
+	assert.Len(t, a.bucket.Uploads(), 2)
+}
+
+func TestPurge_APublisherInsideTheWindowIsReported(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	a.abandon(longAgo, slcFolder+"RACED")
+	a.before(func(call *testenv.Call) bool { return deletes(call, "RACED") }, func() { a.publish(0, slcFolder+"RACED") })
+
+	outcome := a.Expect(1, a.command("run", "--auto-purge")...)
+	assert.Contains(t, outcome.Stdout, "RACED: PUBLISHED WHILE IT WAS BEING DELETED")
+	assert.Contains(t, a.dataKeys(), slcFolder+"RACED/RACED.dataset.json", "only listed keys are deleted")
+}
+
+func TestPurge_AKillLeavesItResumable(t *testing.T) {
+	t.Parallel()
+	folder := slcFolder + "ORPHAN"
+	descriptor, data, lock := folder+"/ORPHAN.dataset.json", folder+"/data.h5", folder+osakaLock
+	for before, left := range map[string][]string{"ORPHAN.dataset.json": {lock, descriptor, data}, "data.h5": {lock, data}, osakaLock: {lock}} {
+		t.Run("before "+before, func(t *testing.T) {
+			t.Parallel()
+			a := newHealthyArchive(t)
+			live := a.dataKeys()
+			a.put(longAgo, descriptor, data, lock)
+			a.killAt(os.Kill, func(call *testenv.Call) bool { return deletes(call, before) }, "--auto-purge")
+			require.Equal(t, left, without(a.dataKeys(), live))
+
+			assert.Contains(t, a.scan(0, nil).warnings(), "has not finished")
+			assert.Contains(t, a.scan(3, nil, "--auto-purge").refusals(), "another purge")
+			a.expireLeases()
+			assert.Contains(t, a.scan(0, left, "--auto-purge").warnings(), "has not finished")
+			last := a.scan(0, nil, "--auto-purge")
+			assert.Equal(t, "clean", last.State)
+			assert.Empty(t, last.warnings())
+		})
+	}
+}
+
+// killAt signals a run at the first S3 request that matches. A killed run's request never reaches the server.
+func (a *archive) killAt(signal os.Signal, matches func(*testenv.Call) bool, more ...string) result {
+	a.t.Helper()
+	started := make(chan *process, 1)
+	send := sync.OnceFunc(func() {
+		(<-started).Signal(signal)
+		time.Sleep(200 * time.Millisecond) // for the signal to arrive before the reply does
+	})
+	a.onS3(func(call *testenv.Call) {
+		if matches(call) {
+			send()
+			if signal == os.Kill {
+				call.Drop()
+			}
+		}
+	})
+	defer a.direct()
+	p := a.Start(a.command("run", more...)...)
+	started <- p
+	return p.Wait()
+}
+
+func TestPurge_ASignalStopsBetweenBatchesWithATrueReport(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []os.Signal{syscall.SIGTERM, os.Interrupt} {
+		t.Run(signal.String(), func(t *testing.T) {
+			t.Parallel()
+			a := newHealthyArchive(t)
+			orphans := a.upload(longAgo, numbered(slcFolder+"ORPHAN", 15)...)
+			outcome := a.killAt(signal, func(call *testenv.Call) bool { return deletes(call, "ORPHAN") },
+				"--auto-purge", "--unsafe-trust-grq", "slc", "--rate", "2", "--json")
+			require.Equal(t, 1, outcome.Code, outcome)
+
+			run, gone := parseScan(t, outcome), without(orphans, a.dataKeys())
+			require.Len(t, gone, 2, "the batch under way, and no other")
+			require.Len(t, run.Reports, 1)
+			assert.True(t, run.Plans[0].Interrupted)
+			for _, f := range run.Findings {
+				lost := slices.DeleteFunc(slices.Clone(gone), func(key string) bool { return !strings.HasPrefix(key, f.Path+"/") })
+				assert.EqualValues(t, len(lost), f.DeletedObjects, f.Path)
+				assert.EqualValues(t, map[bool]string{true: "failed", false: "kept"}[len(lost) > 0], f.Action, f.Path)
+			}
+			assert.Empty(t, a.ownKeys("leases/"))
+			a.scan(0, orphans, "--auto-purge", "--unsafe-trust-grq", "slc")
+		})
+	}
+}
+
+func TestRun_ASignalDuringTheScanStillReports(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	victims := a.abandon(longAgo, slcFolder+"ORPHAN")
+	outcome := a.killAt(syscall.SIGTERM, func(call *testenv.Call) bool { return call.Operation() == "ListObjectsV2" }, "--auto-purge", "--json")
+	assert.Equal(t, 1, outcome.Code)
+	run := parseScan(t, outcome)
+	assert.Equal(t, "interrupted", run.State)
+	assert.Len(t, run.Reports, 1)
+	assert.Subset(t, a.dataKeys(), victims)
+}
+
+// failKeys answers a batch delete without sending it on, with an error for each of its keys.
+func failKeys(call *testenv.Call, code string) {
+	reply := "<DeleteResult>"
+	for _, key := range regexp.MustCompile(`<Key>.*?</Key>`).FindAllString(string(call.Body), -1) {
+		reply += "<Error>" + key + "<Code>" + code + "</Code><Message>no</Message></Error>"
+	}
+	call.Fail(http.StatusOK, reply+"</DeleteResult>")
+}
+
+func TestPurge_AFailedKeyKeepsTheMarkers(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	victims := a.put(longAgo, slcFolder+"EASY"+osakaLock)
+	stuck := a.abandon(longAgo, slcFolder+"STUCK")
+	a.onS3(func(call *testenv.Call) {
+		if deletes(call, "STUCK/data.h5") {
+			failKeys(call, "AccessDenied")
+		}
+	})
+	run := a.scan(1, victims, "--auto-purge")
+	assert.Equal(t, map[string]string{"EASY": "abandoned deleted", "STUCK": "abandoned failed"}, run.verdicts())
+	assert.Contains(t, run.row("STUCK").BlockedBy, "STUCK/data.h5: api error AccessDenied")
+
+	var slowed atomic.Bool
+	a.onS3(func(call *testenv.Call) {
+		if deletes(call, "") && !slowed.Swap(true) {
+			failKeys(call, "SlowDown")
+		}
+	})
+	a.scan(0, stuck, "--auto-purge")
+}
+
+func TestPurge_ADeleteThatDidNothingIsNotReportedAsDone(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	lock := a.put(longAgo, slcFolder+"ORPHAN"+osakaLock)[0]
+	a.onS3(func(call *testenv.Call) {
+		if deletes(call, "") {
+			call.Fail(http.StatusOK, "<DeleteResult><Deleted><Key>"+lock+"</Key></Deleted></DeleteResult>")
+		}
+	})
+	assert.Contains(t, a.scan(1, nil, "--auto-purge").row("ORPHAN").BlockedBy, "is still there")
+}
+
+func TestPurge_SendsContentMD5(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	a.onS3(func(call *testenv.Call) {
+		digest := md5.Sum(call.Body)
+		if call.Operation() == "DeleteObjects" && call.Request.Header.Get("Content-MD5") != base64.StdEncoding.EncodeToString(digest[:]) {
+			call.FailS3(http.StatusBadRequest, "MissingContentMD5")
+		}
+	})
+	a.scan(0, a.abandon(longAgo, slcFolder+"ORPHAN"), "--auto-purge")
+}
+
+func TestPurge_TwoPurgersAtOnce(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	live := a.dataKeys()
+	a.abandon(longAgo, slcFolder+"ORPHAN")
+	otherType := a.abandon(longAgo, "datasets/ifg/v1/2015/06/05/ELSEWHERE")
+	deleting, proceed := make(chan struct{}), make(chan struct{})
+	a.before(func(call *testenv.Call) bool { return deletes(call, "") }, func() {
+		close(deleting)
+		<-proceed
+	})
+	first := a.Start(a.command("run", "--auto-purge", "--dataset-type", "slc")...)
+	<-deleting
+	a.direct()
+
+	assert.Contains(t, a.scan(3, nil, "--auto-purge").refusals(), "another purge")
+	a.scan(0, otherType, "--auto-purge", "--dataset-type", "ifg")
+	waiting := make(chan struct{})
+	a.afterScan(func() { close(waiting) })
+	patient := a.Start(a.command("run", "--auto-purge", "--lease-wait", "2m", "--json")...)
+	<-waiting
+	close(proceed)
+
+	assert.Equal(t, 0, first.Wait().Code)
+	assert.Equal(t, map[string]string{"ORPHAN": "abandoned kept"}, parseScan(t, patient.Wait()).verdicts())
+	assert.Equal(t, live, a.dataKeys())
+}
