@@ -143,10 +143,17 @@ func (a *archive) ownKeys(folder string) []string {
 	return slices.DeleteFunc(a.bucket.Keys(), func(key string) bool { return !strings.HasPrefix(key, ".scrubber/"+folder) })
 }
 
-// expireLeases lets the ten minutes pass that a killed purge's lease lasts.
+// expireLeases lets the ten minutes pass that a killed purge's lease lasts. On MinIO the bucket must be unversioned.
 func (a *archive) expireLeases() {
 	for _, key := range a.ownKeys("leases/") {
 		a.bucket.Put(key, a.bucket.Get(key), 11*time.Minute)
+	}
+}
+
+// removeLeases does what the error message offers an operator who knows that the purge is dead.
+func (a *archive) removeLeases() {
+	for _, key := range a.ownKeys("leases/") {
+		a.bucket.Delete(key)
 	}
 }
 

@@ -229,7 +229,7 @@ func (s *storm) checkReport(outcome result) {
 }
 
 func (s *storm) checkConvergence() {
-	s.expireLeases()
+	s.removeLeases()
 	s.scan(0, without(s.dataKeys(), s.live), "--auto-purge")
 	require.Empty(s.t, s.scan(0, nil, "--auto-purge").warnings())
 }

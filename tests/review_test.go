@@ -134,7 +134,7 @@ func TestRestore_FromTheJournalOfAKilledRun(t *testing.T) {
 
 	journal := regexp.MustCompile(`s3://\S+/journals/[\w-]+`).FindString(a.scan(0, nil).warnings())
 	assert.Contains(t, a.Expect(1, "restore", journal, "--s3-endpoint", a.s3URL).Stderr, "another purge")
-	a.expireLeases()
+	a.removeLeases()
 	a.Expect(0, "restore", journal, "--s3-endpoint", a.s3URL)
 	assert.Equal(t, everything, a.dataKeys())
 }
@@ -145,7 +145,7 @@ func TestRestore_LeavesWhatALaterPurgeHid(t *testing.T) {
 	a.bucket.EnableVersioning()
 	keys := a.upload(longAgo, slcFolder+"ORPHAN")
 	a.killAt(os.Kill, func(call *testenv.Call) bool { return deletes(call, "data.h5") }, "--auto-purge")
-	a.expireLeases()
+	a.removeLeases()
 	journal := regexp.MustCompile(`s3://\S+/journals/[\w-]+`).FindString(a.scan(0, keys, "--auto-purge").warnings())
 
 	assert.Contains(t, a.Expect(0, "restore", journal, "--s3-endpoint", a.s3URL).Stdout, "data.h5 was deleted by somebody else")
