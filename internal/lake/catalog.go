@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -84,6 +85,12 @@ func AnchorURI(folder, uri string) string {
 		anchored = "/" + file
 	}
 	return sqlitePrefix + anchored
+}
+
+// isStoredAt reports whether a is the SQLite file, or one of its journals.
+func (c Catalog) isStoredAt(a address) bool {
+	file, ok := strings.CutPrefix(c.URI, sqlitePrefix)
+	return ok && strings.HasPrefix(path.Base(string(a)), filepath.Base(file))
 }
 
 func exists(file string) bool {

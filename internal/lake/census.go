@@ -33,7 +33,7 @@ type census struct {
 type resident struct {
 	name Name
 	id   uuid.UUID
-	// folders holds the location, and then any other folder that it writes to.
+	// folders holds the location, and then the folders that it writes to.
 	folders []address
 }
 
@@ -57,7 +57,8 @@ func (l *Lake) takeCensus(ctx context.Context) (*census, error) {
 			if err != nil {
 				return c.excuse(name.String(), err)
 			}
-			folders := append([]address{addressOf(v.Location())}, v.writeFolders()...)
+			location := addressOf(v.Location())
+			folders := append([]address{location, location + "/data"}, v.writeFolders()...)
 			c.tables = append(c.tables, resident{name, v.TableUUID(), folders})
 			return nil
 		})

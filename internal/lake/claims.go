@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"path"
@@ -111,7 +112,7 @@ func (o *orphans) blockPending(ctx context.Context, doomed suspects) error {
 		}
 		// The reader must be told which kind to expect. What is neither kind is of no use to Flink either.
 		for _, content := range []iceberg.ManifestContent{iceberg.ManifestContentData, iceberg.ManifestContentDeletes} {
-			_, _ = decodeEntries(uncounted(newestFormat, pending[i], content), body, withoutStatistics, func(entry iceberg.ManifestEntry) {
+			_, _ = decodeEntries(uncounted(newestFormat, pending[i], content), bytes.NewReader(body), withoutStatistics, func(entry iceberg.ManifestEntry) {
 				named[i] = append(named[i], entry.DataFile().FilePath())
 			})
 		}

@@ -88,12 +88,12 @@ const (
 	inFull            detail = true
 )
 
-// liveEntries returns a manifest's entries without the tombstones, with all that they inherit filled in.
+// liveEntries visits a manifest's entries without the tombstones, with all that they inherit filled in.
 func liveEntries(manifest iceberg.ManifestFile, body []byte, detail detail, visit func(iceberg.ManifestEntry)) error {
 	if size := int64(len(body)); size < manifest.Length() {
 		return damaged(manifest.FilePath(), fmt.Errorf("it is cut off: %d of %d bytes", size, manifest.Length()))
 	}
-	count, err := decodeEntries(manifest, body, detail, visit)
+	count, err := decodeEntries(manifest, bytes.NewReader(body), detail, visit)
 	if err == nil && count < liveCount(manifest) {
 		err = fmt.Errorf("it is cut off: %d of %d entries", count, liveCount(manifest))
 	}
@@ -103,7 +103,7 @@ func liveEntries(manifest iceberg.ManifestFile, body []byte, detail detail, visi
 	return nil
 }
 
-func decodeEntries(manifest iceberg.ManifestFile, body []byte, detail detail, visit func(iceberg.ManifestEntry)) (count int64, err error) {
+func decodeEntries(manifest iceberg.ManifestFile, body io.Reader, detail detail, visit func(iceberg.ManifestEntry)) (count int64, err error) {
 	// The library panics on an Avro file of another shape.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -112,9 +112,9 @@ func decodeEntries(manifest iceberg.ManifestFile, body []byte, detail detail, vi
 	}()
 	var reader *iceberg.ManifestReader
 	if detail == inFull {
-		reader, err = iceberg.NewManifestReader(manifest, bytes.NewReader(body))
+		reader, err = iceberg.NewManifestReader(manifest, body)
 	} else {
-		reader, err = iceberg.NewManifestReaderWithProjection(manifest, bytes.NewReader(body), iceberg.ManifestEntryProjection{})
+		reader, err = iceberg.NewManifestReaderWithProjection(manifest, body, iceberg.ManifestEntryProjection{})
 	}
 	if err != nil {
 		return 0, err

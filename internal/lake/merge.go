@@ -154,26 +154,25 @@ func (m *merger) read(ctx context.Context, bin []part) ([]entry, error) {
 	return slices.Concat(entries...), err
 }
 
-// write encodes the entries and reads them back. With no entry, the part has no body and is never stored.
+// write encodes the entries and reads them back meanwhile. With no entry, the part has no body and is never stored.
 func (m *merger) write(ctx context.Context, entries []entry) (part, error) {
 	location := fmt.Sprintf("%s/%s-m0.avro", m.version.metadataFolder(), uuid.New())
 	if len(entries) == 0 {
 		return part{ManifestFile: iceberg.NewManifestFile(m.version.Version(), location, 0, int32(m.spec.ID()), m.snapshotID).Build()}, nil
 	}
 	var body bytes.Buffer
-	writer, err := m.newWriter(&body)
-	for i := 0; err == nil && i < len(entries); i++ {
-		err = writer.Existing(entries[i].ManifestEntry)
-	}
-	if err == nil {
-		err = writer.Close()
-	}
-	if err != nil {
-		return part{}, unfaithful(err)
-	}
-	manifest, err := writer.ToManifestFile(location, int64(body.Len()))
-	if err == nil {
-		err = m.verify(manifest, body.Bytes(), entries)
+	readBack, written := io.Pipe()
+	verdict := make(chan error)
+	go func() {
+		err := m.verify(readBack, entries)
+		readBack.CloseWithError(err)
+		verdict <- err
+	}()
+	writer, err := m.encode(io.MultiWriter(&body, written), entries)
+	written.CloseWithError(err)
+	var manifest iceberg.ManifestFile
+	if err = cmp.Or(err, <-verdict); err == nil {
+		manifest, err = writer.ToManifestFile(location, int64(body.Len()))
 	}
 	if err != nil {
 		return part{}, unfaithful(err)
@@ -181,11 +180,25 @@ func (m *merger) write(ctx context.Context, entries []entry) (part, error) {
 	return part{ManifestFile: manifest, body: body.Bytes()}, ctx.Err()
 }
 
-func (m *merger) verify(manifest iceberg.ManifestFile, body []byte, entries []entry) error {
+func (m *merger) encode(out io.Writer, entries []entry) (*iceberg.ManifestWriter, error) {
+	writer, err := m.newWriter(out)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range entries {
+		if err := writer.Existing(e.ManifestEntry); err != nil {
+			return nil, err
+		}
+	}
+	return writer, writer.Close()
+}
+
+// verify reads a new manifest with no list to inherit from, so it sees only what was written out.
+func (m *merger) verify(body io.Reader, entries []entry) error {
 	fields := m.spec.PartitionType(m.schema).FieldList
 	var differs error
 	next := 0
-	count, err := decodeEntries(manifest, body, withoutStatistics, func(e iceberg.ManifestEntry) {
+	count, err := decodeEntries(uncounted(m.version.Version(), "", m.content), body, withoutStatistics, func(e iceberg.ManifestEntry) {
 		if read, err := newEntry(e, fields); err != nil || !entries[next].equals(read, m.version.Version()) {
 			differs = fmt.Errorf("the entry of %s does not read back the same", e.DataFile().FilePath())
 		}

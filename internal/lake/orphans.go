@@ -58,7 +58,7 @@ func (o *orphans) classify() {
 			continue
 		}
 		relative, inside := a.below(o.folder.address)
-		if !inside || isHidden(relative) {
+		if !inside || isHidden(relative) || o.lake.settings.isStoredAt(a) {
 			hidden.Count, hidden.Objects, hidden.Bytes = hidden.Count+1, hidden.Objects+1, hidden.Bytes+stray.Size
 			continue
 		}

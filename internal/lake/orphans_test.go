@@ -496,3 +496,20 @@ func TestRandomHistories(t *testing.T) {
 		s.expectGone(s.orphans(), dead...)
 	}
 }
+
+func TestCatalogFileInTheLocationIsKept(t *testing.T) {
+	s := onDisk(t)
+	catalog, err := os.ReadFile(s.CatalogFile)
+	require.NoError(t, err)
+	s.Put("t/catalog.db", string(catalog), lakeenv.Old)
+	s.catalog.URI = "sqlite:///" + s.Root + "/t/catalog.db"
+	s.stray(stray)
+	s.expectGone(s.orphans(), stray)
+}
+
+func TestLocationIsAnotherTablesDataFolder(t *testing.T) {
+	s := onDisk(t)
+	s.NewTable("shop.outer", "outer", 2, 1)
+	s.NewTable("shop.orders", "outer/data", 2, 1)
+	s.expectRefusal(s.orphans(), "another table, shop.outer")
+}
