@@ -58,7 +58,7 @@ func (s *Session) newPublisher(ctx context.Context) (*publisher, error) {
 	if p.layout, err = d.Layout(); err != nil {
 		return nil, err
 	}
-	if _, _, err := p.nextLocation(); err != nil {
+	if _, _, _, err := p.layout.ReportLocation(nextReportID(), report.DatasetVersion); err != nil {
 		return nil, Usagef("--publish: %w", err)
 	}
 	if p.grq, err = d.NewGRQ(ctx); err != nil {
@@ -75,11 +75,8 @@ func (s *Session) newPublisher(ctx context.Context) (*publisher, error) {
 	return p, nil
 }
 
-// nextLocation is where a report of this moment would go.
-func (p *publisher) nextLocation() (bucket, folder string, err error) {
-	bucket, folder, _, err = p.layout.ReportLocation(report.ID(time.Now(), "TYPE"), report.DatasetVersion)
-	return bucket, folder, err
-}
+// nextReportID stands for the reports to come, to find out where they would go.
+func nextReportID() string { return report.ID(time.Now(), "TYPE") }
 
 // publish stops at the first failure, since the next report would meet the same one.
 func (s *Session) publish(ctx context.Context, reports []report.Written) error {

@@ -98,6 +98,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 a guard refused the p
 		newStatusCommand(config),
 		newReceiptCommand(config),
 		newIcebergCommand(config),
+		newDoctorCommand(config),
 		newVersionCommand(config),
 	)
 	root.InitDefaultCompletionCmd()

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"scrubber/job"
+	"scrubber/report"
+)
+
+func newDoctorCommand(config *job.Config) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the settings, the permissions, the bucket and GRQ",
+		Long: `Doctor tries what a run with the same settings needs, and gives each failure with its fix.
+It writes and deletes only a key of its own under .scrubber/doctor/, and never deletes data.
+What only a purge needs is a warning; with --auto-purge it is a failure.`,
+		Example: `  scrubber doctor --bucket my-archive --grq-url http://grq:9200 --datasets datasets.json
+  scrubber doctor --config scrubber.yaml --auto-purge --json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd, config) },
+	}
+	cmd.Flags().AddFlagSet(config.Flags(job.DatasetsFlags))
+	return cmd
+}
+
+func runDoctor(cmd *cobra.Command, config *job.Config) error {
+	out := cmd.OutOrStdout()
+	var checks []job.Check
+	tally := map[job.Health]int{}
+	job.Doctor(cmd.Context(), newRequest(cmd, config), func(check job.Check) {
+		if cmd.Context().Err() != nil {
+			return // a check that was cut short says nothing about its server
+		}
+		checks = append(checks, check)
+		if tally[check.Health]++; !config.JSON {
+			printCheck(out, check)
+		}
+	})
+
+	err := cmd.Context().Err()
+	switch {
+	case err != nil:
+	case config.JSON:
+		err = printJSON(out, struct {
+			OK     bool        `json:"ok"`
+			Checks []job.Check `json:"checks"`
+		}{tally[job.Failed] == 0, checks})
+	default:
+		_, err = fmt.Fprintf(out, "\n%d passed, %d warned, %d failed.\n", tally[job.Passed], tally[job.Warned], tally[job.Failed])
+	}
+	switch {
+	case err != nil || tally[job.Failed] == 0:
+		return err
+	case slices.ContainsFunc(checks, func(c job.Check) bool { return c.Name == job.SettingsCheck && c.Health == job.Failed }):
+		return exitError(exitUsage)
+	}
+	return exitError(exitFailed)
+}
+
+func printCheck(w io.Writer, check job.Check) {
+	const line = "%-7s  %-20s  %s\n"
+	mark := string(check.Health)
+	if check.Health == job.Failed || check.Health == job.Warned {
+		mark = strings.ToUpper(mark)
+	}
+	fmt.Fprintf(w, line, mark, check.Name, report.Printable(check.Detail))
+	if check.Fix != "" {
+		fmt.Fprintf(w, line, "", "", "Fix: "+report.Printable(check.Fix))
+	}
+}

@@ -1,0 +1,88 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize/english"
+)
+
+const (
+	acquaintanceCheck = "GRQ knows the bucket"
+	// probeID is an ID that no dataset and no job has.
+	probeID = "scrubber-doctor-probe"
+)
+
+// checkGRQ reports whether GRQ can be read.
+func (d *doctor) checkGRQ(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	indices, err := d.surveyor.GRQ.Resolve(ctx)
+	if err != nil {
+		d.tell(Check{"GRQ", Failed, err.Error(),
+			"check --grq-url, --grq-index, --grq-ca and the credentials, which need the cluster privilege monitor"})
+		return false
+	}
+	d.pass("GRQ", "--grq-index finds %s", english.Plural(len(indices), "index", "indices"))
+
+	var open []string
+	for _, index := range indices {
+		problem := fmt.Sprintf("%s is %s, so what it backs is unknown", index.Name, index.Problem)
+		switch {
+		case index.Problem == "":
+			open = append(open, index.Name)
+		case slices.Contains(d.surveyor.IgnoreIndices, index.Name):
+			d.tell(Check{"GRQ health", Warned, problem + ", and --unsafe-ignore-index lets a purge go ahead", "open or repair it"})
+		default:
+			d.tell(Check{"GRQ health", Failed, problem + ", and a purge is refused", "open or repair it, or pass --unsafe-ignore-index " + index.Name})
+		}
+	}
+	if len(open) == len(indices) {
+		d.pass("GRQ health", "no index is closed or red")
+	}
+	if len(open) == 0 {
+		return false
+	}
+	if _, err := d.surveyor.GRQ.Lookup(ctx, open, []string{probeID}); err != nil {
+		d.tell(Check{"GRQ lookup", Failed, err.Error(), "give the credentials the privilege read on every index of --grq-index"})
+		return false
+	}
+	d.pass("GRQ lookup", "documents can be read by ID")
+	return true
+}
+
+func (d *doctor) checkMozart(ctx context.Context) {
+	if d.surveyor.Mozart == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	if _, err := d.surveyor.Mozart.Status(ctx, probeID); err != nil {
+		d.tell(Check{"Mozart", Failed, err.Error(), "check --mozart-url, its credentials and --grq-ca"})
+		return
+	}
+	d.pass("Mozart", "it answers for the status of a job")
+}
+
+func (d *doctor) checkAcquaintance(ctx context.Context) {
+	const refused = ", so a purge is refused"
+	known, err := d.surveyor.Acquaintance(ctx)
+	switch {
+	case err != nil:
+		d.tell(Check{acquaintanceCheck, Failed, err.Error(), "let the credentials search every index of --grq-index, and list and read the datasets' folders"})
+	case known.Backs:
+		d.pass(acquaintanceCheck, "its documents back datasets in %s", d.surveyor.Bucket.URL())
+	case known.Example != "" && d.surveyor.Layout.Place(known.Example+"/").Location == nil:
+		d.tell(Check{acquaintanceCheck, Failed, fmt.Sprintf("documents name keys such as %s, which fit no location of the layout", known.Example),
+			"give the deployment's datasets.json with --datasets"})
+	case known.Empty:
+		d.tell(Check{acquaintanceCheck, Warned, "the bucket holds no dataset to compare with", "check --bucket, --datasets and --prefix"})
+	case known.Example != "":
+		d.tell(Check{acquaintanceCheck, Failed, fmt.Sprintf("documents name datasets such as %s, but none of those is here%s", known.Example, refused),
+			"check --s3-endpoint: this may be another store's bucket of the same name"})
+	default:
+		d.tell(Check{acquaintanceCheck, Failed, "no document backs anything in " + d.surveyor.Bucket.URL() + refused,
+			"check that --grq-url and --grq-index are those of the cluster that publishes to --bucket"})
+	}
+}

@@ -1,0 +1,242 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/smithy-go"
+
+	"scrubber/internal/store"
+	"scrubber/s3scan"
+)
+
+const (
+	probeFolder = store.Housekeeping + "doctor/"
+	probeText   = "written by scrubber doctor; safe to delete\n"
+
+	tolerableSkew = time.Minute
+	// fatalSkew is where Amazon S3 rejects a signature.
+	fatalSkew = 15 * time.Minute
+
+	credentialsFix = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or --s3-profile, to credentials that this S3 knows and that have not expired"
+	clockFix       = "synchronise the clocks of this machine and of the store, with NTP for instance"
+)
+
+var errListed = errors.New("one page is enough")
+
+// bucketProbe tries a bucket's permissions on one key of its own.
+type bucketProbe struct {
+	*doctor
+	bucket *store.S3
+	key    string
+}
+
+// checkBucket reports whether the bucket can be listed.
+func (d *doctor) checkBucket(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	bucket, err := store.OpenS3(ctx, d.Connection, d.surveyor.BucketName, "")
+	var source, region string
+	if err == nil {
+		source, region, err = bucket.Identity(ctx)
+	}
+	if err != nil {
+		d.tell(Check{"bucket", Failed, err.Error(), "check --bucket, --s3-endpoint and the AWS credentials"})
+		return false
+	}
+	d.surveyor.Bucket = bucket
+	p := bucketProbe{d, bucket, probeFolder + strings.ToLower(rand.Text())}
+
+	// Only a reply with a body tells wrong credentials from a missing permission.
+	listing := p.list(ctx)
+	if slices.Contains([]string{"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "InvalidTokenId"}, s3Code(listing)) {
+		d.tell(Check{"credentials", Failed, fmt.Sprintf("S3 rejects those from %s (%s)", source, s3Code(listing)), credentialsFix})
+		return false
+	}
+	d.pass("credentials", "from %s", source)
+	d.pass("bucket", "%s answers, in region %s", bucket.URL(), region)
+	p.checkClock()
+	listed := p.need("list objects", Failed, listing, permission{"s3:ListBucket", onBucket})
+	p.checkUploads(ctx)
+	p.checkObjects(ctx)
+	return listed
+}
+
+// permission is an IAM action and what it applies to.
+type permission struct {
+	action string
+	on     reach
+}
+
+type reach int
+
+const (
+	onBucket reach = iota
+	onHousekeeping
+	// onAllKeys is needed on the datasets too, but is tried only on the probe.
+	onAllKeys
+)
+
+// need tells whether a permission is there.
+func (p bucketProbe) need(name string, lacking Health, err error, needed permission) bool {
+	arn := "arn:aws:s3:::" + p.surveyor.BucketName
+	tried, resource := "the bucket", arn
+	if needed.on != onBucket {
+		tried, resource = store.Housekeeping, arn+"/"+store.Housekeeping+"*"
+	}
+	if needed.on == onAllKeys {
+		resource += " and on the datasets' folders"
+	}
+	switch code := s3Code(err); {
+	case err == nil:
+		p.pass(name, "%s on %s", needed.action, tried)
+	case code == "AccessDenied":
+		p.tell(Check{name, lacking, needed.action + " is denied on " + tried, "allow " + needed.action + " on " + resource})
+	case code == "RequestTimeTooSkewed":
+		p.tell(Check{name, lacking, err.Error(), clockFix})
+	default:
+		p.tell(Check{name, lacking, err.Error(), "check --s3-endpoint, and that the store is up and supports this request"})
+	}
+	return err == nil
+}
+
+func s3Code(err error) string {
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		return refusal.ErrorCode()
+	}
+	return ""
+}
+
+// list begins to list each folder that a run lists.
+func (p bucketProbe) list(ctx context.Context) error {
+	for _, folder := range append(p.surveyor.Scope(), s3scan.Range{Prefix: store.Housekeeping}) {
+		err := p.bucket.List(ctx, folder.Prefix, func([]store.Object) error { return errListed })
+		if err != nil && !errors.Is(err, errListed) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p bucketProbe) checkClock() {
+	skew := p.bucket.Skew().Round(time.Second)
+	check := Check{"clock", Warned, fmt.Sprintf("this machine is %s behind the store", skew), clockFix}
+	if skew < 0 {
+		check.Detail = fmt.Sprintf("this machine is %s ahead of the store", -skew)
+	}
+	switch {
+	case skew.Abs() < tolerableSkew:
+		check = Check{Name: "clock", Health: Passed, Detail: "within a minute of the store's"}
+	case skew.Abs() >= fatalSkew:
+		check.Health = Failed
+	}
+	p.tell(check)
+}
+
+func (p bucketProbe) checkUploads(ctx context.Context) {
+	_, err := p.bucket.Uploads(ctx, s3scan.Range{Until: p.key}, func(string) bool { return false })
+	p.need("list uploads", Failed, err, permission{"s3:ListBucketMultipartUploads", onBucket})
+	listParts, abort := p.bucket.ProbeUpload(ctx, p.key)
+	p.need("list parts", Failed, listParts, permission{"s3:ListMultipartUploadParts", onAllKeys})
+	p.need("abort uploads", p.forPurge(), abort, permission{"s3:AbortMultipartUpload", onAllKeys})
+}
+
+func (p bucketProbe) checkObjects(ctx context.Context) {
+	etag, err := p.write(ctx, store.Condition{})
+	written := p.need("write", p.forPurge(), err, permission{"s3:PutObject", onHousekeeping})
+	if _, _, err = p.bucket.Read(ctx, p.key, int64(len(probeText))); !written && errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	p.need("read", Failed, err, permission{"s3:GetObject", onAllKeys})
+
+	var marker string
+	if written {
+		p.checkConditions(ctx, etag)
+		deletion := p.delete(ctx)
+		if marker = deletion.Marker; !p.need("delete", p.forPurge(), deletion.Err, permission{"s3:DeleteObject", onAllKeys}) {
+			p.tell(Check{"cleanup", Warned, "the probe " + p.bucket.URL() + "/" + p.key + " is left", "delete it; no run minds it"})
+		}
+	} else {
+		p.tell(Check{Name: "conditional writes", Health: Skipped, Detail: "it needs a key of its own"})
+		p.tell(Check{Name: "delete", Health: Skipped, Detail: "it needs a key of its own"})
+	}
+	p.checkVersioning(ctx, marker)
+}
+
+func (p bucketProbe) write(ctx context.Context, condition store.Condition) (string, error) {
+	return p.bucket.Write(ctx, p.key, strings.NewReader(probeText), condition)
+}
+
+func (p bucketProbe) delete(ctx context.Context) store.Deletion {
+	return p.bucket.Delete(ctx, []string{p.key})[0] //nolint:forbidigo // the probe's own key
+}
+
+func (p bucketProbe) checkConditions(ctx context.Context, etag string) {
+	const name = "conditional writes"
+	_, unchanged := p.write(ctx, store.Condition{ETag: etag})
+	_, present := p.write(ctx, store.Condition{Absent: true})
+	_, changed := p.write(ctx, store.Condition{ETag: strings.Repeat("0", 32)})
+	unexpected := func(err error) error {
+		if errors.Is(err, store.ErrChanged) {
+			return nil
+		}
+		return err
+	}
+	switch err := cmp.Or(unchanged, unexpected(present), unexpected(changed)); {
+	case err != nil:
+		p.tell(Check{name, p.forPurge(), "a purge could not hold its lease: " + err.Error(),
+			"use a store that takes If-Match and If-None-Match on PUT, and allow s3:GetObject beside s3:PutObject"})
+	case present == nil || changed == nil:
+		p.tell(Check{name, Warned, "the store ignores If-Match or If-None-Match. Purgers still exclude each other, " +
+			"but two reports published in one instant may mix", "upgrade the store"})
+	default:
+		p.pass(name, "If-Match and If-None-Match are honoured")
+	}
+}
+
+// checkVersioning also tries a restore of the probe, if marker hides it.
+func (p bucketProbe) checkVersioning(ctx context.Context, marker string) {
+	switch versioned, err := p.bucket.Versioned(ctx); {
+	case err != nil:
+		p.need("versioning", Warned, err, permission{"s3:GetBucketVersioning", onBucket})
+	case versioned:
+		p.pass("versioning", "on: scrubber restore can undo a purge, and only a lifecycle rule frees the space")
+	default:
+		p.tell(Check{"versioning", Warned, "off: a purge cannot be undone",
+			"turn on versioning, with a lifecycle rule that expires old versions after some weeks"})
+	}
+	if marker == "" {
+		return
+	}
+	if _, err := p.bucket.Versions(ctx, p.key); err != nil {
+		p.need("restore", Warned, err, permission{"s3:ListBucketVersions", onBucket})
+		return
+	}
+	err := p.bucket.LiftMarker(ctx, store.Version{Object: store.Object{Key: p.key}, ID: marker, Marker: true})
+	if p.need("restore", Warned, err, permission{"s3:DeleteObjectVersion", onAllKeys}) {
+		p.delete(ctx)
+	}
+}
+
+// checkReportLocation writes nothing: the reports' folder lies among users' data.
+func (d *doctor) checkReportLocation(ctx context.Context) {
+	const name = "report location"
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	location, err := d.publisher.Locate(ctx, nextReportID())
+	if err == nil {
+		_, err = store.All(ctx, location.Store, location.Folder+"/")
+	}
+	if err != nil {
+		d.tell(Check{name, Failed, err.Error(), "check the report's entry in --datasets, and allow s3:ListBucket and s3:PutObject there"})
+		return
+	}
+	d.pass(name, "%s/%s can be listed; writing there is not tried", location.Store.URL(), location.Folder)
+}

@@ -1,0 +1,85 @@
+//go:build services
+
+package tests
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"scrubber/report"
+)
+
+// assume gives the site's shell only the policies under these headings of docs/iam.md.
+func (s *smallSite) assume(headings ...string) {
+	s.t.Helper()
+	page, err := os.ReadFile("../docs/iam.md")
+	require.NoError(s.t, err)
+	type policy struct {
+		Version   string
+		Statement []json.RawMessage
+	}
+	var joined policy
+	for _, heading := range headings {
+		block := regexp.MustCompile("(?s)\n## " + heading + "\n.*?```json(.*?)```").FindStringSubmatch(string(page))
+		require.NotNil(s.t, block, heading)
+		var one policy
+		require.NoError(s.t, json.Unmarshal([]byte(strings.ReplaceAll(block[1], "my-archive", s.bucket.Name)), &one))
+		joined = policy{one.Version, append(joined.Statement, one.Statement...)}
+	}
+	text, err := json.Marshal(joined)
+	require.NoError(s.t, err)
+	s.Env = s.bucket.Role(string(text))
+}
+
+func TestIAM_EachDocumentedPolicyDoesItsJobAndNoMore(t *testing.T) {
+	t.Parallel()
+	s := newVersionedSite(t)
+	s.bucket.StartUpload("datasets/slc/v1/2020/01/01/UP/data.h5", 72*time.Hour)
+	s.bucket.Put("datasets/slc/v1/2020/01/01/LOST/_publish.context.json", `{"payload_id": "p"}`, 72*time.Hour)
+	before := s.bucket.Keys()
+
+	s.assume("Report")
+	assert.ElementsMatch(t, []string{"write", "abort uploads"}, slices.Collect(maps.Keys(s.troubles(0))))
+	s.troubles(1, "--auto-purge")
+	reviewed := s.reportsOf(0)[0]
+	require.EqualValues(t, 2, reviewed.WouldDelete.Count)
+	s.Expect(0, s.args("explain", s.bucket.URL()+"/"+smallSiteOrphan)...)
+	s.reportsOf(1, "--auto-purge")
+	s.reportsOf(1, "--publish")
+	require.Equal(t, before, s.bucket.Keys())
+	require.Len(t, s.bucket.Uploads(), 1)
+
+	s.assume("Report", "Publish")
+	s.reportsOf(0, "--publish")
+	require.Len(t, s.tosca(), 1)
+
+	s.assume("Report", "Purge")
+	assert.ElementsMatch(t, []string{"restore"}, slices.Collect(maps.Keys(s.troubles(0, "--auto-purge"))))
+	purged := s.reportsOf(0, "--auto-purge")[0]
+	require.Equal(t, report.StatePurged, purged.State)
+	require.NotContains(t, s.bucket.Keys(), smallSiteOrphan)
+	require.Empty(t, s.bucket.Uploads())
+	s.Expect(1, "restore", purged.Dir)
+
+	s.assume("Restore")
+	s.Expect(0, "restore", purged.Dir)
+	assert.Subset(t, s.bucket.Keys(), before)
+}
+
+func TestDoctor_TellsAWrongSecretFromAMissingPermission(t *testing.T) {
+	t.Parallel()
+	s := newSmallSite(t)
+	s.Env = []string{"AWS_SECRET_ACCESS_KEY=mistyped-secret"}
+	out := s.Expect(1, s.args("doctor")...)
+	assert.Regexp(t, `FAIL +credentials`, out.Stdout)
+	assert.NotContains(t, out.String(), "mistyped-secret")
+}
