@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	probeFolder = store.Housekeeping + "doctor/"
-	probeText   = "written by scrubber doctor; safe to delete\n"
+	probeFolder  = store.Housekeeping + "doctor/"
+	probeText    = "written by scrubber doctor; safe to delete: "
+	maxProbeSize = 1 << 10
 
 	tolerableSkew = time.Minute
 	// fatalSkew is where Amazon S3 rejects a signature.
@@ -151,7 +152,7 @@ func (p bucketProbe) checkUploads(ctx context.Context) {
 func (p bucketProbe) checkObjects(ctx context.Context) {
 	etag, err := p.write(ctx, store.Condition{})
 	written := p.need("write", p.forPurge(), err, permission{"s3:PutObject", onHousekeeping})
-	if _, _, err = p.bucket.Read(ctx, p.key, int64(len(probeText))); !written && errors.Is(err, fs.ErrNotExist) {
+	if _, _, err = p.bucket.Read(ctx, p.key, maxProbeSize); !written && errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
 	p.need("read", Failed, err, permission{"s3:GetObject", onAllKeys})
@@ -170,8 +171,9 @@ func (p bucketProbe) checkObjects(ctx context.Context) {
 	p.checkVersioning(ctx, marker)
 }
 
+// write never sends the same text twice: the store takes a retried write that finds its own text for a success.
 func (p bucketProbe) write(ctx context.Context, condition store.Condition) (string, error) {
-	return p.bucket.Write(ctx, p.key, strings.NewReader(probeText), condition)
+	return p.bucket.Write(ctx, p.key, strings.NewReader(probeText+rand.Text()), condition)
 }
 
 func (p bucketProbe) delete(ctx context.Context) store.Deletion {
