@@ -20,7 +20,7 @@ lint:
 
 # make bench NAME=...; with no name it lists the benchmarks.
 bench:
-	.ci/services go run ./bench $(NAME)
+	go run ./bench $(NAME)
 
 dist:
 	rm -rf dist

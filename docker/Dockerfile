@@ -1,12 +1,12 @@
 # The build context is the repository's root: docker build -f docker/Dockerfile .
-FROM golang:1.26-alpine AS build
+FROM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-# HySDS's container-builder passes the release's tag under this name.
-ARG version=devel
-RUN CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags "-s -w -X main.version=$version" -o /scrubber ./cmd/scrubber
+# Without it, Go takes the version from the repository's tag.
+ARG version
+RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$version" -o /scrubber ./cmd/scrubber
 
 FROM alpine:3
 # A worker runs the image under its own uid and passes no variables.

@@ -40,7 +40,7 @@ func newMetrics() *metrics {
 		lastSuccess: register.NewGauge(gauge("scrubber_last_success_timestamp_seconds", "When the last run ended that was not failed, interrupted or refused, or 0.")),
 		duration:    register.NewGauge(gauge("scrubber_last_run_duration_seconds", "How long the last run took.")),
 		state:       register.NewGaugeVec(gauge("scrubber_last_run_state", "1 for the state of the last run."), []string{"state"}),
-		findings:    register.NewGaugeVec(gauge("scrubber_findings", "Findings of the last run that had all its verdicts."), byRow),
+		findings:    register.NewGaugeVec(gauge("scrubber_findings", "Findings of the last run that got as far as a verdict."), byRow),
 		bytes:       register.NewGaugeVec(gauge("scrubber_finding_bytes", "The size of those findings."), byRow),
 	}
 	for _, state := range report.States {

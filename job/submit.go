@@ -75,13 +75,22 @@ func NewSubmitter(config *Config) (*Submitter, error) {
 	if err := config.checkForWorker(); err != nil {
 		return nil, err
 	}
+	config.warnOfUnsent()
+	mozart, err := hysds.NewMozart(d.MozartURL, d.GRQ.CAFile, d.GRQ.SkipVerify)
+	return &Submitter{config, mozart}, AsUsage(err)
+}
+
+func (c *Config) warnOfUnsent() {
 	for _, own := range []string{"datasets", "s3-endpoint", "s3-profile"} {
-		if config.Lookup(own).Changed {
+		if c.Lookup(own).Changed {
 			slog.Warn("this setting is not sent to Mozart: the worker uses its own", "setting", own)
 		}
 	}
-	mozart, err := hysds.NewMozart(d.MozartURL, d.GRQ.CAFile, d.GRQ.SkipVerify)
-	return &Submitter{config, mozart}, AsUsage(err)
+	for _, stage := range stages {
+		if stage.Name != datasetsStage.Name && stage.Configured(c) {
+			slog.Warn("this stage is not sent to Mozart: use scrubber run for it", "stage", stage.Name)
+		}
+	}
 }
 
 // checkForWorker checks the survey's settings, but for those that need the worker's files.

@@ -73,6 +73,9 @@ func (w *Worker) leaveMessage(result *Result, failure error, outOfTime bool) err
 		lines = append(lines, "datasets.json lacks the report")
 		notes = append(notes, "the worker cannot publish the report: add the entry in the scrubber's datasets.json to the cluster's")
 	}
+	if slices.ContainsFunc(result.Plans, func(plan *finding.Plan) bool { return len(plan.Warnings) > 0 }) && state != report.StateInterrupted {
+		lines = append(lines, "warnings: see the details")
+	}
 	var details strings.Builder
 	for _, note := range notes {
 		slog.Warn(note)

@@ -58,6 +58,9 @@ func (w *Worker) fillParameter(context hysds.JobContext, name string, flag *pfla
 	if _, isList := flag.Value.(pflag.SliceValue); isList && len(values) == 1 && flag.Name != "shard-bounds" {
 		values = splitFormField(values[0])
 	}
+	if strings.HasPrefix(flag.Value.Type(), "int") {
+		values[0] = strings.TrimSuffix(values[0], ".0") // Tosca's number, passed on as text.
+	}
 	if flag == w.Config.Lookup("exclude") {
 		w.excludes = values
 		return nil

@@ -38,16 +38,16 @@ func TestJobLeavesAReportForTheWorkerToPublish(t *testing.T) {
 
 func TestJobParameterSpellings(t *testing.T) {
 	for params, purged := range map[string][]string{
-		`"auto_purge": "false",`:                                            nil,
-		`"auto_purge": false, "mode": "",`:                                  nil,
-		`"auto_purge": "", "mode": "PRETEND", "dataset_type": null,`:        nil,
-		`"auto_purge": true, "dataset_type": "", "max_delete": 24.0,`:       {"ifg", "slc"},
-		`"auto_purge": "True", "dataset_type": "slc, ifg",`:                 {"ifg", "slc"},
-		`"auto_purge": true, "dataset_type": ["ifg"],`:                      {"ifg"},
-		`"mode": "PERMANENT", "dataset_type": "slc",`:                       {"slc"},
-		`"mode": "permanent", "exclude": "nothing\r\nproducts/slc/**\r\n",`: {"ifg"},
-		`"auto_purge": true, "exclude": "[\"nothing\", \"ifg-*\"]",`:        {"slc"},
-		`"auto_purge": true, "min_age": "7d",`:                              nil,
+		`"auto_purge": "false",`:                                             nil,
+		`"auto_purge": false, "mode": "",`:                                   nil,
+		`"auto_purge": "", "mode": "PRETEND", "dataset_type": null,`:         nil,
+		`"auto_purge": true, "dataset_type": "", "max_delete": 24.0,`:        {"ifg", "slc"},
+		`"auto_purge": "True", "dataset_type": "slc, ifg",`:                  {"ifg", "slc"},
+		`"auto_purge": true, "dataset_type": ["ifg"], "max_delete": "24.0",`: {"ifg"},
+		`"mode": "PERMANENT", "dataset_type": "slc",`:                        {"slc"},
+		`"mode": "permanent", "exclude": "nothing\r\nproducts/slc/**\r\n",`:  {"ifg"},
+		`"auto_purge": true, "exclude": "[\"nothing\", \"ifg-*\"]",`:         {"slc"},
+		`"auto_purge": true, "min_age": "7d",`:                               nil,
 	} {
 		t.Run(params, func(t *testing.T) {
 			site := newHysdsSite(t)
@@ -148,6 +148,13 @@ func TestJobSaysThatTheClusterCannotPublishItsReport(t *testing.T) {
 	sh.Write("datasets.json", strings.ReplaceAll(site.datasetsJSON(), "orphaned_datasets_report", "other"))
 	sh.Expect(0, jobCommand(t)...)
 	assert.Contains(t, sh.Read("_alt_msg.txt"), "datasets.json lacks the report")
+}
+
+func TestJobPointsOutWarnings(t *testing.T) {
+	sh := newHysdsSite(t).jobFolder(`"exclude": "slc-01, slc-05",`)
+	sh.Expect(0, jobCommand(t)...)
+	assert.Contains(t, sh.Read("_alt_msg.txt"), "warnings: see the details")
+	assert.Contains(t, sh.Read("_alt_msg_details.txt"), "matches nothing")
 }
 
 func TestJobSignsInAsTheWorkerWould(t *testing.T) {
