@@ -12,6 +12,7 @@ import (
 	"scrubber/internal/orphan"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
+	"scrubber/s3scan"
 )
 
 var datasetsStage = Stage{
@@ -86,11 +87,20 @@ func (d *DatasetsConfig) NewGRQ(ctx context.Context) (*grq.Client, error) {
 }
 
 func (s *Session) surveyDatasets(ctx context.Context, surveyor *orphan.Surveyor) (*finding.Plan, error) {
-	var err error
-	if surveyor.Bucket, err = store.OpenS3(ctx, s.Connection, surveyor.BucketName, ""); err != nil {
+	if err := s.openStorage(ctx, surveyor); err != nil {
 		return nil, err
 	}
 	return surveyor.Survey(ctx)
+}
+
+func (s *Session) openStorage(ctx context.Context, surveyor *orphan.Surveyor) (err error) {
+	if surveyor.Bucket, err = store.OpenS3(ctx, s.Connection, surveyor.BucketName, ""); err != nil {
+		return err
+	}
+	if manifest := s.Config.Datasets.Inventory; manifest != "" {
+		surveyor.Inventory, err = s3scan.OpenInventory(ctx, s.Config.Connection, manifest, surveyor.BucketName)
+	}
+	return err
 }
 
 // ShardBounds returns the keys that split the configured datasets into count shards.
@@ -122,7 +132,7 @@ func Explain(ctx context.Context, request Request, url string) (*orphan.Explanat
 	if err != nil {
 		return nil, err
 	}
-	if surveyor.Bucket, err = store.OpenS3(ctx, s.Connection, bucket, ""); err != nil {
+	if err := s.openStorage(ctx, surveyor); err != nil {
 		return nil, err
 	}
 	return orphan.Explain(ctx, surveyor.Options, surveyor.Sources, key)

@@ -1,7 +1,6 @@
 package orphan
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -55,7 +54,7 @@ func (s *Surveyor) uncovered(cover coverage, of cohort, uploaded day) string {
 	if s.trusts(of.Type, uploaded) {
 		return ""
 	}
-	gap := cmp.Or(s.inventoryGap, cover.gap(of, uploaded))
+	gap := cover.gap(of, uploaded)
 	if gap == "" {
 		return ""
 	}

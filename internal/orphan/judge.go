@@ -76,6 +76,9 @@ func (s *Surveyor) judge(ctx context.Context, a *archive) (*judgement, error) {
 		}
 	}
 	j.census = taker.census
+	if s.Inventory != nil {
+		return j, s.spotCheckInventory(ctx, j)
+	}
 	return j, nil
 }
 

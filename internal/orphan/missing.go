@@ -11,6 +11,7 @@ import (
 
 	"scrubber/internal/finding"
 	"scrubber/internal/store"
+	"scrubber/s3scan"
 )
 
 // How many absent folders get a second look. After a listing it only catches what was published meanwhile;
@@ -52,7 +53,7 @@ func (s *Surveyor) findMissing(ctx context.Context, j *judgement) ([]finding.Fin
 			absent[row.Path] = row
 		}
 	}
-	return s.stillAbsent(ctx, slices.Collect(maps.Values(absent)))
+	return s.stillAbsent(ctx, j, slices.Collect(maps.Values(absent)))
 }
 
 // occupiedFolders returns the folders that are no dataset and have something in or below them.
@@ -78,9 +79,7 @@ func (a *archive) occupiedFolders() map[string]bool {
 	return occupied
 }
 
-var errFound = errors.New("found")
-
-func (s *Surveyor) stillAbsent(ctx context.Context, rows []finding.Finding) ([]finding.Finding, error) {
+func (s *Surveyor) stillAbsent(ctx context.Context, j *judgement, rows []finding.Finding) ([]finding.Finding, error) {
 	looks := secondLooksAfterListing
 	if s.Inventory != nil {
 		looks = secondLooksAfterInventory
@@ -98,8 +97,8 @@ func (s *Surveyor) stillAbsent(ctx context.Context, rows []finding.Finding) ([]f
 				row.Reason += " according to the inventory"
 			}
 			absent = append(absent, row)
-		} else if s.Inventory != nil && found[i].Modified.Before(s.Inventory.Created.Add(-inventoryLag)) {
-			s.inventoryGap = "the inventory is incomplete (it lacks " + found[i].Key + ") and cannot show that GRQ covers these datasets"
+		} else if s.Inventory != nil {
+			s.noteNotInventoried(j, found[i])
 		}
 	}
 	return absent, err
@@ -107,22 +106,33 @@ func (s *Surveyor) stillAbsent(ctx context.Context, rows []finding.Finding) ([]f
 
 // anyObject returns an object below the folder, or the file of that name, or else the zero Object.
 func (s *Surveyor) anyObject(ctx context.Context, folder string) (store.Object, error) {
-	var objects []store.Object
-	err := s.Bucket.List(ctx, folder+"/", func(page []store.Object) error {
-		if len(page) == 0 {
-			return nil
-		}
-		return cmp.Or(store.Collect(&objects)(page[:1]), errFound)
-	})
-	if errors.Is(err, errFound) {
-		return objects[0], nil
-	}
+	page, err := s.onePage(ctx, s3scan.Range{Prefix: folder + "/"})
 	if err != nil {
 		return store.Object{}, err
+	}
+	if len(page) > 0 {
+		return page[0], nil
 	}
 	file, err := s.Bucket.Stat(ctx, folder)
 	if errors.Is(err, fs.ErrNotExist) {
 		return store.Object{}, nil
 	}
 	return file, err
+}
+
+var errEnough = errors.New("one page is enough")
+
+// onePage returns some of a range's objects, and none only if it has none.
+func (s *Surveyor) onePage(ctx context.Context, of s3scan.Range) ([]store.Object, error) {
+	var objects []store.Object
+	err := s.Bucket.ListRanges(ctx, []s3scan.Range{of}, func(page []store.Object) error {
+		if len(page) == 0 {
+			return nil
+		}
+		return cmp.Or(store.Collect(&objects)(page), errEnough)
+	})
+	if errors.Is(err, errEnough) {
+		return objects, nil
+	}
+	return nil, err
 }

@@ -56,7 +56,7 @@ type Sources struct {
 	Bucket *store.S3
 	GRQ    *grq.Client
 	// Inventory, Mozart and Progress are optional.
-	Inventory *Inventory
+	Inventory *s3scan.Inventory
 	Mozart    *hysds.Mozart
 	Progress  io.Writer
 }
@@ -74,8 +74,6 @@ type Surveyor struct {
 	cutoff       time.Time
 	indices      []grq.Index
 	catalog      *catalog
-	// inventoryGap, if set, is why the inventory cannot show that GRQ covers anything.
-	inventoryGap string
 }
 
 // New checks the options. Set Sources before calling Survey.
@@ -197,7 +195,7 @@ func (s *Surveyor) countNeighbours(ctx context.Context, counted census) (census,
 	if err != nil {
 		return census{}, fmt.Errorf("count the datasets around --prefix, to see whether GRQ covers it: %w", err)
 	}
-	return census{Days: slices.Concat(
+	return census{Uninventoried: max(counted.Uninventoried, widened.Uninventoried), Days: slices.Concat(
 		slices.DeleteFunc(slices.Clone(counted.Days), func(row dayCount) bool { return cut[row.Cohort] }),
 		slices.DeleteFunc(widened.Days, func(row dayCount) bool { return !cut[row.Cohort] }),
 	)}, nil

@@ -1,7 +1,6 @@
 package purge
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,8 +29,6 @@ type Lease struct {
 	Scope Scope
 	// Wait is how long to wait for another purger to finish.
 	Wait time.Duration
-	// term stands in for LeaseTerm in tests.
-	term time.Duration
 }
 
 type leaseRecord struct {
@@ -43,7 +40,6 @@ type leaseRecord struct {
 
 // Acquire implements Lock.
 func (l Lease) Acquire(ctx context.Context) (context.Context, func(), error) {
-	l.term = cmp.Or(l.term, LeaseTerm)
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, 15*time.Second
 	mine, err := backoff.Retry(ctx, func() (*heldLease, error) {
@@ -108,7 +104,7 @@ func (h *heldLease) checkOthers(ctx context.Context) error {
 		if lease.Key == h.key {
 			continue
 		}
-		expiry := lease.Modified.Add(h.term)
+		expiry := lease.Modified.Add(LeaseTerm)
 		if h.Store.Now().After(expiry) {
 			h.Store.Delete(ctx, []string{lease.Key})
 			continue
@@ -130,11 +126,11 @@ func (h *heldLease) checkOthers(ctx context.Context) error {
 
 // keep renews the lease until ctx ends. It gives the lease up at half its term, long before others may take over.
 func (h *heldLease) keep(ctx context.Context, lose context.CancelCauseFunc) {
-	giveUp := time.AfterFunc(time.Until(h.written.Add(h.term/2)), func() {
+	giveUp := time.AfterFunc(time.Until(h.written.Add(LeaseTerm/2)), func() {
 		lose(errors.New("the lease could not be renewed"))
 	})
 	defer giveUp.Stop()
-	renewals := time.NewTicker(h.term / 20)
+	renewals := time.NewTicker(LeaseTerm / 20)
 	defer renewals.Stop()
 	for {
 		select {
@@ -150,7 +146,7 @@ func (h *heldLease) keep(ctx context.Context, lose context.CancelCauseFunc) {
 		if errors.Is(err, store.ErrChanged) || errors.Is(err, fs.ErrNotExist) {
 			lose(fmt.Errorf("the lease %s/%s was lost to somebody else", h.Store.URL(), h.key))
 		}
-		giveUp.Reset(time.Until(h.written.Add(h.term / 2)))
+		giveUp.Reset(time.Until(h.written.Add(LeaseTerm / 2)))
 	}
 }
 

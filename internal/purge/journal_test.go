@@ -1,0 +1,72 @@
+package purge
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"scrubber/internal/store"
+)
+
+// A journal of format 1, as it was first released. Every later release must read it whole.
+const (
+	storedFolder  = ".scrubber/journals/20270102T030405Z-k3x7q2ma"
+	storedNote    = `{"format":1,"journal":"` + storedFolder + `","host":"process 7 on worker","started":"2027-01-02T03:04:05Z","scope":[{"prefix":"d/"}]}`
+	storedMarkers = `{"format":1,"markers":{"d/X/f":"v9"}}`
+	storedEntry   = `{"format":1,"wave":1,"items":[{"path":"d/X","objects":[{"key":"d/X/f","size":5,"modified":"2026-01-01T00:00:00Z","etag":"e"}]},` +
+		`{"path":"d/Y/g","upload":{"key":"d/Y/g","id":"u","started":"2026-01-01T00:00:00Z","touched":"2026-01-01T00:00:00Z","bytes":9}}]}`
+)
+
+func storedJournal(t *testing.T, note, entry, markers string) *memoryStore {
+	t.Helper()
+	m := newMemoryStore()
+	for key, text := range map[string]string{
+		".scrubber/unfinished/20270102T030405Z-k3x7q2ma.json": note,
+		storedFolder + "/00000001.json":                       entry,
+		storedFolder + "/00000001.markers.json":               markers,
+	} {
+		_, err := m.Write(t.Context(), key, strings.NewReader(text), store.Condition{})
+		require.NoError(t, err)
+	}
+	return m
+}
+
+func TestJournal_Format1Opens(t *testing.T) {
+	m := storedJournal(t, storedNote, storedEntry, storedMarkers)
+	unfinished, err := unfinishedJournals(t.Context(), m, Folder("d/X/"))
+	require.NoError(t, err)
+	require.Len(t, unfinished, 1)
+	history, err := readHistory(t.Context(), m, unfinished[0].Folder)
+	require.NoError(t, err)
+	require.Len(t, history.findings, 2)
+	object := history.findings[0].objects[0]
+	assert.Equal(t, []any{"d/X/f", int64(5), "e", 2026, "v9"}, []any{object.Key, object.Size, object.ETag, object.Modified.Year(), object.marker})
+}
+
+func TestJournal_RefusesWhatItCannotRead(t *testing.T) {
+	for entry, cause := range map[string]string{storedEntry[:50]: "damaged", `{"format":2}`: "format 2"} {
+		_, err := readHistory(t.Context(), storedJournal(t, storedNote, entry, storedMarkers), storedFolder)
+		assert.ErrorContains(t, err, "00000001.json")
+		assert.ErrorContains(t, err, cause)
+	}
+}
+
+func FuzzJournal(f *testing.F) {
+	f.Add(storedNote, storedEntry, storedMarkers)
+	f.Fuzz(func(t *testing.T, note, entry, markers string) {
+		m := storedJournal(t, note, entry, markers)
+		_, _ = unfinishedJournals(t.Context(), m, nil)
+		history, err := readHistory(t.Context(), m, storedFolder)
+		if err != nil {
+			return
+		}
+		for _, purged := range history.findings {
+			for _, object := range purged.objects {
+				require.True(t, strings.HasPrefix(object.Key, purged.commonPrefix()))
+				require.True(t, strings.HasPrefix(object.Key, history.scope()[0].Prefix))
+			}
+		}
+	})
+}

@@ -1,0 +1,97 @@
+package job
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"scrubber/internal/testenv"
+)
+
+func configFrom(t *testing.T, text string) (*Config, error) {
+	t.Helper()
+	c := NewConfig()
+	c.File = filepath.Join(t.TempDir(), "scrubber.yaml")
+	require.NoError(t, os.WriteFile(c.File, []byte(text), 0o600))
+	return c, c.Load()
+}
+
+func TestConfig_FlagsBeatVariablesBeatTheFile(t *testing.T) {
+	testenv.Isolate(t)
+	file := filepath.Join(t.TempDir(), "scrubber.yaml")
+	require.NoError(t, os.WriteFile(file, []byte("bucket: file\nprefix: file\ndataset-type: [a, b]\nexclude: [file]\nauto-purge: true\ndatasets: layout.json\n"), 0o600))
+	t.Setenv("SCRUBBER_CONFIG", file)
+	t.Setenv("SCRUBBER_BUCKET", "variable")
+	t.Setenv("SCRUBBER_PREFIX", "variable")
+	t.Setenv("SCRUBBER_AUTO_PURGE", "False")
+	t.Setenv("SCRUBBER_EXCLUDE", "{x,y}\nz")
+
+	c := NewConfig()
+	require.NoError(t, c.Flags(DatasetsFlags).Parse([]string{"--bucket", "flag"}))
+	require.NoError(t, c.Load())
+	assert.Equal(t, "flag", c.Datasets.Bucket)
+	assert.Equal(t, "variable", c.Datasets.Prefix)
+	assert.False(t, c.AutoPurge)
+	assert.Equal(t, []string{"a", "b"}, c.Datasets.Types)
+	assert.Equal(t, []string{"{x,y}", "z"}, c.Datasets.Exclude)
+	assert.Equal(t, filepath.Join(filepath.Dir(file), "layout.json"), c.Datasets.File)
+}
+
+func TestConfig_TakesFilesAsPeopleSaveThem(t *testing.T) {
+	testenv.Isolate(t)
+	for _, text := range []string{
+		"min-age: 3d\nauto-purge: true\ngrq-index: [a, b]\nmax-delete-share: 25%\nmax-delete-bytes: 2kB\n",
+		"\uFEFF---\r\n\r\nMin_Age: 72 H\r\nAUTO-PURGE: Yes\r\ngrq_index: a,b\r\nmax-delete-share: 0.25\r\nmax-delete-bytes: 2000\r\nprefix:\r\n",
+		`{"min-age": "2d24h", "auto-purge": "TRUE", "grq-index": ["a", "b"], "max-delete-share": "25 %", "max-delete-bytes": "2 KB"}`,
+	} {
+		c, err := configFrom(t, text)
+		require.NoError(t, err, text)
+		assert.Equal(t, 72*time.Hour, c.Datasets.MinAge)
+		assert.True(t, c.AutoPurge)
+		assert.Equal(t, []string{"a", "b"}, c.Datasets.GRQ.Indices)
+		assert.Equal(t, 0.25, c.Datasets.Limits.MaxShare)
+		assert.EqualValues(t, 2000, c.Datasets.Limits.MaxBytes)
+	}
+}
+
+func TestConfig_NamesWhatIsWrong(t *testing.T) {
+	testenv.Isolate(t)
+	for text, cause := range map[string]string{
+		"bucket: a\nexclud: b\n":       `line 2: there is no setting "exclud"`,
+		"compact:\n  bucket: a\n":      `"compact.bucket"`,
+		"exclude: a\n---\nexclude: b":  "set twice",
+		"min-age: 3":                   "unit",
+		"min-age: -3d":                 "unit",
+		"auto-purge: maybe":            "true or false",
+		"bucket: [a, b]":               "one value",
+		"exclude: {a,b}":               "quotes",
+		"max-delete: 1,000":            "plain number",
+		"max-delete-bytes: 1,5TB":      "without commas",
+		"max-delete-share: NaN":        "25%",
+		"bucket = a":                   "key: value",
+		"bucket: a\n\tprefix: b\n- x:": "not valid YAML",
+	} {
+		_, err := configFrom(t, text)
+		assert.ErrorAs(t, err, new(UsageError), text)
+		assert.ErrorContains(t, err, "scrubber.yaml", text)
+		assert.ErrorContains(t, err, cause, text)
+	}
+}
+
+func FuzzConfig(f *testing.F) {
+	f.Add("bucket: &a b\nprefix: *a\nexclude: [x, *a]\ncompact:\n  delete: heap\n---\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		c := NewConfig()
+		if c.loadYAML([]byte(text)) != nil {
+			return
+		}
+		for _, setting := range c.settings() {
+			require.NotNil(t, c.Lookup(setting.Name))
+			require.NotContains(t, setting.Name, "password")
+		}
+	})
+}
