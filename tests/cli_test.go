@@ -18,7 +18,7 @@ func TestHelp_EveryCommandHasAnExample(t *testing.T) {
 	for pending := [][]string{{}}; len(pending) > 0; pending = pending[1:] {
 		command := pending[0]
 		help := s.Expect(0, append(command[:len(command):len(command)], "--help")...).Stdout
-		assert.Regexp(t, `Examples:\n.*scrubber `, help, command)
+		assert.Regexp(t, `Examples:\n(.+\n)*.*scrubber `, help, command)
 		visited++
 		if match := listed.FindStringSubmatch(help); match != nil {
 			for line := range strings.Lines(match[1]) {
