@@ -170,12 +170,12 @@ func TestAWrongRootIsAnError(t *testing.T) {
 
 func TestNoLinkIsFollowed(t *testing.T) {
 	p, outside := onDisk(t), t.TempDir()
-	p.put(plain, footprintSpine, parcelSpine, "data/raw/"+path.Base(input))
+	p.put(plain, footprintSpine, parcelSpine, "data/raw/"+path.Base(input), "data/out/published/map.png")
 	theirs := []sandbox.DataFile{{Key: path.Base(input), Body: plain, Age: 40 * day}}
 	require.NoError(t, sandbox.WriteData(outside, theirs))
 	for link, target := range map[string]string{
 		"data/cache/_heap": "../raw", path.Dir(input): outside, "data/out/elsewhere": outside, "data/external": outside,
-		"data/out/file.parquet": filepath.Join(outside, path.Base(input)),
+		"data/share": "out/published", "data/core/US/NH": outside, "data/out/file.parquet": filepath.Join(outside, path.Base(input)),
 	} {
 		link = filepath.Join(p.store.URL(), link)
 		require.NoError(t, os.MkdirAll(filepath.Dir(link), 0o755))
@@ -183,8 +183,10 @@ func TestNoLinkIsFollowed(t *testing.T) {
 	}
 	p.purge(p.cleanup(lifecycle.Cleanup{}))
 	p.purge(p.compact(lifecycle.Compact{Delete: everything, IncludeShared: true}))
-	plan := p.purge(p.compact(lifecycle.Compact{Delete: everything, Buckets: []recipe.Bucket{recipe.Heap}}))
-	assert.Contains(t, plan.Warnings[0], "_heap is a symbolic link")
+	plan := p.purge(p.compact(lifecycle.Compact{Delete: everything, Units: []recipe.AdminID{"US-NH"}}))
+	require.Len(t, plan.Warnings, 2)
+	assert.Contains(t, plan.Warnings[0], "data/core/US/NH is a symbolic link")
+	assert.Contains(t, plan.Warnings[1], "the external bucket")
 	assert.FileExists(t, filepath.Join(outside, path.Base(input)))
 }
 

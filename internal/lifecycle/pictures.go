@@ -43,7 +43,7 @@ func (v *view) pictures(ctx context.Context, key string) (stack, error) {
 
 func (c *cleanupRun) judgePictures(j judgement, table *recipe.Table, cache stack) judgement {
 	config := c.root.Config
-	j.Path, j.Class, j.Reason = cache.key, Leftover, "a cache of pictures that can be fetched again"
+	j.Path, j.Class, j.Reason = cache.key, Leftover, "a cache of downloaded pictures"
 	class, setting, pinned := config.Retention(table, recipe.Bucket(j.Group))
 	switch {
 	case pinned && class == recipe.Keep:

@@ -23,7 +23,9 @@ type Config struct {
 	IncludeImages bool
 
 	// dataRoot is the root as the files name it, which Root may replace.
-	dataRoot    string
+	dataRoot string
+	// realRoot is Root with its links followed.
+	realRoot    string
 	directories map[Bucket]string
 	// folders are the buckets that lie within the root, the deepest first.
 	folders  []bucketFolder
@@ -41,14 +43,33 @@ type bucketFolder struct {
 var oldCacheChild = regexp.MustCompile(`^data/(?:[^/]+/)?cache/(_heap|_logs)$`)
 
 func (c *Config) resolveFolders() {
+	c.realRoot = c.reallyAt(c.Root)
 	for bucket := range c.directories {
-		if folder, inside := c.Key(c.directory(bucket)); inside {
+		if folder, inside := c.Key(c.reallyAt(c.directory(bucket))); inside {
 			c.folders = append(c.folders, bucketFolder{bucket, folder + "/"})
 		}
 	}
 	slices.SortFunc(c.folders, func(a, b bucketFolder) int {
 		return cmp.Or(len(b.folder)-len(a.folder), b.bucket.protection()-a.bucket.protection(), cmp.Compare(a.bucket, b.bucket))
 	})
+}
+
+// reallyAt follows the links in a location on a local disk. A protected bucket that is a link
+// into another must be known there, and one that leads out of the root is out of reach.
+func (c *Config) reallyAt(location string) string {
+	if !filepath.IsAbs(c.Root) {
+		return location
+	}
+	whole := location
+	if !isAbsolute(location) {
+		whole = filepath.Join(c.Root, location)
+	} else if key, inside := c.Key(location); inside {
+		whole = filepath.Join(c.Root, key)
+	}
+	if linked, err := filepath.EvalSymlinks(whole); err == nil {
+		return linked
+	}
+	return location
 }
 
 func (c *Config) directory(bucket Bucket) string {
@@ -69,7 +90,7 @@ func (c *Config) Key(location string) (key string, inside bool) {
 	if !isAbsolute(key) {
 		return key, key != "." && filepath.IsLocal(key)
 	}
-	for _, root := range []string{c.Root, c.dataRoot} {
+	for _, root := range []string{c.realRoot, c.Root, c.dataRoot} {
 		root = path.Clean(strings.ReplaceAll(root, `\`, "/"))
 		if below, found := strings.CutPrefix(key, root+"/"); found {
 			return below, true
@@ -92,7 +113,7 @@ func (c *Config) Folder(bucket Bucket) (string, error) {
 		return "", fmt.Errorf("%q is not a bucket: use one of %s", bucket, c.Buckets())
 	}
 	return "", fmt.Errorf("the %s bucket (%s) is not a folder below the data root %s, so it is out of reach: see directories.%[1]s in the openplaces config",
-		bucket, c.directory(bucket), c.Root)
+		bucket, c.reallyAt(c.directory(bucket)), c.Root)
 }
 
 // BucketOf returns the innermost bucket that holds a key, and the rest of the key. The bucket is empty if there is none.

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"scrubber/bench/s3model"
+	"scrubber/internal/sandbox"
+)
+
+func init() {
+	benchmarks["compact"] = benchmark{
+		summary: "compact over 200,000 local files, beside find; and on the S3 model",
+		define: func(flags *pflag.FlagSet) func(context.Context, *rig) error {
+			files := flags.Int("files", 200_000, "files in each data root")
+			runs := flags.Int("runs", 5, "runs to take the median of")
+			return func(ctx context.Context, r *rig) error { return compareCompact(ctx, r, *files, *runs) }
+		},
+	}
+}
+
+const dataAge = 30 * 24 * time.Hour
+
+// dataRoot is county after county of the sample project, with what compact must find there.
+type dataRoot struct {
+	files []sandbox.DataFile
+	// doomed counts the findings to delete, and footers the consumers' files.
+	doomed, footers int
+}
+
+// newDataRoot gives each county fourteen Parquet files and some downloads. One in ten lacks its parcel spine.
+func newDataRoot(files, downloads int) (root dataRoot) {
+	columns := []string{"_join_id", "improvement_value"}
+	for i := range 28 {
+		columns = append(columns, fmt.Sprintf("attribute_%d", i))
+	}
+	table := sandbox.Table{Rows: 1, Numbers: columns}.Parquet()
+	geometry := sandbox.Table{Rows: 1, Numbers: []string{"_join_id"}, Texts: []string{"geometry"}}.Parquet()
+	for i := 0; len(root.files) < files; i++ {
+		county := fmt.Sprintf("US-%s-%05d", sandbox.ParcelStates[i%len(sandbox.ParcelStates)], i)
+		tables := []string{"cache building-survey-2026", "cache footprint-openmap-2026", "cache parcel-stategis-2026", "cache building-survey-2019",
+			"core footprint-spine-2026", "out footprint-atlas-2026"}
+		if root.doomed, root.footers = root.doomed+2, root.footers+2; i%10 != 0 {
+			tables = append(tables, "core parcel-spine-2026")
+			root.doomed, root.footers = root.doomed+2, root.footers+2
+		}
+		for _, spec := range tables {
+			bucket, token, _ := strings.Cut(spec, " ")
+			key := sandbox.DataKey(bucket, county+"_"+token)
+			root.files = append(root.files, sandbox.DataFile{Key: key, Body: table, Age: dataAge},
+				sandbox.DataFile{Key: strings.TrimSuffix(key, ".parquet") + "_geo.parquet", Body: geometry, Age: dataAge})
+		}
+		for n := range downloads {
+			folder := filepath.Dir(sandbox.DataKey("external", county+"_footprint-openmap-2026"))
+			root.files = append(root.files, sandbox.DataFile{Key: fmt.Sprintf("%s/tile-%04d.zip", folder, n), Age: dataAge})
+		}
+	}
+	return root
+}
+
+// countyDownloads makes 200,000 files about as many counties as the United States have.
+const countyDownloads = 50
+
+func compareCompact(ctx context.Context, r *rig, files, runs int) error {
+	if _, _, err := sandbox.WriteRecipeProject(r.dir); err != nil {
+		return err
+	}
+	results := newTable("Files", "Footers needed", "GET requests")
+	for _, c := range []struct {
+		name      string
+		downloads int
+	}{{"tables and downloads", countyDownloads}, {"tables only", 0}} {
+		root, dir := newDataRoot(files, c.downloads), filepath.Join(r.dir, "large")
+		note("writing %d files: %s", len(root.files), c.name)
+		if err := sandbox.WriteData(dir, root.files); err != nil {
+			return err
+		}
+		peer, err := median(runs, func() (measurement, error) { return r.measure(ctx, "find", dir, "-printf", `%s %T@ %p\n`) })
+		if err != nil {
+			return err
+		}
+		ours, err := median(runs, func() (measurement, error) { return r.compact(ctx, root, "--root", dir) })
+		if err != nil {
+			return err
+		}
+		results.addPeer(c.name, "find -printf", peer, len(root.files), "", "")
+		results.addOurs(c.name, ours, peer, len(root.files), root.footers, "")
+		if err := os.RemoveAll(dir); err != nil {
+			return err
+		}
+	}
+
+	note("on the S3 model")
+	root, bucket := newDataRoot(files, countyDownloads), s3model.NewBucket()
+	written := time.Now().Add(-dataAge)
+	for _, file := range root.files {
+		bucket.Seed(file.Key, int64(len(file.Body)), written)
+	}
+	for _, file := range root.files {
+		if strings.HasPrefix(file.Key, "data/core/") {
+			bucket.Put(file.Key, file.Body, written)
+		}
+	}
+	model := s3model.Serve(bucket, 0)
+	defer model.Close()
+	ours, err := r.compact(ctx, root, "--root", "s3://"+s3model.Name, "--s3-endpoint", model.URL)
+	if err != nil {
+		return err
+	}
+	results.addOurs("tables and downloads, S3 model", ours, measurement{}, len(root.files), root.footers, model.TakeCounts().Gets)
+	fmt.Print("find only lists. The scrubber also reads the consumers' footers, judges every file and writes its report.\n\n")
+	results.print()
+	return nil
+}
+
+// compact times a dry run and checks its verdicts.
+func (r *rig) compact(ctx context.Context, root dataRoot, flags ...string) (measurement, error) {
+	out := filepath.Join(r.dir, "reports")
+	defer os.RemoveAll(out)
+	m, err := r.measure(ctx, r.scrubber, append([]string{"compact", "--recipes", "recipes", "--delete", "consumed,orphans", "--out", out}, flags...)...)
+	if err != nil {
+		return m, err
+	}
+	tables, _ := filepath.Glob(filepath.Join(out, "*", "*.csv"))
+	if len(tables) != 1 {
+		return m, fmt.Errorf("compact wrote %d reports", len(tables))
+	}
+	rows, err := os.ReadFile(tables[0])
+	if found := strings.Count(string(rows), ",would_delete,"); err == nil && found != root.doomed {
+		err = fmt.Errorf("compact would delete %d findings, not %d", found, root.doomed)
+	}
+	return m, err
+}
