@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -139,6 +140,8 @@ func prepareCompact(ctx context.Context, s *Session) (Work, error) {
 		return nil, AsUsage(err)
 	}
 	return func(ctx context.Context) ([]*finding.Plan, error) {
+		// The listing is most of the heap and stays to the end, so letting the heap double would only waste memory.
+		defer debug.SetGCPercent(debug.SetGCPercent(50))
 		meter := progress.Start(s.Progress, "surveying", "files")
 		request.Progress = meter.Add
 		survey := root.Compact(ctx, request)

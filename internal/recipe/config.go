@@ -31,7 +31,7 @@ type Config struct {
 	folders  []bucketFolder
 	byBucket map[Bucket]Retention
 	byRecipe map[string]Retention
-	excluded []string
+	excluded []pattern
 }
 
 type bucketFolder struct {
@@ -161,18 +161,5 @@ func (c *Config) Pins() []string { return slices.Sorted(maps.Keys(c.byRecipe)) }
 
 // Excludes reports whether a key matches retention.cleanup.exclude_patterns.
 func (c *Config) Excludes(key string) bool {
-	if len(c.excluded) == 0 {
-		return false
-	}
-	key = hideSlashes.Replace(key)
-	return slices.ContainsFunc(c.excluded, func(pattern string) bool {
-		matched, _ := path.Match(pattern, key) // The patterns were checked on loading.
-		return matched
-	})
+	return slices.ContainsFunc(c.excluded, func(p pattern) bool { return p.matches(key) })
 }
-
-// The patterns are Python's fnmatch, in which a star crosses slashes. Without slashes path.Match does the same.
-var (
-	hideSlashes = strings.NewReplacer("/", "\x00")
-	fromFnmatch = strings.NewReplacer("/", "\x00", `\`, "\x00", "[!", "[^", "[^", `[\^`)
-)

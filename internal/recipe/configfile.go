@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 
@@ -157,12 +156,12 @@ func (c *Config) read(file string) error {
 	c.HonorReceipts = *cmp.Or(cleanup.HonorReceipts, &c.HonorReceipts)
 	c.IncludeImages = *cmp.Or(cleanup.IncludeImages, &c.IncludeImages)
 	// The user's list adds to the project's, so that one never lifts the other's protection.
-	for _, pattern := range cleanup.Exclude {
-		translated := fromFnmatch.Replace(pattern)
-		if _, err := path.Match(translated, ""); err != nil {
-			return fmt.Errorf("retention.cleanup.exclude_patterns: %q: %w", pattern, err)
+	for _, text := range cleanup.Exclude {
+		parsed, err := parsePattern(text)
+		if err != nil {
+			return fmt.Errorf("retention.cleanup.exclude_patterns: %q: %w", text, err)
 		}
-		c.excluded = append(c.excluded, translated)
+		c.excluded = append(c.excluded, parsed)
 	}
 	return nil
 }

@@ -92,6 +92,13 @@ func (l *Local) Read(ctx context.Context, key string, limit int64) ([]byte, Obje
 
 // ReadAt implements Store.
 func (l *Local) ReadAt(_ context.Context, key string, buffer []byte, offset int64) error {
+	if file, err := openAtOnce(int(l.top.Fd()), key, 0); err == nil {
+		n, _ := unix.Pread(file, buffer, offset)
+		if _ = unix.Close(file); n == len(buffer) {
+			return nil
+		}
+	}
+	// The slower way copes with short reads, and has the better errors.
 	file, err := l.root.Open(key)
 	if err != nil {
 		return l.failed("read", key, err)

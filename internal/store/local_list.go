@@ -62,12 +62,16 @@ func (l *Local) ListTop(ctx context.Context, prefix string) ([]Object, error) {
 	return objects, nil
 }
 
-// openFolder opens one level at a time, so that no link is followed.
+// openFolder follows no link.
 func (l *Local) openFolder(folder string) (int, error) {
 	if folder != "" && !fs.ValidPath(strings.ToValidUTF8(strings.TrimSuffix(folder, "/"), "_")) {
 		return 0, l.failed("list", folder, fs.ErrInvalid)
 	}
-	dir, err := openChild(int(l.top.Fd()), ".")
+	dir, err := openAtOnce(int(l.top.Fd()), "./"+folder, unix.O_DIRECTORY)
+	if err == nil || errors.Is(err, unix.ENOENT) {
+		return dir, l.failed("open", folder, err)
+	}
+	dir, err = openChild(int(l.top.Fd()), ".")
 	reached := 0
 	for name := range strings.FieldsFuncSeq(folder, func(r rune) bool { return r == '/' }) {
 		if err != nil {
@@ -161,34 +165,42 @@ func (w *walker) descend(ctx context.Context, dir int, folder string) error {
 		return w.failed("list", folder, err)
 	}
 	for _, name := range names {
-		stat, err := statChild(dir, name)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			continue
-		case err != nil:
-			return w.failed("list", folder+name, err)
-		case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
-			err = w.enter(ctx, dir, name, folder+name+"/", len(names) > 1)
-		case stat.Mode&unix.S_IFMT == unix.S_IFREG:
-			if w.page = append(w.page, fileObject(folder+name, stat.Size, time.Unix(stat.Mtim.Unix()))); len(w.page) == localPageSize {
-				err = w.flush(ctx)
-			}
-		}
-		if err != nil {
+		if err := w.take(ctx, dir, folder, name, len(names) > 1); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *walker) enter(ctx context.Context, parent int, name, folder string, share bool) error {
-	dir, err := openChild(parent, name)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrLink) {
+// take lists one entry of an open folder. One that vanishes meanwhile is passed over.
+func (w *walker) take(ctx context.Context, parent int, folder, name string, share bool) error {
+	// A name without a dot is nearly always a folder, and opening it right away saves asking.
+	if !strings.Contains(name, ".") {
+		if dir, err := openChild(parent, name); err == nil {
+			return w.enter(ctx, dir, folder+name+"/", share)
+		}
+	}
+	stat, err := statChild(parent, name)
+	switch kind := stat.Mode & unix.S_IFMT; {
+	case err != nil:
+	case kind == unix.S_IFREG:
+		if w.page = append(w.page, fileObject(folder+name, stat.Size, time.Unix(stat.Mtim.Unix()))); len(w.page) == localPageSize {
+			return w.flush(ctx)
+		}
+	case kind == unix.S_IFDIR:
+		var dir int
+		if dir, err = openChild(parent, name); err == nil {
+			return w.enter(ctx, dir, folder+name+"/", share)
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err != nil {
-		return w.failed("list", folder, err)
-	}
+	return w.failed("list", folder+name, err)
+}
+
+// enter hands a folder to an idle walker, if there is one and this one has other work.
+func (w *walker) enter(ctx context.Context, dir int, folder string, share bool) error {
 	if walk := w.localWalk; share && w.group.TryGo(func() error { return walk.from(ctx, dir, folder) }) {
 		return nil
 	}
