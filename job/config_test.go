@@ -3,9 +3,12 @@ package job
 import (
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -93,5 +96,23 @@ func FuzzConfig(f *testing.F) {
 			require.NotNil(t, c.Lookup(setting.Name))
 			require.NotContains(t, setting.Name, "password")
 		}
+	})
+}
+
+func TestConfig_TheCommentedExampleHasEverySetting(t *testing.T) {
+	testenv.Isolate(t)
+	example, err := os.ReadFile("../docs/scrubber.yaml")
+	require.NoError(t, err)
+	c, err := configFrom(t, string(example))
+	require.NoError(t, err)
+	for _, stage := range stages {
+		assert.Equal(t, stage.Name == datasetsStage.Name, stage.Configured(c), stage.Name)
+	}
+
+	c, err = configFrom(t, regexp.MustCompile(`(?m)^# ( *[a-z0-9-]+: )`).ReplaceAllString(string(example), "$1"))
+	require.NoError(t, err)
+	c.each(func(name string, flag *pflag.Flag) {
+		forOneRun := strings.HasPrefix(name, "shard") || name == "config" || name == "iceberg.resume"
+		assert.True(t, flag.Changed || has(flag, secret) || forOneRun, "%s is not in the example", name)
 	})
 }

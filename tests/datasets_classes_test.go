@@ -258,3 +258,10 @@ func TestRun_SeesEverythingPastThePageLimits(t *testing.T) {
 	assert.Equal(t, map[string]string{"ZZ_LAST": "unindexed deleted"}, run.verdicts())
 	assert.EqualValues(t, 1100, run.counted("backed"))
 }
+
+func TestRun_WarnsOfAScopeThatHoldsNothing(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	assert.Regexp(t, `^no dataset of the type "SLC"[^\n]*$`, a.scan(0, nil, "--dataset-type", "slc, SLC").warnings())
+	assert.Contains(t, a.scan(0, nil, "--prefix", "datasets/slc/v1/2015/0").warnings(), "no dataset lies under")
+}

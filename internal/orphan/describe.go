@@ -32,8 +32,14 @@ func (s *Surveyor) describe(plan *finding.Plan, j *judgement) {
 	if s.Shard != nil {
 		return // one shard may well meet nothing
 	}
-	if len(j.datasets) == 0 {
-		plan.Notes = append(plan.Notes, fmt.Sprintf("no dataset lies under %q: if there should be some, check --datasets, --dataset-type and --prefix", s.scope.folders))
+	for _, wanted := range s.Types {
+		if !slices.ContainsFunc(j.census.Days, func(row dayCount) bool { return row.Cohort.Type == wanted }) &&
+			!slices.ContainsFunc(j.rows, func(v verdict) bool { return v.cohort.Type == wanted }) {
+			plan.Warnings = append(plan.Warnings, fmt.Sprintf("no dataset of the type %q was found: check --dataset-type, in which letter case counts", wanted))
+		}
+	}
+	if len(j.datasets) == 0 && len(s.Types) == 0 {
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("no dataset lies under %q: if there should be some, check --datasets and --prefix", s.scope.folders))
 	}
 	for i, used := range j.usedGlobs {
 		if !used {

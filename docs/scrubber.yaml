@@ -1,0 +1,100 @@
+# Every setting, at its default or with an example. Keys are named like the flags.
+# `scrubber run` does each stage that is filled in: datasets, cleanup, compact, Iceberg.
+
+## HySDS datasets
+bucket: my-archive
+grq-url: https://grq.example.org:9200     # or a list of one cluster's nodes
+# datasets: datasets.json                 # the file that the workers use
+# dataset-type: [slc, interferogram]      # default: all
+# prefix: datasets/slc/v1.1
+# exclude: ["calibration_*", "datasets/*/v0.*"]
+# inventory: s3://my-inventories/my-archive/daily/2027-01-01T01-00Z/manifest.json
+# mozart-url: https://mozart.example.org:8888   # keeps datasets whose job is queued or running
+
+## Deleting. Without auto-purge nothing is deleted.
+auto-purge: false
+# min-age: 24h
+# max-delete-share: 10%                   # of one type, once more than 20 datasets would go
+# max-delete: 500                         # datasets in one run; default: no cap
+# max-delete-bytes: 2TB
+# rate: 3500                              # objects a second
+# lease-wait: 0s                          # for another purge of the same data
+
+## The report
+# out: /var/lib/scrubber
+# json: false
+# publish: false
+# grq-api: https://grq.example.org:8878   # index through GRQ's REST API
+
+## Connections. Give passwords as variables: SCRUBBER_GRQ_PASSWORD, SCRUBBER_GRQ_API_KEY.
+# s3-endpoint: http://minio:9000
+# s3-profile: archive
+# grq-index: [grq, grq_*]
+# grq-ca: cluster-ca.pem
+# grq-username: scrubber
+# grq-sigv4: false
+# grq-region: us-west-2
+
+## These weaken a guard. Prefer to give them as flags, for one reviewed run.
+# unsafe-allow-recent: false              # allows a min-age under 24h
+# unsafe-trust-grq: ["slc:2024-06"]
+# unsafe-ignore-index: [grq_v0.9_test]
+# unsafe-skip-tls-verify: false
+
+## Recipe outputs
+recipes:
+#   root: s3://my-data/openplaces         # or a folder
+#   recipes: src/openplaces/recipes
+#   openplaces-config: openplaces.yaml
+#   registry: attribute_registry.csv
+#   admin: [US-MA-MI]
+cleanup:
+#   recipe: [US_footprint-spine-2026]     # reclaim what is consumed upstream of these
+#   stage: [ingest]
+#   aggressive: false
+#   include-images: false
+#   direct-inputs: false
+#   force: false                          # skips the cluster-queue guard
+compact:
+#   enabled: true
+#   delete: [consumed, heap, orphans]     # default: only report
+#   buckets: [cache, heap, external, core, out]
+#   only-recipes: [US_building-nsi-2026]
+#   orphan-min-age: 14d
+#   min-size: 10MB
+#   include-shared: false
+#   force: false
+#   unsafe-heap-min-age: 24h
+
+## Iceberg. Secrets: SCRUBBER_ICEBERG_CATALOG_TOKEN, SCRUBBER_ICEBERG_CATALOG_CREDENTIAL.
+iceberg:
+#   catalog: https://catalog.example.org  # or sqlite:///FILE, or glue
+#   tables: ["sales.*"]
+#   stages: [orphans, rewrite-manifests]
+#   min-age: 3d
+#   exclude: ["*.crc"]
+#   target-size: 8MiB                     # of a merged manifest
+#   catalog-name: default
+#   catalog-warehouse: lake
+#   catalog-oauth-url: https://login.example.org/token
+#   catalog-oauth-scope: catalog
+#   unsafe-allow-recent: false
+#   unsafe-trust-location: false
+#   unsafe-ignore-metadata: [9c12d441-03fe-4693-9a96-a0705ddf69c1]   # a dropped table's UUID
+
+## scrubber schedule
+schedule:
+#   cron: "0 3 * * *"
+#   timezone: UTC
+#   listen: 127.0.0.1:9464
+#   time-limit: 20h
+#   now: false
+#   submit: false                         # run on the cluster instead of here
+
+## scrubber submit
+submit:
+#   job-type: job-scrubber:v1.0.0
+#   queue: system-jobs-queue
+#   priority: 0
+#   tag: [scrubber]
+#   shards: 1
