@@ -21,14 +21,15 @@ type Config struct {
 	Rate       int
 	LeaseWait  time.Duration
 
-	Datasets DatasetsConfig
-	Recipes  RecipesConfig
-	Cleanup  CleanupConfig
-	Compact  CompactConfig
-	Iceberg  IcebergConfig
-	Publish  PublishConfig
-	Submit   SubmitConfig
-	Schedule ScheduleConfig
+	Datasets  DatasetsConfig
+	Recipes   RecipesConfig
+	Cleanup   CleanupConfig
+	Compact   CompactConfig
+	Aggregate AggregateConfig
+	Iceberg   IcebergConfig
+	Publish   PublishConfig
+	Submit    SubmitConfig
+	Schedule  ScheduleConfig
 
 	sections []section
 }
@@ -53,6 +54,7 @@ func NewConfig() *Config {
 	c.Recipes.define(c.addSection(RecipesFlags, RecipesFlags))
 	c.Cleanup.define(c.addSection(CleanupFlags, CleanupFlags))
 	c.Compact.define(c.addSection(CompactFlags, CompactFlags))
+	c.Aggregate.define(c)
 	c.Publish.define(c.Flags(DatasetsFlags))
 	c.Submit.define(c.addSection(SubmitFlags, "submit"))
 	c.Schedule.define(c.addSection(ScheduleFlags, "schedule"))

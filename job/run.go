@@ -34,6 +34,8 @@ var stages = []Stage{
 	datasetsStage,
 	CleanupStage,
 	CompactStage,
+	PartitionsStage,
+	FilesStage,
 	IcebergOrphans, IcebergRewrite, IcebergDrop,
 }
 

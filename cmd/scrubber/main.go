@@ -97,6 +97,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 a guard refused the p
 		newCompactCommand(config),
 		newStatusCommand(config),
 		newReceiptCommand(config),
+		newAggregateCommand(config),
 		newIcebergCommand(config),
 		newDoctorCommand(config),
 		newVersionCommand(config),

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -19,6 +20,12 @@ import (
 	"scrubber/internal/purge"
 	"scrubber/internal/recipe"
 	"scrubber/internal/store"
+)
+
+// The names of the two kinds of roll-up in a plan.
+const (
+	PartitionsStage = "aggregate partitions"
+	FilesStage      = "aggregate files"
 )
 
 // The classes of a roll-up's findings.
@@ -48,8 +55,14 @@ type Job struct {
 	Units       []recipe.AdminID
 	Combined    bool
 	MixedAsText bool
-	// AutoPurge allows removing the originals, and replacing an output by one that covers less.
-	AutoPurge bool
+	// AutoPurge says that the originals are to be removed. MayNarrow allows replacing an output by one that covers less.
+	AutoPurge, MayNarrow bool
+	// LockWait is how long to wait for the data lock, if not the default.
+	LockWait time.Duration
+	// Execute carries out the plan for the originals.
+	Execute func(context.Context, *finding.Plan, purge.Purge)
+	// Progress hears of the input files that have been merged.
+	Progress func(files int64)
 }
 
 // task is one output and the files that go into it.
@@ -94,6 +107,7 @@ func (r *rollUp) run(ctx context.Context, tasks []task) (*finding.Plan, error) {
 	var failures []string
 	for _, t := range tasks {
 		err := r.underLock(ctx, t)
+		r.Progress(int64(len(t.inputs)))
 		switch {
 		case err == nil:
 		case ctx.Err() != nil:
@@ -108,15 +122,25 @@ func (r *rollUp) run(ctx context.Context, tasks []task) (*finding.Plan, error) {
 		}
 	}
 	r.plan.Failure = strings.Join(failures, "; ")
-	purge.Purge{
-		Store: r.Store, Surveyor: r.originals, AutoPurge: r.AutoPurge,
-		Scope: r.originals.scope(), Lock: dataroot.Lock{Store: r.Store, Units: units},
-	}.Execute(ctx, r.plan)
+	if len(r.plan.Refusals) > 0 && !r.AutoPurge {
+		// Outputs are written without --auto-purge, so this is no mere forecast of a refusal.
+		r.plan.Executed = true
+		for _, f := range r.plan.With(finding.WouldDelete) {
+			f.Keep(finding.Blocked, "another output was refused")
+		}
+	}
+	r.Execute(ctx, r.plan, purge.Purge{
+		Store: r.Store, Surveyor: r.originals, AutoPurge: r.AutoPurge, Scope: r.originals.scope(), Lock: r.lock(units...),
+	})
 	return r.plan, nil
 }
 
+func (r *rollUp) lock(units ...recipe.AdminID) dataroot.Lock {
+	return dataroot.Lock{Store: r.Store, Units: units, Wait: r.LockWait}
+}
+
 func (r *rollUp) underLock(ctx context.Context, t task) error {
-	held, release, err := dataroot.Lock{Store: r.Store, Units: []recipe.AdminID{t.unit}}.Acquire(ctx)
+	held, release, err := r.lock(t.unit).Acquire(ctx)
 	if err != nil {
 		return err
 	}
@@ -185,7 +209,7 @@ func (r *rollUp) checkNarrowing(m merge.Merge) error {
 	if bucket, _ := r.Layout.Config.BucketOf(m.Target.Key); bucket.ReportOnly() {
 		return fmt.Errorf("%w to replace %s, which holds %s: nothing in %s is ever deleted, so use --how union", errRefused, m.Target.Name(), lost, bucket)
 	}
-	if !r.AutoPurge {
+	if !r.MayNarrow {
 		return fmt.Errorf("%w to replace %s, which alone holds %s: use --how union to keep them, or --auto-purge to drop them", errRefused, m.Target.Name(), lost)
 	}
 	r.plan.Warnings = append(r.plan.Warnings, fmt.Sprintf("replacing %s drops %s", m.Target.Name(), lost))

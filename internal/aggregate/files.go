@@ -54,7 +54,7 @@ func (j Job) Files(ctx context.Context, options FileOptions) (*finding.Plan, err
 		tasks = addInput(tasks, unit.Truncate(level), key, input{string(unit), from})
 	}
 
-	r := j.start("aggregate files", policy{unitColumn: fmt.Sprintf("admin%d_id", host.ProcessLevel)})
+	r := j.start(FilesStage, policy{unitColumn: fmt.Sprintf("admin%d_id", host.ProcessLevel)})
 	r.review(host, options, tasks)
 	return r.run(ctx, tasks)
 }

@@ -70,7 +70,7 @@ func (r *rollUp) finding(unit recipe.AdminID, class finding.Class, reason string
 		ID: r.Table.Recipe.ID, Group: string(bucket), AdminID: string(unit),
 	}
 	for _, object := range objects {
-		f.Bytes += object.Size
+		f.Bytes, f.Fingerprint = f.Bytes+object.Size, f.Fingerprint+object.ETag+"/"
 	}
 	return f
 }

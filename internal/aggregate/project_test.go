@@ -1,6 +1,7 @@
 package aggregate_test
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"scrubber/internal/aggregate"
 	"scrubber/internal/dataroot"
 	"scrubber/internal/finding"
+	"scrubber/internal/purge"
 	"scrubber/internal/recipe"
 	"scrubber/internal/store"
 	"scrubber/internal/testenv"
@@ -38,7 +40,10 @@ func newProject(t *testing.T, recipeID string) *project {
 	require.NoError(t, err)
 	registry, err := recipe.LoadRegistry(registryFile, tree)
 	require.NoError(t, err)
-	return &project{t, aggregate.Job{Store: root, Layout: recipe.Layout{Tree: tree, Config: config}, Table: chosen.Main()}, registry}
+	return &project{t, aggregate.Job{
+		Store: root, Layout: recipe.Layout{Tree: tree, Config: config}, Table: chosen.Main(), Progress: func(int64) {},
+		Execute: func(ctx context.Context, plan *finding.Plan, p purge.Purge) { p.Execute(ctx, plan) },
+	}, registry}
 }
 
 func rows(columns string, lines ...string) tables.Table {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/compute"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
@@ -93,18 +92,6 @@ func chunks(batches []Batch, column int) []arrow.Array {
 		arrays[i] = batch.Arrays[column]
 	}
 	return arrays
-}
-
-// NoRow stands for a null among the rows to take.
-const NoRow = -1
-
-// Take copies the given rows of one array.
-func Take(values arrow.Array, rows []int32) (arrow.Array, error) {
-	if len(rows) == 0 || values.NullN() == values.Len() {
-		return Nulls(values.DataType(), len(rows)), nil
-	}
-	indices := FromSlice(arrow.PrimitiveTypes.Int32, rows, func(i int) bool { return rows[i] != NoRow })
-	return compute.TakeArray(context.Background(), values, indices)
 }
 
 // Nulls returns an array with no values.

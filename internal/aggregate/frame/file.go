@@ -66,7 +66,7 @@ func (f *File) open(content *io.SectionReader, footer *metadata.FileMetaData) (e
 	}
 	// Without the Arrow schema, the reader returns the types that Parquet stores.
 	footer.FileMetaData.KeyValueMetadata = nil
-	if f.reader, err = pqarrow.NewFileReader(stored, pqarrow.ArrowReadProperties{PreAllocBinaryData: true}, Memory); err != nil {
+	if f.reader, err = pqarrow.NewFileReader(stored, pqarrow.ArrowReadProperties{}, Memory); err != nil {
 		return err
 	}
 	if err := f.describeColumns(declared.OriginSchema); err != nil {

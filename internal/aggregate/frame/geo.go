@@ -154,6 +154,7 @@ func (e *extent) measure(geometries *array.Binary) (arrow.Array, error) {
 		sides[i] = make([]float64, geometries.Len())
 	}
 	var last wkb.Kind
+	bounded := NewBits(int64(geometries.Len()))
 	for row := range geometries.Len() {
 		if geometries.IsNull(row) {
 			continue
@@ -166,15 +167,14 @@ func (e *extent) measure(geometries *array.Binary) (arrow.Array, error) {
 			last, e.kinds[shape.Kind] = shape.Kind, true
 		}
 		e.box.Extend(shape.Box)
-		box := shape.Box
-		if box.Empty() {
-			box = wkb.Box{XMin: math.NaN(), YMin: math.NaN(), XMax: math.NaN(), YMax: math.NaN()}
+		if box := shape.Box; !box.Empty() {
+			bounded.Set(int64(row))
+			sides[0][row], sides[1][row], sides[2][row], sides[3][row] = box.XMin, box.YMin, box.XMax, box.YMax
 		}
-		sides[0][row], sides[1][row], sides[2][row], sides[3][row] = box.XMin, box.YMin, box.XMax, box.YMax
 	}
 	fields := make([]arrow.Array, len(sides))
 	for i := range sides {
-		fields[i] = FromSlice(arrow.PrimitiveTypes.Float64, sides[i], nil)
+		fields[i] = FromSlice(arrow.PrimitiveTypes.Float64, sides[i], func(row int) bool { return bounded.Has(int64(row)) })
 	}
 	bitmap, nulls := validity(geometries.Len(), geometries.IsValid)
 	return array.NewStructArrayWithFieldsAndNulls(fields, boxField().Type.(*arrow.StructType).Fields(), bitmap, nulls, 0)

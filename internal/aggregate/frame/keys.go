@@ -1,12 +1,15 @@
 package frame
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/float16"
 )
 
 // Key appends the bytes that stand for one row. No key is the start of another.
@@ -18,24 +21,42 @@ const (
 	missingMark = 2
 )
 
-// Missing returns a test for what pandas takes as no value: null or NaN.
-func Missing(values arrow.Array) func(row int) bool {
-	null := func(int) bool { return false }
-	if values.NullN() == values.Len() {
-		return func(int) bool { return true }
-	} else if values.NullN() > 0 {
-		valid, offset := Bits(values.NullBitmapBytes()), values.Data().Offset()
-		null = func(row int) bool { return !valid.Has(int64(offset + row)) }
+// Present marks the rows that have a value: to pandas, NaN is none. It is nil if all have one.
+func Present(values arrow.Array) Bits {
+	var present Bits
+	rows := values.Len()
+	if values.NullN() > 0 {
+		if present = NewBits(int64(rows)); values.NullN() < rows {
+			bitutil.CopyBitmap(values.NullBitmapBytes(), values.Data().Offset(), rows, present, 0)
+		}
 	}
 	switch values := values.(type) {
 	case *array.Float16:
-		return func(row int) bool { return null(row) || values.Value(row).IsNaN() }
+		return withoutNaN(present, values.Values(), float16.Num.IsNaN)
 	case *array.Float32:
-		return func(row int) bool { return null(row) || math.IsNaN(float64(values.Value(row))) }
+		return withoutNaN(present, values.Float32Values(), func(value float32) bool { return math.IsNaN(float64(value)) })
 	case *array.Float64:
-		return func(row int) bool { return null(row) || math.IsNaN(values.Value(row)) }
+		return withoutNaN(present, values.Float64Values(), math.IsNaN)
 	}
-	return null
+	return present
+}
+
+func withoutNaN[T any](present Bits, values []T, isNaN func(T) bool) Bits {
+	for row, value := range values {
+		if isNaN(value) {
+			if present == nil {
+				present = bytes.Repeat([]byte{0xff}, (len(values)+7)/8)
+			}
+			bitutil.ClearBit(present, row)
+		}
+	}
+	return present
+}
+
+// Missing returns a test for the rows that are not Present.
+func Missing(values arrow.Array) func(row int) bool {
+	present := Present(values)
+	return func(row int) bool { return present != nil && !present.Has(int64(row)) }
 }
 
 // Identity returns keys that are equal exactly when pandas finds the rows equal.
@@ -53,6 +74,15 @@ func (c Column) Sortable() bool { return !arrow.IsNested(c.Storage().ID()) && c.
 // Ascending returns keys whose bytes sort as pandas sorts the values: categories in their own order, missing values last.
 func Ascending(column Column, values arrow.Array) Key {
 	return orMissing(values, ordered(column, values))
+}
+
+// AscendingBy is Ascending by several columns, whose arrays come first.
+func AscendingBy(columns []Column, arrays []arrow.Array) Key {
+	keys := make([]Key, len(columns))
+	for i, column := range columns {
+		keys[i] = Ascending(column, arrays[i])
+	}
+	return JoinKeys(keys...)
 }
 
 // Descending is the reverse of Ascending, but for missing values, which stay last.
@@ -82,9 +112,9 @@ func JoinKeys(keys ...Key) Key {
 }
 
 func orMissing(values arrow.Array, key Key) Key {
-	missing := Missing(values)
+	present := Present(values)
 	return func(to []byte, row int) []byte {
-		if missing(row) {
+		if present != nil && !present.Has(int64(row)) {
 			return append(to, missingMark)
 		}
 		return key(append(to, presentMark), row)
@@ -198,9 +228,13 @@ func integers(values arrow.Array) Key {
 }
 
 func appendFloat(to []byte, value float64) []byte {
-	bits := math.Float64bits(value) | 1<<63 // Both zeros get the same bits.
+	return binary.BigEndian.AppendUint64(to, FloatRank(value))
+}
+
+// FloatRank returns numbers that are in the order of the values. Both zeros get the same.
+func FloatRank(value float64) uint64 {
 	if value < 0 {
-		bits = ^math.Float64bits(value)
+		return ^math.Float64bits(value)
 	}
-	return binary.BigEndian.AppendUint64(to, bits)
+	return math.Float64bits(value) | 1<<63
 }

@@ -25,15 +25,19 @@ func (p *Pipe[T]) Go(work func() (T, error)) error {
 	if err := p.drain(min(runtime.GOMAXPROCS(0), maxWorkers) - 1); err != nil {
 		return err
 	}
+	p.pending = append(p.pending, start(work))
+	return nil
+}
+
+func start[T any](work func() (T, error)) chan outcome[T] {
 	done := make(chan outcome[T], 1)
-	p.pending = append(p.pending, done)
 	go func() {
 		var result outcome[T]
 		defer func() { done <- result }()
 		defer recoverInto(&result.err)
 		result.value, result.err = work()
 	}()
-	return nil
+	return done
 }
 
 // Wait consumes all results.

@@ -2,12 +2,12 @@ package frame
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -16,6 +16,8 @@ const (
 	maxBatchRows = 1 << 16
 )
 
+var errShort = errors.New("it has fewer rows than the footer counts")
+
 // BatchRows is how many rows of this size make a batch.
 func BatchRows(rowBytes int) int { return min(max(batchBytes/max(rowBytes, 1), 1), maxBatchRows) }
 
@@ -23,23 +25,40 @@ func BatchRows(rowBytes int) int { return min(max(batchBytes/max(rowBytes, 1), 1
 type Reader struct {
 	file    *File
 	want    []Column
-	columns []*pqarrow.ColumnReader
+	columns []columnReader
 	done    int64
 }
 
+// columnReader returns the next so many values of a column, as they are stored.
+type columnReader func(rows int) (arrow.Array, error)
+
 // Reader starts a pass over the file.
 func (f *File) Reader(want []Column) *Reader {
-	return &Reader{file: f, want: want, columns: make([]*pqarrow.ColumnReader, len(want))}
+	return &Reader{file: f, want: want, columns: make([]columnReader, len(want))}
 }
 
 // Scan is a Scan of this file alone.
 func (f *File) Scan(ctx context.Context, want []Column, visit func(Batch) error) error {
-	for reader := f.Reader(want); reader.Left() > 0; {
-		batch, err := reader.Next(ctx, BatchRows(f.RowBytes))
-		if err != nil {
-			return err
+	reader := f.Reader(want)
+	return ReadAhead(f.Rows, f.RowBytes, visit, func(rows int) (Batch, error) { return reader.Next(ctx, rows) })
+}
+
+// ReadAhead visits each batch of so many rows while next is reading the one after it.
+func ReadAhead(rows int64, rowBytes int, visit func(Batch) error, next func(rows int) (Batch, error)) error {
+	var reading chan outcome[Batch]
+	readOn := func() {
+		size := min(rows, int64(BatchRows(rowBytes)))
+		if reading, rows = nil, rows-size; size > 0 {
+			reading = start(func() (Batch, error) { return next(int(size)) })
 		}
-		if err := visit(batch); err != nil {
+	}
+	for readOn(); reading != nil; {
+		read := <-reading
+		if read.err != nil {
+			return read.err
+		}
+		readOn()
+		if err := visit(read.value); err != nil {
 			return err
 		}
 	}
@@ -87,31 +106,38 @@ func (r *Reader) next(ctx context.Context, i, rows int) (values arrow.Array, err
 			return nil, err
 		}
 	}
-	chunked, err := r.columns[i].NextBatch(int64(rows))
-	if err != nil {
+	if values, err = r.columns[i](rows); err != nil {
 		return nil, err
-	}
-	if chunked.Len() != rows {
-		return nil, fmt.Errorf("it ends before the %d rows that the footer counts", r.file.Rows)
-	}
-	if values = chunked.Chunk(0); len(chunked.Chunks()) > 1 {
-		if values, err = array.Concatenate(chunked.Chunks(), Memory); err != nil {
-			return nil, err
-		}
 	}
 	return conform(values, have.Type, want.Type)
 }
 
-func (f *File) columnReader(ctx context.Context, position int) (*pqarrow.ColumnReader, error) {
-	included := map[int]bool{}
-	for _, leaf := range leaves(f.reader.Manifest.Fields[position]) {
-		included[leaf] = true
-	}
+func (f *File) columnReader(ctx context.Context, position int) (columnReader, error) {
 	var groups []int
 	for i, group := range f.reader.ParquetReader().MetaData().RowGroups {
 		if group.NumRows > 0 {
 			groups = append(groups, i)
 		}
 	}
-	return f.reader.GetFieldReader(ctx, position, included, groups)
+	stored := f.reader.Manifest.Fields[position]
+	if arrow.IsBinaryLike(stored.Field.Type.ID()) {
+		return (&bytesReader{file: f.reader.ParquetReader(), leaf: stored.ColIndex, as: stored.Field.Type, groups: groups}).next, nil
+	}
+	included := map[int]bool{}
+	for _, leaf := range leaves(stored) {
+		included[leaf] = true
+	}
+	general, err := f.reader.GetFieldReader(ctx, position, included, groups)
+	return func(rows int) (arrow.Array, error) {
+		chunked, err := general.NextBatch(int64(rows))
+		switch {
+		case err != nil:
+			return nil, err
+		case chunked.Len() != rows:
+			return nil, errShort
+		case len(chunked.Chunks()) == 1:
+			return chunked.Chunk(0), nil
+		}
+		return array.Concatenate(chunked.Chunks(), Memory)
+	}, err
 }

@@ -121,20 +121,23 @@ func storage(declared arrow.DataType) arrow.DataType {
 	case *arrow.MapType:
 		return arrow.MapOf(storage(t.KeyType()), storage(t.ItemType()))
 	case arrow.ListLikeType:
-		return ListOf(storage(t.Elem()))
+		return arrow.ListOfField(arrow.Field{Name: listItem, Type: storage(t.Elem()), Nullable: t.ElemField().Nullable})
 	case *arrow.StructType:
 		fields := make([]arrow.Field, t.NumFields())
 		for i, field := range t.Fields() {
-			fields[i] = arrow.Field{Name: field.Name, Type: storage(field.Type), Nullable: true}
+			fields[i] = arrow.Field{Name: field.Name, Type: storage(field.Type), Nullable: field.Nullable}
 		}
 		return arrow.StructOf(fields...)
 	}
 	return declared
 }
 
-// ListOf returns a list type whose items have the name that Parquet gives them.
+// listItem is the name that Parquet gives the items of a list.
+const listItem = "element"
+
+// ListOf returns the type of a list whose items may be null.
 func ListOf(item arrow.DataType) arrow.DataType {
-	return arrow.ListOfField(arrow.Field{Name: "element", Type: item, Nullable: true})
+	return arrow.ListOfField(arrow.Field{Name: listItem, Type: item, Nullable: true})
 }
 
 // ValueType is the type of a column's values, whether or not it is categorical.

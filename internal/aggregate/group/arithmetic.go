@@ -1,14 +1,12 @@
 package group
 
 import (
-	"context"
 	"errors"
 	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/compute"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"scrubber/internal/aggregate/frame"
@@ -35,6 +33,7 @@ func newArithmetic(rule Rule, wide bool) (reducer, error) {
 	}
 
 	result := r.from.Type
+	stored := func() arrow.DataType { return frame.NewColumn("", result, false).Storage() }
 	switch {
 	case rule.Function == Any || rule.Function == All:
 		result, r.reduce = arrow.FixedWidthTypes.Boolean, truth(rule.Function == All)
@@ -42,7 +41,11 @@ func newArithmetic(rule Rule, wide bool) (reducer, error) {
 		if id != arrow.FLOAT32 && !temporal {
 			result = types.Float64
 		}
-		r.reduce = inFloats(rule.Function, frame.NewColumn("", result, false).Storage())
+		if rule.Function == Median {
+			r.reduce = median(stored())
+		} else {
+			r.start = func() accumulator { return &floatSums{mean: rule.Function == Mean, as: stored()} }
+		}
 	case id == arrow.DECIMAL128:
 		result = &arrow.Decimal128Type{Precision: decimal128.MaxPrecision, Scale: result.(*arrow.Decimal128Type).Scale}
 		r.reduce = sumDecimals(result)
@@ -50,106 +53,110 @@ func newArithmetic(rule Rule, wide bool) (reducer, error) {
 		if wide {
 			result = types.Uint64
 		}
-		r.reduce = sumIntegers[uint64](rule.Name, types.Uint64, result)
+		r.start = func() accumulator { return &integerSums[uint64]{column: rule.Name, as: result} }
 	default:
 		if wide || id == arrow.BOOL {
 			result = types.Int64
 		}
-		r.reduce = sumIntegers[int64](rule.Name, types.Int64, frame.NewColumn("", result, false).Storage())
+		r.start = func() accumulator { return &integerSums[int64]{column: rule.Name, as: stored()} }
 	}
 	r.column = frame.NewColumn(rule.Name, result, rule.From.Masked())
 	return r, nil
 }
 
-// convert casts, and rounds where it must.
-func convert(values arrow.Array, to arrow.DataType) (converted arrow.Array, err error) {
-	if values.DataType().ID() == arrow.TIMESTAMP || to.ID() == arrow.TIMESTAMP {
-		if values, err = compute.CastArray(context.Background(), values, compute.UnsafeCastOptions(arrow.PrimitiveTypes.Int64)); err != nil {
-			return nil, err
-		}
-	}
-	if arrow.TypeEqual(values.DataType(), to) {
-		return values, nil
-	}
-	return compute.CastArray(context.Background(), values, compute.UnsafeCastOptions(to))
+// floatSums adds up as pandas does, by Kahan's method.
+type floatSums struct {
+	mean bool
+	as   arrow.DataType
+	sums []floatSum
 }
 
-func numbers[T int64 | uint64 | float64](values arrow.Array, as arrow.DataType) ([]T, error) {
-	converted, err := convert(values, as)
+type floatSum struct{ sum, lost, count float64 }
+
+func (f *floatSums) add(values arrow.Array, placed placement) error {
+	f.sums = extend(f.sums, placed.count)
+	present := frame.Present(values)
+	for row, value := range numbers[float64](values) {
+		if present != nil && !present.Has(int64(row)) {
+			continue
+		}
+		s := &f.sums[placed.groups[row]]
+		corrected := value - s.lost
+		next := s.sum + corrected
+		if s.lost = next - s.sum - corrected; math.IsNaN(s.lost) {
+			s.lost = 0
+		}
+		s.sum, s.count = next, s.count+1
+	}
+	return nil
+}
+
+func (f *floatSums) result() (arrow.Array, error) {
+	reduced := make([]float64, len(f.sums))
+	for group, s := range f.sums {
+		if reduced[group] = s.sum; f.mean {
+			reduced[group] /= s.count
+		}
+	}
+	return fromFloats(reduced, f.as, func(group int) bool { return !f.mean || f.sums[group].count > 0 }), nil
+}
+
+func (f *floatSums) bytes() int { return 24 * len(f.sums) }
+
+// integerSums adds up exactly, or fails. With ones, it counts the values instead.
+type integerSums[T int64 | uint64] struct {
+	column string
+	as     arrow.DataType
+	ones   bool
+	sums   []T
+}
+
+func (s *integerSums[T]) add(values arrow.Array, placed placement) error {
+	s.sums = extend(s.sums, placed.count)
+	var integers []T
+	if s.ones {
+		integers = slices.Repeat([]T{1}, values.Len())
+	} else {
+		integers = numbers[T](values)
+	}
+	present := frame.Present(values)
+	for row, value := range integers {
+		if sum := &s.sums[placed.groups[row]]; present == nil || present.Has(int64(row)) {
+			if (*sum+value < *sum) != (value < 0) {
+				return errOverflow
+			}
+			*sum += value
+		}
+	}
+	return nil
+}
+
+func (s *integerSums[T]) result() (arrow.Array, error) {
+	narrowed, err := frame.Cast(frame.FromSlice(arrow.GetDataType[T](), s.sums, nil), s.as)
 	if err != nil {
-		return nil, err
+		return nil, narrowError{s.column}
 	}
-	return arrow.GetValues[T](converted.Data(), 1), nil
+	return narrowed, nil
 }
 
-func inFloats(function Function, result arrow.DataType) func(arrow.Array, groups) (arrow.Array, error) {
+func (s *integerSums[T]) bytes() int { return 8 * len(s.sums) }
+
+func median(as arrow.DataType) func(arrow.Array, groups) (arrow.Array, error) {
 	return func(values arrow.Array, all groups) (arrow.Array, error) {
-		floats, err := numbers[float64](values, arrow.PrimitiveTypes.Float64)
-		if err != nil {
-			return nil, err
-		}
-		present := all.present(values)
-		reduced := make([]float64, present.count())
+		floats, present := numbers[float64](values), all.present(values)
+		medians := make([]float64, present.count())
 		var members []float64
-		for group := range reduced {
+		for group := range medians {
 			members = members[:0]
 			for _, row := range present.rows(group) {
 				members = append(members, floats[row])
 			}
-			switch size := len(members); {
-			case function == Sum:
-				reduced[group] = compensatedSum(members)
-			case size > 0 && function == Mean:
-				reduced[group] = compensatedSum(members) / float64(size)
-			case size > 0:
+			if size := len(members); size > 0 {
 				slices.Sort(members)
-				reduced[group] = (members[(size-1)/2] + members[size/2]) / 2
+				medians[group] = (members[(size-1)/2] + members[size/2]) / 2
 			}
 		}
-		valid := present.filled
-		if function == Sum {
-			valid = nil
-		}
-		return convert(frame.FromSlice(arrow.PrimitiveTypes.Float64, reduced, valid), result)
-	}
-}
-
-// compensatedSum is Kahan's, as in pandas, so that the two agree to the last bit.
-func compensatedSum(values []float64) (sum float64) {
-	var lost float64
-	for _, value := range values {
-		corrected := value - lost
-		next := sum + corrected
-		if lost = next - sum - corrected; math.IsNaN(lost) {
-			lost = 0
-		}
-		sum = next
-	}
-	return sum
-}
-
-func sumIntegers[T int64 | uint64](name string, as, result arrow.DataType) func(arrow.Array, groups) (arrow.Array, error) {
-	return func(values arrow.Array, all groups) (arrow.Array, error) {
-		integers, err := numbers[T](values, as)
-		if err != nil {
-			return nil, err
-		}
-		present := all.present(values)
-		sums := make([]T, present.count())
-		for group := range sums {
-			for _, row := range present.rows(group) {
-				next := sums[group] + integers[row]
-				if (next < sums[group]) != (integers[row] < 0) {
-					return nil, errOverflow
-				}
-				sums[group] = next
-			}
-		}
-		narrowed, err := frame.Cast(frame.FromSlice(as, sums, nil), result)
-		if err != nil {
-			return nil, narrowError{name}
-		}
-		return narrowed, nil
+		return fromFloats(medians, as, present.filled), nil
 	}
 }
 
@@ -170,11 +177,7 @@ func sumDecimals(result arrow.DataType) func(arrow.Array, groups) (arrow.Array, 
 
 func truth(ofAll bool) func(arrow.Array, groups) (arrow.Array, error) {
 	return func(values arrow.Array, all groups) (arrow.Array, error) {
-		floats, err := numbers[float64](values, arrow.PrimitiveTypes.Float64)
-		if err != nil {
-			return nil, err
-		}
-		present, builder := all.present(values), array.NewBooleanBuilder(frame.Memory)
+		floats, present, builder := numbers[float64](values), all.present(values), array.NewBooleanBuilder(frame.Memory)
 		for group := range present.count() {
 			exception := slices.ContainsFunc(present.rows(group), func(row int32) bool { return (floats[row] != 0) != ofAll })
 			builder.Append(exception != ofAll)

@@ -34,6 +34,9 @@ const (
 	// JoinAddresses is Join with one value for each building.
 	JoinAddresses Function = "join_addresses"
 	List          Function = "list"
+
+	// anyOne is for the keys, which are the same throughout a group.
+	anyOne Function = ""
 )
 
 var functions = []Function{First, Last, Min, Max, Sum, Mean, Median, Count, NUnique, Any, All, Join, JoinAddresses, List}
@@ -51,7 +54,11 @@ func ParseFunction(name string) (Function, error) {
 type reducer struct {
 	// from is the column as it is to be read, and column the result.
 	from, column frame.Column
-	reduce       func(values arrow.Array, all groups) (arrow.Array, error)
+	// input is the position of from in a batch.
+	input int
+	// One of these is set: start if a running value will do, reduce if the function needs a whole group at once.
+	start  func() accumulator
+	reduce func(values arrow.Array, all groups) (arrow.Array, error)
 }
 
 func newReducer(rule Rule, wide bool) (r reducer, err error) {
@@ -59,16 +66,21 @@ func newReducer(rule Rule, wide bool) (r reducer, err error) {
 	r.column.Nullable = true
 	result := func(of arrow.DataType) { r.column = frame.NewColumn(rule.Name, of, rule.From.Masked()) }
 	switch rule.Function {
-	case First:
-		r.reduce = pick(func(rows []int32) int32 { return rows[0] })
-	case Last:
-		r.reduce = pick(func(rows []int32) int32 { return rows[len(rows)-1] })
+	case First, Last, anyOne:
+		r.start = func() accumulator { return &picker{function: rule.Function} }
 	case Min, Max:
-		r.reduce, err = extreme(rule)
+		if rankable(rule.From) {
+			r.start = func() accumulator { return &picker{function: rule.Function} }
+		} else {
+			r.reduce, err = extreme(rule)
+		}
 	case Sum, Mean, Median, Any, All:
 		return newArithmetic(rule, wide)
-	case Count, NUnique:
-		r.column, r.reduce = frame.NewColumn(rule.Name, arrow.PrimitiveTypes.Int64, rule.Function == Count && rule.From.Masked()), counter(rule.Function)
+	case Count:
+		result(arrow.PrimitiveTypes.Int64)
+		r.start = func() accumulator { return &integerSums[int64]{as: arrow.PrimitiveTypes.Int64, ones: true} }
+	case NUnique:
+		r.column, r.reduce = frame.NewColumn(rule.Name, arrow.PrimitiveTypes.Int64, false), countDistinct
 	case Join, JoinAddresses:
 		result(arrow.BinaryTypes.String)
 		r.reduce = joiner(rule)
@@ -87,22 +99,9 @@ func unsuited(rule Rule) error {
 	return fmt.Errorf("%s does not work on values of type %s: choose another with --function %s=FUNCTION", rule.Function, rule.From.TypeName(), rule.From.Name)
 }
 
-// pick makes a function that chooses one of the rows that have a value.
-func pick(choose func(rows []int32) int32) func(arrow.Array, groups) (arrow.Array, error) {
-	return func(values arrow.Array, all groups) (arrow.Array, error) {
-		present := all.present(values)
-		chosen := make([]int32, present.count())
-		for group := range chosen {
-			if chosen[group] = frame.NoRow; present.filled(group) {
-				chosen[group] = choose(present.rows(group))
-			}
-		}
-		return frame.Take(values, chosen)
-	}
-}
-
+// extreme is Min or Max for the types that have no ranks.
 func extreme(rule Rule) (func(arrow.Array, groups) (arrow.Array, error), error) {
-	column, better := rule.From, 1
+	column, ordered := rule.From, frame.Descending
 	if !column.Sortable() {
 		return nil, errors.ErrUnsupported
 	}
@@ -110,40 +109,37 @@ func extreme(rule Rule) (func(arrow.Array, groups) (arrow.Array, error), error) 
 		column.Type = categorical.ValueType
 	}
 	if rule.Function == Min {
-		better = -1
+		ordered = frame.Ascending
 	}
 	return func(values arrow.Array, all groups) (arrow.Array, error) {
-		key := frame.Ascending(column, values)
+		// Missing values have the last keys, so one is chosen only if the group has no other.
+		key := ordered(column, values)
+		chosen := make([]int32, all.count())
 		var best, next []byte
-		return pick(func(rows []int32) int32 {
-			chosen := rows[0]
-			best = key(best[:0], int(chosen))
-			for _, row := range rows[1:] {
-				if next = key(next[:0], int(row)); bytes.Compare(next, best) == better {
-					chosen, best, next = row, next, best
+		for group := range chosen {
+			for i, row := range all.rows(group) {
+				if next = key(next[:0], int(row)); i == 0 || bytes.Compare(next, best) < 0 {
+					chosen[group], best, next = row, next, best
 				}
 			}
-			return chosen
-		})(values, all)
+		}
+		return frame.Take(values, chosen)
 	}, nil
 }
 
-func counter(function Function) func(arrow.Array, groups) (arrow.Array, error) {
-	return func(values arrow.Array, all groups) (arrow.Array, error) {
-		present, key := all.present(values), frame.Identity(values)
-		counts := make([]int64, present.count())
-		for group := range counts {
-			if counts[group] = int64(len(present.rows(group))); function == Count {
-				continue
-			}
-			distinct := map[string]bool{}
-			for _, row := range present.rows(group) {
-				distinct[string(key(nil, int(row)))] = true
-			}
-			counts[group] = int64(len(distinct))
+func countDistinct(values arrow.Array, all groups) (arrow.Array, error) {
+	present, key := all.present(values), frame.Identity(values)
+	counts := make([]int64, present.count())
+	var keys []string
+	for group := range counts {
+		keys = keys[:0]
+		for _, row := range present.rows(group) {
+			keys = append(keys, string(key(nil, int(row))))
 		}
-		return frame.FromSlice(arrow.PrimitiveTypes.Int64, counts, nil), nil
+		slices.Sort(keys)
+		counts[group] = int64(len(slices.Compact(keys)))
 	}
+	return frame.FromSlice(arrow.PrimitiveTypes.Int64, counts, nil), nil
 }
 
 func list(values arrow.Array, all groups) (arrow.Array, error) {

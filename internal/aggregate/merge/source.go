@@ -49,9 +49,13 @@ func (s *source) scan(ctx context.Context, want []frame.Column, visit func(frame
 		return nil
 	}
 	var first int64
+	var stamps arrow.Array
 	return s.table.Scan(ctx, want, func(batch frame.Batch) (err error) {
 		if i := frame.Position(want, s.stampColumn); i >= 0 && s.stampColumn != "" {
-			batch.Arrays[i] = repeatText(s.stamp, batch.Rows)
+			if stamps == nil || stamps.Len() != batch.Rows {
+				stamps = repeatText(s.stamp, batch.Rows)
+			}
+			batch.Arrays[i] = stamps
 		}
 		offset := first
 		first += int64(batch.Rows)

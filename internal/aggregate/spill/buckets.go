@@ -4,6 +4,7 @@ package spill
 import (
 	"context"
 	"os"
+	"sync"
 
 	"scrubber/internal/aggregate/frame"
 	"scrubber/internal/store"
@@ -30,6 +31,18 @@ type buckets struct {
 	deals [][]int64
 }
 
+// spare holds buffers that have served, since fresh ones must be zeroed and collected.
+var spare sync.Pool
+
+func borrow(capacity int) []byte {
+	if used, ok := spare.Get().(*[]byte); ok && cap(*used) >= capacity {
+		return (*used)[:0]
+	}
+	return make([]byte, 0, capacity+capacity/4)
+}
+
+func giveBack(buffer []byte) { spare.Put(&buffer) }
+
 func bucketCount(total, perBucket int64) int { return int(min(total/perBucket+1, maxBuckets)) }
 
 func newBuckets(count int) (*buckets, error) {
@@ -38,6 +51,7 @@ func newBuckets(count int) (*buckets, error) {
 }
 
 func (b *buckets) add(d deal) error {
+	defer giveBack(d.data)
 	if _, err := b.file.Write(d.data); err != nil {
 		return store.ScratchFailed(err)
 	}
@@ -54,7 +68,7 @@ func (b *buckets) read(bucket int) ([]byte, error) {
 	for _, starts := range b.deals {
 		size += starts[bucket+1] - starts[bucket]
 	}
-	data := make([]byte, size)
+	data := borrow(int(size))[:size]
 	rest := data
 	for _, starts := range b.deals {
 		read, err := b.file.ReadAt(rest[:starts[bucket+1]-starts[bucket]], starts[bucket])
@@ -68,7 +82,7 @@ func (b *buckets) read(bucket int) ([]byte, error) {
 
 func (b *buckets) close() { _ = b.file.Close() }
 
-// each works on every bucket in parallel, and consumes the results in order.
+// each works on every bucket in parallel, and consumes the results in order. Work must not keep the data.
 func each[T any](ctx context.Context, b *buckets, work func(data []byte) (T, error), consume func(T) error) error {
 	pipe := frame.Pipe[T]{Consume: consume}
 	for bucket := range b.count {
@@ -80,6 +94,7 @@ func each[T any](ctx context.Context, b *buckets, work func(data []byte) (T, err
 			if err != nil {
 				return result, err
 			}
+			defer giveBack(data)
 			return work(data)
 		}); err != nil {
 			return err
@@ -108,7 +123,7 @@ func byBucket(bucketOf []int32, count int) (order []int32, starts []int) {
 // dealRecords encodes a record for each row, into its bucket.
 func dealRecords(bucketOf []int32, count, sizeHint int, record func(to []byte, row int) []byte) deal {
 	order, starts := byBucket(bucketOf, count)
-	d := deal{data: make([]byte, 0, sizeHint), starts: make([]int64, count+1)}
+	d := deal{data: borrow(sizeHint), starts: make([]int64, count+1)}
 	for bucket := range count {
 		for _, row := range order[starts[bucket]:starts[bucket+1]] {
 			d.data = record(d.data, int(row))

@@ -139,7 +139,7 @@ func (s *Sieve) dealSuspects(batch frame.Batch, first int64, keyColumns int, sus
 	for row := range batch.Rows {
 		if number := first + int64(row); suspects.Has(number) {
 			if records == nil {
-				records = make([]byte, 0, batch.Bytes()+batch.Rows*(16+len(batch.Arrays)))
+				records = borrow(batch.Bytes() + batch.Rows*(16+len(batch.Arrays)))
 			}
 			buffer = key(buffer[:0], row)
 			bucketOf = append(bucketOf, spread(s.hash(buffer), buckets))
@@ -149,6 +149,7 @@ func (s *Sieve) dealSuspects(batch frame.Batch, first int64, keyColumns int, sus
 			starts = append(starts, len(records))
 		}
 	}
+	defer giveBack(records)
 	return dealRecords(bucketOf, buckets, len(records), func(to []byte, i int) []byte {
 		return append(to, records[starts[i]:starts[i+1]]...)
 	})
@@ -180,7 +181,7 @@ func compareRecords(data []byte) (repeats []Repeat, _ error) {
 			repeats = append(repeats, Repeat{First: earlier.first, Previous: earlier.previous, Row: row, Same: bytes.Equal(others, earlier.others)})
 			earlier.previous = row
 		} else {
-			positions[unsafe.String(unsafe.SliceData(key), len(key))] = int32(len(sightings)) // data is never written again.
+			positions[unsafe.String(unsafe.SliceData(key), len(key))] = int32(len(sightings)) // data outlives the map.
 			sightings = append(sightings, sighting{row, row, others})
 		}
 	}

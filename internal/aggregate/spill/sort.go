@@ -27,6 +27,8 @@ type Sorting struct {
 	At []int
 	// Then, if set, orders the rows that are equal in By.
 	Then func(frame.Batch) frame.Key
+	// Grouped asks for the Starts of each run.
+	Grouped bool
 	// Keys visits the columns By alone, for a sample.
 	Keys, Rows Rows
 	// Count and RowBytes are estimates.
@@ -81,13 +83,7 @@ func Sort(ctx context.Context, s Sorting, work func(Run) (frame.Batch, error), v
 	})
 }
 
-func (s Sorting) key(keys frame.Batch) frame.Key {
-	parts := make([]frame.Key, len(s.By))
-	for i, column := range s.By {
-		parts[i] = frame.Ascending(column, keys.Arrays[i])
-	}
-	return frame.JoinKeys(parts...)
-}
+func (s Sorting) key(keys frame.Batch) frame.Key { return frame.AscendingBy(s.By, keys.Arrays) }
 
 // splitters returns the keys that cut the rows into runs of about equal size.
 func (s Sorting) splitters() ([][]byte, error) {
@@ -132,7 +128,7 @@ func (s Sorting) deal(batch frame.Batch, splitters [][]byte) (deal, error) {
 		fields[i] = arrow.Field{Type: values.DataType(), Nullable: true}
 	}
 	record := array.NewRecordBatch(arrow.NewSchema(fields, nil), dealt.Arrays, int64(dealt.Rows))
-	data := bytes.NewBuffer(make([]byte, 0, dealt.Bytes()+len(starts)*(512+256*len(fields))))
+	data := bytes.NewBuffer(borrow(dealt.Bytes() + len(starts)*(512+256*len(fields))))
 	offsets := make([]int64, len(starts))
 	for bucket := range len(starts) - 1 {
 		if from, to := starts[bucket], starts[bucket+1]; from < to {
@@ -167,28 +163,21 @@ func decode(data []byte) (frame.Batch, error) {
 }
 
 func (s Sorting) run(batch frame.Batch) Run {
-	by, then := s.key(batch.Select(s.At)), frame.JoinKeys()
-	if s.Then != nil {
-		then = s.Then(batch)
+	by := s.key(batch.Select(s.At))
+	groups := NewKeys(by, batch.Rows)
+	run := Run{Batch: batch}
+	if s.Then == nil {
+		run.Order = groups.Order()
+	} else {
+		run.Order = NewKeys(frame.JoinKeys(by, s.Then(batch)), batch.Rows).Order()
 	}
-	keys := keyList{starts: make([]int, batch.Rows+1)}
-	groupEnds := make([]int, batch.Rows)
-	for row := range batch.Rows {
-		keys.data = by(keys.data, row)
-		groupEnds[row] = len(keys.data)
-		keys.data = then(keys.data, row)
-		keys.starts[row+1] = len(keys.data)
-		if row == 0 {
-			keys.data = slices.Grow(keys.data, min(len(keys.data)*batch.Rows, runBytes))
+	if s.Grouped {
+		for i, row := range run.Order {
+			if i == 0 || !bytes.Equal(groups.At(row), groups.At(run.Order[i-1])) {
+				run.Starts = append(run.Starts, int32(i))
+			}
 		}
+		run.Starts = append(run.Starts, int32(batch.Rows))
 	}
-	run := Run{Batch: batch, Order: keys.order()}
-	var previous []byte
-	for i, row := range run.Order {
-		if group := keys.data[keys.starts[row]:groupEnds[row]]; !bytes.Equal(group, previous) {
-			run.Starts, previous = append(run.Starts, int32(i)), group
-		}
-	}
-	run.Starts = append(run.Starts, int32(batch.Rows))
 	return run
 }

@@ -14,13 +14,15 @@ import (
 	"scrubber/internal/aggregate/spill"
 )
 
+const noRow = -1
+
 // sidecar is a file of geometries that belong to the rows of an attribute file by a key.
 type sidecar struct {
 	file, attributes *frame.File
 	key, geometry    frame.Column
 
 	matched bool
-	// positions holds each attribute row's row in the sidecar, or NoRow. It is nil where the two files run in step.
+	// positions holds each attribute row's row in the sidecar, or noRow. It is nil where the two files run in step.
 	positions []int32
 	// lastUse holds for each row of the sidecar the last attribute row that has it.
 	lastUse []int32
@@ -93,7 +95,7 @@ func (s *sidecar) join(ctx context.Context) error {
 		return err
 	}
 
-	s.positions, s.lastUse = slices.Repeat([]int32{frame.NoRow}, int(s.attributes.Rows)), make([]int32, s.file.Rows)
+	s.positions, s.lastUse = slices.Repeat([]int32{noRow}, int(s.attributes.Rows)), make([]int32, s.file.Rows)
 	ambiguous := false
 	err = sieve.Repeats(ctx, keys, 1, func(repeat spill.Repeat) {
 		if row := repeat.Row - s.file.Rows; row < 0 {
@@ -140,7 +142,7 @@ func (g *geometries) next(ctx context.Context, rows int) (arrow.Array, error) {
 		geometry := g.held[position]
 		if position >= first {
 			geometry = fresh.Value(int(position - first))
-		} else if position != frame.NoRow && int(g.lastUse[position]) == g.row {
+		} else if position != noRow && int(g.lastUse[position]) == g.row {
 			delete(g.held, position)
 		}
 		if len(geometry) == 0 {

@@ -169,25 +169,18 @@ func (t *Table) Scan(ctx context.Context, want []frame.Column, visit func(frame.
 			return err
 		}
 	}
-	for reader := t.main.Reader(own); reader.Left() > 0; {
-		batch, err := reader.Next(ctx, frame.BatchRows(t.RowBytes))
-		if err != nil {
-			return err
-		}
+	reader := t.main.Reader(own)
+	return frame.ReadAhead(t.Rows, t.RowBytes, visit, func(rows int) (frame.Batch, error) {
+		batch, err := reader.Next(ctx, rows)
 		for i, source := range joined {
-			if source != nil {
+			if source != nil && err == nil {
 				var values arrow.Array
-				if values, err = source.next(ctx, batch.Rows); err != nil {
-					return err
-				}
+				values, err = source.next(ctx, rows)
 				batch.Arrays = slices.Insert(batch.Arrays, i, values)
 			}
 		}
-		if err := visit(batch); err != nil {
-			return err
-		}
-	}
-	return nil
+		return batch, err
+	})
 }
 
 // Count decodes every value of the table, and returns the number of rows that it found.

@@ -5,16 +5,51 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+
+	"scrubber/internal/aggregate/frame"
 )
 
 // compareBelow is the number of keys under which comparing beats counting.
 const compareBelow = 48
 
-// keyList is keys laid end to end, of which none is the start of another.
-type keyList struct {
-	data   []byte
+// Keys is a list of keys, of which none is the start of another. The zero value is empty.
+type Keys struct {
+	data []byte
+	// starts holds where each key starts in data, then the end of the last.
 	starts []int
 }
+
+// NewKeys returns the keys of so many rows.
+func NewKeys(key frame.Key, rows int) Keys {
+	k := Keys{starts: make([]int, rows+1)}
+	for row := range rows {
+		k.data = key(k.data, row)
+		k.starts[row+1] = len(k.data)
+		if row == 0 {
+			k.data = slices.Grow(k.data, min((len(k.data)+2)*rows, runBytes))
+		}
+	}
+	return k
+}
+
+// Add appends a key and returns its number.
+func (k *Keys) Add(key []byte) int32 {
+	if k.starts == nil {
+		k.starts = []int{0}
+	}
+	k.data = append(k.data, key...)
+	k.starts = append(k.starts, len(k.data))
+	return int32(k.Len() - 1)
+}
+
+// Len is the number of keys.
+func (k Keys) Len() int { return max(len(k.starts)-1, 0) }
+
+// Bytes is the memory that the keys take.
+func (k Keys) Bytes() int { return len(k.data) + 8*len(k.starts) }
+
+// At returns one key.
+func (k Keys) At(row int32) []byte { return k.data[k.starts[row]:k.starts[row+1]] }
 
 // entry is a row and the eight bytes of its key that are being sorted on.
 type entry struct {
@@ -23,14 +58,14 @@ type entry struct {
 }
 
 // from returns a row's key from some depth on.
-func (k keyList) from(row int32, depth int) []byte {
+func (k Keys) from(row int32, depth int) []byte {
 	end := k.starts[row+1]
 	return k.data[min(k.starts[row]+depth, end):end]
 }
 
-// order returns the rows in the order of their keys, and of their numbers where those are equal.
-func (k keyList) order() []int32 {
-	entries := make([]entry, len(k.starts)-1)
+// Order returns the rows in the order of their keys, and of their numbers where those are equal.
+func (k Keys) Order() []int32 {
+	entries := make([]entry, k.Len())
 	for row := range entries {
 		entries[row].row = int32(row)
 	}
@@ -43,14 +78,12 @@ func (k keyList) order() []int32 {
 }
 
 // sort orders entries whose keys agree in their first depth bytes.
-func (k keyList) sort(entries, spare []entry, depth int) {
+func (k Keys) sort(entries, spare []entry, depth int) {
 	if len(entries) < 2 || len(k.from(entries[0].row, depth)) == 0 {
 		return
 	}
 	for i := range entries {
-		var word [8]byte
-		copy(word[:], k.from(entries[i].row, depth))
-		entries[i].word = binary.BigEndian.Uint64(word[:])
+		entries[i].word = firstWord(k.from(entries[i].row, depth))
 	}
 	if len(entries) < compareBelow {
 		slices.SortStableFunc(entries, func(a, b entry) int {
@@ -70,6 +103,16 @@ func (k keyList) sort(entries, spare []entry, depth int) {
 		k.sort(entries[start:end], spare, depth+8)
 		start = end
 	}
+}
+
+func firstWord(key []byte) (word uint64) {
+	if len(key) >= 8 {
+		return binary.BigEndian.Uint64(key)
+	}
+	for i, part := range key {
+		word |= uint64(part) << (56 - 8*i)
+	}
+	return word
 }
 
 // sortWords is a stable radix sort that passes over the bytes in which all words agree.

@@ -1,0 +1,115 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"scrubber/internal/aggregate"
+	"scrubber/internal/aggregate/group"
+	"scrubber/internal/aggregate/table"
+	"scrubber/internal/recipe"
+	"scrubber/internal/store"
+)
+
+// RowsRequest is a group-by as the command line puts it.
+type RowsRequest struct {
+	Input, Output string
+	By, List      []string
+	SortBy        string
+	// Functions are each FUNCTION or COLUMN=FUNCTION.
+	Functions []string
+}
+
+// AggregateRows groups the rows of one file.
+func AggregateRows(ctx context.Context, request Request, asked RowsRequest) (result aggregate.RowsResult, err error) {
+	s := newSession(request)
+	rows := aggregate.Rows{
+		By: trimmed(asked.By), List: trimmed(asked.List), SortBy: asked.SortBy, Functions: map[string]group.Function{}, AutoPurge: s.Config.AutoPurge,
+	}
+	if len(rows.By) == 0 {
+		return result, Usagef("give --by, the column to group by")
+	}
+	for _, text := range asked.Functions {
+		cut := strings.LastIndexByte(text, '=')
+		function, err := group.ParseFunction(text[cut+1:])
+		if err != nil {
+			return result, Usagef("--function: %w", err)
+		}
+		if cut < 0 {
+			rows.Function = function
+		} else {
+			rows.Functions[strings.TrimSpace(text[:cut])] = function
+		}
+	}
+	if rows.Registry, err = s.Config.Recipes.readRegistry(); err != nil {
+		return result, AsUsage(err)
+	}
+	if rows.Input, err = s.existingTable(ctx, asked.Input); err != nil {
+		return result, err
+	}
+	if rows.Output, err = s.lookAtTable(ctx, asked.Output); err != nil {
+		return result, err
+	}
+	result, err = rows.Run(ctx)
+	return result, aggregateError(err)
+}
+
+// readRegistry needs no data root. The tree is optional: it supplies the sources that column names may end in.
+func (r RecipesConfig) readRegistry() (_ *recipe.Registry, err error) {
+	var tree *recipe.Tree
+	if r.Recipes != "" {
+		if tree, err = recipe.Load(r.Recipes); err != nil {
+			return nil, err
+		}
+		if r.Registry == "" {
+			if r.Registry, err = recipe.FindRegistry(r.Recipes); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if r.Registry == "" {
+		return nil, Usagef("give --registry, the attribute registry's CSV file, or --recipes of a checkout that has one")
+	}
+	return recipe.LoadRegistry(r.Registry, tree)
+}
+
+// InspectFile reads the footers of one table.
+func InspectFile(ctx context.Context, request Request, location string) (aggregate.Inspection, error) {
+	files, err := newSession(request).existingTable(ctx, location)
+	if err != nil {
+		return aggregate.Inspection{}, err
+	}
+	return aggregate.Inspect(ctx, files)
+}
+
+func (s *Session) existingTable(ctx context.Context, location string) (table.Files, error) {
+	files, err := s.lookAtTable(ctx, location)
+	if err == nil && !files.Exists() {
+		err = Usagef("there is no file %s", location)
+	}
+	return files, err
+}
+
+// lookAtTable takes s3://BUCKET/KEY or a path.
+func (s *Session) lookAtTable(ctx context.Context, location string) (table.Files, error) {
+	remote := strings.Contains(location, "://")
+	// A store follows no link, but one that the user names is meant.
+	if resolved, err := filepath.EvalSymlinks(location); err == nil && !remote {
+		location = resolved
+	}
+	folder, name := path.Split(location)
+	if info, err := os.Stat(location); name == "" || strings.HasSuffix(folder, "://") || err == nil && !info.Mode().IsRegular() {
+		return table.Files{}, Usagef("%q is no file: give a Parquet file's path, or s3://BUCKET/KEY", location)
+	}
+	opened, err := store.Open(ctx, s.Connection, cmp.Or(folder, "."))
+	if err != nil && !strings.HasPrefix(location, "s3://") {
+		return table.Files{}, Usagef("the folder of %s: %w", location, err)
+	} else if err != nil {
+		return table.Files{}, err
+	}
+	return table.Look(ctx, opened, name)
+}
