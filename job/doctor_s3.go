@@ -26,8 +26,8 @@ const (
 	// fatalSkew is where Amazon S3 rejects a signature.
 	fatalSkew = 15 * time.Minute
 
-	credentialsFix = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or --s3-profile, to credentials that this S3 knows and that have not expired"
-	clockFix       = "synchronise the clocks of this machine and of the store, with NTP for instance"
+	signInFix = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or --s3-profile, to credentials that this S3 knows and that have not expired"
+	clockFix  = "synchronise the clocks of this machine and of the store, with NTP for instance"
 )
 
 var errListed = errors.New("one page is enough")
@@ -58,7 +58,7 @@ func (d *doctor) checkBucket(ctx context.Context) bool {
 	// Only a reply with a body tells wrong credentials from a missing permission.
 	listing := p.list(ctx)
 	if slices.Contains([]string{"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "InvalidTokenId"}, s3Code(listing)) {
-		d.tell(Check{"credentials", Failed, fmt.Sprintf("S3 rejects those from %s (%s)", source, s3Code(listing)), credentialsFix})
+		d.tell(Check{"credentials", Failed, fmt.Sprintf("S3 rejects those from %s (%s)", source, s3Code(listing)), signInFix})
 		return false
 	}
 	d.pass("credentials", "from %s", source)

@@ -166,6 +166,10 @@ func (s *Session) Execute(ctx context.Context, plan *finding.Plan, p purge.Purge
 
 func (s *Session) finish(ctx context.Context) (*Result, error) {
 	s.review.keepReviewedRows(s.run.Plans)
+	for _, plan := range s.run.Plans {
+		// A survey that broke off never reached Execute, but its report must not call the run a dry one.
+		plan.Executed = plan.Executed || s.Config.AutoPurge && (plan.Failure != "" || plan.Interrupted)
+	}
 	s.run.Finished, s.run.Settings = time.Now().UTC(), s.Config.settings()
 	counts := s.Connection.Requests.Counts()
 	for _, operation := range slices.Sorted(maps.Keys(counts)) {

@@ -15,7 +15,7 @@ const (
 	maxBars    = 132
 	axisLabels = 8
 	// chartColors is the number of .cN rules in page.html.
-	chartColors = 8
+	chartColors = 12
 )
 
 // chart is the size of the findings by the month of their last change, stacked by class.

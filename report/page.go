@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -43,19 +44,20 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 // page is what page.html shows.
 type page struct {
 	outcome
-	ID, Title, When string
-	Run             Run
-	Duration        time.Duration
-	Tiles           []tile
-	Chart           *chart
-	Found           Amount
-	Largest         []*finding.Finding
-	Held            []heldGroup
-	OtherHeld       Amount
-	Versioned       bool
-	Apply, Restore  string
-	Journals        []string
-	Price           float64
+	ID, Title      string
+	Where, When    string
+	Run            Run
+	Duration       time.Duration
+	Tiles          []tile
+	Chart          *chart
+	Found          Amount
+	Largest        []*finding.Finding
+	Held           []heldGroup
+	OtherHeld      Amount
+	Versioned      bool
+	Apply, Restore string
+	Journals       []string
+	Price          float64
 }
 
 // tile is one headline figure.
@@ -74,7 +76,7 @@ func (doc *document) writePage(w io.Writer) error {
 	d := doc.digest
 	p := page{
 		outcome: d.outcome(), ID: doc.id, Title: doc.title(), Run: doc.run, Duration: doc.run.duration(),
-		When:  doc.run.Started.UTC().Format("2 January 2006, 15:04 UTC"),
+		Where: d.where(), When: doc.run.Started.UTC().Format("2 January 2006, 15:04 UTC"),
 		Tiles: d.tiles(), Chart: chartOf(d), Found: d.all(), Versioned: d.versioned(), Price: dollarsPerGiBMonth,
 		Journals: d.gather(func(plan *finding.Plan) []string {
 			var urls []string
@@ -162,14 +164,22 @@ func (d *digest) held() ([]heldGroup, Amount) {
 
 // keepLargest adds row to a list, largest first, of at most limit rows.
 func keepLargest(rows []*finding.Finding, row *finding.Finding, limit int) []*finding.Finding {
-	if len(rows) == limit && row.Bytes <= rows[limit-1].Bytes {
+	if len(rows) == limit && weight(row) <= weight(rows[limit-1]) {
 		return rows
 	}
 	at, _ := slices.BinarySearchFunc(rows, row, func(held, row *finding.Finding) int {
-		return cmp.Or(cmp.Compare(row.Bytes, held.Bytes), -1)
+		return cmp.Or(cmp.Compare(weight(row), weight(held)), -1)
 	})
 	rows = slices.Insert(rows, at, row)
 	return rows[:min(len(rows), limit)]
+}
+
+// weight puts manifest rewrites first: they have no size, yet matter more than any one file.
+func weight(row *finding.Finding) int64 {
+	if row.Action == finding.WouldRewrite || row.Action == finding.Rewritten {
+		return math.MaxInt64
+	}
+	return row.Bytes
 }
 
 func monthlyCost(bytes int64) string {
@@ -178,7 +188,7 @@ func monthlyCost(bytes int64) string {
 	case bytes == 0:
 		return "$0"
 	case dollars < 0.01:
-		return "under $0.01"
+		return "< $0.01"
 	case dollars < 100:
 		return fmt.Sprintf("$%.2f", dollars)
 	}

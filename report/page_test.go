@@ -34,8 +34,14 @@ func TestPage_StaysSmallAndShowsTheLargest(t *testing.T) {
 	assert.Contains(t, page, "for other reasons")
 }
 
+func TestPage_ShowsARewriteAmongManyFiles(t *testing.T) {
+	plan := archivePlan(100)
+	plan.Kind, plan.Findings[99] = finding.Iceberg, finding.Finding{Path: "metadata", Action: finding.WouldRewrite, Reason: "13 -> 1"}
+	assert.Contains(t, writeOne(t, runOf(plan)).read(t, pageSuffix), "13 -&gt; 1")
+}
+
 func TestMonthlyCost(t *testing.T) {
-	for bytes, want := range map[int64]string{0: "$0", 1 << 20: "under $0.01", 100 << 30: "$2.30", 100 << 40: "$2,355"} {
+	for bytes, want := range map[int64]string{0: "$0", 1 << 20: "< $0.01", 100 << 30: "$2.30", 100 << 40: "$2,355"} {
 		assert.Equal(t, want, monthlyCost(bytes))
 	}
 }

@@ -16,17 +16,18 @@ import (
 // How much of each list fits a terminal. The report has the rest.
 const (
 	screenRows     = 24
-	screenMinRows  = 4
+	screenMinRows  = 8
 	screenReasons  = 8
 	screenMessages = 20
 )
 
 // Summary tells the person at the terminal what the run found, what it did, and what to do next.
 func Summary(w io.Writer, run Run, written []Written) error {
-	var s screen
+	s := screen{noted: map[string]bool{}}
 	sections := whole(run.Plans)
-	for i := range sections {
-		s.plan(digestOf(sections[i:i+1]), max(screenMinRows, screenRows/len(sections)))
+	stages := byStage(sections)
+	for _, stage := range stages {
+		s.stage(digestOf(stage), max(screenMinRows, screenRows/len(stages)))
 	}
 	all := digestOf(sections)
 	s.messages("WARNING: ", all.warnings())
@@ -45,8 +46,25 @@ func Summary(w io.Writer, run Run, written []Written) error {
 	return err
 }
 
+// byStage puts together the plans of one stage, since a catalog has one for each of its tables.
+func byStage(sections []*section) [][]*section {
+	var stages [][]*section
+	for _, s := range sections {
+		if last := len(stages) - 1; last >= 0 && stages[last][0].plan.Stage == s.plan.Stage {
+			stages[last] = append(stages[last], s)
+		} else {
+			stages = append(stages, []*section{s})
+		}
+	}
+	return stages
+}
+
 // screen collects terminal output. Users' text enters only through line and table, which make it printable.
-type screen struct{ strings.Builder }
+type screen struct {
+	strings.Builder
+	// noted are the notes shown so far. Stages on one root repeat them.
+	noted map[string]bool
+}
 
 func (s *screen) line(lead, text string) {
 	s.WriteString(lead + Printable(text) + "\n")
@@ -76,19 +94,29 @@ func (s *screen) messages(lead string, texts []string) {
 	}
 }
 
-func (s *screen) plan(d *digest, rows int) {
+func (s *screen) stage(d *digest, rows int) {
 	plan := d.sections[0].plan
-	title := cmp.Or(plan.Stage, string(plan.Kind)) + " in " + plan.Root
-	if !plan.Executed {
+	title := cmp.Or(plan.Stage, string(plan.Kind))
+	if where := d.where(); where != "" {
+		title += " in " + where
+	}
+	switch state := d.state(); {
+	case state == StateFailed || state == StateInterrupted:
+		title += " (" + string(state) + ")"
+	case !d.executed():
 		title += " (dry run)"
 	}
 	s.line("", title)
-	s.messages("  ", d.notes())
+	notes := slices.DeleteFunc(d.notes(), func(note string) bool { return s.noted[note] })
+	s.messages("  ", notes)
+	for _, note := range notes {
+		s.noted[note] = true
+	}
 	if totals := append(d.totals(), d.counted()...); len(totals) > 0 {
 		s.WriteString("\n")
 		s.totals(totals)
 	}
-	if plan.Kind != finding.Datasets && len(plan.Findings) > 0 {
+	if plan.Kind != finding.Datasets && len(d.sums) > 0 {
 		s.WriteString("\n")
 		s.rows(d, rows)
 	}
@@ -107,27 +135,25 @@ func (s *screen) totals(totals []Total) {
 	s.table(rows)
 }
 
-// rows lists a plan's findings. If they do not all fit, each class and action gets its turn,
-// so that a thousand of one kind never crowd out the single one of another.
+// rows lists a stage's findings. If they do not all fit, the most pressing go first, but each class and action
+// keeps one: a thousand orphans never crowd out the single rewrite.
 func (s *screen) rows(d *digest, limit int) {
-	all := d.sections[0].rows
-	quota := map[classAction]int{}
-	for left := min(max(limit, len(d.sums)), len(all)); left > 0; {
-		for _, total := range d.totals() {
-			if key := (classAction{total.Class, total.Action}); left > 0 && int64(quota[key]) < total.Count {
-				quota[key]++
-				left--
+	quota, left := map[classAction]int64{}, int64(max(0, limit-len(d.sums)))
+	for _, total := range d.totals() {
+		extra := min(left, total.Count-1)
+		quota[classAction{total.Class, total.Action}], left = 1+extra, left-extra
+	}
+	var shown []finding.Finding
+	severalRoots := len(d.roots()) > 1
+	for plan, row := range rowsOf(d.sections) {
+		if key := (classAction{row.Class, row.Action}); quota[key] > 0 {
+			quota[key]--
+			if shown = append(shown, *row); severalRoots {
+				shown[len(shown)-1].Path = plan.Root + "/" + row.Path
 			}
 		}
 	}
-	var shown []*finding.Finding
-	for _, row := range all {
-		if key := (classAction{row.Class, row.Action}); quota[key] > 0 {
-			quota[key]--
-			shown = append(shown, row)
-		}
-	}
-	slices.SortStableFunc(shown, func(a, b *finding.Finding) int { return compareActions(a.Action, b.Action) })
+	slices.SortStableFunc(shown, func(a, b finding.Finding) int { return compareActions(a.Action, b.Action) })
 	var rows [][]string
 	for _, row := range shown {
 		what := row.Path
@@ -137,8 +163,8 @@ func (s *screen) rows(d *digest, limit int) {
 		rows = append(rows, []string{string(row.Action), string(row.Class), fmt.Sprintf("%8s", size(row.Bytes)), what})
 	}
 	s.table(rows)
-	if more := len(all) - len(shown); more > 0 {
-		s.line("  ", fmt.Sprintf("and %s more, in the report", humanize.Comma(int64(more))))
+	if more := d.all().Count - int64(len(shown)); more > 0 {
+		s.line("  ", fmt.Sprintf("and %s more, in the report", humanize.Comma(more)))
 	}
 }
 

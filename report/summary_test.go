@@ -102,6 +102,19 @@ func TestSummary_FitsAScreenAndShowsEachClass(t *testing.T) {
 	assert.Less(t, strings.Count(out, "\n"), 60)
 }
 
+func TestSummary_PutsTheTablesOfACatalogTogether(t *testing.T) {
+	var plans []*finding.Plan
+	for i := range 300 {
+		plans = append(plans, &finding.Plan{
+			Kind: finding.Iceberg, Stage: "iceberg orphans", Root: fmt.Sprint("/lake/t", i), Findings: []finding.Finding{orphan("data/a", "")},
+		})
+	}
+	out := summaryOf(t, "x", plans...)
+	assert.Contains(t, out, "iceberg orphans in 300 locations (dry run)")
+	assert.Contains(t, out, "/lake/t7/data/a")
+	assert.Less(t, strings.Count(out, "\n"), 45)
+}
+
 func hostilePlan(text string) *finding.Plan {
 	return &finding.Plan{
 		Kind: finding.Recipes, Stage: text, Root: text, Failure: text, Journals: []string{text},

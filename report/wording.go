@@ -42,6 +42,15 @@ func (a Amount) phrase() string {
 	return fmt.Sprintf("%s (%s)", count(a.Count, "finding"), size(a.Bytes))
 }
 
+// where names the root, or counts the roots.
+func (d *digest) where() string {
+	roots := d.roots()
+	if len(roots) > 1 {
+		return count(int64(len(roots)), "location")
+	}
+	return strings.Join(roots, "")
+}
+
 // verdict is the outcome in a sentence or two.
 func (d *digest) verdict() string {
 	rewrites := d.rewrites()

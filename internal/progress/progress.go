@@ -18,6 +18,7 @@ const (
 	barDelay     = 500 * time.Millisecond
 	barInterval  = 100 * time.Millisecond
 	lineInterval = 10 * time.Second
+	dotsSpinner  = 14
 )
 
 // Meter counts one piece of work. Its methods are safe for concurrent use, and do nothing on nil.
@@ -28,7 +29,7 @@ type Meter struct {
 
 // display shows a meter. Only the meter's own goroutine calls it.
 type display interface {
-	show(done, total int64, elapsed time.Duration)
+	show(status string, done, total int64)
 	clear()
 }
 
@@ -38,12 +39,12 @@ func Start(w io.Writer, label, unit string) *Meter {
 		return nil
 	}
 	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
-		return start(&bar{w: w, label: label, unit: unit}, barDelay, barInterval)
+		return start(&bar{w: w}, label, unit, barDelay, barInterval)
 	}
-	return start(lines{w: w, label: label, unit: unit}, lineInterval, lineInterval)
+	return start(lines{w}, label, unit, lineInterval, lineInterval)
 }
 
-func start(d display, delay, interval time.Duration) *Meter {
+func start(d display, label, unit string, delay, interval time.Duration) *Meter {
 	quit, ended := make(chan struct{}), make(chan struct{})
 	m := &Meter{stop: sync.OnceFunc(func() { close(quit); <-ended })}
 	began := time.Now()
@@ -55,7 +56,12 @@ func start(d display, delay, interval time.Duration) *Meter {
 			case <-quit:
 				return
 			case <-timer.C:
-				d.show(m.done.Load(), m.total.Load(), time.Since(began))
+				done, total := m.done.Load(), m.total.Load()
+				amount := humanize.Comma(done)
+				if total > 0 {
+					amount += " of " + humanize.Comma(total)
+				}
+				d.show(fmt.Sprintf("%s: %s %s after %s", label, amount, unit, time.Since(began).Round(time.Second)), done, total)
 			}
 		}
 	}()
@@ -83,18 +89,9 @@ func (m *Meter) Done() {
 	}
 }
 
-type lines struct {
-	w           io.Writer
-	label, unit string
-}
+type lines struct{ w io.Writer }
 
-func (l lines) show(done, total int64, elapsed time.Duration) {
-	amount := humanize.Comma(done)
-	if total > 0 {
-		amount += " of " + humanize.Comma(total)
-	}
-	fmt.Fprintf(l.w, "%s: %s %s after %s\n", l.label, amount, l.unit, elapsed.Round(time.Second))
-}
+func (l lines) show(status string, _, _ int64) { fmt.Fprintln(l.w, status) }
 
 func (lines) clear() {}
 
@@ -102,14 +99,13 @@ func (lines) clear() {}
 var onScreen atomic.Pointer[bar]
 
 type bar struct {
-	w           io.Writer
-	label, unit string
-	drawn       *progressbar.ProgressBar
-	total       int64
+	w     io.Writer
+	drawn *progressbar.ProgressBar
+	total int64
 }
 
 // Drawing errors are dropped: a terminal that has gone away must not stop the work.
-func (b *bar) show(done, total int64, _ time.Duration) {
+func (b *bar) show(status string, done, total int64) {
 	if onScreen.CompareAndSwap(nil, b); onScreen.Load() != b {
 		return
 	}
@@ -118,12 +114,13 @@ func (b *bar) show(done, total int64, _ time.Duration) {
 	}
 	if b.drawn == nil || total != b.total {
 		b.total = total
+		// The bar begins later than the work, so its own times and rates would be wrong.
 		b.drawn = progressbar.NewOptions64(total,
-			progressbar.OptionSetWriter(b.w), progressbar.OptionSetDescription(b.label), progressbar.OptionSetWidth(20),
-			progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString(b.unit),
-			progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionUseANSICodes(true),
-			progressbar.OptionSpinnerType(14), progressbar.OptionShowTotalBytes(total > 0))
+			progressbar.OptionSetWriter(b.w), progressbar.OptionSetWidth(15), progressbar.OptionUseANSICodes(true),
+			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionShowDescriptionAtLineEnd(),
+			progressbar.OptionSpinnerType(dotsSpinner), progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionSetDescription(status))
 	}
+	b.drawn.Describe(status)
 	_ = b.drawn.Set64(done)
 }
 

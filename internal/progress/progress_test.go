@@ -38,10 +38,10 @@ func TestMeter_ShortWorkShowsNothing(t *testing.T) {
 func TestMeter_BarsTakeTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var one, two strings.Builder
-		first := start(&bar{w: &one, label: "listing", unit: "objects"}, barDelay, barInterval)
+		first := start(&bar{w: &one}, "listing", "objects", barDelay, barInterval)
 		first.Add(42)
 		time.Sleep(time.Second)
-		second := start(&bar{w: &two, label: "deleting", unit: "objects"}, barDelay, barInterval)
+		second := start(&bar{w: &two}, "deleting", "objects", barDelay, barInterval)
 		second.SetTotal(8)
 		second.Add(2)
 		time.Sleep(time.Second)
@@ -52,6 +52,6 @@ func TestMeter_BarsTakeTurns(t *testing.T) {
 		time.Sleep(time.Second)
 		second.Done()
 		assert.Regexp(t, `listing.*42`, one.String())
-		assert.Regexp(t, `deleting.*25%.*2/8`, two.String())
+		assert.Regexp(t, `25%.*deleting: 2 of 8 objects`, two.String())
 	})
 }
