@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -48,8 +50,16 @@ The originals stay unless --auto-purge is given, which removes them once the out
 	return cmd
 }
 
+// limitHeap trades the collector's work for memory up to a limit. A roll-up makes garbage quickly, and keeps little.
+func limitHeap(*cobra.Command, []string) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(400 << 20)
+		debug.SetGCPercent(400)
+	}
+}
+
 func asRollUp(cmd *cobra.Command, config *job.Config, stage job.Stage, flags string) *cobra.Command {
-	cmd.Args = cobra.ExactArgs(1)
+	cmd.Args, cmd.PreRun = cobra.ExactArgs(1), limitHeap
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		config.Aggregate.Recipe, config.Lookup("aggregate.recipe").Changed = args[0], true
 		return runStages(cmd, config, stage)
@@ -70,7 +80,8 @@ Within a group the largest --sort-by comes first, or else the largest geometry.`
 		Example: `  scrubber aggregate rows properties.parquet --by parcel_id --output parcels.parquet --recipes src/openplaces/recipes
   scrubber aggregate rows s3://lab/sales.parquet --by parcel_id --sort-by price --function price=max --list grantee \
     --output largest.parquet --registry attribute_registry.csv`,
-		Args: cobra.MinimumNArgs(1),
+		Args:   cobra.MinimumNArgs(1),
+		PreRun: limitHeap,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			asked.Input, asked.By = args[0], append(asked.By, args[1:]...)
 			result, err := job.AggregateRows(cmd.Context(), newRequest(cmd, config), asked)

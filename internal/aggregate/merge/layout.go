@@ -21,7 +21,7 @@ func (r *run) layout(ctx context.Context) (layout table.Layout, repeated frame.B
 	}
 	geometry, known := r.schema.Column(frame.Geometry)
 	switch {
-	case !known && r.Target.Geo.Key != "":
+	case !known && len(r.Target.Sidecars()) > 0:
 		// The old sidecar would lend its geometry to the new rows, so it must be replaced too.
 		geometry = frame.NewColumn(frame.Geometry, arrow.BinaryTypes.Binary, false)
 		geometry.Geo = &frame.Geo{CRS: []byte("null")}

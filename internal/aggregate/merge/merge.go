@@ -71,7 +71,7 @@ func (m Merge) Run(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	r.result.Combined = m.Combined && (r.schema.Has(frame.Geometry) || m.Target.Geo.Key != "")
+	r.result.Combined = m.Combined && (r.schema.Has(frame.Geometry) || len(m.Target.Sidecars()) > 0)
 	if output == nil {
 		r.result.Unchanged, r.result.Files, r.result.Rows = true, m.Target, m.Previous.Rows
 		return r.result, nil
