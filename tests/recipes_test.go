@@ -36,7 +36,8 @@ func newRecipeProject(t *testing.T, onS3 bool) *recipeProject {
 	if onS3 {
 		p.bucket = testenv.NewBucket(t)
 		for _, file := range sandbox.SampleData() {
-			p.bucket.Put(file.Key, string(file.Body), file.Age)
+			// Only footers are read, and sending the rest would take most of the tests' time.
+			p.bucket.Put(file.Key, string(file.Body[len(file.Body)-2000:]), file.Age)
 		}
 		p.where = []string{"--recipes", "recipes", "--root", p.bucket.URL(), "--s3-endpoint", p.bucket.Endpoint}
 	}

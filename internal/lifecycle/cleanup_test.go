@@ -133,6 +133,7 @@ func TestImageCaches(t *testing.T) {
 		p.config = "retention: {cleanup: {include_images: true}}"
 		p.purge(p.cleanup(lifecycle.Cleanup{}), victims...)
 		assert.Contains(p, p.keys(), cache+dataroot.ReceiptSuffix)
+		assert.NoDirExists(p, filepath.Join(p.store.URL(), cache))
 	})
 }
 

@@ -58,3 +58,14 @@ func (c *cleanupRun) judgePictures(j judgement, table *recipe.Table, cache stack
 	}
 	return j
 }
+
+// removeEmptiedCaches removes the folders that deleted pictures leave on a disk, which would still pass for caches.
+func (s *Survey) removeEmptiedCaches() {
+	if disk, local := s.root.Store.(*store.Local); local {
+		for _, f := range s.Plan.With(finding.Deleted) {
+			if f.Class == Leftover {
+				disk.RemoveEmptyFolders(f.Path)
+			}
+		}
+	}
+}

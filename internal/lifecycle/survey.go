@@ -120,6 +120,7 @@ const maxUnitLocks = 32
 
 // Execute hands run the purges that carry out the plan, each with its part of the data lock.
 func (s *Survey) Execute(lock dataroot.Lock, run func(purge.Purge)) {
+	defer s.removeEmptiedCaches()
 	p := purge.Purge{Store: s.root.Store, Surveyor: s, RetryLater: s.lockFor != nil}
 	var units []recipe.AdminID
 	if s.lockFor != nil {

@@ -151,6 +151,11 @@ func TestRegistry(t *testing.T) {
 		_, found := registry.Lookup("other_source")
 		assert.False(t, found)
 	}
-	_, err := recipe.LoadRegistry(write(t, filepath.Join(t.TempDir(), "registry.csv"), "name,unit\nvalue,m\n"), nil)
-	assert.ErrorContains(t, err, `no column "data_type"`)
+	for text, why := range map[string]string{
+		"name,unit\nvalue,m\n":                       `no column "data_type"`,
+		"name,data_type,aggregation\rvalue,float.\r": `"float." is not one plain word`,
+	} {
+		_, err := recipe.LoadRegistry(write(t, filepath.Join(t.TempDir(), "registry.csv"), text), nil)
+		assert.ErrorContains(t, err, why)
+	}
 }

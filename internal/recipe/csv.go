@@ -16,7 +16,7 @@ func readColumns(file string, names ...string) ([][]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader := csv.NewReader(bytes.NewReader(text))
+	reader := csv.NewReader(bytes.NewReader(bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))))
 	reader.FieldsPerRecord = -1
 	// No column's name holds a separator, so the first one in the file is the file's.
 	if first := bytes.IndexAny(text, ",;\t"); first >= 0 {

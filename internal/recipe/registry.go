@@ -3,6 +3,7 @@ package recipe
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -31,6 +32,9 @@ func FindRegistry(recipes string) (string, error) {
 	return firstExisting(filepath.Join(recipes, "..", "core", "attribute_registry.csv"))
 }
 
+// plainWord rules out what typing or exporting adds unseen, and would switch a check off.
+var plainWord = regexp.MustCompile(`^[[:graph:]]*[\w\]})*]$`)
+
 // LoadRegistry reads a registry. The tree supplies the sources that column names may end in, and may be nil.
 func LoadRegistry(file string, tree *Tree) (*Registry, error) {
 	rows, err := readColumns(file, "name", "data_type", "aggregation")
@@ -39,9 +43,13 @@ func LoadRegistry(file string, tree *Tree) (*Registry, error) {
 	}
 	r := &Registry{File: file, attributes: map[string]Attribute{}, suffixes: map[string]bool{}}
 	for _, row := range rows {
-		if row[0] != "" {
-			r.attributes[row[0]] = Attribute{Name: row[0], Type: strings.ToLower(row[1]), Aggregation: strings.ToLower(row[2])}
+		if row[0] == "" && row[1] == "" {
+			continue
 		}
+		if !plainWord.MatchString(row[0]) || row[1] != "" && !plainWord.MatchString(row[1]) {
+			return nil, fmt.Errorf("attribute registry: %s: the name %q or its data_type %q is not one plain word: correct that row", file, row[0], row[1])
+		}
+		r.attributes[row[0]] = Attribute{Name: row[0], Type: strings.ToLower(row[1]), Aggregation: strings.ToLower(row[2])}
 	}
 	if tree != nil {
 		for _, recipe := range tree.Recipes {

@@ -182,6 +182,20 @@ func (l *Local) Delete(_ context.Context, keys []string) []Deletion {
 	return results
 }
 
+// RemoveEmptyFolders removes a folder and those within it, as far as they hold nothing.
+func (l *Local) RemoveEmptyFolders(folder string) {
+	entries, _ := fs.ReadDir(l.root.FS(), folder)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			l.RemoveEmptyFolders(path.Join(folder, entry.Name()))
+		}
+	}
+	if parent, err := l.openFolder(path.Dir(folder) + "/"); err == nil {
+		_ = unix.Unlinkat(parent, path.Base(folder), unix.AT_REMOVEDIR)
+		_ = unix.Close(parent)
+	}
+}
+
 func (l *Local) failed(verb, key string, err error) error {
 	if err == nil {
 		return nil
