@@ -23,8 +23,8 @@ import (
 
 const (
 	lockPrefix = ".openplaces."
-	// maxUnitLocks is the most units that are locked one by one. More take the global lock.
-	maxUnitLocks = 32
+	// MaxUnitLocks is the most units that are locked one by one. More take the global lock.
+	MaxUnitLocks = 32
 	maxLockSize  = 4 << 10
 	releaseTime  = 3 * time.Second
 )
@@ -58,7 +58,7 @@ func lockedUnit(key string) (unit recipe.AdminID, isLock bool) {
 // Acquire implements purge.Lock.
 func (l Lock) Acquire(ctx context.Context) (context.Context, func(), error) {
 	l.StaleAfter = cmp.Or(l.StaleAfter, time.Hour)
-	if l.Units = slices.Compact(slices.Sorted(slices.Values(l.Units))); len(l.Units) == 0 || len(l.Units) > maxUnitLocks {
+	if l.Units = slices.Compact(slices.Sorted(slices.Values(l.Units))); len(l.Units) == 0 || len(l.Units) > MaxUnitLocks {
 		l.Units = []recipe.AdminID{recipe.Global}
 	}
 	h := &holder{Lock: l, etags: map[string]string{}}

@@ -115,9 +115,6 @@ func (s *Survey) confirm(ctx context.Context, v *view, planned *finding.Finding)
 	return order, nil
 }
 
-// maxUnitLocks is the most units that are purged one by one, each under its own lock.
-const maxUnitLocks = 32
-
 // Execute hands run the purges that carry out the plan, each with its part of the data lock.
 func (s *Survey) Execute(lock dataroot.Lock, run func(purge.Purge)) {
 	defer s.removeEmptiedCaches()
@@ -128,7 +125,7 @@ func (s *Survey) Execute(lock dataroot.Lock, run func(purge.Purge)) {
 			units = append(units, s.lockFor(doomed))
 		}
 	}
-	if units = slices.Compact(slices.Sorted(slices.Values(units))); len(units) == 0 || len(units) > maxUnitLocks {
+	if units = slices.Compact(slices.Sorted(slices.Values(units))); len(units) == 0 || len(units) > dataroot.MaxUnitLocks {
 		p.Lock = lock
 		run(p)
 		return
