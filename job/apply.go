@@ -101,6 +101,13 @@ func takeOver(c *Config, stored *report.Stored) error {
 	return nil
 }
 
+// newExcludes returns the globs that the reviewed run did not have.
+func (r *review) newExcludes(globs []string) []string {
+	return slices.DeleteFunc(slices.Clone(globs), func(glob string) bool {
+		return slices.ContainsFunc(r.Run.Settings, func(s report.Setting) bool { return s.Name == "exclude" && slices.Contains(s.Values, glob) })
+	})
+}
+
 // restrict keeps whatever the review does not cover. Without a review it does nothing.
 func (r *review) restrict(plan *finding.Plan) {
 	if r == nil {
@@ -135,7 +142,7 @@ func (r *review) keepReviewedRows(plans []*finding.Plan) {
 		plan.Notes = append(plan.Notes, "limited to what the report "+r.ID+" lists")
 	}
 	for _, plan := range plans {
-		why := "it is gone, or no longer an orphan"
+		why := "it is gone, no longer an orphan, or outside the scope of this run"
 		if plan.Failure != "" || plan.Interrupted {
 			why = "the run did not get to it"
 		}

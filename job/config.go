@@ -94,6 +94,8 @@ const (
 	secret trait = "secret"
 	// perRun is recorded, but apply does not take it over.
 	perRun trait = "per-run"
+	// cumulative adds up over flags, variables and files: no protection is replaced by another.
+	cumulative trait = "cumulative"
 	// localPath is recorded as an absolute path, unless it is a URL.
 	localPath trait = "local-path"
 )

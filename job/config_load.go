@@ -69,7 +69,7 @@ func (c *Config) Fill(name string, values ...string) error {
 	if flag == nil {
 		return fmt.Errorf("there is no setting %q: the settings are named like the flags in --help", name)
 	}
-	if flag.Changed {
+	if flag.Changed && !has(flag, cumulative) {
 		return nil
 	}
 	if _, isList := flag.Value.(pflag.SliceValue); len(values) > 1 && !isList {
@@ -83,7 +83,7 @@ func (c *Config) Fill(name string, values ...string) error {
 			value = strings.ToLower(strings.TrimSpace(value))
 		}
 		if err := flag.Value.Set(value); err != nil {
-			return fmt.Errorf("%s cannot be %q: %w", name, redact(value), explainSetError(err, flag))
+			return fmt.Errorf("%s cannot be %q: %w", name, Redact(value), explainSetError(err, flag))
 		}
 		flag.Changed = true
 	}

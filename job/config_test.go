@@ -34,13 +34,13 @@ func TestConfig_FlagsBeatVariablesBeatTheFile(t *testing.T) {
 	t.Setenv("SCRUBBER_EXCLUDE", "{x,y}\nz")
 
 	c := NewConfig()
-	require.NoError(t, c.Flags(DatasetsFlags).Parse([]string{"--bucket", "flag"}))
+	require.NoError(t, c.Flags(DatasetsFlags).Parse([]string{"--bucket", "flag", "--exclude", "flag"}))
 	require.NoError(t, c.Load())
 	assert.Equal(t, "flag", c.Datasets.Bucket)
 	assert.Equal(t, "variable", c.Datasets.Prefix)
 	assert.False(t, c.AutoPurge)
 	assert.Equal(t, []string{"a", "b"}, c.Datasets.Types)
-	assert.Equal(t, []string{"{x,y}", "z"}, c.Datasets.Exclude)
+	assert.Equal(t, []string{"flag", "{x,y}", "z", "file"}, c.Datasets.Exclude, "protections add up")
 	assert.Equal(t, filepath.Join(filepath.Dir(file), "layout.json"), c.Datasets.File)
 }
 
@@ -75,6 +75,7 @@ func TestConfig_NamesWhatIsWrong(t *testing.T) {
 		"max-delete: 1,000":            "plain number",
 		"max-delete-bytes: 1,5TB":      "without commas",
 		"max-delete-share: NaN":        "25%",
+		"max-delete-share: 1":          "100%",
 		"bucket = a":                   "key: value",
 		"bucket: a\n\tprefix: b\n- x:": "not valid YAML",
 	} {

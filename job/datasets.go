@@ -38,6 +38,7 @@ func prepareDatasets(ctx context.Context, s *Session) (Work, error) {
 	s.run.Types = surveyor.Types
 	if s.review != nil {
 		surveyor.Reviewed, s.run.Types = &s.review.basis.Totals, s.review.Run.Types
+		surveyor.Spare = s.review.newExcludes(surveyor.Exclude)
 	}
 	if shard := surveyor.Shard; shard != nil {
 		s.run.Shard = fmt.Sprintf("shard%dof%d", shard.Number, shard.Count())
@@ -123,7 +124,7 @@ func Explain(ctx context.Context, request Request, url string) (*orphan.Explanat
 		bucket, key, _ = strings.Cut(key, "/")
 	}
 	if !isS3 || bucket == "" || key == "" {
-		return nil, Usagef("%q is not of the form s3://BUCKET/KEY", redact(url))
+		return nil, Usagef("%q is not of the form s3://BUCKET/KEY", Redact(url))
 	}
 	d := &request.Config.Datasets
 	d.Bucket, d.Prefix, d.Types, d.Shard = bucket, "", nil, ""

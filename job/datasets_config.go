@@ -40,7 +40,7 @@ type DatasetsConfig struct {
 func (d *DatasetsConfig) define(flags *pflag.FlagSet) {
 	flags.StringVar(&d.Bucket, "bucket", "", "`name` of the bucket that holds the datasets")
 	flags.StringVar(&d.File, "datasets", "", "HySDS's datasets.json `file` (default layout: datasets/{type}/{version}/{year}/{month}/{day}/{id})")
-	flags.StringSliceVar(&d.Types, "dataset-type", nil, "scan only this `type`; may be repeated")
+	flags.Var(newNames(&d.Types), "dataset-type", "scan only this `type`; may be repeated")
 	flags.StringVar(&d.Prefix, "prefix", "", "give verdicts only below this `folder`")
 	flags.StringArrayVar(&d.Exclude, "exclude", nil, "keep datasets whose key or name matches this `glob`; may be repeated")
 	flags.StringVar(&d.Inventory, "inventory", "", "take candidates from this S3 Inventory `manifest` instead of listing")
@@ -69,6 +69,7 @@ func (d *DatasetsConfig) define(flags *pflag.FlagSet) {
 	flags.StringVar(&d.ShardRun, "shard-run", "", "`name` that the shards of one run share")
 	flags.StringArrayVar(&d.ShardBounds, "shard-bounds", nil, "last `key` of each shard but the last")
 
+	mark(flags, cumulative, "exclude")
 	mark(flags, secret, "grq-password", "grq-api-key")
 	mark(flags, localPath, "datasets", "inventory", "grq-ca")
 	mark(flags, perRun, "datasets", "grq-username")
@@ -99,13 +100,15 @@ func (c *Config) surveyOptions() (orphan.Options, error) {
 	d := &c.Datasets
 	options := orphan.Options{
 		BucketName: d.BucketName(), Types: trimmed(d.Types), Prefix: d.Prefix, Exclude: d.Exclude,
-		MinAge: d.MinAge, AllowRecent: d.AllowRecent, IgnoreIndices: trimmed(d.IgnoreIndices), Limits: d.Limits,
+		Purging: c.AutoPurge, MinAge: d.MinAge, AllowRecent: d.AllowRecent, IgnoreIndices: trimmed(d.IgnoreIndices), Limits: d.Limits,
 	}
 	switch {
 	case options.BucketName == "":
 		return options, Usagef("--bucket is missing: name the bucket that holds the datasets")
 	case strings.Contains(options.BucketName, "/"):
-		return options, Usagef("--bucket %q is more than a bucket's name: give the folder with --prefix", redact(d.Bucket))
+		return options, Usagef("--bucket %q is more than a bucket's name: give the folder with --prefix", Redact(d.Bucket))
+	case c.Lookup("prefix").Changed && strings.TrimSpace(d.Prefix) == "":
+		return options, Usagef("--prefix is empty: give a folder, or leave the flag out to scan everything")
 	case len(d.GRQ.URLs) == 0:
 		return options, Usagef("--grq-url is missing: give the URL of GRQ's Elasticsearch or OpenSearch, such as http://localhost:9200")
 	// Whoever writes a cap of 0 means "none may go", not "no cap".

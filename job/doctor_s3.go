@@ -205,10 +205,10 @@ func (p bucketProbe) checkConditions(ctx context.Context, etag string) {
 
 // checkVersioning also tries a restore of the probe, if marker hides it.
 func (p bucketProbe) checkVersioning(ctx context.Context, marker string) {
-	switch versioned, err := p.bucket.Versioned(ctx); {
+	switch versioning, err := p.bucket.Versioning(ctx); {
 	case err != nil:
 		p.need("versioning", Warned, err, permission{"s3:GetBucketVersioning", onBucket})
-	case versioned:
+	case versioning == store.VersioningOn:
 		p.pass("versioning", "on: scrubber restore can undo a purge, and only a lifecycle rule frees the space")
 	default:
 		p.tell(Check{"versioning", Warned, "off: a purge cannot be undone",

@@ -45,6 +45,7 @@ func (i *IcebergConfig) define(c *Config) {
 
 	flags = c.addSection(IcebergSurveyFlags, section)
 	flags.StringArrayVar(&i.Options.Exclude, "exclude", nil, "keep files whose key, path in the table or name matches this `glob`; may be repeated")
+	mark(flags, cumulative, "exclude")
 	flags.BoolVar(&i.Options.TrustLocation, "unsafe-trust-location", false, "believe that the location holds only this table's files")
 
 	flags = c.addSection(IcebergOrphanFlags, section)

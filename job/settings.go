@@ -25,7 +25,7 @@ func (c *Config) settings() []report.Setting {
 			return
 		}
 		for i, value := range values {
-			if values[i] = redact(value); has(flag, localPath) && value != "" {
+			if values[i] = Redact(value); has(flag, localPath) && value != "" {
 				values[i] = pathFrom("", value)
 			}
 		}
@@ -42,7 +42,7 @@ func Values(flag *pflag.Flag) []string {
 	return []string{flag.Value.String()}
 }
 
-var userInfo = regexp.MustCompile(`(?is)^(\s*https?://).*@`)
+var userInfo = regexp.MustCompile(`(?i)(https?://)\S*@`)
 
-// redact takes the credentials out of a URL.
-func redact(value string) string { return userInfo.ReplaceAllString(value, "$1") }
+// Redact takes the credentials out of the URLs in a text.
+func Redact(value string) string { return userInfo.ReplaceAllString(value, "$1") }

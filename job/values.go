@@ -58,8 +58,9 @@ func (s *share) Set(text string) error {
 	if isPercent {
 		parsed /= 100
 	}
-	if valid := err == nil && parsed >= 0 && parsed <= 1; !valid {
-		return errors.New("write a share from 0% to 100%, such as 25% or 0.25")
+	// A bare 1 may well mean 1%.
+	if valid := err == nil && parsed >= 0 && (parsed < 1 || parsed == 1 && isPercent); !valid {
+		return errors.New("write a share such as 25%, 0.25 or 100%")
 	}
 	*s = share(parsed)
 	return nil

@@ -25,7 +25,6 @@ type Worker struct {
 	Folder hysds.JobFolder
 	Config *Config
 
-	excludes []string
 	// isPart is true of a job for some types or one shard, which has siblings.
 	isPart bool
 }

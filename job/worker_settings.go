@@ -52,7 +52,7 @@ func (w *Worker) fillParameter(context hysds.JobContext, name string, flag *pfla
 	if err != nil || len(values) == 0 {
 		return err
 	}
-	if has(flag, secret) || slices.ContainsFunc(values, func(value string) bool { return redact(value) != value }) {
+	if has(flag, secret) || slices.ContainsFunc(values, func(value string) bool { return Redact(value) != value }) {
 		return fmt.Errorf("%s holds a secret, and HySDS publishes a job's parameters with its report: use ~/.netrc-os", name)
 	}
 	if _, isList := flag.Value.(pflag.SliceValue); isList && len(values) == 1 && flag.Name != "shard-bounds" {
@@ -60,10 +60,6 @@ func (w *Worker) fillParameter(context hysds.JobContext, name string, flag *pfla
 	}
 	if strings.HasPrefix(flag.Value.Type(), "int") {
 		values[0] = strings.TrimSuffix(values[0], ".0") // Tosca's number, passed on as text.
-	}
-	if flag == w.Config.Lookup("exclude") {
-		w.excludes = values
-		return nil
 	}
 	return w.Config.Fill(name, values...)
 }
@@ -102,10 +98,6 @@ func (w *Worker) loadCluster() error {
 	// The jobs of types that share a folder start together, and purge in turn.
 	if err := c.Fill("lease-wait", "1h"); err != nil {
 		return err
-	}
-	// A submitter adds to the site's protections, and cannot replace them.
-	for _, glob := range w.excludes {
-		c.Datasets.Exclude, c.Lookup("exclude").Changed = append(c.Datasets.Exclude, glob), true
 	}
 	datasets := w.Folder.Path("datasets.json")
 	if _, err := os.Lstat(datasets); !errors.Is(err, fs.ErrNotExist) {

@@ -55,6 +55,8 @@ func TestUsage_ExitsWith2AndNamesTheCause(t *testing.T) {
 		valid + "--exclude a[":                  "--exclude",
 		valid + "--datasets one.json":           "one.json",
 		valid + "--bucket b/datasets":           "--prefix",
+		valid + "--prefix=":                     "--prefix is empty",
+		valid + "--dataset-type=":               "empty",
 		valid + "--shard 1/2":                   "--shard-bounds",
 		valid + "--out file":                    "file",
 	} {
@@ -76,8 +78,9 @@ func TestRun_NoSecretReachesAnyOutput(t *testing.T) {
 	printed := a.Expect(0, a.command("run", "--json", "--mozart-url", a.grqURL)...).String()
 	a.grqURL = "http://ops:hunter2@127.0.0.1:1"
 	printed += a.Expect(1, a.command("run")...).String()
-	a.grqURL = "ops:hunter2@127.0.0.1:1"
-	printed += a.Expect(2, a.command("run")...).String()
+	for _, a.grqURL = range []string{"ops:hunter2@127.0.0.1:1", `http://ops:hunter2"@127.0.0.1:1`} {
+		printed += a.Expect(2, a.command("run")...).String()
+	}
 
 	files, err := filepath.Glob(filepath.Join(a.Dir, "*", "*"))
 	require.NoError(t, err)

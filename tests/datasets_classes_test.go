@@ -143,6 +143,22 @@ func TestRun_NestedLayouts(t *testing.T) {
 	assert.Contains(t, typo.Stderr, "compressed, product")
 }
 
+func TestRun_AmbiguousLayoutsKeepData(t *testing.T) {
+	t.Parallel()
+	a := newArchive(t)
+	layout := a.Write("datasets.json", `[
+		{"type": "scratch", "match_pattern": "/scratch-(?P<id>.+)$", "publish": {"location": "s3://{{B}}/products/{id}"}},
+		{"type": "slc", "match_pattern": "/(?P<id>SLC_.+)$", "publish": {"location": "s3://{{B}}/products/{id}"}},
+		{"type": "deep", "match_pattern": "/(?P<id>.+)$", "publish": {"location": "s3://{{B}}/products/{met[Mission]}/{id}"}}]`)
+	a.publish(longAgo, append(numbered("products/tmp", 4), numbered("products/Sentinel/GOOD", 4)...)...)
+	a.upload(longAgo, "products/SLC_1")
+	a.put(longAgo, "products/SLC_1/measurement/vv.tiff")
+
+	run := a.scan(0, a.upload(longAgo, "products/Sentinel/ORPHAN"), "--datasets", layout, "--auto-purge")
+	assert.Contains(t, run.row("SLC_1").BlockedBy, "GRQ backs no slc dataset")
+	assert.Contains(t, run.row("measurement").BlockedBy, "subfolder of the dataset products/SLC_1")
+}
+
 func TestRun_PrefixesAreFolders(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
@@ -203,9 +219,13 @@ func TestRun_Exclude(t *testing.T) {
 	a.abandon(longAgo, slcFolder+"KEEP_1", slcFolder+"BY_FILE", "datasets/slc/v1/2016/01/01/BY_FOLDER")
 	a.put(longAgo, slcFolder+"BY_FILE/precious.nc", slcFolder+"KEEP_2"+osakaLock)
 	a.bucket.StartUpload(slcFolder+"KEEP_1/big.h5", longAgo)
+	a.abandon(longAgo, slcFolder+"BY_URL", slcFolder+"BY_SITE")
+	a.put(longAgo, slcFolder+"tail/incoming-tail.dataset.json")
 	victims := a.abandon(longAgo, slcFolder+"OTHER")
 
-	run := a.scan(0, victims, "--auto-purge", "--exclude", "KEEP_?", "--exclude", "*.{nc,tif}", "--exclude", "datasets/*/v1/2016/", "--exclude", "typo/*")
+	run := a.scan(0, victims, "--auto-purge", "--config", a.Write("site.yaml", "exclude: |\n  BY_SITE\n  incoming-tail\n"),
+		"--exclude", a.document(slcFolder + "BY_URL").URLs[0],
+		"--exclude", "KEEP_?", "--exclude", "*.{nc,tif}", "--exclude", "datasets/*/v1/2016/", "--exclude", "typo/*")
 	assert.Contains(t, run.row("KEEP_1").BlockedBy, "--exclude")
 	assert.Equal(t, `--exclude "typo/*" matches nothing: * stays within one folder name, and ** crosses folders`, run.warnings())
 	assert.Len(t, a.bucket.Uploads(), 1)

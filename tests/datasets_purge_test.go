@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -56,12 +57,19 @@ func TestPurge_AnyChangeAfterTheScanKeeps(t *testing.T) {
 func TestPurge_APublisherInsideTheWindowIsReported(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
+	a.bucket.EnableVersioning()
+	live := a.dataKeys()
 	a.abandon(longAgo, slcFolder+"RACED")
 	a.before(func(call *testenv.Call) bool { return deletes(call, "RACED") }, func() { a.publish(0, slcFolder+"RACED") })
 
 	outcome := a.Expect(1, a.command("run", "--auto-purge")...)
 	assert.Contains(t, outcome.Stdout, "RACED: PUBLISHED WHILE IT WAS BEING DELETED")
 	assert.Contains(t, a.dataKeys(), slcFolder+"RACED/RACED.dataset.json", "only listed keys are deleted")
+
+	report, err := filepath.Glob(filepath.Join(a.Dir, "*-slc"))
+	require.NoError(t, err)
+	a.Expect(0, "restore", report[0])
+	assert.ElementsMatch(t, filesOf(slcFolder+"RACED"), without(a.dataKeys(), live), "the publisher's file comes back, and the old lock does not")
 }
 
 func TestPurge_AKillLeavesItResumable(t *testing.T) {
@@ -80,6 +88,8 @@ func TestPurge_AKillLeavesItResumable(t *testing.T) {
 			assert.Contains(t, a.scan(0, nil).warnings(), "has not finished")
 			assert.Contains(t, a.scan(3, nil, "--auto-purge").refusals(), "another purge")
 			a.expireLeases()
+			a.scan(0, nil, "--auto-purge", "--dataset-type", "unrelated")
+			a.scan(0, nil, "--auto-purge", "--prefix", slcFolder+"GOOD_00000")
 			assert.Contains(t, a.scan(0, left, "--auto-purge").warnings(), "has not finished")
 			last := a.scan(0, nil, "--auto-purge")
 			assert.Equal(t, "clean", last.State)
@@ -162,6 +172,7 @@ func TestPurge_AFailedKeyKeepsTheMarkers(t *testing.T) {
 	a := newHealthyArchive(t)
 	victims := a.put(longAgo, slcFolder+"EASY"+osakaLock)
 	stuck := a.abandon(longAgo, slcFolder+"STUCK")
+	victims = append(victims, a.put(longAgo, slcFolder+"STUCK/STUCK.dataset.json", slcFolder+"STUCK/input/input.dataset.json")...)
 	a.onS3(func(call *testenv.Call) {
 		if deletes(call, "STUCK/data.h5") {
 			failKeys(call, "AccessDenied")

@@ -57,12 +57,10 @@ func TestInventory_APartialOneLosesNothing(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
 	backed := a.dataKeys()
-	lost := a.upload(longAgo, numbered(slcFolder+"LOST_INDEX", 12)...)
-	run := a.scan(0, nil, "--inventory", a.inventory(append(backed, lost[:2]...), intact), "--auto-purge")
-	assert.Contains(t, run.row("LOST_INDEX_00000").BlockedBy, "the inventory is incomplete")
+	inventoried := a.upload(longAgo, slcFolder+"LOST_INDEX")
+	a.upload(longAgo, numbered("datasets/slc/v1/2016/01/01/LOST_INDEX", 12)...)
+	manifest := a.inventory(append(backed, inventoried...), intact)
 
-	a.publish(longAgo, "datasets/slc/v1/2016/01/01/ELSEWHERE")
-	a.index(numbered(slcFolder+"LOST_INDEX", 12)[1:]...)
-	run = a.scan(0, nil, "--inventory", a.inventory(append(backed, lost...), intact), "--auto-purge")
-	assert.Contains(t, run.row("LOST_INDEX_00000").BlockedBy, "ELSEWHERE")
+	run := a.scan(0, nil, "--inventory", manifest, "--auto-purge")
+	assert.Contains(t, run.row("LOST_INDEX").BlockedBy, "GRQ lacks 13 of the 21")
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -64,6 +65,7 @@ func TestApply_Refuses(t *testing.T) {
 
 	assert.Contains(t, a.expectLosing(3, nil, "apply", dir, "--auto-purge").refusals(), "2 datasets would go", "the reviewed run's totals")
 	assert.Contains(t, a.Expect(2, "apply", dir, "--auto-purge", "--bucket", a.bucket.Sibling().Name).Stderr, "a report on "+a.bucket.URL())
+	assert.Contains(t, a.expectLosing(3, nil, "apply", dir, "--auto-purge", "--max-delete", "9", "--exclude", "ORPHAM").refusals(), "matches nothing")
 	assert.Contains(t, a.Expect(2, "apply", a.Home, "--auto-purge").Stderr, a.Home)
 
 	planFile := filepath.Join(reports[1].ID, reports[1].ID+".plan.jsonl")
@@ -150,6 +152,21 @@ func TestRestore_LeavesWhatALaterPurgeHid(t *testing.T) {
 
 	assert.Contains(t, a.Expect(0, "restore", journal, "--s3-endpoint", a.s3URL).Stdout, "data.h5 was deleted by somebody else")
 	assert.NotContains(t, a.dataKeys(), keys[1])
+}
+
+func TestRestore_DoesNotMakeAnIncompleteDatasetLookWhole(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	a.bucket.EnableVersioning()
+	keys := a.upload(longAgo, slcFolder+"ORPHAN")
+	dir := a.scan(0, keys, "--auto-purge").Reports[0].Dir
+	versions, err := a.bucket.Client.ListObjectVersions(t.Context(), &s3.ListObjectVersionsInput{Bucket: &a.bucket.Name, Prefix: &keys[1]})
+	require.NoError(t, err)
+	_, err = a.bucket.Client.DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: &a.bucket.Name, Key: &keys[1], VersionId: versions.Versions[0].VersionId})
+	require.NoError(t, err)
+
+	assert.Contains(t, a.Expect(1, "restore", dir).Stdout, "no longer has the purged version of "+keys[1])
+	assert.NotContains(t, a.dataKeys(), keys[0])
 }
 
 func TestRestore_SaysWhyItCannotWithoutVersions(t *testing.T) {

@@ -56,7 +56,7 @@ func execute(ctx context.Context, args []string) int {
 	if code, ok := errors.AsType[exitError](err); ok {
 		return int(code)
 	}
-	for line := range strings.Lines(err.Error()) {
+	for line := range strings.Lines(job.Redact(err.Error())) {
 		fmt.Fprintln(os.Stderr, "scrubber:", report.Printable(strings.TrimSpace(line)))
 	}
 	if !started {

@@ -49,15 +49,17 @@ func printRestored(w io.Writer, config *job.Config, restored []purge.Restored) e
 	var text strings.Builder
 	var findings, objects, bytes int64
 	for _, r := range restored {
-		findings, objects, bytes = findings+min(1, r.Objects), objects+r.Objects, bytes+r.Bytes
+		objects, bytes = objects+r.Objects, bytes+r.Bytes
 		if r.Failure != "" {
 			fmt.Fprintf(&text, "FAILED   %s\n", report.Printable(r.Path+": "+r.Failure))
 		} else if r.Skipped != "" {
 			fmt.Fprintf(&text, "skipped  %s\n", report.Printable(r.Path+": "+r.Skipped))
+		} else if r.Objects > 0 {
+			findings++
 		}
 	}
 	fmt.Fprintf(&text, "Restored %d of %d findings: %d objects, %s.\n", findings, len(restored), objects, humanize.Bytes(uint64(bytes)))
-	if objects > 0 {
+	if findings > 0 {
 		text.WriteString("They are orphans again. Index them, or name them in --exclude, before the next purge.\n")
 	}
 	_, err := io.WriteString(w, text.String())

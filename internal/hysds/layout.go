@@ -86,7 +86,7 @@ func (l *Layout) Place(dir string) Place {
 	bestLength, followed := 0, 0
 	for _, location := range l.locations {
 		length, whole := location.follow(dir)
-		if whole && length > bestLength && !l.reserved(dir[:length], location) {
+		if whole && (length > bestLength || length == bestLength && location.outranks(best, dir[:length-1])) && !l.reserved(dir[:length], location) {
 			best, bestLength = location, length
 		} else if !whole {
 			followed = max(followed, length)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,6 +25,8 @@ type Location struct {
 	segments []segment // those after prefix
 	// documentVersion says that the path's version is the one in the dataset's document.
 	documentVersion bool
+	// whole is the entry's match_pattern.
+	whole *regexp.Regexp
 }
 
 // segment is one folder level of a template.
@@ -71,7 +74,15 @@ func newLocation(entry *Entry, template string, browse bool) (*Location, error) 
 	}
 	_, versionIsGroup := groups["version"]
 	l.documentVersion = !versionIsGroup
-	return l, nil
+	l.whole, err = regexp.Compile(entry.MatchPattern)
+	return l, err
+}
+
+// outranks settles a tie with an earlier location of the same prefix. A folder can fit the groups of an entry
+// whose whole pattern HySDS would not have matched, so the entry that does match its name goes first.
+func (l *Location) outranks(earlier *Location, folder string) bool {
+	name := "/" + path.Base(folder)
+	return !l.browse && l.prefix == earlier.prefix && l.whole.MatchString(name) && !earlier.whole.MatchString(name)
 }
 
 // groups returns the entry's named groups. Those of the alternative pattern win, as they do in HySDS.

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"scrubber/internal/exclude"
 	"scrubber/internal/hysds"
 	"scrubber/internal/progress"
 	"scrubber/internal/store"
@@ -18,8 +19,10 @@ import (
 type archive struct {
 	layout     *hysds.Layout
 	scope      scope
-	exclusions exclusions
+	exclusions *exclude.Matcher
 	cutoff     time.Time
+	// inventoried says that it was read from an inventory.
+	inventoried bool
 
 	datasets map[string]*dataset
 	cohorts  map[cohortKey]*cohort
@@ -28,7 +31,6 @@ type archive struct {
 	strayLocks []store.Object
 	browse     amount
 	uploads    []openUpload
-	usedGlobs  []bool
 
 	// A listing comes in runs of keys with one folder, so the last answer is nearly always the next.
 	lastDir  string
@@ -60,18 +62,17 @@ type slot struct {
 
 func (s *Surveyor) newArchive(in scope) *archive {
 	return &archive{
-		layout: s.Layout, scope: in, exclusions: s.exclusions, cutoff: s.cutoff,
+		layout: s.Layout, scope: in, exclusions: s.exclusions.Matcher(), cutoff: s.cutoff,
 		datasets: map[string]*dataset{}, cohorts: map[cohortKey]*cohort{}, strays: map[string]*amount{},
-		usedGlobs: make([]bool, len(s.Exclude)),
 	}
 }
 
-// readArchive lists a scope, or takes it from the inventory, together with its open uploads.
-func (s *Surveyor) readArchive(ctx context.Context, in scope) (*archive, error) {
+// readArchive lists a scope, or takes it from an inventory, together with its open uploads.
+func (s *Surveyor) readArchive(ctx context.Context, in scope, inventory *s3scan.Inventory) (*archive, error) {
 	a, ranges := s.newArchive(in), in.ranges(s.Layout)
 	list := s.Bucket.ListRanges
-	if s.Inventory != nil {
-		list = s.Inventory.List
+	if inventory != nil {
+		list, a.inventoried = inventory.List, true
 	}
 	meter := progress.Start(s.Progress, "listing", "objects")
 	defer meter.Done()
@@ -106,7 +107,7 @@ func (a *archive) add(object store.Object) {
 	switch slot := a.slotOf(object.Key); {
 	case slot.dataset != nil:
 		slot.dataset.add(object)
-		slot.dataset.excluded = a.exclusions.match(object.Key, a.usedGlobs) || slot.dataset.excluded
+		slot.dataset.excluded = a.excludes(object.Key) || slot.dataset.excluded
 	case slot.other == nil || !a.scope.holdsKey(object.Key):
 	case slot.other.Browse:
 		a.browse.add(object)
@@ -118,8 +119,14 @@ func (a *archive) add(object store.Object) {
 			a.strays[slot.other.Folder] = &amount{}
 		}
 		a.strays[slot.other.Folder].add(object)
-		a.exclusions.match(object.Key, a.usedGlobs)
+		a.excludes(object.Key)
 	}
+}
+
+// excludes also tries what a lock or a .dataset.json is named after: the folder, or the dataset's id.
+func (a *archive) excludes(key string) bool {
+	stem := strings.TrimSuffix(strings.TrimSuffix(key, lockSuffix), datasetJSONSuffix)
+	return a.exclusions.Match(key) || len(stem) < len(key) && a.exclusions.Match(stem)
 }
 
 func (m *amount) add(object store.Object) {
@@ -137,7 +144,7 @@ func (a *archive) addUpload(upload store.Upload) {
 	} else if slot.other == nil || !a.scope.holdsKey(upload.Key) {
 		return
 	}
-	a.uploads = append(a.uploads, openUpload{upload, slot.dataset, a.exclusions.match(upload.Key, a.usedGlobs)})
+	a.uploads = append(a.uploads, openUpload{upload, slot.dataset, a.excludes(upload.Key)})
 }
 
 func (a *archive) slotOf(key string) *slot {

@@ -12,8 +12,6 @@ type census struct {
 	Days []dayCount `json:"days"`
 	// UploadBytes are in stale uploads that nothing keeps.
 	UploadBytes int64 `json:"upload_bytes"`
-	// Uninventoried, if set, is an old key that the inventory lacks, which proves these counts too low.
-	Uninventoried string `json:"uninventoried,omitempty"`
 }
 
 // dayCount counts the datasets of one cohort and upload day. Folders that hold only markers are left out.
@@ -44,7 +42,6 @@ func (l *load) add(other load) {
 func (c *census) add(other census) {
 	c.Days = append(c.Days, other.Days...)
 	c.UploadBytes += other.UploadBytes
-	c.Uninventoried = max(c.Uninventoried, other.Uninventoried)
 }
 
 func (c census) backsAnything() bool {
@@ -99,9 +96,8 @@ const (
 // coverage says where GRQ's silence can be believed. An expired or lost index looks just like orphans,
 // so an unindexed dataset is compared with its neighbours in time.
 type coverage struct {
-	firstBacked   map[cohort]day
-	periods       map[period]*contest
-	uninventoried string
+	firstBacked map[cohort]day
+	periods     map[period]*contest
 }
 
 type period struct {
@@ -113,7 +109,7 @@ type period struct {
 type contest struct{ backed, unindexed int64 }
 
 func newCoverage(c census) coverage {
-	cover := coverage{firstBacked: map[cohort]day{}, periods: map[period]*contest{}, uninventoried: c.Uninventoried}
+	cover := coverage{firstBacked: map[cohort]day{}, periods: map[period]*contest{}}
 	for _, row := range c.Days {
 		if first, known := cover.firstBacked[row.Cohort]; row.Backed > 0 && (!known || row.Day < first) {
 			cover.firstBacked[row.Cohort] = row.Day
@@ -136,8 +132,6 @@ func (c coverage) gap(of cohort, uploaded day) string {
 	first, anyBacked := c.firstBacked[of]
 	month, sameDay := c.periods[period{of, uploaded.month()}], c.periods[period{of, uploaded.String()}]
 	switch {
-	case c.uninventoried != "":
-		return fmt.Sprintf("the inventory is incomplete (it lacks %s), and only a run without it can tell whether GRQ covers the %s datasets", c.uninventoried, name)
 	case !anyBacked:
 		return fmt.Sprintf("GRQ backs no %s dataset", name)
 	case first > uploaded:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/sync/errgroup"
@@ -185,6 +186,9 @@ func (s *Surveyor) confirmDataset(ctx context.Context, f *finding.Finding, look 
 	waves := make([][]store.Object, roleCount)
 	for _, object := range l.members {
 		wave := roleOf(l.folder, object.Key)
+		if strings.HasSuffix(object.Key, datasetJSONSuffix) {
+			wave = roleDescriptor // left behind without the dataset's own, a nested one would block the next run
+		}
 		waves[wave] = append(waves[wave], object)
 	}
 	return purge.Order{Waves: waves}, nil
@@ -200,7 +204,7 @@ func (s *Surveyor) LookAgain(ctx context.Context, group []*finding.Finding) ([]s
 	for i, f := range group {
 		switch l := look.datasets[f.Path]; {
 		case look.catalog.backs(l.dataset) != unbacked || l.newest != 0 && !s.old(l.newest):
-			alarms[i] = "PUBLISHED WHILE IT WAS BEING DELETED, so it may lack files: restore or publish it again. The journal lists the deleted keys"
+			alarms[i] = "PUBLISHED WHILE IT WAS BEING DELETED, so it may lack files: publish it again, or on a versioned bucket run scrubber restore. The journal lists the deleted keys"
 		case f.Action == finding.Deleted && l.objects > 0:
 			alarms[i] = fmt.Sprintf("%s is still there after the delete: the store's listings or its replies are wrong", l.members[0].Key)
 		}

@@ -23,11 +23,20 @@ func (s *Surveyor) describe(plan *finding.Plan, j *judgement) {
 	}
 	plan.Notes = append(plan.Notes, s.namedFromAbove(j)...)
 	if s.Inventory != nil {
-		plan.Notes = append(plan.Notes, "backed datasets are counted from the inventory of "+stamp(s.Inventory.Created.Unix())+"; all others were listed live")
+		plan.Notes = append(plan.Notes, "backed datasets are counted from the inventory of "+stamp(s.Inventory.Created.Unix())+"; all others were listed live. "+
+			"Before it deletes an unindexed dataset, a purge counts its neighbours live, and may then keep it")
 	}
 
 	for _, doubt := range s.Layout.Doubts {
 		plan.Warnings = append(plan.Warnings, doubt.String())
+	}
+	for _, glob := range j.exclusions.Unused() {
+		problem := fmt.Sprintf("--exclude %q matches nothing: * stays within one folder name, and ** crosses folders", glob)
+		if slices.ContainsFunc(s.Spare, func(given string) bool { return strings.Contains(given, glob) }) {
+			plan.Refusals = append(plan.Refusals, problem)
+		} else if s.Shard == nil {
+			plan.Warnings = append(plan.Warnings, problem)
+		}
 	}
 	if s.Shard != nil {
 		return // one shard may well meet nothing
@@ -40,11 +49,6 @@ func (s *Surveyor) describe(plan *finding.Plan, j *judgement) {
 	}
 	if len(j.datasets) == 0 && len(s.Types) == 0 {
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf("no dataset lies under %q: if there should be some, check --datasets and --prefix", s.scope.folders))
-	}
-	for i, used := range j.usedGlobs {
-		if !used {
-			plan.Warnings = append(plan.Warnings, fmt.Sprintf("--exclude %q matches nothing: * stays within one folder name, and ** crosses folders", s.Exclude[i]))
-		}
 	}
 }
 

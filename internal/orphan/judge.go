@@ -43,7 +43,7 @@ type staleUpload struct {
 }
 
 func (s *Surveyor) judge(ctx context.Context, a *archive) (*judgement, error) {
-	if s.Inventory != nil {
+	if a.inventoried {
 		if err := s.confirmNominees(ctx, a); err != nil {
 			return nil, err
 		}
@@ -76,9 +76,6 @@ func (s *Surveyor) judge(ctx context.Context, a *archive) (*judgement, error) {
 		}
 	}
 	j.census = taker.census
-	if s.Inventory != nil {
-		return j, s.spotCheckInventory(ctx, j)
-	}
 	return j, nil
 }
 

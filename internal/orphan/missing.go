@@ -1,17 +1,14 @@
 package orphan
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"maps"
 	"slices"
 	"strings"
 
 	"scrubber/internal/finding"
 	"scrubber/internal/store"
-	"scrubber/s3scan"
 )
 
 // How many absent folders get a second look. After a listing it only catches what was published meanwhile;
@@ -53,7 +50,7 @@ func (s *Surveyor) findMissing(ctx context.Context, j *judgement) ([]finding.Fin
 			absent[row.Path] = row
 		}
 	}
-	return s.stillAbsent(ctx, j, slices.Collect(maps.Values(absent)))
+	return s.stillAbsent(ctx, slices.Collect(maps.Values(absent)))
 }
 
 // occupiedFolders returns the folders that are no dataset and have something in or below them.
@@ -79,60 +76,45 @@ func (a *archive) occupiedFolders() map[string]bool {
 	return occupied
 }
 
-func (s *Surveyor) stillAbsent(ctx context.Context, j *judgement, rows []finding.Finding) ([]finding.Finding, error) {
+func (s *Surveyor) stillAbsent(ctx context.Context, rows []finding.Finding) ([]finding.Finding, error) {
 	looks := secondLooksAfterListing
 	if s.Inventory != nil {
 		looks = secondLooksAfterInventory
 	}
+	// In dated layouts the last folders are the newest.
 	slices.SortFunc(rows, func(a, b finding.Finding) int { return strings.Compare(b.Path, a.Path) })
-	found := make([]store.Object, len(rows))
+	found := make([]bool, len(rows))
 	err := each(ctx, min(len(rows), looks), func(ctx context.Context, i int) (err error) {
-		found[i], err = s.anyObject(ctx, rows[i].Path)
+		found[i], err = s.holdsAnything(ctx, rows[i].Path)
 		return err
 	})
 	var absent []finding.Finding
 	for i, row := range rows {
-		if found[i].Key == "" {
-			if i >= looks && s.Inventory != nil {
-				row.Reason += " according to the inventory"
-			}
+		if i >= looks && s.Inventory != nil {
+			row.Reason += " according to the inventory"
+		}
+		if !found[i] {
 			absent = append(absent, row)
-		} else if s.Inventory != nil {
-			s.noteNotInventoried(j, found[i])
 		}
 	}
 	return absent, err
 }
 
-// anyObject returns an object below the folder, or the file of that name, or else the zero Object.
-func (s *Surveyor) anyObject(ctx context.Context, folder string) (store.Object, error) {
-	page, err := s.onePage(ctx, s3scan.Range{Prefix: folder + "/"})
-	if err != nil {
-		return store.Object{}, err
-	}
-	if len(page) > 0 {
-		return page[0], nil
-	}
-	file, err := s.Bucket.Stat(ctx, folder)
-	if errors.Is(err, fs.ErrNotExist) {
-		return store.Object{}, nil
-	}
-	return file, err
-}
+var errFound = errors.New("found")
 
-var errEnough = errors.New("one page is enough")
-
-// onePage returns some of a range's objects, and none only if it has none.
-func (s *Surveyor) onePage(ctx context.Context, of s3scan.Range) ([]store.Object, error) {
-	var objects []store.Object
-	err := s.Bucket.ListRanges(ctx, []s3scan.Range{of}, func(page []store.Object) error {
-		if len(page) == 0 {
-			return nil
+// holdsAnything reports whether a path is a folder with something in it, or a file.
+func (s *Surveyor) holdsAnything(ctx context.Context, path string) (bool, error) {
+	err := s.Bucket.List(ctx, path+"/", func(page []store.Object) error {
+		if len(page) > 0 {
+			return errFound
 		}
-		return cmp.Or(store.Collect(&objects)(page), errEnough)
+		return nil
 	})
-	if errors.Is(err, errEnough) {
-		return objects, nil
+	if errors.Is(err, errFound) {
+		return true, nil
 	}
-	return nil, err
+	if err != nil {
+		return false, err
+	}
+	return s.exists(ctx, path)
 }

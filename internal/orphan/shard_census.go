@@ -80,7 +80,7 @@ func (s *Surveyor) addCensus(ctx context.Context, total *census, number int, giv
 	if err != nil {
 		other := s.whole
 		other.share = s.Shard.share(number)
-		if counted, err = s.count(ctx, other); err != nil {
+		if counted, err = s.count(ctx, other, s.Inventory); err != nil {
 			return fmt.Errorf("count shard %d for the guards: %w", number, err)
 		}
 		// If its owner got there first, it may have purged while we listed, and its own census stands.

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"scrubber/grq"
+	"scrubber/internal/exclude"
 	"scrubber/internal/finding"
 	"scrubber/internal/hysds"
 	"scrubber/internal/purge"
@@ -39,6 +40,10 @@ type Options struct {
 	// Prefix is a folder to keep to.
 	Prefix  string
 	Exclude []string
+	// Spare are those of Exclude that were given to keep reviewed rows. One that matches nothing refuses the purge.
+	Spare []string
+	// Purging says that the plan will be carried out.
+	Purging bool
 
 	MinAge      time.Duration
 	AllowRecent bool
@@ -70,7 +75,7 @@ type Surveyor struct {
 
 	// whole is the run's scope, and scope this shard's part of it.
 	whole, scope scope
-	exclusions   exclusions
+	exclusions   *exclude.Globs
 	cutoff       time.Time
 	indices      []grq.Index
 	catalog      *catalog
@@ -87,7 +92,8 @@ func New(options Options) (*Surveyor, error) {
 		s.Prefix += "/"
 	}
 	var err error
-	if s.exclusions, err = newExclusions(s.Exclude, s.BucketName); err != nil {
+	keysOf := func(url string) []string { return hysds.AppendKeys(nil, url, s.BucketName) }
+	if s.exclusions, err = exclude.Compile(s.Exclude, keysOf); err != nil {
 		return nil, err
 	}
 	if s.whole, err = newScope(s.Layout, s.Types, s.Prefix); err != nil {
@@ -158,7 +164,7 @@ func (s *Surveyor) judgeOwnScope(ctx context.Context) (*judgement, error) {
 		if s.Shard != nil {
 			s.claim(reading, s.Shard.Number)
 		}
-		a, err = s.readArchive(reading, s.scope)
+		a, err = s.readArchive(reading, s.scope, s.Inventory)
 		return err
 	})
 	if err := group.Wait(); err != nil {
@@ -167,8 +173,8 @@ func (s *Surveyor) judgeOwnScope(ctx context.Context) (*judgement, error) {
 	return s.judge(ctx, a)
 }
 
-func (s *Surveyor) count(ctx context.Context, in scope) (census, error) {
-	a, err := s.readArchive(ctx, in)
+func (s *Surveyor) count(ctx context.Context, in scope, inventory *s3scan.Inventory) (census, error) {
+	a, err := s.readArchive(ctx, in, inventory)
 	if err != nil {
 		return census{}, err
 	}
@@ -179,23 +185,29 @@ func (s *Surveyor) count(ctx context.Context, in scope) (census, error) {
 	return j.census, nil
 }
 
-// countNeighbours widens a census to the whole of each cohort that has candidates, so that --prefix weakens no guard.
+// countNeighbours makes sure that coverage is judged by the whole of each cohort that has candidates. A --prefix may
+// have cut a cohort, and a stale or partial inventory may hide the very neighbours that show a lost index.
 func (s *Surveyor) countNeighbours(ctx context.Context, counted census) (census, error) {
+	inventory := s.Inventory
+	if s.Purging {
+		inventory = nil
+	}
 	cut := map[cohort]bool{}
 	wider := scope{types: s.Types}
 	for _, row := range counted.Days {
-		if row.Candidates.Datasets > 0 && !s.trusts(row.Cohort.Type, row.Day) && !under(row.Cohort.Prefix, s.whole.folders) && !cut[row.Cohort] {
+		whole := under(row.Cohort.Prefix, s.whole.folders) && inventory == s.Inventory
+		if row.Candidates.Datasets > 0 && !s.trusts(row.Cohort.Type, row.Day) && !whole && !cut[row.Cohort] {
 			cut[row.Cohort], wider.folders = true, append(wider.folders, row.Cohort.Prefix)
 		}
 	}
 	if len(cut) == 0 {
 		return counted, nil
 	}
-	widened, err := s.count(ctx, wider)
+	widened, err := s.count(ctx, wider, inventory)
 	if err != nil {
-		return census{}, fmt.Errorf("count the datasets around --prefix, to see whether GRQ covers it: %w", err)
+		return census{}, fmt.Errorf("count the neighbours of the unindexed datasets, to see whether GRQ covers them: %w", err)
 	}
-	return census{Uninventoried: max(counted.Uninventoried, widened.Uninventoried), Days: slices.Concat(
+	return census{Days: slices.Concat(
 		slices.DeleteFunc(slices.Clone(counted.Days), func(row dayCount) bool { return cut[row.Cohort] }),
 		slices.DeleteFunc(widened.Days, func(row dayCount) bool { return !cut[row.Cohort] }),
 	)}, nil

@@ -1,14 +1,9 @@
 package orphan
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"time"
 
 	"scrubber/internal/finding"
-	"scrubber/internal/hysds"
 )
 
 // The classes. The first two are only counted.
@@ -84,66 +79,6 @@ func (s *Surveyor) protection(key string, excluded bool) (keptBy string, blocked
 func (s *Surveyor) old(seconds int64) bool { return !at(seconds + 1).After(s.cutoff) }
 
 func stamp(seconds int64) string { return at(seconds).Format(time.DateTime) + " UTC" }
-
-// needsQuestions reports whether question has anything to ask about an orphan.
-func (s *Surveyor) needsQuestions(v verdict) bool {
-	return v.orphaned() && v.keptBy == "" && (v.hasContext && (s.Mozart != nil || !v.hasDescriptor) || v.hasLock() && v.objects == 1)
-}
-
-// question corrects an orphan's verdict by what no listing shows.
-func (s *Surveyor) question(ctx context.Context, v *verdict) error {
-	if v.hasLock() && v.objects == 1 {
-		if _, err := s.Bucket.Stat(ctx, v.folder); err == nil {
-			v.class, v.reason = Unrecognized, "an old Osaka lock on a single file, which is no dataset folder"
-			v.keptBy = "the lock is the only sign that the file is incomplete: check the file, then remove both by hand"
-			return nil
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	if v.hasContext && s.Mozart != nil {
-		s.askMozart(ctx, v)
-	}
-	if v.hasDescriptor || v.keptBy != "" {
-		return ctx.Err()
-	}
-	// Stores have ended listings early without saying so: absence from one never suffices.
-	descriptor, err := s.Bucket.Stat(ctx, v.folder+"/"+v.name()+datasetJSONSuffix)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case err != nil:
-		return err
-	case s.old(descriptor.Modified.Unix()):
-		return fmt.Errorf("%s/%s exists, but the listing left it out: this store's listings cannot be trusted", s.Bucket.URL(), descriptor.Key)
-	}
-	v.class, v.reason, v.keptBy = InFlight, "its .dataset.json was written after the listing", "it is being published"
-	return nil
-}
-
-func (s *Surveyor) askMozart(ctx context.Context, v *verdict) {
-	marker, err := s.readMarker(ctx, v.folder+"/"+publishContext)
-	status := hysds.JobUnknown
-	if err == nil && marker.PayloadID != "" {
-		status, err = s.Mozart.Status(ctx, marker.PayloadID)
-	}
-	if err != nil {
-		v.keptBy, v.blocked = fmt.Sprintf("whether its job still runs is unknown (%v): check --mozart-url and the file", err), true
-	} else if status.Active() {
-		v.class, v.keptBy = InFlight, "Mozart has its job as queued or running"
-		v.reason = "no GRQ document yet, and its _publish.context.json names the job " + marker.PayloadID
-	}
-}
-
-const maxMarkerSize = 1 << 20
-
-func (s *Surveyor) readMarker(ctx context.Context, key string) (hysds.Marker, error) {
-	text, _, err := s.Bucket.Read(ctx, key, maxMarkerSize)
-	if err != nil {
-		return hysds.Marker{}, err
-	}
-	return hysds.ParseMarker(text)
-}
 
 func (v verdict) finding() finding.Finding {
 	return finding.Finding{

@@ -109,11 +109,13 @@ func (e *execution) inGroups(ctx context.Context, doomed []*finding.Finding, mos
 type target struct {
 	Order
 	finding *finding.Finding
-	// firstDeleteBy is when the confirmation runs out. Zero means never.
-	firstDeleteBy time.Time
-	remaining     int
-	started, late bool
-	err           error
+	// confirmedUntil is when the last look at it runs out. Zero means never.
+	confirmedUntil time.Time
+	remaining      int
+	started, late  bool
+	// alarm says that a writer turned up in mid-delete.
+	alarm bool
+	err   error
 }
 
 func (t *target) active() bool { return t.err == nil && !t.late }
@@ -142,9 +144,9 @@ func (e *execution) purgeGroup(ctx context.Context, group []*finding.Finding) er
 }
 
 func (e *execution) confirm(ctx context.Context, group []*finding.Finding) ([]*target, error) {
-	var firstDeleteBy time.Time
+	var confirmedUntil time.Time
 	if e.Window > 0 {
-		firstDeleteBy = time.Now().Add(e.Window)
+		confirmedUntil = time.Now().Add(e.Window)
 	}
 	orders, err := e.Surveyor.Confirm(ctx, group)
 	if err != nil {
@@ -159,7 +161,7 @@ func (e *execution) confirm(ctx context.Context, group []*finding.Finding) ([]*t
 			group[i].Keep(finding.Kept, order.Keep)
 			continue
 		}
-		t := &target{Order: order, finding: group[i], firstDeleteBy: firstDeleteBy}
+		t := &target{Order: order, finding: group[i], confirmedUntil: confirmedUntil}
 		for _, wave := range order.Waves {
 			t.remaining += len(wave)
 		}

@@ -29,6 +29,7 @@ type purgedFinding struct {
 
 type purgedObject struct {
 	store.Object
+	wave int
 	// announced is when its journal entry was stored, by the storage's clock.
 	announced time.Time
 	// marker is empty if the purge was killed, or lost the reply, before it could record one.
@@ -87,7 +88,7 @@ func readHistory(ctx context.Context, s store.Store, folder string) (*history, e
 			}
 			purged.lastWave = entry.Wave
 			for _, object := range item.Objects {
-				purged.objects = append(purged.objects, purgedObject{object, file.Modified, markers[object.Key], foreign})
+				purged.objects = append(purged.objects, purgedObject{object, entry.Wave, file.Modified, markers[object.Key], foreign})
 			}
 		}
 	}

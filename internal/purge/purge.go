@@ -17,6 +17,9 @@ import (
 // A HySDS worker waits five seconds after SIGTERM, and the report is still to be written.
 const grace = 3 * time.Second
 
+// longestReminder is how long purges of a part of its scope go on warning of an unfinished purge.
+const longestReminder = 7 * 24 * time.Hour
+
 // Purge carries out plans on one store.
 type Purge struct {
 	Store    store.Store
@@ -60,14 +63,17 @@ func (p Purge) Execute(ctx context.Context, plan *finding.Plan) {
 	}
 }
 
-// inspect notes what a reader of the plan must know about the store, and returns the unfinished journals in scope.
+// inspect notes what a reader of the plan must know about the store, and returns the unfinished journals whose work this purge completes.
 func (p Purge) inspect(ctx context.Context, plan *finding.Plan, deletes bool) []openJournal {
 	if ctx.Err() != nil || plan.Failure != "" {
 		return nil
 	}
 	if bucket, ok := p.Store.(*store.S3); ok && deletes {
 		// Only the wording depends on this: the replies to the deletes say what was hidden.
-		plan.Versioned, _ = bucket.Versioned(ctx)
+		versioning, _ := bucket.Versioning(ctx)
+		if plan.Versioned = versioning == store.VersioningOn; versioning == store.VersioningSuspended {
+			warn(plan, "versioning is suspended: what was written while it was on is counted as freed, but stays as a noncurrent version. restore cannot undo a purge")
+		}
 	}
 	unfinished, err := unfinishedJournals(ctx, p.Store, p.Scope)
 	if err != nil {
@@ -78,7 +84,10 @@ func (p Purge) inspect(ctx context.Context, plan *finding.Plan, deletes bool) []
 			"Its journal is %s/%s; the next purge completes its work",
 			journal.Host, journal.Started.Format(time.RFC3339), p.Store.URL(), journal.Folder))
 	}
-	return unfinished
+	// Shards have other bounds each day, so some journals are never covered by any one purge.
+	return slices.DeleteFunc(unfinished, func(journal openJournal) bool {
+		return !p.Scope.Covers(journal.Scope) && p.Store.Now().Sub(journal.Started) < longestReminder
+	})
 }
 
 func (p Purge) underLock(ctx context.Context, plan *finding.Plan, doomed []*finding.Finding, unfinished []openJournal) {

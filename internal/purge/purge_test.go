@@ -113,6 +113,37 @@ func TestExecute_ConfirmsAgainWhatMissedTheWindow(t *testing.T) {
 	}
 }
 
+// longDelete is one finding with a minute's worth of objects, whose writer turns up at a given time.
+type longDelete struct {
+	objects  []store.Object
+	writerAt time.Time
+}
+
+func (l longDelete) Confirm(context.Context, []*finding.Finding) ([]Order, error) {
+	return []Order{{Waves: [][]store.Object{l.objects}}}, nil
+}
+
+func (l longDelete) LookAgain(context.Context, []*finding.Finding) ([]string, error) {
+	if time.Now().After(l.writerAt) {
+		return []string{"a writer"}, nil
+	}
+	return []string{""}, nil
+}
+
+func TestExecute_WatchesADeleteThatOutlastsTheWindow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newMemoryStore()
+		plan, surveyor := planOf(m, 30), longDelete{writerAt: time.Now().Add(15 * time.Second)}
+		plan.Findings = plan.Findings[:1]
+		for _, key := range m.keys("data/") {
+			surveyor.objects = append(surveyor.objects, store.Object{Key: key})
+		}
+		Purge{Store: m, Surveyor: surveyor, AutoPurge: true, Rate: 1, Window: 10 * time.Second}.Execute(t.Context(), plan)
+		assert.Equal(t, "a writer", plan.Findings[0].BlockedBy)
+		assert.InDelta(t, 20, plan.Findings[0].DeletedObjects, 5)
+	})
+}
+
 func TestExecute_StopsWhenTheLeaseIsLost(t *testing.T) {
 	for cause, lose := range map[string]func(m *memoryStore){
 		"lost to somebody else": func(m *memoryStore) {

@@ -1,10 +1,10 @@
 package purge
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,8 +14,11 @@ import (
 	"scrubber/internal/store"
 )
 
-// ErrUnversioned means that a purge freed its data, so that nothing can bring it back.
-var ErrUnversioned = errors.New("the bucket keeps no versions, so deleted objects are gone for good: turn on versioning before the next purge")
+var (
+	errUnversioned = errors.New("the bucket keeps no versions, so deleted objects are gone for good: turn on versioning before the next purge")
+	errSuspended   = errors.New("versioning is suspended, so no delete marker can be lifted safely. " +
+		"What was written while it was on is still there as a noncurrent version: copy that back by hand")
+)
 
 // Restored is what became of one finding of a purge.
 type Restored struct {
@@ -36,8 +39,13 @@ func Restore(ctx context.Context, bucket *store.S3, journal string, wanted func(
 		return nil, err
 	}
 	if !history.hidData {
-		if versioned, err := bucket.Versioned(ctx); err != nil || !versioned {
-			return nil, cmp.Or(err, ErrUnversioned)
+		switch versioning, err := bucket.Versioning(ctx); {
+		case err != nil:
+			return nil, err
+		case versioning == store.VersioningSuspended:
+			return nil, errSuspended
+		case versioning != store.VersioningOn:
+			return nil, errUnversioned
 		}
 	}
 	history.findings = slices.DeleteFunc(history.findings, func(p *purgedFinding) bool { return !wanted(p.path) })
@@ -76,43 +84,47 @@ func (p *purgedFinding) restore(ctx context.Context, bucket *store.S3, result *R
 	for _, version := range versions {
 		byKey[version.Key] = append(byKey[version.Key], version)
 	}
-	if newer := p.newerData(versions); newer != "" {
-		result.Skipped = fmt.Sprintf("%s was written after the purge, and old files are never mixed into newer data", newer)
-		return nil
-	}
-	// Last wave first: the file that makes a dataset look whole comes back last.
+	// Last wave first: the file that makes a dataset look whole comes back last, and only if it is whole.
+	newer, gapInWave := p.newerData(byKey), -1
+	var lost error
 	for _, object := range slices.Backward(p.objects) {
-		markers, why := object.markersToLift(byKey[object.Key])
-		result.Skipped = cmp.Or(result.Skipped, why)
-		for _, marker := range slices.Backward(markers) {
-			if err := bucket.LiftMarker(ctx, marker); err != nil {
-				return err
+		state := object.stateIn(byKey[object.Key])
+		switch {
+		case state.fate == visible:
+		case newer != "" && state.fate != raced:
+			result.Skipped = newer + " was written after the purge began, and old files are never mixed into newer data"
+		case state.fate == expired:
+			lost, gapInWave = fmt.Errorf("the bucket no longer has the purged version of %s", object.Key), max(gapInWave, object.wave)
+		case state.fate == hiddenByOthers:
+			result.Skipped, gapInWave = object.Key+" was deleted by somebody else", max(gapInWave, object.wave)
+		case object.wave == 0 && gapInWave > 0:
+		default:
+			for _, marker := range slices.Backward(state.markers) {
+				if err := bucket.LiftMarker(ctx, marker); err != nil {
+					return err
+				}
 			}
-		}
-		if len(markers) > 0 {
 			result.Objects++
-			result.Bytes += object.Size
+			result.Bytes += state.data.Size
 		}
 	}
-	return nil
+	return lost
 }
 
-// newerData names a visible object of the finding that the purge did not know.
-func (p *purgedFinding) newerData(versions []store.Version) string {
-	journaled := map[string]purgedObject{}
+// newerData names an object of the finding that was written after the purge had confirmed it.
+func (p *purgedFinding) newerData(byKey map[string][]store.Version) string {
+	journaled := map[string]bool{}
 	for _, object := range p.objects {
-		journaled[object.Key] = object
+		journaled[object.Key] = true
+		if state := object.stateIn(byKey[object.Key]); state.fate == raced || state.fate == visible && !object.is(state.data) {
+			return object.Key
+		}
 	}
-	for _, version := range versions {
-		if !version.Latest || version.Marker {
-			continue
-		}
-		object, known := journaled[version.Key]
-		if known && !object.is(version) {
-			return version.Key
-		}
-		if !known && strings.HasPrefix(version.Key, p.path+"/") && version.Modified.After(p.objects[0].announced.Add(-confirmSlack)) {
-			return version.Key
+	since := p.objects[0].announced.Add(-confirmSlack)
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		if !journaled[key] && strings.HasPrefix(key, p.path+"/") &&
+			slices.ContainsFunc(byKey[key], func(v store.Version) bool { return v.Latest && !v.Marker && v.Modified.After(since) }) {
+			return key
 		}
 	}
 	return ""
@@ -125,27 +137,50 @@ func (o purgedObject) is(version store.Version) bool {
 	return version.Size == o.Size && (o.ETag == "" || version.ETag == o.ETag) && version.Modified.Sub(o.Modified).Abs() < time.Second
 }
 
-// markersToLift returns the markers that hide the object, newest first, if all are this purge's. Else it says why not.
-func (o purgedObject) markersToLift(versions []store.Version) (markers []store.Version, why string) {
+// fate is what has become of a purged object.
+type fate int
+
+const (
+	visible fate = iota
+	hidden
+	// raced means that the purge hid a version that a publisher had written in that very moment.
+	raced
+	hiddenByOthers
+	expired
+)
+
+type objectState struct {
+	fate fate
+	// data is the key's newest version, and markers those above it, newest first.
+	data    store.Version
+	markers []store.Version
+}
+
+func (o purgedObject) stateIn(versions []store.Version) objectState {
 	newest := slices.IndexFunc(versions, func(v store.Version) bool { return !v.Marker })
 	if newest < 0 {
-		return nil, fmt.Sprintf("the bucket no longer has a version of %s", o.Key)
+		return objectState{fate: expired}
 	}
-	data := versions[newest]
-	if data.Latest {
-		return nil, ""
-	}
-	if !o.is(data) {
-		return nil, fmt.Sprintf("%s was written again after the purge, or the purged version has expired", o.Key)
-	}
+	state := objectState{data: versions[newest]}
 	// A retried request leaves more than one marker. Those from before the data lie beneath it and hide nothing.
 	for _, version := range versions {
-		if version.Marker && (version.Latest || version.Modified.After(data.Modified)) {
-			if !o.made(version) {
-				return nil, fmt.Sprintf("%s was deleted by somebody else", o.Key)
-			}
-			markers = append(markers, version)
+		if version.Marker && (version.Latest || version.Modified.After(state.data.Modified)) {
+			state.markers = append(state.markers, version)
 		}
 	}
-	return markers, ""
+	switch {
+	case state.data.Latest:
+		state.fate = visible
+	case slices.ContainsFunc(state.markers, func(marker store.Version) bool { return !o.made(marker) }):
+		state.fate = hiddenByOthers
+	case o.is(state.data):
+		state.fate = hidden
+	case !state.data.Modified.After(o.Modified):
+		state.fate = expired
+	case slices.ContainsFunc(state.markers, func(marker store.Version) bool { return marker.ID == o.marker }):
+		state.fate = raced
+	default:
+		state.fate = hiddenByOthers
+	}
+	return state
 }

@@ -1,12 +1,33 @@
 package purge
 
-import "scrubber/s3scan"
+import (
+	"slices"
+	"strings"
+
+	"scrubber/s3scan"
+)
 
 // Scope is the keys that a purge may touch. The empty scope is the whole store.
 type Scope []s3scan.Range
 
 // Folder returns the scope of everything below a folder, which is empty or ends in a slash.
 func Folder(folder string) Scope { return Scope{{Prefix: folder}} }
+
+// Covers reports whether each range of other lies within one of this scope's.
+func (s Scope) Covers(other Scope) bool {
+	if len(s) == 0 {
+		return true
+	}
+	if len(other) == 0 {
+		other = Folder("")
+	}
+	return !slices.ContainsFunc(other, func(inner s3scan.Range) bool {
+		return !slices.ContainsFunc(s, func(outer s3scan.Range) bool {
+			return strings.HasPrefix(inner.Prefix, outer.Prefix) && inner.After >= outer.After &&
+				(outer.Until == "" || inner.Until != "" && inner.Until <= outer.Until)
+		})
+	})
+}
 
 // Overlaps reports whether some key could lie in both scopes.
 func (s Scope) Overlaps(other Scope) bool {

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"scrubber/internal/finding"
 	"scrubber/internal/store"
 )
 
@@ -79,6 +81,9 @@ func (e *execution) send(ctx context.Context, batches [][]victim, atOnce int, re
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
+			if err := e.watch(ctx, batch); err != nil {
+				return err
+			}
 			if batch, sendBy := e.admit(batch); len(batch) > 0 {
 				remove(batch, sendBy)
 			}
@@ -88,17 +93,49 @@ func (e *execution) send(ctx context.Context, batches [][]victim, atOnce int, re
 	return senders.Wait()
 }
 
-// admit drops the victims of targets that are too late to start, and returns when the others' confirmation runs out.
+// watch takes a fresh look at the targets whose deletion has outlasted the window, and halts those that have a writer.
+func (e *execution) watch(ctx context.Context, batch []victim) error {
+	watcher, isWatcher := e.Surveyor.(Watcher)
+	var due []*target
+	var findings []*finding.Finding
+	e.mu.Lock()
+	for _, v := range batch {
+		if t := v.target; isWatcher && e.Window > 0 && t.started && !t.alarm && time.Now().After(t.confirmedUntil) && !slices.Contains(due, t) {
+			due, findings = append(due, t), append(findings, t.finding)
+		}
+	}
+	e.mu.Unlock()
+	if len(due) == 0 {
+		return nil
+	}
+	alarms, err := watcher.LookAgain(ctx, findings)
+	if err != nil {
+		return fmt.Errorf("look again during a long delete: %w", err)
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for i, t := range due {
+		if t.confirmedUntil = time.Now().Add(e.Window); alarms[i] != "" {
+			t.alarm, t.err = true, errors.New(alarms[i])
+		}
+	}
+	return nil
+}
+
+// admit drops the victims of targets that are halted or too late to start, and returns when the others' confirmation runs out.
 func (e *execution) admit(batch []victim) (admitted []victim, sendBy time.Time) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, v := range batch {
 		t := v.target
-		if !t.started && !t.firstDeleteBy.IsZero() {
-			if t.late = t.late || time.Until(t.firstDeleteBy) < e.Window/sendMarginShare; t.late {
+		if t.alarm {
+			continue
+		}
+		if !t.started && !t.confirmedUntil.IsZero() {
+			if t.late = t.late || time.Until(t.confirmedUntil) < e.Window/sendMarginShare; t.late {
 				continue
 			}
-			sendBy = t.firstDeleteBy
+			sendBy = t.confirmedUntil
 		}
 		t.started = true
 		admitted = append(admitted, v)

@@ -19,13 +19,22 @@ type Version struct {
 	Latest bool
 }
 
-// Versioned reports whether a delete hides data instead of freeing it.
-func (s *S3) Versioned(ctx context.Context) (bool, error) {
+// Versioning says whether a delete hides data instead of freeing it.
+type Versioning = types.BucketVersioningStatus
+
+// A bucket that never kept versions has neither.
+const (
+	VersioningOn        = types.BucketVersioningStatusEnabled
+	VersioningSuspended = types.BucketVersioningStatusSuspended
+)
+
+// Versioning asks for the bucket's.
+func (s *S3) Versioning(ctx context.Context) (Versioning, error) {
 	reply, err := s.client.GetBucketVersioning(ctx, &s3.GetBucketVersioningInput{Bucket: &s.bucket})
 	if err != nil {
-		return false, s.failed("read the versioning of", "", err)
+		return "", s.failed("read the versioning of", "", err)
 	}
-	return reply.Status == types.BucketVersioningStatusEnabled, nil
+	return reply.Status, nil
 }
 
 // Versions returns every version of the keys that start with prefix.
@@ -62,8 +71,9 @@ func (s *S3) Versions(ctx context.Context, prefix string) ([]Version, error) {
 
 // LiftMarker removes a delete marker, which brings back the version beneath it. It refuses to remove data.
 func (s *S3) LiftMarker(ctx context.Context, marker Version) error {
-	if !marker.Marker || marker.ID == "" {
-		return s.failed("restore", marker.Key, errors.New("the version is no delete marker"))
+	// While versioning is suspended, the next write takes over the ID "null".
+	if !marker.Marker || marker.ID == "" || marker.ID == "null" {
+		return s.failed("restore", marker.Key, errors.New("the version is no delete marker with an ID of its own"))
 	}
 	_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + marker.Key), VersionId: &marker.ID})
 	return s.failed("restore", marker.Key, err)
