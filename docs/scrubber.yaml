@@ -66,6 +66,19 @@ compact:
 #   force: false
 #   unsafe-heap-min-age: 24h
 
+## scrubber aggregate partitions and files. `scrubber run` does not aggregate.
+aggregate:
+#   layer: property
+#   combined: false
+#   mixed-as-text: false
+#   by: year                              # partitions
+#   single-file: false
+#   how: union
+#   partition: [202106]
+#   admin-level: 2                        # files
+#   from-admin: [US-MA-MI]
+#   output-dir: core
+
 ## Iceberg. Secrets: SCRUBBER_ICEBERG_CATALOG_TOKEN, SCRUBBER_ICEBERG_CATALOG_CREDENTIAL.
 iceberg:
 #   catalog: https://catalog.example.org  # or sqlite:///FILE, or glue

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -113,7 +114,7 @@ func TestConfig_TheCommentedExampleHasEverySetting(t *testing.T) {
 	c, err = configFrom(t, regexp.MustCompile(`(?m)^# ( *[a-z0-9-]+: )`).ReplaceAllString(string(example), "$1"))
 	require.NoError(t, err)
 	c.each(func(name string, flag *pflag.Flag) {
-		forOneRun := strings.HasPrefix(name, "shard") || name == "config" || name == "iceberg.resume"
+		forOneRun := strings.HasPrefix(name, "shard") || slices.Contains([]string{"config", "iceberg.resume", "aggregate.recipe"}, name)
 		assert.True(t, flag.Changed || has(flag, secret) || forOneRun, "%s is not in the example", name)
 	})
 }

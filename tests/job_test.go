@@ -151,7 +151,7 @@ func TestJobSaysThatTheClusterCannotPublishItsReport(t *testing.T) {
 }
 
 func TestJobPointsOutWarnings(t *testing.T) {
-	sh := newHysdsSite(t).jobFolder(`"exclude": "slc-01, slc-05",`)
+	sh := newHysdsSite(t).jobFolder(`"exclude": "slc-1",`)
 	sh.Expect(0, jobCommand(t)...)
 	assert.Contains(t, sh.Read("_alt_msg.txt"), "warnings: see the details")
 	assert.Contains(t, sh.Read("_alt_msg_details.txt"), "matches nothing")
