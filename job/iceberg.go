@@ -48,18 +48,17 @@ func icebergStage(stage string, plan tablePlanner) Stage {
 	}
 }
 
-// OpenLake connects to the Iceberg catalog of the settings.
-func OpenLake(ctx context.Context, c *Config, connection *store.Connection) (*lake.Lake, error) {
-	settings := c.Iceberg.Catalog
-	settings.URI, settings.Profile, settings.Region = lake.AnchorURI("", settings.URI), c.Connection.Profile, c.Connection.Region
+func (s *Session) openLake(ctx context.Context) (*lake.Lake, error) {
+	settings := s.Config.Iceberg.Catalog
+	settings.Profile, settings.Region = s.Config.Connection.Profile, s.Config.Connection.Region
 	return lake.Open(ctx, settings, func(ctx context.Context, location string) (store.Store, error) {
-		return store.Open(ctx, connection, location)
+		return store.Open(ctx, s.Connection, location)
 	})
 }
 
 // maintain goes on to the next table when one fails or is refused.
 func (s *Session) maintain(ctx context.Context, stage string, names []lake.Name, plan tablePlanner) ([]*finding.Plan, error) {
-	opened, err := OpenLake(ctx, s.Config, s.Connection)
+	opened, err := s.openLake(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -282,3 +282,15 @@ func upsetAndFinish(t *testing.T, command string, n int64, happen upset) bool {
 	}
 	return reached
 }
+
+func TestIcebergOrphansCanBeRestored(t *testing.T) {
+	l := newLakeShell(t)
+	l.Bucket.EnableVersioning()
+	l.writeSample()
+	keys := l.Keys()
+	l.iceberg(0, "orphans", sampletable.Name, "--auto-purge", "--out", "purge")
+	require.Equal(t, []string{sampleStray}, l.Gone(keys))
+	dir, _ := l.reportIn("purge")
+	l.Expect(0, "restore", dir)
+	assert.Equal(t, keys, l.Keys())
+}
