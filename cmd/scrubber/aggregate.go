@@ -53,7 +53,7 @@ The originals stay unless --auto-purge is given, which removes them once the out
 // limitHeap trades the collector's work for memory up to a limit. A roll-up makes garbage quickly, and keeps little.
 func limitHeap(*cobra.Command, []string) {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(400 << 20)
+		debug.SetMemoryLimit(352 << 20)
 		debug.SetGCPercent(400)
 	}
 }

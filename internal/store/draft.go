@@ -10,10 +10,15 @@ import (
 	"os"
 	"path"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // draftMark is in the name of a local draft. No pattern such as *.parquet matches that name.
 const draftMark = ".tmp-draft-"
+
+// syncFrom is the size of a write that is worth sending to the disk at once.
+const syncFrom = 1 << 20
 
 // Draft is a file too large for memory on its way to a key. Nothing changes at the key until Commit.
 type Draft struct {
@@ -23,6 +28,8 @@ type Draft struct {
 	size  int64
 	// temporary is the draft's own key in a local store, where committing is a rename and needs no space.
 	temporary string
+	// syncing moves what has been written to the disk in the background, so that Seal has little to wait for.
+	syncing errgroup.Group
 }
 
 // NewDraft starts a draft: beside the key in a local store, else in the temporary folder.
@@ -37,6 +44,7 @@ func NewDraft(s Store, key string) (draft *Draft, err error) {
 	if err := local.root.MkdirAll(folder, 0o777); err != nil {
 		return nil, local.failed("write", key, err)
 	}
+	draft.syncing.SetLimit(1)
 	draft.temporary = key + draftMark + rand.Text()[:10]
 	draft.file, err = local.root.OpenFile(draft.temporary, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
 	return draft, local.failed("write", key, err)
@@ -85,14 +93,16 @@ func (d *Draft) failed(err error) error {
 // Write appends to the draft.
 func (d *Draft) Write(data []byte) (int, error) {
 	written, err := d.file.Write(data)
-	d.size += int64(written)
+	if d.size += int64(written); d.temporary != "" && written >= syncFrom {
+		d.syncing.TryGo(d.file.Sync)
+	}
 	return written, d.failed(err)
 }
 
 // Seal ends the writing, and returns the content for checking. A full disk shows by now.
 func (d *Draft) Seal() (content *io.SectionReader, err error) {
 	if d.temporary != "" {
-		err = d.file.Sync()
+		err = errors.Join(d.syncing.Wait(), d.file.Sync())
 	}
 	return io.NewSectionReader(d.file, 0, d.size), d.failed(err)
 }

@@ -68,11 +68,8 @@ func (b Batch) Filter(keep func(row int) bool) (Batch, error) {
 	return b.Take(rows)
 }
 
-// Concat joins one or more batches of the same columns.
+// Concat copies one or more batches of the same columns into one.
 func Concat(batches []Batch) (Batch, error) {
-	if len(batches) == 1 {
-		return batches[0], nil
-	}
 	joined := Batch{Arrays: make([]arrow.Array, len(batches[0].Arrays))}
 	for _, batch := range batches {
 		joined.Rows += batch.Rows

@@ -7,6 +7,9 @@ import (
 	"scrubber/internal/aggregate/spill"
 )
 
+// stride is how many rows are looked up together.
+const stride = 256
+
 // keyIndex numbers distinct keys in the order first seen. The zero value is empty.
 type keyIndex struct {
 	keys spill.Keys
@@ -25,7 +28,6 @@ type slot struct {
 func (x *keyIndex) number(keys spill.Keys, hashes []uint32) []int32 {
 	x.reserve(x.keys.Len() + len(hashes))
 	numbers := make([]int32, len(hashes))
-	const stride = 256
 	var slots [stride]slot
 	var known [stride][]byte
 	for first := 0; first < len(hashes); first += stride {

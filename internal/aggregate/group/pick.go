@@ -84,26 +84,13 @@ func (p *picker) add(values arrow.Array, placed placement) error {
 		return nil
 	}
 	p.picks = extend(p.picks, placed.count)
-	order, present, last := placed.ranks, frame.Present(values), p.function == Last
-	switch p.function {
-	case Min, Max:
+	order := placed.ranks
+	if p.function == Min || p.function == Max {
 		order = ranks(values, p.function == Max)
-	case anyOne:
-		order = nil
+	} else if order == nil || p.function == anyOne {
+		order = make([]uint64, values.Len())
 	}
-	var winners []int32
-	for row, group := range placed.groups {
-		var rank uint64
-		if order != nil {
-			rank = order[row]
-		}
-		if best := &p.picks[group]; (best.place == 0 || rank < best.rank != last) && (present == nil || present.Has(int64(row))) {
-			if best.place >= 0 {
-				winners = append(winners, group)
-			}
-			*best = pick{rank, ^int32(row)}
-		}
-	}
+	winners := p.contest(placed.groups, order, frame.Present(values))
 	for i, group := range winners {
 		winners[i], p.picks[group].place = ^p.picks[group].place, int32(p.heldRows+i+1)
 	}
@@ -116,6 +103,32 @@ func (p *picker) add(values arrow.Array, placed placement) error {
 	}
 	return nil
 }
+
+// contest puts each row that beats its group's pick in its place, and returns the groups that have a new one.
+func (p *picker) contest(groups []int32, ranks []uint64, present frame.Bits) (changed []int32) {
+	last := p.function == Last
+	// Fetching picks in a loop without branches lets the processor wait for many at once.
+	var fetched [stride]pick
+	for first := 0; first < len(groups); first += stride {
+		some := groups[first:min(first+stride, len(groups))]
+		for i, group := range some {
+			fetched[i] = p.picks[group]
+		}
+		for i, group := range some {
+			row, best := first+i, &p.picks[group]
+			if !fetched[i].losesTo(ranks[row], last) || !best.losesTo(ranks[row], last) || present != nil && !present.Has(int64(row)) {
+				continue
+			}
+			if best.place >= 0 {
+				changed = append(changed, group)
+			}
+			*best = pick{ranks[row], ^int32(row)}
+		}
+	}
+	return changed
+}
+
+func (p pick) losesTo(rank uint64, last bool) bool { return p.place == 0 || (rank < p.rank) != last }
 
 func (p *picker) hold(values arrow.Array) {
 	p.held, p.heldRows, p.heldBytes = append(p.held, values), p.heldRows+values.Len(), p.heldBytes+int(values.Data().SizeInBytes())

@@ -3,14 +3,9 @@ package spill
 import (
 	"bytes"
 	"context"
-	"errors"
 	"math/rand/v2"
 	"slices"
 	"sort"
-
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"scrubber/internal/aggregate/frame"
 )
@@ -29,7 +24,7 @@ type Sorting struct {
 	Then func(frame.Batch) frame.Key
 	// Grouped asks for the Starts of each run.
 	Grouped bool
-	// Keys visits the columns By alone, for a sample.
+	// Keys visits the columns By alone, for a sample, in any order.
 	Keys, Rows Rows
 	// Count and RowBytes are estimates.
 	Count    int64
@@ -92,7 +87,7 @@ func (s Sorting) splitters() ([][]byte, error) {
 		return nil, nil
 	}
 	stride := int(s.Count/int64(count*samplesPerBucket)) + 1
-	random := rand.New(rand.NewPCG(1, 1)) //nolint:gosec // A fixed stride could keep in step with the data.
+	random := rand.New(rand.NewPCG(1, 1)) // A fixed stride could keep in step with the data.
 	var samples [][]byte
 	row := 0
 	err := s.Keys(func(batch frame.Batch) error {
@@ -122,44 +117,7 @@ func (s Sorting) deal(batch frame.Batch, splitters [][]byte) (deal, error) {
 	if err != nil {
 		return deal{}, err
 	}
-
-	fields := make([]arrow.Field, len(dealt.Arrays))
-	for i, values := range dealt.Arrays {
-		fields[i] = arrow.Field{Type: values.DataType(), Nullable: true}
-	}
-	record := array.NewRecordBatch(arrow.NewSchema(fields, nil), dealt.Arrays, int64(dealt.Rows))
-	data := bytes.NewBuffer(borrow(dealt.Bytes() + len(starts)*(512+256*len(fields))))
-	offsets := make([]int64, len(starts))
-	for bucket := range len(starts) - 1 {
-		if from, to := starts[bucket], starts[bucket+1]; from < to {
-			writer := ipc.NewWriter(data, ipc.WithSchema(record.Schema()))
-			if err := errors.Join(writer.Write(record.NewSlice(int64(from), int64(to))), writer.Close()); err != nil {
-				return deal{}, err
-			}
-		}
-		offsets[bucket+1] = int64(data.Len())
-	}
-	return deal{data: data.Bytes(), starts: offsets}, nil
-}
-
-// decode joins the pieces of a bucket, each of which is an Arrow stream of one record.
-func decode(data []byte) (frame.Batch, error) {
-	var pieces []frame.Batch
-	for streams := bytes.NewReader(data); streams.Len() > 0; {
-		reader, err := ipc.NewReader(streams)
-		if err != nil {
-			return frame.Batch{}, err
-		}
-		for reader.Next() {
-			record := reader.RecordBatch()
-			record.Retain()
-			pieces = append(pieces, frame.Batch{Rows: int(record.NumRows()), Arrays: record.Columns()})
-		}
-		if reader.Err() != nil {
-			return frame.Batch{}, reader.Err()
-		}
-	}
-	return frame.Concat(pieces)
+	return encode(dealt, starts)
 }
 
 func (s Sorting) run(batch frame.Batch) Run {
