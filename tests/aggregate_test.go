@@ -68,7 +68,7 @@ func TestAggregatePartitions(t *testing.T) {
 		january := r.putMonth("202101", "x,1", "y,2")
 		r.putMonth("202102", "z,3")
 
-		assert.Contains(t, r.Expect(0, command...).Stdout, "written from 2 inputs, with 3 rows")
+		assert.Contains(t, r.Expect(0, command...).Stdout, "wrote "+allMonths+": 3 rows after merging 2 inputs")
 		assert.Len(t, r.keys(), 6)
 
 		refused := r.Expect(3, append(command, "--how", "replace", "--partition", "202102")...)

@@ -233,15 +233,12 @@ func describe(result merge.Result, inputs int) string {
 	count := func(n int64, noun string) string {
 		return humanize.Comma(n) + " " + english.PluralWord(int(n), noun, "")
 	}
-	text := fmt.Sprintf("written from %s, with %s", count(int64(inputs), "input"), count(result.Rows, "row"))
-	if result.Unchanged {
-		return fmt.Sprintf("up to date with its %s, with %s", count(int64(inputs), "input"), count(result.Rows, "row"))
-	}
+	text := count(result.Rows, "row") + " after merging " + count(int64(inputs), "input")
 	if result.Known > 0 {
-		text += "; it already had " + humanize.Comma(result.Known) + " of theirs"
+		text += "; it already had " + humanize.Comma(result.Known) + " of their rows"
 	}
 	if result.Replaced > 0 {
-		text += "; they replace " + humanize.Comma(result.Replaced) + " that it had"
+		text += "; " + count(result.Replaced, "old row") + " gave way"
 	}
 	return text
 }

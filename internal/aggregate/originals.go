@@ -30,7 +30,11 @@ type originals map[string]original
 func (r *rollUp) record(t task, m merge.Merge, result merge.Result) {
 	output, sidecars := result.Files, result.Files.Sidecars()
 	summary := describe(result, len(m.Inputs))
-	r.plan.Notes = append(r.plan.Notes, output.Name()+" is "+summary)
+	verb := "wrote "
+	if result.Unchanged {
+		verb = "up to date: "
+	}
+	r.plan.Notes = append(r.plan.Notes, verb+output.Key+": "+summary)
 	if result.Combined {
 		sidecars = nil
 	}
@@ -39,12 +43,12 @@ func (r *rollUp) record(t task, m merge.Merge, result merge.Result) {
 	r.plan.Findings = append(r.plan.Findings, written)
 
 	if stale := output.Sidecars(); result.Combined && len(stale) > 0 {
-		r.doom(t.unit, Superseded, "its geometry is in "+output.Key, original{proof: []table.Files{output}, waves: [][]store.Object{stale}})
+		r.doom(t.unit, Superseded, "its geometry is in "+path.Base(output.Key), original{proof: []table.Files{output}, waves: [][]store.Object{stale}})
 	}
 	for _, in := range m.Inputs {
 		// The main file goes first: left without its sidecar, it would pass for a table that has no geometry.
 		waves := slices.DeleteFunc([][]store.Object{{in.Main}, in.Sidecars()}, func(wave []store.Object) bool { return len(wave) == 0 })
-		r.doom(recipe.UnitOf(path.Base(in.Key)), Original, "its rows are in "+output.Key, original{proof: []table.Files{output, in.Files}, waves: waves})
+		r.doom(recipe.UnitOf(path.Base(in.Key)), Original, "its rows are in "+path.Base(output.Key), original{proof: []table.Files{output, in.Files}, waves: waves})
 	}
 }
 

@@ -56,7 +56,12 @@ func (f *File) open(content *io.SectionReader, footer *metadata.FileMetaData) (e
 
 	footer = stored.MetaData()
 	footer.SetSourceFileSize(content.Size())
-	f.Rows = footer.NumRows
+	for _, group := range footer.RowGroups {
+		f.Rows += max(group.NumRows, 0)
+	}
+	if f.Rows != footer.NumRows {
+		return fmt.Errorf("its footer counts %d rows, but its row groups hold %d", footer.NumRows, f.Rows)
+	}
 	for _, entry := range footer.KeyValueMetadata() {
 		f.Footer[entry.Key] = entry.GetValue()
 	}

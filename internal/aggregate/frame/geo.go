@@ -107,9 +107,9 @@ func (g *Geo) same(other *Geo) bool {
 		return false
 	}
 	// The two differ only in axis order, which GeoParquet fixes as x, y.
-	canonical := strings.NewReplacer("EPSG:4326", lonLat)
+	geographic := []string{"EPSG:4326", lonLat}
 	if a, b := g.code(), other.code(); a != "" || b != "" {
-		return canonical.Replace(a) == canonical.Replace(b)
+		return a == b || slices.Contains(geographic, a) && slices.Contains(geographic, b)
 	}
 	var a, b map[string]any
 	if json.Unmarshal(g.CRS, &a) != nil || json.Unmarshal(other.CRS, &b) != nil {

@@ -149,7 +149,7 @@ func (s Schema) pandasEntry(rows int64) (string, error) {
 	for _, column := range s.Columns {
 		described := column.pandas
 		described.FieldName = column.Name
-		if described.Name == nil && !slices.Contains(s.Index, column.Name) {
+		if !slices.Contains(s.Index, column.Name) {
 			described = described.labelled(column.Name)
 		}
 		if categorical, ok := column.Type.(*arrow.DictionaryType); ok {

@@ -63,7 +63,7 @@ type reducer struct {
 
 func newReducer(rule Rule, wide bool) (r reducer, err error) {
 	r.from, r.column = rule.From, rule.From
-	r.column.Nullable = true
+	r.column.Name, r.column.Nullable = rule.Name, true
 	result := func(of arrow.DataType) { r.column = frame.NewColumn(rule.Name, of, rule.From.Masked()) }
 	switch rule.Function {
 	case First, Last, anyOne:
