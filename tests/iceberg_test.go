@@ -115,7 +115,7 @@ func TestIcebergMistakes(t *testing.T) {
 		"less than 24 hours":  {"orphans", sampletable.Name, "--min-age", "23h"},
 		"NAMESPACE.TABLE":     {"orphans", "orders_stream"},
 		"one table at a time": {"drop", "booknest.*"},
-		"malformed":           {"orphans", sampletable.Name, "--exclude", "["},
+		"no valid glob":       {"orphans", sampletable.Name, "--exclude", "["},
 		"unknown command":     {"orphan", sampletable.Name},
 	} {
 		assert.Contains(t, l.iceberg(2, append(args, "--auto-purge")...).Stderr, words)

@@ -137,7 +137,7 @@ func (d *drop) classify() {
 		}
 		if borrower, ok := d.borrowed[a]; ok {
 			row.Keep(finding.Kept, "the table "+borrower.String()+" names it too")
-		} else if relative, _ := a.below(d.folder.address); d.options.excludes(relative, file.Key) {
+		} else if d.isExcluded(file.Key) {
 			row.Keep(finding.Kept, "it matches an --exclude pattern")
 		}
 		plan.Findings = append(plan.Findings, row)

@@ -8,8 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"github.com/google/uuid"
+
+	"scrubber/internal/exclude"
 )
 
 const (
@@ -25,7 +26,7 @@ type Options struct {
 	MinAge time.Duration
 	// AllowRecent permits a MinAge under 24 hours.
 	AllowRecent bool
-	// Exclude holds patterns of files and folders to keep. Each is tried on the key, the path below the location and the name.
+	// Exclude holds patterns of files and folders to keep. Each is tried on the key, the path below the location and the whole location.
 	Exclude []string
 	Ignored Ignored
 	// TrustLocation vouches that the location holds this table's files alone, though the listing suggests otherwise.
@@ -41,10 +42,8 @@ func (o Options) Check() error {
 		return errors.New("cannot remove orphan files with a minimum age of less than 24 hours: a file that young may belong to a commit " +
 			"still in flight, and deleting it would corrupt that commit. If nothing is writing to the table, add --unsafe-allow-recent")
 	}
-	for _, pattern := range o.Exclude {
-		if !doublestar.ValidatePattern(pattern) {
-			return fmt.Errorf("the exclude pattern %q is malformed: close each [ and {", pattern)
-		}
+	if _, err := o.excluded(); err != nil {
+		return err
 	}
 	for _, ignored := range o.Ignored {
 		if len(path.Base(ignored)) < shortestIgnored {
@@ -54,16 +53,8 @@ func (o Options) Check() error {
 	return nil
 }
 
-func (o Options) excludes(relative, key string) bool {
-	for _, pattern := range o.Exclude {
-		withContents := strings.TrimSuffix(pattern, "/") + "{,/**}"
-		for _, subject := range []string{key, relative, path.Base(key)} {
-			if doublestar.MatchUnvalidated(withContents, subject) {
-				return true
-			}
-		}
-	}
-	return false
+func (o Options) excluded() (*exclude.Globs, error) {
+	return exclude.Compile(o.Exclude, func(url string) []string { return []string{string(addressOf(url))} })
 }
 
 // Ignored holds the metadata that the operator declares dead: the UUIDs of dropped tables, and the starts of file names.

@@ -67,7 +67,7 @@ func (o *orphans) classify() {
 		case stray.Modified.IsZero() || stray.Modified.After(cutoff):
 			row.Class = InFlight
 			row.Keep(finding.Kept, "it is younger than the minimum age, so a commit may still be on its way: wait, or lower --min-age")
-		case o.options.excludes(relative, stray.Key):
+		case o.isExcluded(stray.Key):
 			row.Keep(finding.Kept, "it matches an --exclude pattern")
 		}
 		o.plan.Findings = append(o.plan.Findings, row)

@@ -513,3 +513,13 @@ func TestLocationIsAnotherTablesDataFolder(t *testing.T) {
 	s.NewTable("shop.orders", "outer/data", 2, 1)
 	s.expectRefusal(s.orphans(), "another table, shop.outer")
 }
+
+func TestSpellingsOfAnExclusion(t *testing.T) {
+	for _, s := range []*scene{onS3(t), onDisk(t)} {
+		for _, pattern := range []string{"*.jpg", "photos", "data/photos/", s.Root + "/t/data/photos", s.Root + "/t/*/photos/a.jpg"} {
+			s.stray("t/data/photos/a.jpg", stray)
+			s.options.Exclude = []string{pattern}
+			s.expectGone(s.orphans(), stray)
+		}
+	}
+}

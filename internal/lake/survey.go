@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/zeebo/xxh3"
 
+	"scrubber/internal/exclude"
 	"scrubber/internal/finding"
 	"scrubber/internal/store"
 )
@@ -21,13 +22,14 @@ const surveyAttempts = 3
 
 // survey holds a table's metadata against a listing of its location. Orphan removal and drop both start from one.
 type survey struct {
-	lake    *Lake
-	options Options
-	name    Name
-	plan    *finding.Plan
-	version *version
-	folder  folder
-	walker  *walker
+	lake     *Lake
+	options  Options
+	excluded *exclude.Matcher
+	name     Name
+	plan     *finding.Plan
+	version  *version
+	folder   folder
+	walker   *walker
 
 	// named has every address that the metadata names, by its hash, which keeps a file to a few bytes.
 	named map[xxh3.Uint128]mark
@@ -64,13 +66,17 @@ func (l *Lake) survey(ctx context.Context, name Name, options Options, plan *fin
 	if err := options.Check(); err != nil {
 		return nil, err
 	}
+	excluded, err := options.excluded()
+	if err != nil {
+		return nil, err
+	}
 	current, err := l.load(ctx, name, nil)
 	if err != nil {
 		return nil, err
 	}
 	for attempt := 1; ; attempt++ {
 		s := &survey{
-			lake: l, options: options, name: name, plan: plan, version: current,
+			lake: l, options: options, excluded: excluded.Matcher(), name: name, plan: plan, version: current,
 			named: map[xxh3.Uint128]mark{}, foreign: map[address]string{}, live: finding.Tally{Class: Live},
 		}
 		err := s.run(ctx)
@@ -203,6 +209,12 @@ func (s *survey) catchUp(ctx context.Context) error {
 	}
 	s.version = fresh
 	return s.walker.walk(ctx, fresh)
+}
+
+func (s *survey) isExcluded(key string) bool {
+	a := s.folder.addressOf(key)
+	relative, inside := a.below(s.folder.address)
+	return s.excluded.Match(key) || inside && s.excluded.Match(relative) || s.excluded.Match(strings.TrimPrefix(string(a), "/"))
 }
 
 func (s *survey) isListed(a address) bool { return s.named[hashOf(a)].listed }
