@@ -2,6 +2,7 @@ package group
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -66,69 +67,81 @@ func ranks(values arrow.Array, descending bool) []uint64 {
 // picker keeps one of each group's values.
 type picker struct {
 	function Function
-	picks    []pick
+	// places holds where each group's pick is among the held values, counting from 1, or 0 for none.
+	// While a batch is being added, it may be the complement of a row in that batch.
+	places []int32
+	// merits says how good each pick is. A group without one has 0, the least.
+	merits []uint64
 	// held are the values that have led their group at some time. Those overtaken are cleared out now and then.
 	held                []arrow.Array
 	heldRows, heldBytes int
 }
 
-// pick is a group's leading value so far.
-type pick struct {
-	rank uint64
-	// place counts from 1 in the held values. It is 0 for none, and while a batch is being added, the complement of a row in it.
-	place int32
-}
-
 func (p *picker) add(values arrow.Array, placed placement) error {
-	if p.function == anyOne && len(p.picks) == placed.count && p.held != nil {
-		return nil
+	p.places = extend(p.places, placed.count)
+	var changed []int32
+	switch present := frame.Present(values); {
+	case p.function == Min || p.function == Max:
+		changed = p.contest(placed.groups, ranks(values, p.function == Max), present)
+	case p.function == anyOne || placed.ranks == nil:
+		for row, group := range placed.groups {
+			if (p.places[group] == 0 || p.function == Last) && (present == nil || present.Has(int64(row))) {
+				changed = p.choose(changed, group, row)
+			}
+		}
+	default:
+		changed = p.contest(placed.groups, placed.ranks, present)
 	}
-	p.picks = extend(p.picks, placed.count)
-	order := placed.ranks
-	if p.function == Min || p.function == Max {
-		order = ranks(values, p.function == Max)
-	} else if order == nil || p.function == anyOne {
-		order = make([]uint64, values.Len())
+	rows := make([]int32, len(changed))
+	for i, group := range changed {
+		rows[i], p.places[group] = ^p.places[group], int32(p.heldRows+i+1)
 	}
-	winners := p.contest(placed.groups, order, frame.Present(values))
-	for i, group := range winners {
-		winners[i], p.picks[group].place = ^p.picks[group].place, int32(p.heldRows+i+1)
-	}
-	taken, err := frame.Take(values, winners)
+	taken, err := frame.Take(values, rows)
 	if err != nil {
 		return err
 	}
-	if p.hold(taken); p.heldRows > 2*len(p.picks) || len(p.held) > 256 {
+	if p.hold(taken); p.heldRows > 3*len(p.places) || len(p.held) > 256 {
 		return p.clearOut()
 	}
 	return nil
 }
 
-// contest puts each row that beats its group's pick in its place, and returns the groups that have a new one.
+// choose makes a row its group's pick, and adds the group to those changed.
+func (p *picker) choose(changed []int32, group int32, row int) []int32 {
+	if p.places[group] >= 0 {
+		changed = append(changed, group)
+	}
+	p.places[group] = ^int32(row)
+	return changed
+}
+
+// contest chooses each row that beats its group's pick.
 func (p *picker) contest(groups []int32, ranks []uint64, present frame.Bits) (changed []int32) {
-	last := p.function == Last
-	// Fetching picks in a loop without branches lets the processor wait for many at once.
-	var fetched [stride]pick
+	p.merits = extend(p.merits, len(p.places))
+	// For Last the highest rank wins, and of equal ones the later.
+	last, flip := p.function == Last, uint64(math.MaxUint64)
+	if last {
+		flip = 0
+	}
+	var hopefuls [stride + 1]int32
 	for first := 0; first < len(groups); first += stride {
-		some := groups[first:min(first+stride, len(groups))]
-		for i, group := range some {
-			fetched[i] = p.picks[group]
+		// Few rows stand a chance. Finding them without a branch lets the processor wait for many merits at once.
+		count := 0
+		for row := first; row < min(first+stride, len(groups)); row++ {
+			_, worse := bits.Sub64(ranks[row]^flip, p.merits[groups[row]], 0)
+			hopefuls[count] = int32(row)
+			count += 1 - int(worse)
 		}
-		for i, group := range some {
-			row, best := first+i, &p.picks[group]
-			if !fetched[i].losesTo(ranks[row], last) || !best.losesTo(ranks[row], last) || present != nil && !present.Has(int64(row)) {
-				continue
+		for _, row := range hopefuls[:count] {
+			group, merit := groups[row], ranks[row]^flip
+			wins := merit > p.merits[group] || merit == p.merits[group] && (last || p.places[group] == 0)
+			if wins && (present == nil || present.Has(int64(row))) {
+				p.merits[group], changed = merit, p.choose(changed, group, int(row))
 			}
-			if best.place >= 0 {
-				changed = append(changed, group)
-			}
-			*best = pick{ranks[row], ^int32(row)}
 		}
 	}
 	return changed
 }
-
-func (p pick) losesTo(rank uint64, last bool) bool { return p.place == 0 || (rank < p.rank) != last }
 
 func (p *picker) hold(values arrow.Array) {
 	p.held, p.heldRows, p.heldBytes = append(p.held, values), p.heldRows+values.Len(), p.heldBytes+int(values.Data().SizeInBytes())
@@ -141,9 +154,9 @@ func (p *picker) clearOut() error {
 	}
 	p.held, p.heldRows, p.heldBytes = nil, 0, 0
 	p.hold(current)
-	for group := range p.picks {
-		if p.picks[group].place != 0 {
-			p.picks[group].place = int32(group + 1)
+	for group, place := range p.places {
+		if place != 0 {
+			p.places[group] = int32(group + 1)
 		}
 	}
 	return nil
@@ -155,11 +168,7 @@ func (p *picker) result() (arrow.Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	places := make([]int32, len(p.picks))
-	for group, best := range p.picks {
-		places[group] = best.place
-	}
-	return frame.Take(all, places)
+	return frame.Take(all, p.places)
 }
 
-func (p *picker) bytes() int { return 16*len(p.picks) + p.heldBytes }
+func (p *picker) bytes() int { return 4*len(p.places) + 8*len(p.merits) + p.heldBytes }
