@@ -18,9 +18,12 @@ func init() {
 	benchmarks["compact"] = benchmark{
 		summary: "compact over 200,000 local files, beside find; and on the S3 model",
 		define: func(flags *pflag.FlagSet) func(context.Context, *rig) error {
-			files := flags.Int("files", 200_000, "files in each data root")
+			files := flags.Int("files", 200_000, "files in the data root")
+			downloads := flags.Int("downloads", 50, "files in each county besides its 14 Parquet files; 0 is the worst case")
 			runs := flags.Int("runs", 5, "runs to take the median of")
-			return func(ctx context.Context, r *rig) error { return compareCompact(ctx, r, *files, *runs) }
+			return func(ctx context.Context, r *rig) error {
+				return compareCompact(ctx, r, newDataRoot(*files, *downloads), *runs)
+			}
 		},
 	}
 }
@@ -64,40 +67,30 @@ func newDataRoot(files, downloads int) (root dataRoot) {
 	return root
 }
 
-// countyDownloads makes 200,000 files about as many counties as the United States have.
-const countyDownloads = 50
-
-func compareCompact(ctx context.Context, r *rig, files, runs int) error {
+func compareCompact(ctx context.Context, r *rig, root dataRoot, runs int) error {
 	if _, _, err := sandbox.WriteRecipeProject(r.dir); err != nil {
 		return err
 	}
-	results := newTable("Files", "Footers needed", "GET requests")
-	for _, c := range []struct {
-		name      string
-		downloads int
-	}{{"tables and downloads", countyDownloads}, {"tables only", 0}} {
-		root, dir := newDataRoot(files, c.downloads), filepath.Join(r.dir, "large")
-		note("writing %d files: %s", len(root.files), c.name)
-		if err := sandbox.WriteData(dir, root.files); err != nil {
-			return err
-		}
-		peer, err := median(runs, func() (measurement, error) { return r.measure(ctx, "find", dir, "-printf", `%s %T@ %p\n`) })
-		if err != nil {
-			return err
-		}
-		ours, err := median(runs, func() (measurement, error) { return r.compact(ctx, root, "--root", dir) })
-		if err != nil {
-			return err
-		}
-		results.addPeer(c.name, "find -printf", peer, len(root.files), "", "")
-		results.addOurs(c.name, ours, peer, len(root.files), root.footers, "")
-		if err := os.RemoveAll(dir); err != nil {
-			return err
-		}
+	dir := filepath.Join(r.dir, "large")
+	note("writing %d files", len(root.files))
+	if err := sandbox.WriteData(dir, root.files); err != nil {
+		return err
 	}
+	note("on the disk")
+	peer, err := median(runs, func() (measurement, error) { return r.measure(ctx, "find", dir, "-printf", `%s %T@ %p\n`) })
+	if err != nil {
+		return err
+	}
+	ours, err := median(runs, func() (measurement, error) { return r.compact(ctx, root, "--root", dir) })
+	if err != nil {
+		return err
+	}
+	results := newTable("GET requests")
+	results.addPeer("disk", "find -printf", peer, "")
+	results.addOurs("disk", ours, peer, "")
 
 	note("on the S3 model")
-	root, bucket := newDataRoot(files, countyDownloads), s3model.NewBucket()
+	bucket := s3model.NewBucket()
 	written := time.Now().Add(-dataAge)
 	for _, file := range root.files {
 		bucket.Seed(file.Key, int64(len(file.Body)), written)
@@ -109,12 +102,11 @@ func compareCompact(ctx context.Context, r *rig, files, runs int) error {
 	}
 	model := s3model.Serve(bucket, 0)
 	defer model.Close()
-	ours, err := r.compact(ctx, root, "--root", "s3://"+s3model.Name, "--s3-endpoint", model.URL)
-	if err != nil {
+	if ours, err = r.compact(ctx, root, "--root", "s3://"+s3model.Name, "--s3-endpoint", model.URL); err != nil {
 		return err
 	}
-	results.addOurs("tables and downloads, S3 model", ours, measurement{}, len(root.files), root.footers, model.TakeCounts().Gets)
-	fmt.Print("find only lists. The scrubber also reads the consumers' footers, judges every file and writes its report.\n\n")
+	results.addOurs("S3 model", ours, measurement{}, model.TakeCounts().Gets)
+	fmt.Printf("find only lists the %d files. The scrubber also reads %d footers, judges every file and writes its report.\n\n", len(root.files), root.footers)
 	results.print()
 	return nil
 }
