@@ -15,6 +15,8 @@ test:
 test-services:
 	.ci/services go test -tags services -count=1 -timeout 40m $(PACKAGES)
 
+# The linter's shared cache holds the paths of other checkouts, which the exclusions do not match.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/lint
 lint:
 	tools=$$(.ci/install lint golangci-lint=2.12.2) && "$$tools/bin/golangci-lint" run $(PACKAGES)
 
