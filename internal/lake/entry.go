@@ -4,18 +4,14 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 
 	"github.com/apache/iceberg-go"
 	"github.com/google/uuid"
+	"github.com/zeebo/xxh3"
 )
-
-// entry is a manifest entry with its partition in a form that sorts.
-type entry struct {
-	iceberg.ManifestEntry
-	partition []partitionValue
-}
 
 // partitionValue is the same before and after a column's type is widened. Null sorts first.
 type partitionValue struct {
@@ -25,17 +21,20 @@ type partitionValue struct {
 	bytes   string
 }
 
-func newEntry(e iceberg.ManifestEntry, fields []iceberg.NestedField) (entry, error) {
-	values := e.DataFile().Partition()
-	partition := make([]partitionValue, len(fields))
+// partition is in a form that sorts.
+type partition []partitionValue
+
+func partitionOf(file iceberg.DataFile, fields []iceberg.NestedField) (partition, error) {
+	values := file.Partition()
+	p := make(partition, len(fields))
 	for i, field := range fields {
 		value, present := values[field.ID]
 		var known bool
-		if partition[i], known = toPartitionValue(value); !present || !known {
-			return entry{}, fmt.Errorf("the partition field %s of %s cannot be read", field.Name, e.DataFile().FilePath())
+		if p[i], known = toPartitionValue(value); !present || !known {
+			return nil, fmt.Errorf("the partition field %s of %s cannot be read", field.Name, file.FilePath())
 		}
 	}
-	return entry{e, partition}, nil
+	return p, nil
 }
 
 func toPartitionValue(value any) (partitionValue, bool) {
@@ -65,24 +64,53 @@ func toPartitionValue(value any) (partitionValue, bool) {
 	return v, true
 }
 
-func comparePartitions(a, b entry) int {
-	return slices.CompareFunc(a.partition, b.partition, func(a, b partitionValue) int {
+func (p partition) compare(other partition) int {
+	return slices.CompareFunc(p, other, func(a, b partitionValue) int {
 		return cmp.Or(cmp.Compare(a.present, b.present), cmp.Compare(a.whole, b.whole), cmp.Compare(a.real, b.real), cmp.Compare(a.bytes, b.bytes))
 	})
 }
 
-// equals compares all that decides which rows a reader gets, except the column statistics, which are copied unread.
-func (e entry) equals(other entry, formatVersion int) bool {
-	if formatVersion > 1 && (e.SequenceNum() != other.SequenceNum() || !same(e.FileSequenceNum(), other.FileSequenceNum())) {
-		return false
+// appendKey appends bytes that no other partition of the spec has.
+func (p partition) appendKey(key []byte) []byte {
+	for _, v := range p {
+		key = appendText(appendNumbers(key, int64(v.present), v.whole, int64(math.Float64bits(v.real))), v.bytes) //nolint:gosec // only the bits count
 	}
-	a, b := e.DataFile(), other.DataFile()
-	return comparePartitions(e, other) == 0 && e.SnapshotID() == other.SnapshotID() && same(a.FirstRowID(), b.FirstRowID()) &&
-		a.FilePath() == b.FilePath() && a.FileFormat() == b.FileFormat() && a.ContentType() == b.ContentType() &&
-		a.Count() == b.Count() && a.FileSizeBytes() == b.FileSizeBytes() && same(a.SortOrderID(), b.SortOrderID()) &&
-		same(a.ReferencedDataFile(), b.ReferencedDataFile()) && same(a.ContentOffset(), b.ContentOffset()) &&
-		same(a.ContentSizeInBytes(), b.ContentSizeInBytes()) && slices.Equal(a.KeyMetadata(), b.KeyMetadata()) &&
-		slices.Equal(a.EqualityFieldIDs(), b.EqualityFieldIDs()) && slices.Equal(a.SplitOffsets(), b.SplitOffsets())
+	return key
 }
 
-func same[T comparable](a, b *T) bool { return a == b || a != nil && b != nil && *a == *b }
+// digestOf covers all that decides which rows a reader gets, except the column statistics, which are copied unread.
+func digestOf(e iceberg.ManifestEntry, p partition, formatVersion int) xxh3.Uint128 {
+	file := e.DataFile()
+	b := p.appendKey(make([]byte, 0, 512))
+	if formatVersion > 1 {
+		b = appendOptional(appendNumbers(b, e.SequenceNum()), e.FileSequenceNum())
+	}
+	b = appendNumbers(b, e.SnapshotID(), int64(file.ContentType()), file.Count(), file.FileSizeBytes())
+	b = appendText(appendText(appendText(b, file.FilePath()), file.FileFormat()), file.KeyMetadata())
+	b = appendOptional(appendOptional(b, file.FirstRowID()), file.SortOrderID())
+	b = appendOptional(appendOptional(b, file.ContentOffset()), file.ContentSizeInBytes())
+	b = appendNumbers(appendNumbers(b, file.EqualityFieldIDs()...), file.SplitOffsets()...)
+	if target := file.ReferencedDataFile(); target != nil {
+		b = appendText(b, *target)
+	}
+	return xxh3.Hash128(b)
+}
+
+func appendNumbers[T int | int64](b []byte, numbers ...T) []byte {
+	b = binary.AppendVarint(b, int64(len(numbers)))
+	for _, number := range numbers {
+		b = binary.AppendVarint(b, int64(number))
+	}
+	return b
+}
+
+func appendOptional[T int | int64](b []byte, number *T) []byte {
+	if number == nil {
+		return appendNumbers[T](b)
+	}
+	return appendNumbers(b, *number)
+}
+
+func appendText[T ~string | []byte](b []byte, text T) []byte {
+	return append(binary.AppendVarint(b, int64(len(text))), text...)
+}

@@ -1,12 +1,10 @@
 package lake
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/apache/iceberg-go"
@@ -29,13 +27,11 @@ type kind struct {
 
 // merger merges the manifests of one kind, in memory.
 type merger struct {
-	storage    *storage
-	version    *version
-	snapshotID int64
-	target     int64
-	content    iceberg.ManifestContent
-	spec       iceberg.PartitionSpec
-	schema     *iceberg.Schema
+	*layout
+	storage *storage
+	// folder is where the merged manifests will lie.
+	folder string
+	target int64
 }
 
 // errUnfaithful means that a merged manifest would not say all that its sources do.
@@ -58,16 +54,12 @@ func schemaFor(v *version, spec *iceberg.PartitionSpec) *iceberg.Schema {
 // mergeAll returns the merged manifests. Small manifests compress badly, so the results of
 // one round may fit together again: it goes on until no two do, which leaves a second run nothing to gain.
 func (m *merger) mergeAll(ctx context.Context, manifests []iceberg.ManifestFile) ([]part, error) {
-	var header bytes.Buffer
-	if _, err := m.newWriter(&header); err != nil {
-		return nil, unfaithful(err)
-	}
 	parts := make([]part, len(manifests))
 	for i, manifest := range manifests {
 		parts[i] = part{ManifestFile: manifest}
 	}
 	for {
-		bins := pack(parts, int64(header.Len()), m.target)
+		bins := pack(parts, m.headerSize, m.target)
 		if len(bins) == len(parts) {
 			return slices.DeleteFunc(parts, func(p part) bool { return p.replaces == nil }), nil
 		}
@@ -97,27 +89,21 @@ func pack(parts []part, header, target int64) [][]part {
 	return bins
 }
 
-func (m *merger) newWriter(out io.Writer) (*iceberg.ManifestWriter, error) {
-	return iceberg.NewManifestWriter(m.version.Version(), out, m.spec, m.schema, m.snapshotID, iceberg.WithManifestWriterContent(m.content))
-}
-
 func (m *merger) merge(ctx context.Context, bin []part) (part, error) {
 	if len(bin) == 1 {
 		return bin[0], nil
 	}
-	entries, err := m.read(ctx, bin)
+	d, err := newDraft(m.layout)
 	if err != nil {
+		return part{}, unfaithful(err)
+	}
+	size := func(p part) int64 { return p.Length() }
+	if err := inParallel(ctx, bin, size, func(ctx context.Context, p part) error { return m.copyEntries(ctx, p, d) }); err != nil {
 		return part{}, err
 	}
-	slices.SortFunc(entries, func(a, b entry) int {
-		if order := comparePartitions(a, b); order != 0 {
-			return order
-		}
-		return cmp.Compare(a.DataFile().FilePath(), b.DataFile().FilePath())
-	})
-	merged, err := m.write(ctx, entries)
+	merged, err := d.finish(fmt.Sprintf("%s/%s-m0.avro", m.folder, uuid.New()))
 	if err != nil {
-		return part{}, err
+		return part{}, unfaithful(err)
 	}
 	for _, p := range bin {
 		if p.replaces == nil {
@@ -128,84 +114,20 @@ func (m *merger) merge(ctx context.Context, bin []part) (part, error) {
 	return merged, nil
 }
 
-func (m *merger) read(ctx context.Context, bin []part) ([]entry, error) {
-	fields := m.spec.PartitionType(m.schema).FieldList
-	entries := make([][]entry, len(bin))
-	size := func(i int) int64 { return bin[i].Length() }
-	err := inParallel(ctx, indices(bin), size, func(ctx context.Context, i int) (err error) {
-		body := bin[i].body
-		if bin[i].replaces == nil {
-			if body, err = m.storage.read(ctx, bin[i].FilePath()); err != nil {
-				return err
-			}
-		} else if body == nil {
-			return nil
+func (m *merger) copyEntries(ctx context.Context, source part, d *draft) (err error) {
+	body := source.body
+	if source.replaces == nil {
+		if body, err = m.storage.read(ctx, source.FilePath()); err != nil {
+			return err
 		}
-		var unreadable error
-		err = liveEntries(bin[i].ManifestFile, body, inFull, func(e iceberg.ManifestEntry) {
-			read, err := newEntry(e, fields)
-			if err != nil {
-				unreadable = unfaithful(err)
-			}
-			entries[i] = append(entries[i], read)
-		})
-		return cmp.Or(err, unreadable)
+	} else if body == nil {
+		return nil
+	}
+	var uncopied error
+	err = liveEntries(source.ManifestFile, body, inFull, func(e iceberg.ManifestEntry) {
+		if err := d.add(e); err != nil {
+			uncopied = unfaithful(err)
+		}
 	})
-	return slices.Concat(entries...), err
-}
-
-// write encodes the entries and reads them back meanwhile. With no entry, the part has no body and is never stored.
-func (m *merger) write(ctx context.Context, entries []entry) (part, error) {
-	location := fmt.Sprintf("%s/%s-m0.avro", m.version.metadataFolder(), uuid.New())
-	if len(entries) == 0 {
-		return part{ManifestFile: iceberg.NewManifestFile(m.version.Version(), location, 0, int32(m.spec.ID()), m.snapshotID).Build()}, nil
-	}
-	var body bytes.Buffer
-	readBack, written := io.Pipe()
-	verdict := make(chan error)
-	go func() {
-		err := m.verify(readBack, entries)
-		readBack.CloseWithError(err)
-		verdict <- err
-	}()
-	writer, err := m.encode(io.MultiWriter(&body, written), entries)
-	written.CloseWithError(err)
-	var manifest iceberg.ManifestFile
-	if err = cmp.Or(err, <-verdict); err == nil {
-		manifest, err = writer.ToManifestFile(location, int64(body.Len()))
-	}
-	if err != nil {
-		return part{}, unfaithful(err)
-	}
-	return part{ManifestFile: manifest, body: body.Bytes()}, ctx.Err()
-}
-
-func (m *merger) encode(out io.Writer, entries []entry) (*iceberg.ManifestWriter, error) {
-	writer, err := m.newWriter(out)
-	if err != nil {
-		return nil, err
-	}
-	for _, e := range entries {
-		if err := writer.Existing(e.ManifestEntry); err != nil {
-			return nil, err
-		}
-	}
-	return writer, writer.Close()
-}
-
-// verify reads a new manifest with no list to inherit from, so it sees only what was written out.
-func (m *merger) verify(body io.Reader, entries []entry) error {
-	fields := m.spec.PartitionType(m.schema).FieldList
-	var differs error
-	next := 0
-	count, err := decodeEntries(uncounted(m.version.Version(), "", m.content), body, withoutStatistics, func(e iceberg.ManifestEntry) {
-		if read, err := newEntry(e, fields); err != nil || !entries[next].equals(read, m.version.Version()) {
-			differs = fmt.Errorf("the entry of %s does not read back the same", e.DataFile().FilePath())
-		}
-		next++
-	})
-	if err == nil && count != int64(len(entries)) {
-		err = fmt.Errorf("%d of %d entries read back", count, len(entries))
-	}
-	return cmp.Or(err, differs)
+	return cmp.Or(err, uncopied)
 }

@@ -99,11 +99,7 @@ func (r *rewrite) merge(ctx context.Context, target int64) error {
 		if len(byKind[k]) == 1 {
 			continue
 		}
-		m := merger{
-			storage: r.lake.storage, version: r.version, snapshotID: r.snapshotID, target: target,
-			content: k.content, spec: *spec, schema: schemaFor(r.version, spec),
-		}
-		merged, err := m.mergeAll(ctx, byKind[k])
+		merged, err := r.mergeKind(ctx, *spec, byKind[k], target)
 		if errors.Is(err, errUnfaithful) {
 			r.plan.Warnings = append(r.plan.Warnings, fmt.Sprintf("%s: the %s manifests of partition spec %d are left as they are, since %v", r.name, k.content, k.spec, err))
 		} else if err != nil {
@@ -112,6 +108,15 @@ func (r *rewrite) merge(ctx context.Context, target int64) error {
 		r.merged = append(r.merged, merged...)
 	}
 	return nil
+}
+
+func (r *rewrite) mergeKind(ctx context.Context, spec iceberg.PartitionSpec, manifests []iceberg.ManifestFile, target int64) ([]part, error) {
+	l, err := newLayout(r.version, spec, manifests[0].ManifestContent(), r.snapshotID)
+	if err != nil {
+		return nil, unfaithful(err)
+	}
+	m := merger{layout: l, storage: r.lake.storage, folder: r.version.metadataFolder(), target: target}
+	return m.mergeAll(ctx, manifests)
 }
 
 // checkWritable foresees a flaw of iceberg-go, which runs the location through a URL parser to name the next metadata file.
