@@ -19,7 +19,7 @@ var (
 	})
 	IcebergDrop = icebergStage(lake.StageDrop, func(ctx context.Context, l *lake.Lake, name lake.Name, s *Session) lake.Task {
 		if location := s.Config.Iceberg.Resume; location != "" {
-			return l.ResumeDrop(ctx, name, location)
+			return l.ResumeDrop(ctx, name, location, s.icebergOptions())
 		}
 		return l.Drop(ctx, name, s.icebergOptions())
 	})
@@ -33,6 +33,7 @@ func icebergStage(stage string, plan tablePlanner) Stage {
 		Name: stage, Kind: finding.Iceberg,
 		Configured: func(c *Config) bool { return stage != lake.StageDrop && c.Iceberg.asksFor(stage) },
 		Prepare: func(_ context.Context, s *Session) (Work, error) {
+			s.takeReviewedTables()
 			names, err := s.Config.Iceberg.check()
 			if err != nil {
 				return nil, err
@@ -45,6 +46,18 @@ func icebergStage(stage string, plan tablePlanner) Stage {
 			}
 			return func(ctx context.Context) ([]*finding.Plan, error) { return s.maintain(ctx, stage, names, plan) }, nil
 		},
+	}
+}
+
+// takeReviewedTables keeps a config file's list, which is meant for run, from standing in for the tables of the report that is applied.
+func (s *Session) takeReviewedTables() {
+	if s.review == nil {
+		return
+	}
+	for _, setting := range s.review.Run.Settings {
+		if setting.Name == "iceberg.tables" {
+			s.Config.Iceberg.Tables = setting.Values
+		}
 	}
 }
 

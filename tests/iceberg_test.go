@@ -283,6 +283,18 @@ func upsetAndFinish(t *testing.T, command string, n int64, happen upset) bool {
 	return reached
 }
 
+func TestIcebergApplyTakesItsTablesFromTheReport(t *testing.T) {
+	l := newLakeShell(t)
+	l.writeSample()
+	l.NewTable("shop.other", "other", 2, 1)
+	l.Write("scrubber.yaml", "iceberg:\n  tables: [shop.*]\n")
+	l.iceberg(0, "orphans", sampletable.Name, "--out", "review")
+	reviewed, _ := l.reportIn("review")
+	before := l.Keys()
+	l.Expect(0, "apply", reviewed, "--auto-purge", "--s3-endpoint", l.endpoint)
+	assert.Equal(t, []string{sampleStray}, l.Gone(before))
+}
+
 func TestIcebergOrphansCanBeRestored(t *testing.T) {
 	l := newLakeShell(t)
 	l.Bucket.EnableVersioning()

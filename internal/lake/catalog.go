@@ -161,6 +161,7 @@ func (c Catalog) connectGlue(ctx context.Context) (catalog.Catalog, error) {
 	if aws.Region == "" {
 		return nil, errors.New("no AWS region is set: set AWS_REGION to the region of the Glue catalog")
 	}
+	aws.APIOptions = append(aws.APIOptions, new(pointerOnly).install)
 	properties := glue.AwsProperties{}
 	if c.Warehouse != "" {
 		properties[glue.CatalogIdKey] = c.Warehouse
@@ -188,13 +189,20 @@ func (c Catalog) connectREST(ctx context.Context, transport http.RoundTripper) (
 }
 
 // ownCredentials keeps a REST catalog from vending storage credentials: they would go unused, and asking takes a privilege.
+// It also keeps the catalog's own credentials from any other server.
 type ownCredentials struct{ http.RoundTripper }
 
 func (o ownCredentials) RoundTrip(request *http.Request) (*http.Response, error) {
+	// iceberg-go adds the token to every request, so Go's own care with redirects does not help.
+	if redirect := request.Response; redirect != nil && origin(redirect.Request.URL) != origin(request.URL) {
+		return nil, fmt.Errorf("the server redirects to %s, which gets no credentials: if you trust it, name it in --catalog or --catalog-oauth-url", origin(request.URL))
+	}
 	request = request.Clone(request.Context())
 	request.Header.Del("X-Iceberg-Access-Delegation")
 	return o.RoundTripper.RoundTrip(request)
 }
+
+func origin(u *url.URL) string { return u.Scheme + "://" + u.Host }
 
 // explain adds the remedy to a catalog's error, and takes out any secret that the server has echoed.
 func (c Catalog) explain(err error) error {

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -97,4 +98,15 @@ func TestUnreadableNeighbour(t *testing.T) {
 	status = http.StatusForbidden
 	plan := s.expectGone(s.orphans(), "t/data/stray.parquet")
 	assert.Contains(t, plan.Warnings[0], "hr.pay")
+}
+
+func TestSecretsFollowNoRedirectToAnotherServer(t *testing.T) {
+	var requests atomic.Int32
+	elsewhere := testenv.Serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
+	catalog := testenv.Serve(t, http.RedirectHandler(elsewhere, http.StatusTemporaryRedirect))
+	for _, settings := range []lake.Catalog{{URI: catalog, Token: "sesame"}, {URI: catalog, Credential: "id:sesame"}} {
+		_, err := lake.Open(t.Context(), settings, nil)
+		assert.ErrorContains(t, err, "redirects to "+elsewhere)
+	}
+	assert.Zero(t, requests.Load())
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/google/uuid"
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -25,7 +26,7 @@ const tablesAtOnce = 16
 // census says where every table of the catalog keeps its files. A listing cannot show that a table
 // writes its data into another's location, or that one table is registered under two names.
 type census struct {
-	tables []resident
+	tables []*resident
 	// unseen are the namespaces and tables that these credentials cannot read.
 	unseen []string
 }
@@ -34,7 +35,10 @@ type resident struct {
 	name Name
 	id   uuid.UUID
 	// folders holds the location, and then the folders that it writes to.
-	folders []address
+	folders   []address
+	mayBorrow bool
+	// borrowed is nil until its manifests are read.
+	borrowed map[xxh3.Uint128]bool
 }
 
 func (l *Lake) takeCensus(ctx context.Context) (*census, error) {
@@ -59,14 +63,14 @@ func (l *Lake) takeCensus(ctx context.Context) (*census, error) {
 			}
 			location := addressOf(v.Location())
 			folders := append([]address{location, location + "/data"}, v.writeFolders()...)
-			c.tables = append(c.tables, resident{name, v.TableUUID(), folders})
+			c.tables = append(c.tables, &resident{name: name, id: v.TableUUID(), folders: folders, mayBorrow: v.mayBorrow()})
 			return nil
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	slices.SortFunc(c.tables, func(a, b resident) int { return slices.Compare(a.name, b.name) })
+	slices.SortFunc(c.tables, func(a, b *resident) int { return slices.Compare(a.name, b.name) })
 	slices.Sort(c.unseen)
 	l.census = c
 	return c, nil

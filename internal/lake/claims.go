@@ -86,7 +86,7 @@ func (o *orphans) blockAhead(ctx context.Context, doomed suspects) error {
 	})
 	walker.lenient = true
 	for _, newer := range o.ahead {
-		o.warnf("%s is newer than the catalog's version, so what it names is kept. If its commit failed, the table's next commit "+
+		o.warnf("%s is newer than the catalog's version, so what it names is kept. If its commit failed, a writer's next commit "+
 			"or --unsafe-ignore-metadata %s frees those files; if not, the catalog is stale", newer.file, path.Base(newer.file))
 		if err := walker.walk(ctx, newer); err != nil {
 			return err

@@ -16,7 +16,11 @@ import (
 	"github.com/google/uuid"
 )
 
-const commitAttempts = 8
+const (
+	commitAttempts = 8
+	// engineKey and engine mark the summary of a rewrite's snapshot.
+	engineKey, engine = "engine-name", "scrubber"
+)
 
 var errOvertaken = errors.New("another writer replaced these manifests meanwhile: run again")
 
@@ -64,13 +68,16 @@ func (r *rewrite) commit(ctx context.Context) error {
 		case fresh.SnapshotByID(r.snapshotID) != nil:
 			return nil
 		case attempt == commitAttempts, fresh.file == r.version.file && !errors.Is(rejected, table.ErrCommitFailed):
-			return fmt.Errorf("the commit has not landed: %w", rejected)
+			return fmt.Errorf("the commit has not landed so far, and the table is intact either way: %w", rejected)
 		}
 		if err := r.rebase(ctx, fresh); err != nil {
 			return err
 		}
 		if len(r.merged) == 0 {
 			return errOvertaken
+		}
+		if err := r.checkWritable(); err != nil {
+			return err
 		}
 	}
 }
@@ -138,7 +145,7 @@ func (r *rewrite) summary(added, kept []iceberg.ManifestFile) *table.Summary {
 		entries += liveCount(manifest)
 	}
 	properties := iceberg.Properties{
-		"engine-name":        "scrubber",
+		engineKey:            engine,
 		"manifests-created":  strconv.Itoa(len(added)),
 		"manifests-kept":     strconv.Itoa(len(kept)),
 		"manifests-replaced": strconv.Itoa(len(r.manifests) - len(kept)),

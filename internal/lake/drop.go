@@ -87,36 +87,6 @@ func (d *drop) findOutside(ctx context.Context) error {
 	})
 }
 
-// findBorrowed reads the other tables of the namespace, since importing or cloning makes one table name another's files.
-func (d *drop) findBorrowed(ctx context.Context) error {
-	d.borrowed = map[address]Name{}
-	if d.lake.census == nil {
-		return nil
-	}
-	for _, other := range d.lake.census.tables {
-		if d.lake.isSame(other.name, d.name) || !d.lake.isSame(other.name.namespace(), d.name.namespace()) {
-			continue
-		}
-		walker := d.lake.newWalker(nil, func(r reference) {
-			a := addressOf(r.location)
-			if _, ours := d.named[hashOf(a)]; ours {
-				d.borrowed[a] = other.name
-			}
-		})
-		walker.lenient = true
-		v, err := d.lake.load(ctx, other.name, nil)
-		if err == nil {
-			err = walker.walk(ctx, v)
-		}
-		if isLasting(err) {
-			d.warnf("could not check that %s uses none of its files: %v", other.name, err)
-		} else if err != nil && !errors.Is(err, errNoTable) {
-			return fmt.Errorf("check that %s uses none of its files: %w", other.name, err)
-		}
-	}
-	return nil
-}
-
 func (d *drop) classify() {
 	plan := d.plan
 	plan.Notes = append(plan.Notes, fmt.Sprintf("%s at %s, snapshots: %d", d.name, d.folder.address, len(d.version.Snapshots())))
@@ -136,9 +106,9 @@ func (d *drop) classify() {
 			row.Class = Data
 		}
 		if borrower, ok := d.borrowed[a]; ok {
-			row.Keep(finding.Kept, "the table "+borrower.String()+" names it too")
-		} else if d.isExcluded(file.Key) {
-			row.Keep(finding.Kept, "it matches an --exclude pattern")
+			row.Keep(finding.Kept, namedBy(borrower)+" too")
+		} else if d.excluded.match(d.folder, file.Key) {
+			row.Keep(finding.Kept, whyExcluded)
 		}
 		plan.Findings = append(plan.Findings, row)
 	}

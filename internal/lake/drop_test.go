@@ -16,7 +16,7 @@ import (
 )
 
 func (s *scene) resume() lake.Task {
-	return s.open().ResumeDrop(s.t.Context(), orders, s.table.Location)
+	return s.open().ResumeDrop(s.t.Context(), orders, s.table.Location, s.options)
 }
 
 func TestDropDeletesOnlyItsOwnFiles(t *testing.T) {
@@ -111,4 +111,17 @@ func TestDropResumesAfterFailedDeletes(t *testing.T) {
 	s.Put(own[0], "written since", 0)
 	s.expectGone(s.resume(), own[1:]...)
 	assert.NotEmpty(t, s.Pointer("shop.orders"))
+}
+
+func TestResumedDropKeepsExcludedFiles(t *testing.T) {
+	s := onS3(t)
+	metadata := slices.DeleteFunc(s.Keys(), func(key string) bool { return strings.HasSuffix(key, ".parquet") })
+	s.watchS3(func(call *testenv.Call) {
+		if call.Operation() == "DeleteObjects" && strings.Contains(string(call.Body), ".parquet") {
+			call.FailS3(http.StatusForbidden, "AccessDenied")
+		}
+	})
+	require.Empty(t, s.execute(s.drop()))
+	s.endpoint, s.options.Exclude = s.Bucket.Endpoint, []string{"*.parquet"}
+	s.expectGone(s.resume(), metadata...)
 }

@@ -2,6 +2,7 @@ package lake
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -21,9 +22,11 @@ type layout struct {
 	formatVersion int
 	snapshotID    int64
 	content       iceberg.ManifestContent
-	spec          iceberg.PartitionSpec
 	schema        *iceberg.Schema
 	fields        []iceberg.NestedField
+	// spec has names that Avro allows, and specFields the table's own.
+	spec       iceberg.PartitionSpec
+	specFields []iceberg.PartitionField
 
 	header     *ocf.Reader
 	headerSize int64
@@ -39,11 +42,14 @@ type tracking struct {
 }
 
 func newLayout(v *version, spec iceberg.PartitionSpec, content iceberg.ManifestContent, snapshotID int64) (*layout, error) {
-	l := &layout{formatVersion: v.Version(), snapshotID: snapshotID, content: content, spec: spec, schema: schemaFor(v, &spec)}
+	l := &layout{formatVersion: v.Version(), snapshotID: snapshotID, content: content, schema: schemaFor(v, &spec)}
 	l.fields = spec.PartitionType(l.schema).FieldList
-	var header bytes.Buffer
-	_, err := l.libraryWriter(&header)
+	err := l.setSpec(spec)
 	if err != nil {
+		return nil, err
+	}
+	var header bytes.Buffer
+	if _, err := l.libraryWriter(&header); err != nil {
 		return nil, err
 	}
 	l.headerSize = int64(header.Len())
@@ -54,6 +60,23 @@ func newLayout(v *version, spec iceberg.PartitionSpec, content iceberg.ManifestC
 	entry.Fields = entry.Fields[:len(entry.Fields)-1]
 	l.tracking, err = entry.Schema()
 	return l, err
+}
+
+// setSpec escapes names such as site.id as other writers do and iceberg-go does not. Readers go by field ID.
+func (l *layout) setSpec(spec iceberg.PartitionSpec) error {
+	escaped, err := iceberg.SanitizeColumnNames(iceberg.NewSchema(0, l.fields...))
+	if err != nil {
+		return err
+	}
+	l.specFields = []iceberg.PartitionField{}
+	var fields []iceberg.PartitionField
+	for _, field := range spec.Fields() {
+		l.specFields = append(l.specFields, field)
+		field.Name, _ = escaped.FindColumnName(field.FieldID)
+		fields = append(fields, field)
+	}
+	l.spec = iceberg.NewPartitionSpecID(spec.ID(), fields...)
+	return nil
 }
 
 func (l *layout) libraryWriter(out io.Writer) (*iceberg.ManifestWriter, error) {
@@ -87,6 +110,9 @@ func (l *layout) recordWriter(out io.Writer) (*ocf.Writer, error) {
 		return nil, err
 	}
 	metadata := maps.Clone(l.header.Metadata())
+	if metadata["partition-spec"], err = json.Marshal(l.specFields); err != nil {
+		return nil, err
+	}
 	schema := string(metadata["avro.schema"])
 	maps.DeleteFunc(metadata, func(key string, _ []byte) bool { return strings.HasPrefix(key, "avro.") })
 	return ocf.NewWriter(out, l.header.Schema(), ocf.WithSchema(schema), ocf.WithMetadata(metadata),

@@ -78,10 +78,7 @@ func (s *survey) consultCatalog(ctx context.Context) error {
 	if len(c.unseen) > 0 {
 		s.warnf("could not check that it shares no files with %s (%d in all that cannot be read)", c.unseen[0], len(c.unseen))
 	}
-	for _, other := range c.tables {
-		if s.lake.isSame(other.name, s.name) {
-			continue
-		}
+	for _, other := range s.others() {
 		if other.id == s.version.TableUUID() && other.id != uuid.Nil {
 			return refusef("the catalog holds the same table as %s too, and each name may know files that the other does not: unregister one of them", other.name)
 		}
@@ -150,7 +147,8 @@ func (s *survey) isPlainlySuperseded(location string, body []byte) bool {
 // isAhead reports whether a version of this table is newer than the catalog's.
 // It may be a failed commit, or the truth that a stale catalog has missed.
 func (s *survey) isAhead(location string, updated int64) bool {
-	return updated > s.version.LastUpdatedMillis() || numberOf(location) > numberOf(s.version.file)
+	written := s.version.lastWritten()
+	return updated > written.TimestampMs || numberOf(location) > numberOf(written.MetadataFile)
 }
 
 func numberOf(metadataFile string) int {

@@ -3,6 +3,7 @@ package lake
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -26,7 +27,7 @@ type Options struct {
 	MinAge time.Duration
 	// AllowRecent permits a MinAge under 24 hours.
 	AllowRecent bool
-	// Exclude holds patterns of files and folders to keep. Each is tried on the key, the path below the location and the whole location.
+	// Exclude holds patterns of files and folders to keep.
 	Exclude []string
 	Ignored Ignored
 	// TrustLocation vouches that the location holds this table's files alone, though the listing suggests otherwise.
@@ -53,8 +54,29 @@ func (o Options) Check() error {
 	return nil
 }
 
-func (o Options) excluded() (*exclude.Globs, error) {
-	return exclude.Compile(o.Exclude, func(url string) []string { return []string{string(addressOf(url))} })
+const whyExcluded = "it matches an --exclude pattern"
+
+type exclusions struct {
+	*exclude.Matcher
+	workingFolder address
+}
+
+func (o Options) excluded() (exclusions, error) {
+	globs, err := exclude.Compile(o.Exclude, func(url string) []string { return []string{string(addressOf(url))} })
+	if err != nil {
+		return exclusions{}, err
+	}
+	workingFolder, err := os.Getwd()
+	return exclusions{globs.Matcher(), address(workingFolder)}, err
+}
+
+// match tries every path by which an operator might name the file.
+func (e exclusions) match(f folder, key string) bool {
+	a := f.addressOf(key)
+	return e.Match(key) || e.Match(string(a)) || slices.ContainsFunc([]address{f.address, e.workingFolder, "/", "s3:/"}, func(start address) bool {
+		relative, inside := a.below(start)
+		return inside && e.Match(relative)
+	})
 }
 
 // Ignored holds the metadata that the operator declares dead: the UUIDs of dropped tables, and the starts of file names.

@@ -34,6 +34,9 @@ func (l *Lake) Orphans(ctx context.Context, name Name, options Options) Task {
 		if err := o.blockClaimed(ctx); err != nil {
 			return nil, err
 		}
+		if err := o.keepBorrowed(ctx); err != nil {
+			return nil, err
+		}
 		record(ctx, plan, name, o.checkFamiliar())
 		return o.execute, nil
 	})
@@ -67,8 +70,8 @@ func (o *orphans) classify() {
 		case stray.Modified.IsZero() || stray.Modified.After(cutoff):
 			row.Class = InFlight
 			row.Keep(finding.Kept, "it is younger than the minimum age, so a commit may still be on its way: wait, or lower --min-age")
-		case o.isExcluded(stray.Key):
-			row.Keep(finding.Kept, "it matches an --exclude pattern")
+		case o.excluded.match(o.folder, stray.Key):
+			row.Keep(finding.Kept, whyExcluded)
 		}
 		o.plan.Findings = append(o.plan.Findings, row)
 	}

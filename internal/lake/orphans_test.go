@@ -523,3 +523,22 @@ func TestSpellingsOfAnExclusion(t *testing.T) {
 		}
 	}
 }
+
+func TestExclusionsAsAShellOrAConsoleSpellsThem(t *testing.T) {
+	local, remote := onDisk(t), onS3(t)
+	t.Chdir(local.Root)
+	for s, pattern := range map[*scene]string{local: "./t/data/photos/", remote: strings.TrimPrefix(remote.Root, "s3://") + "/t/data/photos"} {
+		s.stray("t/data/photos/a.jpg", stray)
+		s.options.Exclude = []string{pattern}
+		s.expectGone(s.orphans(), stray)
+	}
+}
+
+func TestOwnRewriteDoesNotMakeAStaleCatalogCurrent(t *testing.T) {
+	s := onDisk(t)
+	s.table.Append(s.table.NewFile())
+	time.Sleep(20 * time.Millisecond)
+	s.expectGone(s.orphans())
+	require.Equal(t, finding.Rewritten, s.expectGone(s.rewrite()).Findings[0].Action)
+	assert.Len(t, s.expectGone(s.orphans()).With(finding.Blocked), 4)
+}

@@ -81,8 +81,12 @@ func (c *clearing) Confirm(ctx context.Context, group []*finding.Finding) ([]pur
 }
 
 // ResumeDrop plans to delete what an unfinished drop has left in a table's location.
-func (l *Lake) ResumeDrop(ctx context.Context, name Name, location string) Task {
+func (l *Lake) ResumeDrop(ctx context.Context, name Name, location string, options Options) Task {
 	return l.newTask(ctx, StageDrop, name, func(plan *finding.Plan) (execution, error) {
+		excluded, err := options.excluded()
+		if err != nil {
+			return nil, err
+		}
 		f, err := l.storage.folder(ctx, location)
 		if err != nil {
 			return nil, err
@@ -106,9 +110,14 @@ func (l *Lake) ResumeDrop(ctx context.Context, name Name, location string) Task 
 		})
 		slices.SortFunc(note.Files, func(a, b store.Object) int { return strings.Compare(a.Key, b.Key) })
 		for _, file := range note.Files {
-			if _, ok := c.files[file.Key]; ok {
-				plan.Findings = append(plan.Findings, fileRow(plan, name, note.ID, file, Leftover, "the dropped table's metadata named it"))
+			if _, ok := c.files[file.Key]; !ok {
+				continue
 			}
+			row := fileRow(plan, name, note.ID, file, Leftover, "the dropped table's metadata named it")
+			if excluded.match(f, file.Key) {
+				row.Keep(finding.Kept, whyExcluded)
+			}
+			plan.Findings = append(plan.Findings, row)
 		}
 		return func(ctx context.Context, executor Executor) { c.run(ctx, executor, plan) }, nil
 	})

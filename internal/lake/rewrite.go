@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
 
 	"scrubber/internal/finding"
@@ -117,19 +116,6 @@ func (r *rewrite) mergeKind(ctx context.Context, spec iceberg.PartitionSpec, man
 	}
 	m := merger{layout: l, storage: r.lake.storage, folder: r.version.metadataFolder(), target: target}
 	return m.mergeAll(ctx, manifests)
-}
-
-// checkWritable foresees a flaw of iceberg-go, which runs the location through a URL parser to name the next metadata file.
-func (r *rewrite) checkWritable() error {
-	if r.lake.catalog.CatalogType() == catalog.REST {
-		return nil
-	}
-	provider, err := table.LoadLocationProvider(r.version.Location(), r.version.Properties())
-	if err != nil || addressOf(provider.NewMetadataLocation("next")).parent() != addressOf(r.version.metadataFolder()) {
-		return refusef("%s holds characters that a URL must escape, so this catalog's next metadata file would land in another folder: "+
-			"set the table property %s to a plain path", r.version.metadataFolder(), table.WriteMetadataPathKey)
-	}
-	return nil
 }
 
 func (r *rewrite) row(f folder) finding.Finding {

@@ -3,6 +3,7 @@ package lake_test
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
@@ -136,6 +137,15 @@ func TestRewriteKeepsSpecsApart(t *testing.T) {
 	assert.Equal(t, []any{}, unpartitioned["partitions"])
 }
 
+func TestRewriteOfAPartitionNameThatAvroForbids(t *testing.T) {
+	s := onDisk(t)
+	const own, renamed = `"name":"order_day","transform"`, `"name":"order.day","transform"`
+	metadata := s.Get(s.table.File)
+	require.Contains(t, metadata, own)
+	s.Put(s.table.File, strings.ReplaceAll(metadata, own, renamed), lakeenv.Old)
+	assert.Contains(t, s.Get(s.expectRewrite(s.rewrite(), "3 -> 1")[0].FilePath()), renamed)
+}
+
 func TestRewriteLeavesWhatItCannotCopy(t *testing.T) {
 	s := onDisk(t)
 	manifest := s.table.Manifests[0].FilePath()
@@ -264,4 +274,53 @@ func TestRewriteInAFolderThatURLsEscape(t *testing.T) {
 	s.expectRefusal(s.rewrite(), "a URL must escape")
 	s.through("rest", nil)
 	s.expectRewrite(s.rewrite(), "2 -> 1")
+}
+
+func TestRewriteWritesNoUnknownCountsIntoANewerList(t *testing.T) {
+	s := newScene(t, lakeenv.OnDisk(t), 1, 1)
+	tb, old := s.table, s.table.Manifests[0]
+	tb.Update(table.NewAddPartitionSpecUpdate(new(iceberg.NewPartitionSpecID(1)), false), table.NewSetDefaultSpecUpdate(-1))
+	uncounted := iceberg.NewManifestFile(1, old.FilePath(), old.Length(), old.PartitionSpecID(), old.SnapshotID()).AddedFiles(-1).ExistingFiles(-1).Build()
+	tb.Commit(table.MainBranch, []iceberg.ManifestFile{uncounted, tb.Adding(tb.NewFile()), tb.Adding(tb.NewFile())})
+	tb.Update(table.NewUpgradeFormatVersionUpdate(2))
+	tb.Publish()
+	s.expectRefusal(s.rewrite(), "has no file counts")
+}
+
+func TestRewriteChangesOnlyThePointerInGlue(t *testing.T) {
+	type entry struct {
+		Description, Owner string
+		StorageDescriptor  struct{ InputFormat string }
+		Parameters         map[string]string
+	}
+	var update struct{ TableInput entry }
+	s := onS3(t)
+	s.setProperty("write.format.default", "parquet")
+	s.through("glue", func(call *testenv.Call) {
+		if isCommit(call) {
+			assert.NoError(t, json.Unmarshal(call.Body, &update))
+		} else if reply := call.Forward(); reply.Status == http.StatusOK {
+			call.Fail(http.StatusOK, strings.Replace(string(reply.Body), `"Table":{`,
+				`"Table":{"Description":"All orders","Owner":"sales","StorageDescriptor":{"InputFormat":"iceberg"},`, 1))
+		}
+	})
+	s.expectRewrite(s.rewrite(), "3 -> 1")
+	want := entry{Description: "All orders", Owner: "sales", Parameters: map[string]string{
+		"table_type": "ICEBERG", "metadata_location": s.Pointer("shop.orders"), "previous_metadata_location": s.table.File,
+	}}
+	want.StorageDescriptor.InputFormat = "iceberg"
+	assert.Equal(t, want, update.TableInput)
+}
+
+func TestRewriteSpoilsNoColumnDefault(t *testing.T) {
+	s := newScene(t, lakeenv.OnDisk(t), 3, 2)
+	metadata := s.Get(s.table.File)
+	setDefault := func(value string) {
+		s.Put(s.table.File, strings.Replace(metadata, `"name":"order_id"`, `"name":"order_id","write-default":`+value, 1), lakeenv.Old)
+	}
+	setDefault("9223372036854775807")
+	s.expectRefusal(s.rewrite(), "default of the column order_id")
+	setDefault("9007199254740991")
+	s.expectRewrite(s.rewrite(), "2 -> 1")
+	assert.Contains(t, s.Get(s.Pointer("shop.orders")), `"write-default":9007199254740991`)
 }

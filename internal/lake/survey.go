@@ -12,7 +12,6 @@ import (
 	"github.com/google/uuid"
 	"github.com/zeebo/xxh3"
 
-	"scrubber/internal/exclude"
 	"scrubber/internal/finding"
 	"scrubber/internal/store"
 )
@@ -24,7 +23,7 @@ const surveyAttempts = 3
 type survey struct {
 	lake     *Lake
 	options  Options
-	excluded *exclude.Matcher
+	excluded exclusions
 	name     Name
 	plan     *finding.Plan
 	version  *version
@@ -76,7 +75,7 @@ func (l *Lake) survey(ctx context.Context, name Name, options Options, plan *fin
 	}
 	for attempt := 1; ; attempt++ {
 		s := &survey{
-			lake: l, options: options, excluded: excluded.Matcher(), name: name, plan: plan, version: current,
+			lake: l, options: options, excluded: excluded, name: name, plan: plan, version: current,
 			named: map[xxh3.Uint128]mark{}, foreign: map[address]string{}, live: finding.Tally{Class: Live},
 		}
 		err := s.run(ctx)
@@ -209,12 +208,6 @@ func (s *survey) catchUp(ctx context.Context) error {
 	}
 	s.version = fresh
 	return s.walker.walk(ctx, fresh)
-}
-
-func (s *survey) isExcluded(key string) bool {
-	a := s.folder.addressOf(key)
-	relative, inside := a.below(s.folder.address)
-	return s.excluded.Match(key) || inside && s.excluded.Match(relative) || s.excluded.Match(strings.TrimPrefix(string(a), "/"))
 }
 
 func (s *survey) isListed(a address) bool { return s.named[hashOf(a)].listed }

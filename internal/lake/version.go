@@ -108,6 +108,24 @@ func (v *version) checkStill(fresh *version) error {
 	return fresh.checkCollectable()
 }
 
+// lastWritten is the version before the scrubber's own latest rewrites, which say nothing about whether writers still use this catalog.
+func (v *version) lastWritten() table.MetadataLogEntry {
+	written := table.MetadataLogEntry{MetadataFile: v.file, TimestampMs: v.LastUpdatedMillis()}
+	for s := v.CurrentSnapshot(); s != nil && s.Summary != nil && s.Summary.Properties[engineKey] == engine && s.ParentSnapshotID != nil; {
+		for logged := range v.PreviousFiles() {
+			if logged.TimestampMs < s.TimestampMs {
+				written = logged
+			}
+		}
+		parent := v.SnapshotByID(*s.ParentSnapshotID)
+		if parent == nil || parent.TimestampMs >= s.TimestampMs {
+			break
+		}
+		s = parent
+	}
+	return written
+}
+
 func (v *version) metadataFolder() string {
 	return strings.TrimRight(cmp.Or(v.Properties()[table.WriteMetadataPathKey], strings.TrimRight(v.Location(), "/")+"/metadata"), "/")
 }
