@@ -75,18 +75,18 @@ func TestRun_NoSecretReachesAnyOutput(t *testing.T) {
 	a.abandon(longAgo, slcFolder+"ORPHAN")
 	a.Env = []string{"SCRUBBER_GRQ_USERNAME=ops", "SCRUBBER_GRQ_PASSWORD=hunter2"}
 	a.grqURL = strings.Replace(a.grqURL, "//", "//ops:hunter2@", 1)
-	printed := a.Expect(0, a.command("run", "--json", "--mozart-url", a.grqURL)...).String()
+	printed := []string{a.Expect(0, a.command("run", "--json", "--mozart-url", a.grqURL)...).String()}
 	a.grqURL = "http://ops:hunter2@127.0.0.1:1"
-	printed += a.Expect(1, a.command("run")...).String()
+	printed = append(printed, a.Expect(1, a.command("run")...).String())
 	for _, a.grqURL = range []string{"ops:hunter2@127.0.0.1:1", `http://ops:hunter2"@127.0.0.1:1`} {
-		printed += a.Expect(2, a.command("run")...).String()
+		printed = append(printed, a.Expect(2, a.command("run")...).String())
 	}
 
 	files, err := filepath.Glob(filepath.Join(a.Dir, "*", "*"))
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
 	for _, file := range files {
-		printed += a.Read(strings.TrimPrefix(file, a.Dir))
+		printed = append(printed, a.Read(strings.TrimPrefix(file, a.Dir)))
 	}
-	assert.NotContains(t, printed, "hunter2")
+	assert.NotContains(t, strings.Join(printed, ""), "hunter2")
 }

@@ -160,11 +160,9 @@ func TestRun_ASignalDuringTheScanStillReports(t *testing.T) {
 
 // failKeys answers a batch delete without sending it on, with an error for each of its keys.
 func failKeys(call *testenv.Call, code string) {
-	reply := "<DeleteResult>"
-	for _, key := range regexp.MustCompile(`<Key>.*?</Key>`).FindAllString(string(call.Body), -1) {
-		reply += "<Error>" + key + "<Code>" + code + "</Code><Message>no</Message></Error>"
-	}
-	call.Fail(http.StatusOK, reply+"</DeleteResult>")
+	keys := strings.Join(regexp.MustCompile(`<Key>.*?</Key>`).FindAllString(string(call.Body), -1), "")
+	asErrors := strings.NewReplacer("<Key>", "<Error><Key>", "</Key>", "</Key><Code>"+code+"</Code><Message>no</Message></Error>")
+	call.Fail(http.StatusOK, "<DeleteResult>"+asErrors.Replace(keys)+"</DeleteResult>")
 }
 
 func TestPurge_AFailedKeyKeepsTheMarkers(t *testing.T) {

@@ -50,11 +50,12 @@ func printRestored(w io.Writer, config *job.Config, restored []purge.Restored) e
 	var findings, objects, bytes int64
 	for _, r := range restored {
 		objects, bytes = objects+r.Objects, bytes+r.Bytes
-		if r.Failure != "" {
+		switch {
+		case r.Failure != "":
 			fmt.Fprintf(&text, "FAILED   %s\n", report.Printable(r.Path+": "+r.Failure))
-		} else if r.Skipped != "" {
+		case r.Skipped != "":
 			fmt.Fprintf(&text, "skipped  %s\n", report.Printable(r.Path+": "+r.Skipped))
-		} else if r.Objects > 0 {
+		case r.Objects > 0:
 			findings++
 		}
 	}

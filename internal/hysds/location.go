@@ -194,18 +194,22 @@ func (l *Location) typeVaries() bool { return strings.Contains(l.entry.Type, "{"
 
 // Prefix returns the longest folder that holds every dataset of a type and a version. Either may be empty, for any.
 func (l *Location) Prefix(datasetType, version string) string {
-	prefix := l.prefix
+	var prefix strings.Builder
+	prefix.WriteString(l.prefix)
 	for _, s := range l.segments[:len(l.segments)-1] {
+		level := ""
 		switch {
 		case len(s.variables) == 0:
-			prefix += s.text + "/"
-		case s.text == "{type}" && l.entry.Type == "{type}" && datasetType != "":
-			prefix += datasetType + "/"
-		case s.text == "{version}" && version != "":
-			prefix += version + "/"
-		default:
-			return prefix
+			level = s.text
+		case s.text == "{type}" && l.entry.Type == "{type}":
+			level = datasetType
+		case s.text == "{version}":
+			level = version
 		}
+		if level == "" {
+			break
+		}
+		prefix.WriteString(level + "/")
 	}
-	return prefix
+	return prefix.String()
 }
