@@ -52,12 +52,13 @@ func showDemo(cmd *cobra.Command, config *job.Config) error {
 	}
 	story := narration(cmd, config)
 
-	fmt.Fprint(story, "== 1. A dry run says what would go, and why\n$ scrubber run\n\n")
+	fmt.Fprint(story, "== 1. A dry run says what would go, and why (shown here for the datasets)\n$ scrubber run\n\n")
 	dryRun, err := runOnSandbox(cmd, [][2]string{{"out", site.Dir}})
 	if err != nil {
 		return err
 	}
-	// Its report goes with the sandbox, so it is not offered for apply.
+	// The other stages are shown once, in the purge. The report goes with the sandbox, so it is not offered for apply.
+	dryRun.Plans = dryRun.Plans[:1]
 	if err := report.Summary(story, dryRun.Run, nil); err != nil {
 		return err
 	}
@@ -73,7 +74,7 @@ func showDemo(cmd *cobra.Command, config *job.Config) error {
 	for _, found := range published {
 		fmt.Fprintf(story, "  %s\n", found.ID)
 	}
-	fmt.Fprint(story, "\nOpen a report's .html file in a browser. To try commands on the sandbox yourself: scrubber demo --serve\n")
+	fmt.Fprint(story, "\nOpen a report's .html file in a browser. The sandbox ends here; to try commands on one: scrubber demo --serve\n")
 	return err
 }
 

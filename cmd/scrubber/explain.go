@@ -83,10 +83,10 @@ func describeExplanation(e *orphan.Explanation) string {
 }
 
 func describeObjects(e *orphan.Explanation) []string {
-	lines := []string{fmt.Sprintf("%d, %s in all", e.Verdict.Objects, humanize.Bytes(uint64(e.Verdict.Bytes)))}
+	lines := []string{fmt.Sprintf("%d, %s in all", e.Verdict.Objects, humanize.IBytes(uint64(e.Verdict.Bytes)))}
 	for _, object := range e.Objects[:min(len(e.Objects), objectsShown)] {
 		lines = append(lines, fmt.Sprintf("%8s  %s  %s",
-			humanize.Bytes(uint64(object.Size)), object.Modified.UTC().Format(time.DateTime), strings.TrimPrefix(object.Key, e.Verdict.Path+"/")))
+			humanize.IBytes(uint64(object.Size)), object.Modified.UTC().Format(time.DateTime), strings.TrimPrefix(object.Key, e.Verdict.Path+"/")))
 	}
 	if more := len(e.Objects) - objectsShown; more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", more))

@@ -59,7 +59,7 @@ func printRestored(w io.Writer, config *job.Config, restored []purge.Restored) e
 			findings++
 		}
 	}
-	fmt.Fprintf(&text, "Restored %d of %d findings: %d objects, %s.\n", findings, len(restored), objects, humanize.Bytes(uint64(bytes)))
+	fmt.Fprintf(&text, "Restored %d of %d findings: %d objects, %s.\n", findings, len(restored), objects, humanize.IBytes(uint64(bytes)))
 	if findings > 0 {
 		text.WriteString("They are orphans again. Index them, or name them in --exclude, before the next purge.\n")
 	}

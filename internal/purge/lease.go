@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"scrubber/internal/store"
 )
 
@@ -40,49 +38,22 @@ type leaseRecord struct {
 
 // Acquire implements Lock.
 func (l Lease) Acquire(ctx context.Context) (context.Context, func(), error) {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, 15*time.Second
-	mine, err := backoff.Retry(ctx, func() (*heldLease, error) {
-		mine, err := l.try(ctx)
-		if err != nil && !errors.Is(err, ErrLocked) {
-			return nil, backoff.Permanent(fmt.Errorf("take the lease: %w", err))
-		}
-		return mine, err
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(l.Wait+contestTime))
-	if err != nil {
-		return nil, nil, err
-	}
-
-	held, lose := context.WithCancelCause(ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		mine.keep(held, lose)
-	}()
-	return held, func() {
-		lose(context.Canceled)
-		<-stopped
-		mine.drop(ctx)
-	}, nil
-}
-
-func (l Lease) try(ctx context.Context) (*heldLease, error) {
-	mine := &heldLease{Lease: l, key: leasesFolder + newID(l.Store.Now()) + ".json"}
-	err := mine.write(ctx, store.Condition{Absent: true})
-	if err == nil {
-		err = mine.checkOthers(ctx)
-	}
-	if err != nil {
-		mine.drop(ctx)
-		return nil, err
-	}
-	return mine, nil
+	return Hold(ctx, &heldLease{Lease: l}, l.Wait+contestTime)
 }
 
 type heldLease struct {
 	Lease
 	key, etag string
 	written   time.Time
+}
+
+// Take implements Holder.
+func (h *heldLease) Take(ctx context.Context) error {
+	h.key = leasesFolder + newID(h.Store.Now()) + ".json"
+	if err := h.write(ctx, store.Condition{Absent: true}); err != nil {
+		return err
+	}
+	return h.checkOthers(ctx)
 }
 
 func (h *heldLease) write(ctx context.Context, condition store.Condition) error {
@@ -124,8 +95,8 @@ func (h *heldLease) checkOthers(ctx context.Context) error {
 	return nil
 }
 
-// keep renews the lease until ctx ends. It gives the lease up at half its term, long before others may take over.
-func (h *heldLease) keep(ctx context.Context, lose context.CancelCauseFunc) {
+// Keep implements Holder. It gives the lease up at half its term, long before others may take over.
+func (h *heldLease) Keep(ctx context.Context, lose context.CancelCauseFunc) {
 	giveUp := time.AfterFunc(time.Until(h.written.Add(LeaseTerm/2)), func() {
 		lose(errors.New("the lease could not be renewed"))
 	})
@@ -150,7 +121,8 @@ func (h *heldLease) keep(ctx context.Context, lose context.CancelCauseFunc) {
 	}
 }
 
-func (h *heldLease) drop(ctx context.Context) {
+// Release implements Holder.
+func (h *heldLease) Release(ctx context.Context) {
 	ctx, cancel := outlasting(ctx)
 	defer cancel()
 	h.Store.Delete(ctx, []string{h.key})
