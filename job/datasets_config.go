@@ -42,7 +42,7 @@ func (d *DatasetsConfig) define(flags *pflag.FlagSet) {
 	flags.StringVar(&d.File, "datasets", "", "HySDS's datasets.json `file` (default layout: datasets/{type}/{version}/{year}/{month}/{day}/{id})")
 	flags.Var(newNames(&d.Types), "dataset-type", "scan only this `type`; may be repeated")
 	flags.StringVar(&d.Prefix, "prefix", "", "give verdicts only below this `folder`")
-	flags.StringArrayVar(&d.Exclude, "exclude", nil, "keep datasets whose key or name matches this `glob`; may be repeated")
+	flags.StringArrayVar(&d.Exclude, "exclude", nil, "keep whatever has a path or name that matches this `glob`; may be repeated")
 	flags.StringVar(&d.Inventory, "inventory", "", "take candidates from this S3 Inventory `manifest` instead of listing")
 
 	flags.StringSliceVar(&d.GRQ.URLs, "grq-url", nil, "`URL` of GRQ's Elasticsearch or OpenSearch; may be repeated")

@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"fmt"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -39,6 +40,7 @@ func (c *CleanupConfig) define(flags *pflag.FlagSet) {
 	flags.BoolVar(&c.request.IncludeImages, "include-images", false, "delete leftover image caches too")
 	flags.BoolVar(&c.request.DirectInputs, "direct-inputs", false, "consider only the recipe's own inputs: the hook for the end of a stage")
 	flags.BoolVar(&c.request.Force, "force", false, forceUsage)
+	mark(flags, perRun, "force")
 }
 
 // CompactConfig is the settings of compact.
@@ -60,6 +62,7 @@ func (c *CompactConfig) define(flags *pflag.FlagSet) {
 	flags.Var((*size)(&c.request.MinBytes), "min-size", "only count files smaller than this, such as 10MB, unless they are to be deleted")
 	flags.BoolVar(&c.request.IncludeShared, "include-shared", false, "delete orphans in the shared bucket external too")
 	flags.BoolVar(&c.request.Force, "force", false, forceUsage)
+	mark(flags, perRun, "force")
 }
 
 // CleanupStage reclaims the consumed outputs upstream of some recipes.
@@ -89,6 +92,9 @@ func (s *Session) openRoot(ctx context.Context) (*Project, *lifecycle.Root, erro
 		return nil, nil, err
 	}
 	root, err := lifecycle.Open(project.Store, project.Layout, project.Registry)
+	if err == nil {
+		root.Exclusions, err = lifecycle.NewExclusions(s.Config.Datasets.Exclude, project.Store.URL())
+	}
 	return project, root, AsUsage(err)
 }
 
@@ -103,6 +109,7 @@ func prepareCleanup(ctx context.Context, s *Session) (Work, error) {
 	}
 	request := settings.request
 	request.Units, request.Stages = project.Units, keywords[recipe.Stage](settings.Stages)
+	request.Later = s.review != nil
 	var requests []lifecycle.Cleanup
 	for _, id := range settings.Recipes {
 		if request.Recipe, err = project.Tree.Get(id); err == nil {
@@ -115,8 +122,9 @@ func prepareCleanup(ctx context.Context, s *Session) (Work, error) {
 	}
 	return func(ctx context.Context) (plans []*finding.Plan, _ error) {
 		for _, request := range requests {
-			plans = append(plans, s.carryOut(ctx, project, root.Cleanup(ctx, request), plans))
+			plans = append(plans, s.carryOut(ctx, project, root, root.Cleanup(ctx, request), plans))
 		}
+		s.warnOfIdleExcludes(root, plans[len(plans)-1])
 		return plans, nil
 	}, nil
 }
@@ -149,12 +157,13 @@ func prepareCompact(ctx context.Context, s *Session) (Work, error) {
 		if s.Config.AutoPurge && len(request.Delete) == 0 {
 			survey.Plan.Warnings = append(survey.Plan.Warnings, "--auto-purge alone deletes nothing here: also choose with --delete consumed,heap,orphans")
 		}
-		return []*finding.Plan{s.carryOut(ctx, project, survey, s.run.Plans)}, nil
+		s.warnOfIdleExcludes(root, survey.Plan)
+		return []*finding.Plan{s.carryOut(ctx, project, root, survey, s.run.Plans)}, nil
 	}, nil
 }
 
 // carryOut executes a survey, without the deletions that an earlier plan of this dry run lists already.
-func (s *Session) carryOut(ctx context.Context, project *Project, survey *lifecycle.Survey, earlier []*finding.Plan) *finding.Plan {
+func (s *Session) carryOut(ctx context.Context, project *Project, root *lifecycle.Root, survey *lifecycle.Survey, earlier []*finding.Plan) *finding.Plan {
 	plan, listed := survey.Plan, map[string]bool{}
 	for _, other := range earlier {
 		for _, f := range other.With(finding.WouldDelete) {
@@ -162,8 +171,29 @@ func (s *Session) carryOut(ctx context.Context, project *Project, survey *lifecy
 		}
 	}
 	plan.Findings = slices.DeleteFunc(plan.Findings, func(f finding.Finding) bool { return listed[f.Path] })
+	if s.review != nil {
+		// A glob that was given to spare a reviewed row, and misses it, must not let that row go.
+		spare := strings.Join(s.review.newExcludes(s.Config.Datasets.Exclude), "\n")
+		for _, glob := range root.Exclusions.Unmatched(s.review.Run.Plans) {
+			if strings.Contains(spare, glob) {
+				plan.Refusals = append(plan.Refusals, fmt.Sprintf(idleExclude, glob))
+			}
+		}
+	}
 	survey.Execute(s.dataLock(project), func(p purge.Purge) { s.Execute(ctx, plan, p) })
 	return plan
+}
+
+const idleExclude = "--exclude %q matches nothing: * stays within one folder name, and ** crosses folders"
+
+// warnOfIdleExcludes speaks at the end of a run of recipe stages alone: in any other, a glob may be meant for other data.
+func (s *Session) warnOfIdleExcludes(root *lifecycle.Root, plan *finding.Plan) {
+	if s.review != nil || s.Stages[len(s.Stages)-1].Name != plan.Stage || s.Stages[0].Kind != finding.Recipes {
+		return
+	}
+	for _, glob := range root.Exclusions.Unmatched(s.run.Plans) {
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf(idleExclude, glob))
+	}
 }
 
 // keywords reads names from a fixed set, which are all in lower case.

@@ -26,6 +26,7 @@ recipe in the tree that reads it is complete; a receipt takes its place. Without
 	}
 	cmd.Flags().AddFlagSet(config.Flags(job.RecipesFlags))
 	cmd.Flags().AddFlagSet(config.Flags(job.CleanupFlags))
+	cmd.Flags().AddFlag(config.Lookup("exclude"))
 	return cmd
 }
 
@@ -42,6 +43,7 @@ func newCompactCommand(config *job.Config) *cobra.Command {
 	}
 	cmd.Flags().AddFlagSet(config.Flags(job.RecipesFlags))
 	cmd.Flags().AddFlagSet(config.Flags(job.CompactFlags))
+	cmd.Flags().AddFlag(config.Lookup("exclude"))
 	return cmd
 }
 

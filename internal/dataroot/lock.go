@@ -14,8 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"scrubber/internal/purge"
 	"scrubber/internal/recipe"
 	"scrubber/internal/store"
@@ -66,34 +64,7 @@ func (l Lock) Acquire(ctx context.Context) (context.Context, func(), error) {
 	var nonce [6]byte
 	_, _ = rand.Read(nonce[:]) // It never fails.
 	h.token = fmt.Sprintf("%d@%s:%x", os.Getpid(), h.host, nonce)
-
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 20*time.Millisecond, time.Second
-	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		err := h.take(ctx)
-		if err != nil {
-			h.release(ctx)
-		}
-		if err != nil && !errors.Is(err, purge.ErrLocked) {
-			err = backoff.Permanent(fmt.Errorf("take the data lock: %w", err))
-		}
-		return struct{}{}, err
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(cmp.Or(l.Wait, 10*time.Second)))
-	if err != nil {
-		return nil, nil, err
-	}
-
-	held, lose := context.WithCancelCause(ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		h.keep(held, lose)
-	}()
-	return held, func() {
-		lose(context.Canceled)
-		<-stopped
-		h.release(ctx)
-	}, nil
+	return purge.Hold(ctx, h, cmp.Or(l.Wait, 10*time.Second))
 }
 
 type holder struct {
@@ -103,8 +74,8 @@ type holder struct {
 	etags map[string]string
 }
 
-// take writes its own files before it looks for others, so that of two rivals at least one sees the other.
-func (h *holder) take(ctx context.Context) error {
+// Take writes its own files before it looks for others, so that of two rivals at least one sees the other.
+func (h *holder) Take(ctx context.Context) error {
 	for _, unit := range h.Units {
 		if err := h.claim(ctx, lockKey(unit)); err != nil {
 			return err
@@ -177,8 +148,8 @@ func (h *holder) owns(ctx context.Context, key string) bool {
 	return err == nil && strings.HasPrefix(string(text), h.token+" ")
 }
 
-// keep refreshes the lock files until ctx ends. It gives up well before others may take over.
-func (h *holder) keep(ctx context.Context, lose context.CancelCauseFunc) {
+// Keep refreshes the lock files until ctx ends. It gives up well before others may take over.
+func (h *holder) Keep(ctx context.Context, lose context.CancelCauseFunc) {
 	giveUp := time.AfterFunc(h.StaleAfter/2, func() { lose(errors.New("the data lock could not be refreshed")) })
 	defer giveUp.Stop()
 	refreshes := time.NewTicker(h.StaleAfter / 20)
@@ -211,8 +182,8 @@ func (h *holder) refresh(ctx context.Context) error {
 	return nil
 }
 
-// release removes only the files that are still this holder's. One that stays goes stale in time.
-func (h *holder) release(ctx context.Context) {
+// Release removes only the files that are still this holder's. One that stays goes stale in time.
+func (h *holder) Release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTime)
 	defer cancel()
 	for key := range h.etags {

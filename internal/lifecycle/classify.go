@@ -131,7 +131,8 @@ func (c *compactRun) classifyReceipt(ctx context.Context, v *view, j *judgement,
 		j.Reason = "the unfinished write of a receipt"
 	} else {
 		receipt, err := v.receipt(ctx, files.key)
-		if err != nil || receipt.foreign {
+		// One that cannot be read yet may be on its way in, by a copy.
+		if err != nil || receipt.foreign || receipt.defect != "" && c.younger(files, c.HeapMinAge) {
 			return err
 		}
 		if j.Reason = "the receipt " + receipt.defect; receipt.defect == "" {

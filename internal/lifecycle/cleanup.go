@@ -26,6 +26,8 @@ type Cleanup struct {
 	IncludeImages bool
 	// DirectInputs is the hook that a stage calls from within its own job, so the cluster guard does not apply.
 	DirectInputs bool
+	// Later says that the hook's job is over, as when its report is applied, so the guard applies after all.
+	Later bool
 	// Force skips the cluster guard.
 	Force bool
 }
@@ -67,7 +69,7 @@ func (r *Root) Cleanup(ctx context.Context, request Cleanup) *Survey {
 		run.Plan.Notes = append(run.Plan.Notes, "retention.cleanup.enabled is false in the openplaces config, so --direct-inputs does nothing")
 		return run.Survey
 	}
-	return run.finish(ctx, run.survey(ctx), request.Force || request.DirectInputs)
+	return run.finish(ctx, run.survey(ctx), request.Force || request.DirectInputs && !request.Later)
 }
 
 func (c *cleanupRun) survey(ctx context.Context) error {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"scrubber/internal/dataroot"
 	"scrubber/internal/finding"
 	"scrubber/internal/recipe"
 )
@@ -80,8 +81,24 @@ func (c *compactRun) survey(ctx context.Context) error {
 	if err := c.judgeAll(ctx, v, v.stacks()); err != nil {
 		return err
 	}
+	c.spareRenewedReceipts()
 	c.tally()
 	return c.guardOrphans(ctx)
+}
+
+// spareRenewedReceipts keeps a stale receipt whose output is to be deleted again: pruning it would take the new one.
+func (c *compactRun) spareRenewedReceipts() {
+	doomed, stale := c.Plan.With(finding.WouldDelete), map[string]*finding.Finding{}
+	for _, f := range doomed {
+		if f.Class == StaleReceipt {
+			stale[f.Path] = f
+		}
+	}
+	for _, f := range doomed {
+		if receipt := stale[dataroot.ReceiptKey(f.Path)]; receipt != nil && f.Class == IntermediateConsumed {
+			receipt.Keep(finding.Kept, "a new receipt takes its place when its output is deleted")
+		}
+	}
 }
 
 // tally sums up the rows that nobody asked to see.

@@ -219,3 +219,33 @@ func TestEachFooterIsReadOnce(t *testing.T) {
 		assert.Equal(p, map[string]int{input: 1, footprints: 1, footprintSpine: 1, parcelSpine: 1}, watch.reads)
 	})
 }
+
+func TestPruningAStaleReceiptSparesTheOneThatReplacesIt(t *testing.T) {
+	onBothStores(t, func(p *project) {
+		p.putConsumed()
+		p.putReceipt(input, lifecycle.Receipt{Consumers: []lifecycle.Consumer{{Path: sandbox.DataKey("core", "US-VT-AD_parcel-spine-2019")}}})
+		p.purge(p.compact(selecting(lifecycle.SelectConsumed)), input)
+		assert.True(p, p.standing().Skip)
+	})
+}
+
+func TestAYoungUnreadableReceiptStays(t *testing.T) {
+	p := onDisk(t)
+	p.put(plain, parcelSpine)
+	p.putAged(dataroot.ReceiptKey(input), []byte(`{"format": 1, "reci`), 0)
+	p.purge(p.compact(lifecycle.Compact{Delete: everything}))
+}
+
+func TestExcludePatternsHoldInALinkedBucket(t *testing.T) {
+	p := onDisk(t)
+	p.config = "retention: {cleanup: {exclude_patterns: ['data/cache/mine/*']}}"
+	p.put(plain, parcelSpine, "fast/cache/mine/notes.txt", "fast/cache/stray.txt")
+	require.NoError(t, os.Symlink("../fast/cache", filepath.Join(p.store.URL(), "data/cache")))
+	p.purge(p.compact(lifecycle.Compact{Delete: everything}), "fast/cache/stray.txt")
+}
+
+func TestWhatAnEnrichRecipeDownloadsIsNoOrphan(t *testing.T) {
+	p := onDisk(t)
+	p.put(plain, parcelSpine, "data/external/_all/built/height/aerial/2026/weights.pth")
+	p.purge(p.compact(lifecycle.Compact{Delete: everything, IncludeShared: true}))
+}

@@ -160,3 +160,24 @@ func TestATreeThatCannotBeTrustedIsAnError(t *testing.T) {
 		assert.ErrorContains(t, err, why)
 	}
 }
+
+func TestReadersThatNameNoRecipeIDStillHoldAnInputBack(t *testing.T) {
+	const local, extra = "US-VT_building-local-1", "US_building-extra-1"
+	key := sandbox.DataKey("cache", "US-VT-AD_building-local-1")
+	for step, holds := range map[string]bool{
+		"{step: resolve_spine, sources: [{recipe_id: footprint-openmap-2026}]}":                         true,
+		"{step: resolve_spine, sources: [{recipe_id: footprint-openmap-2026}, {auto_discover: false}]}": false,
+		"{step: record_link_method, auto_discover: true}":                                               true,
+	} {
+		p := onDisk(t)
+		p.recipes[local] = "entity: building-local-1\nprocess_by: {admin_level: 3}"
+		p.recipes["US-VT_building-other-2"] = "entity: building-other-2\nprocess_by: {admin_level: 3}"
+		p.recipes[sandbox.ParcelSpineRecipe] += "  - {step: link_by_id, recipe_id: " + local + "}\n"
+		p.recipes[extra] = "stage: harmonize\nentity: building-extra-1\nsave_to: {data_dir: core, admin_level: 3}\npipeline: [" + step + "]"
+		if p.put(plain, key, parcelSpine); holds {
+			p.requireHeld(key, extra+": not built yet")
+			p.put(plain, sandbox.DataKey("core", "US-VT-AD_building-extra-1"))
+		}
+		p.requireFree(key)
+	}
+}

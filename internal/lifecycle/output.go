@@ -165,11 +165,13 @@ func (v *view) gap(table *recipe.Table, unit recipe.AdminID, coverage dataroot.C
 		return "", nil
 	}
 	// Partitions that cannot be listed cannot be missed either.
-	if partitions, _ := table.Partitions(); slices.ContainsFunc(partitions, coverage.Has) {
+	partitions, _ := table.Partitions()
+	ofSubUnits := unit.Covers(recipe.AdminID(coverage[0]))
+	if slices.ContainsFunc(partitions, coverage.Has) || len(partitions) > 0 && (!ofSubUnits || table.ProcessLevel <= unit.Level()) {
 		return lacks(coverage, partitions), nil
 	}
 	var parts []recipe.AdminID
-	if unit.Covers(recipe.AdminID(coverage[0])) {
+	if ofSubUnits {
 		level := recipe.AdminID(coverage[0]).Level()
 		units, err := v.units.get(level, func() (recipe.Units, error) { return v.Tree.UnitsAt(level) })
 		if err != nil {

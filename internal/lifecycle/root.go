@@ -21,6 +21,8 @@ type Root struct {
 	Store store.Store
 	// Registry is nil if there is none. Column types then go unchecked.
 	Registry *recipe.Registry
+	// Exclusions, if set, keep what they match.
+	Exclusions *Exclusions
 
 	graph  *recipe.Graph
 	owners *recipe.Owners

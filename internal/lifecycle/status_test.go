@@ -191,3 +191,10 @@ func TestDiscard(t *testing.T) {
 		assert.Equal(p, []string{dataroot.ReceiptKey(other)}, p.keys())
 	})
 }
+
+func TestARollUpOfOtherPartitionsIsIncomplete(t *testing.T) {
+	p := onDisk(t)
+	p.recipes[sales] = monthlySales + "aggregate_by: {single_file: true}"
+	p.put(covering("202401", "202402"), salesFile("_all"))
+	assert.Equal(t, "its coverage lacks 202511, 202512, 202601", p.status(sales, "US-VT").Why)
+}

@@ -58,6 +58,11 @@ func (s *Survey) judgeAll(ctx context.Context, v *view, stacks []stack) error {
 	if err != nil {
 		return err
 	}
+	for i := range rows {
+		if row := &rows[i]; row.Class != "" && s.root.Exclusions.match(row, stacks[i].files) && row.Action == finding.WouldDelete {
+			row.Keep(finding.Kept, "it matches an --exclude glob")
+		}
+	}
 	s.Plan.Findings = slices.DeleteFunc(rows, func(row finding.Finding) bool { return row.Class == "" })
 	s.Plan.Warnings = append(s.Plan.Warnings, slices.Compact(slices.Sorted(slices.Values(v.unreachable)))...)
 	if len(s.Plan.Findings) == 0 {

@@ -37,6 +37,8 @@ type Config struct {
 type bucketFolder struct {
 	bucket Bucket
 	folder string
+	// named is the folder as the config spells it, which differs if that leads through a link.
+	named string
 }
 
 // oldCacheChild is how heap and logs were spelled before they hung off the cache.
@@ -46,7 +48,8 @@ func (c *Config) resolveFolders() {
 	c.realRoot = c.reallyAt(c.Root)
 	for bucket := range c.directories {
 		if folder, inside := c.Key(c.reallyAt(c.directory(bucket))); inside {
-			c.folders = append(c.folders, bucketFolder{bucket, folder + "/"})
+			named, _ := c.Key(c.directory(bucket))
+			c.folders = append(c.folders, bucketFolder{bucket, folder + "/", cmp.Or(named, folder) + "/"})
 		}
 	}
 	slices.SortFunc(c.folders, func(a, b bucketFolder) int {
@@ -159,7 +162,12 @@ func (c *Config) Retention(table *Table, bucket Bucket) (class Retention, settin
 // Pins lists the recipe IDs that retention.recipes names.
 func (c *Config) Pins() []string { return slices.Sorted(maps.Keys(c.byRecipe)) }
 
-// Excludes reports whether a key matches retention.cleanup.exclude_patterns.
+// Excludes reports whether a key matches retention.cleanup.exclude_patterns, as it is or by way of a linked bucket.
 func (c *Config) Excludes(key string) bool {
-	return slices.ContainsFunc(c.excluded, func(p pattern) bool { return p.matches(key) })
+	matches := func(key string) bool {
+		return slices.ContainsFunc(c.excluded, func(p pattern) bool { return p.matches(key) })
+	}
+	return matches(key) || slices.ContainsFunc(c.folders, func(f bucketFolder) bool {
+		return f.named != f.folder && strings.HasPrefix(key, f.folder) && matches(f.named+key[len(f.folder):])
+	})
 }

@@ -72,6 +72,10 @@ func (v *resolver) step(s step) {
 			v.discover(s, cmp.Or(from.EntityType, v.reader.entity.Kind))
 		}
 	}
+	// This step also discovers sources of the recipe's own type unasked, unless one entry is just `auto_discover: false`.
+	if listed := dealias(&s.Sources).Content; s.Name == "resolve_spine" && (len(listed) == 0 || !slices.Contains(s.sources, source{})) {
+		v.Possible = slices.Concat(v.Possible, v.standalone(v.reader.entity.Kind), v.hosts(v.reader.entity.Kind))
+	}
 	for _, entityType := range s.EntityTypes {
 		v.Possible = slices.Concat(v.Possible, v.newest(entityType), v.hosts(entityType))
 	}
@@ -131,17 +135,21 @@ func (v *resolver) discover(s step, entityType string) {
 			return r.Scope == v.reader.Scope || r.supplement && s.Name != "link_by_id" || r.keyedSupplement && !s.SupplementOnly
 		})...)
 		return
-	case "link_to_reference":
-		// This step passes over recipes whose files turn out to have no geometry, which no recipe has to
-		// declare. So any candidate may be the one that it reads.
-		v.Possible = append(v.Possible, slices.DeleteFunc(v.newest(entityType), func(r *Recipe) bool { return r.supplement })...)
 	}
+	// link_to_reference passes over recipes whose files turn out to have no geometry, and other steps
+	// have rules of their own. So any candidate may be one that is read.
+	v.Possible = append(v.Possible, v.standalone(entityType)...)
 	best := v.tree.best(entityType, Ingest, v.unit, func(*Recipe) bool { return true })
 	if best == nil && len(hosts) > 0 {
 		slices.SortStableFunc(hosts, func(a, b *Recipe) int { return compareVersions(a.entity.Version, b.entity.Version) })
 		best = hosts[len(hosts)-1]
 	}
 	v.need(best, lack)
+}
+
+// standalone returns the discoverable recipes of a type that supplement no other.
+func (v *resolver) standalone(entityType string) []*Recipe {
+	return slices.DeleteFunc(v.newest(entityType), func(r *Recipe) bool { return r.supplement })
 }
 
 // hosts returns the parcel recipes that bring a layer of a type.

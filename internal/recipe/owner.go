@@ -35,6 +35,16 @@ func NewOwners(recipes []*Recipe) *Owners {
 			}
 		}
 	}
+	// What a recipe with both an entity and a dataset downloads is filed under the dataset.
+	for _, r := range recipes {
+		for _, table := range r.Tables {
+			if token := table.Dataset.String(); token != "" && !slices.ContainsFunc(o.byToken[token], func(other *Table) bool {
+				return other.Recipe.Scope.Covers(r.Scope)
+			}) {
+				o.byToken[token] = append(o.byToken[token], table)
+			}
+		}
+	}
 	for _, tables := range o.byToken {
 		slices.SortStableFunc(tables, func(a, b *Table) int {
 			return cmp.Or(len(b.name)-len(a.name), b.Recipe.Scope.Level()-a.Recipe.Scope.Level(), len(a.Recipe.ID)-len(b.Recipe.ID))
