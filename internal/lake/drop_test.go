@@ -2,6 +2,7 @@ package lake_test
 
 import (
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"scrubber/internal/finding"
 	"scrubber/internal/lake"
 	"scrubber/internal/testenv"
+	"scrubber/internal/testenv/lakeenv"
 )
 
 func (s *scene) resume() lake.Task {
@@ -124,4 +126,18 @@ func TestResumedDropKeepsExcludedFiles(t *testing.T) {
 	require.Empty(t, s.execute(s.drop()))
 	s.endpoint, s.options.Exclude = s.Bucket.Endpoint, []string{"*.parquet"}
 	s.expectGone(s.resume(), metadata...)
+}
+
+func TestARegisteredCopyCannotHarmTheOriginal(t *testing.T) {
+	s := onDisk(t)
+	backup := s.Root + "/backup/metadata/" + path.Base(s.table.File)
+	s.Put(backup, s.Get(s.table.File), lakeenv.Old)
+	s.table.File = backup
+	s.table.Publish()
+	s.expectRefusal(s.drop(), "moved or copied")
+
+	s.table.Append(s.table.NewFile())
+	s.table.Publish()
+	s.expectRefusal(s.orphans(), "moved or copied")
+	s.expectRefusal(s.drop(), "moved or copied")
 }

@@ -17,7 +17,7 @@ import (
 )
 
 // layout is how iceberg-go writes the manifests of one kind, taken apart so that entries can be encoded first and
-// sorted afterwards. Its own writer takes only decoded entries, which need ten times the memory, and one at a time.
+// sorted afterwards. Its own writer takes only decoded entries, which need several times the memory, and one at a time.
 type layout struct {
 	formatVersion int
 	snapshotID    int64

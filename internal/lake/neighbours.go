@@ -50,7 +50,27 @@ func (s *survey) findNeighbours(ctx context.Context) error {
 		}
 	}
 	unlogged = slices.DeleteFunc(unlogged, func(file store.Object) bool { return s.foreignFolder(s.folder.addressOf(file.Key)) != "" })
+	if err := s.checkNoCopy(unlogged); err != nil {
+		return err
+	}
 	return s.readUnlogged(ctx, unlogged)
+}
+
+// checkNoCopy refuses a table that was registered from a copy of its metadata. The copy still names the original's location and files.
+func (s *survey) checkNoCopy(unlogged []store.Object) error {
+	elsewhere := map[string]string{}
+	for _, file := range s.version.history() {
+		if !addressOf(file).inside(s.folder.address) {
+			elsewhere[path.Base(file)] = file
+		}
+	}
+	for _, twin := range unlogged {
+		if file, ok := elsewhere[path.Base(twin.Key)]; ok && !s.options.TrustLocation {
+			return refusef("its metadata was at %s, while its location holds %s, so the table may have been moved or copied, "+
+				"and the files may be the original's. If no other catalog has the original, add --unsafe-trust-location", file, twin.Key)
+		}
+	}
+	return nil
 }
 
 func (s *survey) findOtherFormat(a address) error {

@@ -3,6 +3,7 @@ package lake_test
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -56,6 +57,11 @@ func TestThirteenManifestsBecomeOne(t *testing.T) {
 
 		merged := s.expectRewrite(s.rewrite(), "13 -> 1")[0]
 		assert.EqualValues(t, 13, merged.ExistingDataFiles())
+		assert.EqualValues(t, 130, merged.ExistingRows())
+		assert.EqualValues(t, len(s.Get(merged.FilePath())), merged.Length())
+		days := merged.Partitions()[0]
+		assert.EqualValues(t, sampletable.FirstDay, binary.LittleEndian.Uint32(*days.LowerBound))
+		assert.EqualValues(t, sampletable.FirstDay+4, binary.LittleEndian.Uint32(*days.UpperBound))
 		assert.True(t, slices.IsSortedFunc(merged.Live, func(a, b iceberg.ManifestEntry) int {
 			return cmp.Compare(a.DataFile().Partition()[sampletable.DayField].(iceberg.Date), b.DataFile().Partition()[sampletable.DayField].(iceberg.Date))
 		}))

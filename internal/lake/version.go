@@ -108,6 +108,15 @@ func (v *version) checkStill(fresh *version) error {
 	return fresh.checkCollectable()
 }
 
+// history returns this metadata file and the logged ones.
+func (v *version) history() []string {
+	files := []string{v.file}
+	for logged := range v.PreviousFiles() {
+		files = append(files, logged.MetadataFile)
+	}
+	return files
+}
+
 // lastWritten is the version before the scrubber's own latest rewrites, which say nothing about whether writers still use this catalog.
 func (v *version) lastWritten() table.MetadataLogEntry {
 	written := table.MetadataLogEntry{MetadataFile: v.file, TimestampMs: v.LastUpdatedMillis()}
