@@ -73,7 +73,7 @@ func (p partition) compare(other partition) int {
 // appendKey appends bytes that no other partition of the spec has.
 func (p partition) appendKey(key []byte) []byte {
 	for _, v := range p {
-		key = appendText(appendNumbers(key, int64(v.present), v.whole, int64(math.Float64bits(v.real))), v.bytes) //nolint:gosec // only the bits count
+		key = appendText(appendNumbers(key, int64(v.present), v.whole, int64(math.Float64bits(v.real))), v.bytes)
 	}
 	return key
 }
