@@ -45,37 +45,41 @@ type Footer struct {
 
 // ReadFooter reads the end of a file and none of its data.
 func ReadFooter(ctx context.Context, s store.Store, object store.Object) (Footer, error) {
-	footer, err := readFooter(NewReader(ctx, s, object))
+	var footer Footer
+	encoded, err := readEncodedFooter(NewReader(ctx, s, object))
+	if err == nil {
+		footer, err = decodeFooter(encoded)
+	}
 	if errors.Is(err, ErrDamaged) {
 		err = fmt.Errorf("%s/%s: %w", s.URL(), object.Key, err)
 	}
 	return footer, err
 }
 
-func readFooter(file *io.SectionReader) (Footer, error) {
+func readEncodedFooter(file *io.SectionReader) ([]byte, error) {
 	room := file.Size() - trailerSize - int64(len(magic))
 	if room <= 0 {
-		return Footer{}, fmt.Errorf("%w: the file is empty or cut short", ErrDamaged)
+		return nil, fmt.Errorf("%w: the file is empty or cut short", ErrDamaged)
 	}
 	tail, err := readTail(file, min(file.Size(), firstRead))
 	if err != nil {
-		return Footer{}, err
+		return nil, err
 	}
 	trailer := tail[len(tail)-trailerSize:]
 	length := int64(binary.LittleEndian.Uint32(trailer))
 	if string(trailer[4:]) != magic || length > room {
-		return Footer{}, fmt.Errorf("%w: the file is cut short, encrypted or of another format", ErrDamaged)
+		return nil, fmt.Errorf("%w: the file is cut short, encrypted or of another format", ErrDamaged)
 	}
 	if length > maxFooterSize {
-		return Footer{}, fmt.Errorf("%w: it is larger than the limit of %d MiB", ErrDamaged, maxFooterSize>>20)
+		return nil, fmt.Errorf("%w: it is larger than the limit of %d MiB", ErrDamaged, maxFooterSize>>20)
 	}
 	if length+trailerSize > int64(len(tail)) {
 		if tail, err = readTail(file, length+trailerSize); err != nil {
-			return Footer{}, err
+			return nil, err
 		}
 	}
 	end := int64(len(tail)) - trailerSize
-	return decodeFooter(tail[end-length : end])
+	return tail[end-length : end], nil
 }
 
 func readTail(file *io.SectionReader, size int64) ([]byte, error) {
@@ -109,8 +113,9 @@ func (f Footer) Value(key string) string {
 type Coverage []string
 
 // Coverage returns what the footer records under CoverageKey.
-func (f Footer) Coverage() (Coverage, error) {
-	text := f.Value(CoverageKey)
+func (f Footer) Coverage() (Coverage, error) { return parseCoverage(f.Value(CoverageKey)) }
+
+func parseCoverage(text string) (Coverage, error) {
 	if text == "" {
 		return nil, nil
 	}

@@ -14,11 +14,14 @@ import (
 
 // footerOf also returns how many reads it took.
 func footerOf(file []byte) (footer Footer, reads int, err error) {
-	footer, err = readFooter(io.NewSectionReader(readerFunc(func(buffer []byte, offset int64) error {
+	encoded, err := readEncodedFooter(io.NewSectionReader(readerFunc(func(buffer []byte, offset int64) error {
 		reads++
 		_, err := bytes.NewReader(file).ReadAt(buffer, offset)
 		return err
 	}), 0, int64(len(file))))
+	if err == nil {
+		footer, err = decodeFooter(encoded)
+	}
 	return footer, reads, err
 }
 

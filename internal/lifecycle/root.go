@@ -4,6 +4,7 @@ package lifecycle
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -31,8 +32,9 @@ type Root struct {
 	absentOwners *recipe.Owners
 
 	// tables is keyed by a file's version, so that no footer is read twice.
-	tables memo[fileVersion, tableFacts]
-	units  memo[int, recipe.Units]
+	tables  memo[fileVersion, tableFacts]
+	schemas memo[[sha256.Size]byte, tableFacts]
+	units   memo[int, recipe.Units]
 }
 
 // Open fails if the tree cannot be trusted to name every consumer.

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"slices"
+	"unique"
 
 	"scrubber/internal/dataroot"
 	"scrubber/internal/finding"
@@ -52,6 +53,8 @@ func (s *Survey) judgeAll(ctx context.Context, v *view, stacks []stack) error {
 	rows := make([]finding.Finding, len(stacks))
 	err := forEach(ctx, len(stacks), func(ctx context.Context, i int) error {
 		verdict, err := s.judge(ctx, v, stacks[i])
+		// Most rows give one of a few reasons, and need no copy each.
+		verdict.Reason, verdict.BlockedBy = unique.Make(verdict.Reason).Value(), unique.Make(verdict.BlockedBy).Value()
 		rows[i] = verdict.Finding
 		return err
 	})

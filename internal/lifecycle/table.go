@@ -28,8 +28,11 @@ type tableFacts struct {
 }
 
 func (r *Root) readTable(ctx context.Context, file store.Object) (tableFacts, error) {
-	return r.tables.get(fileVersion{file.Key, file.ETag}, func() (tableFacts, error) {
-		footer, err := dataroot.ReadFooter(ctx, r.Store, file)
+	return r.tables.get(fileVersion{file.Key, file.ETag}, func() (facts tableFacts, _ error) {
+		outline, err := dataroot.ReadOutline(ctx, r.Store, file)
+		if err == nil {
+			facts, err = r.schemas.get(outline.SchemaHash, func() (tableFacts, error) { return r.checkColumns(outline) })
+		}
 		switch {
 		case errors.Is(err, dataroot.ErrDamaged):
 			return tableFacts{defect: "has no readable Parquet footer"}, nil
@@ -38,20 +41,29 @@ func (r *Root) readTable(ctx context.Context, file store.Object) (tableFacts, er
 		case err != nil:
 			return tableFacts{}, err
 		}
-		facts := tableFacts{unexplainedEmpty: footer.GetNumRows() == 0 && footer.Value(dataroot.EmptyReasonKey) == ""}
-		if facts.coverage, err = footer.Coverage(); err != nil {
+		facts.unexplainedEmpty = outline.Rows == 0 && outline.EmptyReason == ""
+		if facts.coverage, err = outline.Coverage(); err != nil {
 			facts.defect = "has an unreadable " + dataroot.CoverageKey
-		}
-		columns := footer.Schema.Root()
-		for i := range columns.NumFields() {
-			column := columns.Field(i)
-			facts.joined = facts.joined || column.Name() == dataroot.JoinColumn
-			if attribute, _ := r.Registry.Lookup(column.Name()); attribute.Numeric() && !holdsNumbers(column) {
-				facts.defect = fmt.Sprintf("has a column %q that is not numeric, though the registry says %s", column.Name(), attribute.Type)
-			}
 		}
 		return facts, nil
 	})
+}
+
+// checkColumns returns the facts that follow from a file's schema alone.
+func (r *Root) checkColumns(outline dataroot.Outline) (facts tableFacts, _ error) {
+	footer, err := outline.Footer()
+	if err != nil {
+		return facts, err
+	}
+	columns := footer.Schema.Root()
+	for i := range columns.NumFields() {
+		column := columns.Field(i)
+		facts.joined = facts.joined || column.Name() == dataroot.JoinColumn
+		if attribute, _ := r.Registry.Lookup(column.Name()); attribute.Numeric() && !holdsNumbers(column) {
+			facts.defect = fmt.Sprintf("has a column %q that is not numeric, though the registry says %s", column.Name(), attribute.Type)
+		}
+	}
+	return facts, nil
 }
 
 // holdsNumbers also accepts a column of nothing but nulls, which has no type of its own.
