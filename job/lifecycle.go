@@ -15,6 +15,7 @@ import (
 	"scrubber/internal/progress"
 	"scrubber/internal/purge"
 	"scrubber/internal/recipe"
+	"scrubber/report"
 )
 
 // The groups of settings of the two stages, and their sections in the file.
@@ -93,9 +94,25 @@ func (s *Session) openRoot(ctx context.Context) (*Project, *lifecycle.Root, erro
 	}
 	root, err := lifecycle.Open(project.Store, project.Layout, project.Registry)
 	if err == nil {
+		root.MinAge = s.recipesMinAge()
 		root.Exclusions, err = lifecycle.NewExclusions(s.Config.Datasets.Exclude, project.Store.URL())
 	}
 	return project, root, AsUsage(err)
+}
+
+// recipesMinAge is the top-level --min-age where it cannot be meant for datasets:
+// in a run without them, or when apply is given another than the reviewed run had.
+func (s *Session) recipesMinAge() time.Duration {
+	flag, meant := s.Config.Lookup("min-age"), s.Config.Datasets.Bucket == ""
+	if s.review != nil {
+		meant = !slices.ContainsFunc(s.review.Run.Settings, func(reviewed report.Setting) bool {
+			return reviewed.Name == flag.Name && slices.Equal(reviewed.Values, Values(flag))
+		})
+	}
+	if !flag.Changed || !meant {
+		return 0
+	}
+	return s.Config.Datasets.MinAge
 }
 
 func prepareCleanup(ctx context.Context, s *Session) (Work, error) {

@@ -52,3 +52,10 @@ func TestApplyAsksTheClusterWhateverTheDryRunSkipped(t *testing.T) {
 		assert.NotContains(t, p.files(), finishedInputs[0])
 	}
 }
+
+func TestMinAgeGivenToApplyKeepsYoungerRecipeFiles(t *testing.T) {
+	p := newRecipeProject(t, false)
+	p.do(0, "compact --delete consumed,orphans --out dry")
+	p.Expect(0, "apply", p.report("dry"), "--auto-purge", "--min-age", "100d")
+	assert.ElementsMatch(t, sampleWithout(nil, retiredTable), p.files())
+}

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"scrubber/internal/finding"
 	"scrubber/internal/recipe"
@@ -24,6 +25,8 @@ type Root struct {
 	Registry *recipe.Registry
 	// Exclusions, if set, keep what they match.
 	Exclusions *Exclusions
+	// MinAge, if set, keeps every younger file, whatever its class.
+	MinAge time.Duration
 
 	graph  *recipe.Graph
 	owners *recipe.Owners

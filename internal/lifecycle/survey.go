@@ -62,8 +62,8 @@ func (s *Survey) judgeAll(ctx context.Context, v *view, stacks []stack) error {
 		return err
 	}
 	for i := range rows {
-		if row := &rows[i]; row.Class != "" && s.root.Exclusions.match(row, stacks[i].files) && row.Action == finding.WouldDelete {
-			row.Keep(finding.Kept, "it matches an --exclude glob")
+		if rows[i].Class != "" {
+			s.root.spare(&rows[i], stacks[i])
 		}
 	}
 	s.Plan.Findings = slices.DeleteFunc(rows, func(row finding.Finding) bool { return row.Class == "" })
@@ -72,6 +72,17 @@ func (s *Survey) judgeAll(ctx context.Context, v *view, stacks []stack) error {
 		return s.root.checkNotEmpty(ctx)
 	}
 	return nil
+}
+
+// spare keeps a row that the operator has asked to keep.
+func (r *Root) spare(row *finding.Finding, files stack) {
+	switch excluded := r.Exclusions.match(row, files.files); {
+	case row.Action != finding.WouldDelete:
+	case excluded:
+		row.Keep(finding.Kept, "it matches an --exclude glob")
+	case r.MinAge > 0 && r.Store.Now().Sub(row.Modified) < r.MinAge:
+		row.Keep(finding.Kept, "it is younger than --min-age")
+	}
 }
 
 // finish records a failure in the plan, and applies the cluster guard unless that is skipped.
