@@ -71,6 +71,7 @@ aggregate:
 #   layer: property
 #   combined: false
 #   mixed-as-text: false
+#   unsafe-allow-share: false
 #   by: year                              # partitions
 #   single-file: false
 #   how: union

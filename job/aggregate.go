@@ -27,6 +27,7 @@ const recipeLevel = -1
 type AggregateConfig struct {
 	Recipe, Layer         string
 	Combined, MixedAsText bool
+	AllowShare            bool
 
 	By, How    string
 	SingleFile bool
@@ -44,6 +45,7 @@ func (a *AggregateConfig) define(c *Config) {
 	flags.StringVar(&a.Layer, "layer", "", "roll up this additional `layer` of the recipe, such as property")
 	flags.BoolVar(&a.Combined, "combined", false, "write one GeoParquet file instead of attributes and a _geo sidecar (default: the recipe's save_to.combined)")
 	flags.BoolVar(&a.MixedAsText, "mixed-as-text", false, "merge a column that is text in one file and numbers in another as text")
+	flags.BoolVar(&a.AllowShare, "unsafe-allow-share", false, "allow outputs in the share bucket, although no column is redacted")
 
 	flags = c.addSection(PartitionsFlags, AggregateFlags)
 	flags.StringVar(&a.By, "by", "", "write a file for each `year` (the default, unless the recipe sets aggregate_by.single_file)")
@@ -108,7 +110,7 @@ func (s *Session) prepareRollUp(ctx context.Context, run func(context.Context, a
 	}
 	j := aggregate.Job{
 		Store: project.Store, Layout: project.Layout, Table: named.Main(), Units: project.Units,
-		Combined: settings.Combined, MixedAsText: settings.MixedAsText, LockWait: s.Config.LeaseWait,
+		Combined: settings.Combined, MixedAsText: settings.MixedAsText, AllowShare: settings.AllowShare, LockWait: s.Config.LeaseWait,
 		// A review lists originals. It says nothing of the partitions that a replace would drop.
 		AutoPurge: s.Config.AutoPurge, MayNarrow: s.Config.AutoPurge && s.review == nil,
 	}

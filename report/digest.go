@@ -179,6 +179,10 @@ func (d *digest) executed() bool {
 	return d.anyPlan(func(p *finding.Plan) bool { return p.Executed })
 }
 
+func (d *digest) dryRun() bool {
+	return !d.executed() && !d.anyPlan(func(p *finding.Plan) bool { return p.Writes })
+}
+
 func (d *digest) versioned() bool {
 	return d.anyPlan(func(p *finding.Plan) bool { return p.Versioned })
 }
@@ -189,7 +193,7 @@ func (d *digest) state() State {
 		return StateFailed
 	case d.anyPlan(func(p *finding.Plan) bool { return p.Interrupted }):
 		return StateInterrupted
-	case d.anyPlan(func(p *finding.Plan) bool { return p.Executed && len(p.Refusals) > 0 }):
+	case d.anyPlan(func(p *finding.Plan) bool { return (p.Executed || p.Writes) && len(p.Refusals) > 0 }):
 		return StateRefused
 	case len(d.refusals()) > 0:
 		return StateWouldRefuse

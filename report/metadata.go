@@ -42,7 +42,7 @@ type outcome struct {
 
 func (d *digest) outcome() outcome {
 	return outcome{
-		FormatVersion: FormatVersion, State: d.state(), Verdict: d.verdict(), DryRun: !d.executed(), Roots: d.roots(),
+		FormatVersion: FormatVersion, State: d.state(), Verdict: d.verdict(), DryRun: d.dryRun(), Roots: d.roots(),
 		Totals: d.totals(), Counted: d.counted(),
 		WouldDelete: d.with(finding.WouldDelete), Deleted: d.with(finding.Deleted), Removed: d.removed,
 		Failures: d.failures(), Refusals: d.refusals(), Warnings: d.warnings(), Notes: d.notes(),
@@ -85,6 +85,8 @@ func (doc *document) writeMet(w io.Writer) error {
 	met.Tags = []string{"auto-purge", met.Type}
 	if met.DryRun {
 		met.Tags[0] = "dry-run"
+	} else if !doc.digest.executed() {
+		met.Tags[0] = "write-only"
 	}
 	for _, total := range met.Totals {
 		met.Tags = append(met.Tags, string(total.Class))

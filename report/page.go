@@ -55,6 +55,7 @@ type page struct {
 	Held           []heldGroup
 	OtherHeld      Amount
 	Versioned      bool
+	AutoPurge      bool
 	Apply, Restore string
 	Journals       []string
 	Price          float64
@@ -77,7 +78,7 @@ func (doc *document) writePage(w io.Writer) error {
 	p := page{
 		outcome: d.outcome(), ID: doc.id, Title: doc.title(), Run: doc.run, Duration: doc.run.duration(),
 		Where: d.where(), When: doc.run.Started.UTC().Format("2 January 2006, 15:04 UTC"),
-		Tiles: d.tiles(), Chart: chartOf(d), Found: d.all(), Versioned: d.versioned(), Price: dollarsPerGiBMonth,
+		Tiles: d.tiles(), Chart: chartOf(d), Found: d.all(), Versioned: d.versioned(), AutoPurge: d.executed(), Price: dollarsPerGiBMonth,
 		Journals: d.gather(func(plan *finding.Plan) []string {
 			var urls []string
 			for _, key := range plan.Journals {

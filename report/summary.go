@@ -31,10 +31,10 @@ func Summary(w io.Writer, run Run, written []Written) error {
 	}
 	all := digestOf(sections)
 	s.messages("WARNING: ", all.warnings())
-	if all.executed() {
-		s.messages("REFUSED: ", all.refusals())
-	} else {
+	if all.dryRun() {
 		s.messages("The purge would be refused: ", all.refusals())
+	} else {
+		s.messages("REFUSED: ", all.refusals())
 	}
 	s.messages("FAILED: ", all.failures())
 	s.line("", all.verdict())
@@ -103,7 +103,7 @@ func (s *screen) stage(d *digest, rows int) {
 	switch state := d.state(); {
 	case state == StateFailed || state == StateInterrupted:
 		title += " (" + string(state) + ")"
-	case !d.executed():
+	case d.dryRun():
 		title += " (dry run)"
 	}
 	s.line("", title)

@@ -81,6 +81,9 @@ func (d *digest) deletionVerdict() string {
 	case StateInterrupted:
 		return "The run was stopped before it was done. " + d.deletions()
 	case StateRefused:
+		if d.anyPlan(func(p *finding.Plan) bool { return p.Writes }) {
+			return "A guard refused to go on. " + d.deletions()
+		}
 		return "A guard refused the purge. " + d.deletions()
 	case StateWouldRefuse:
 		if d.with(finding.WouldDelete).Count == 0 {
@@ -100,6 +103,8 @@ func (d *digest) deletionVerdict() string {
 func (d *digest) standstill() string {
 	pending, blocked, locked := d.with(finding.WouldDelete), d.with(finding.Blocked), d.with(finding.Locked)
 	switch {
+	case pending.Count > 0 && !d.dryRun() && !d.executed():
+		return fmt.Sprintf("The outputs are in place, and nothing was deleted: --auto-purge would delete %s.", pending.phrase())
 	case pending.Count > 0:
 		return fmt.Sprintf("Dry run: %s would be deleted.", pending.phrase())
 	case locked.Count > 0:

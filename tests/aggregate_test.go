@@ -68,7 +68,11 @@ func TestAggregatePartitions(t *testing.T) {
 		january := r.putMonth("202101", "x,1", "y,2")
 		r.putMonth("202102", "z,3")
 
-		assert.Contains(t, r.Expect(0, command...).Stdout, "wrote "+allMonths+": 3 rows after merging 2 inputs")
+		summary := r.Expect(0, command...).Stdout
+		assert.Contains(t, summary, "wrote "+allMonths+": 3 rows after merging 2 inputs")
+		assert.Contains(t, summary, "The outputs are in place, and nothing was deleted")
+		assert.NotRegexp(t, "(?i)dry run", summary)
+		assert.Contains(t, r.Expect(0, append(command, "--json")...).Stdout, `"dry_run": false`)
 		assert.Len(t, r.keys(), 6)
 
 		refused := r.Expect(3, append(command, "--how", "replace", "--partition", "202102")...)

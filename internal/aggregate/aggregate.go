@@ -57,6 +57,8 @@ type Job struct {
 	MixedAsText bool
 	// AutoPurge says that the originals are to be removed. MayNarrow allows replacing an output by one that covers less.
 	AutoPurge, MayNarrow bool
+	// AllowShare allows outputs in the share bucket.
+	AllowShare bool
 	// LockWait is how long to wait for the data lock, if not the default.
 	LockWait time.Duration
 	// Execute carries out the plan for the originals.
@@ -76,7 +78,9 @@ type input struct{ id, key string }
 
 // policy is how a kind of roll-up differs from the other.
 type policy struct {
-	replace    bool
+	replace bool
+	// chosen says that the user has named the partitions.
+	chosen     bool
 	unitColumn string
 	// keepOriginals, if set, is why they stay in any case.
 	keepOriginals string
@@ -92,7 +96,7 @@ type rollUp struct {
 }
 
 func (j Job) start(stage string, p policy) *rollUp {
-	return &rollUp{Job: j, policy: p, originals: originals{}, plan: &finding.Plan{Kind: finding.Recipes, Stage: stage, Root: j.Store.URL()}}
+	return &rollUp{Job: j, policy: p, originals: originals{}, plan: &finding.Plan{Kind: finding.Recipes, Stage: stage, Root: j.Store.URL(), Writes: true}}
 }
 
 // run writes every output that it can. If one fails, no original is removed.
@@ -123,8 +127,6 @@ func (r *rollUp) run(ctx context.Context, tasks []task) (*finding.Plan, error) {
 	}
 	r.plan.Failure = strings.Join(failures, "; ")
 	if len(r.plan.Refusals) > 0 && !r.AutoPurge {
-		// Outputs are written without --auto-purge, so this is no mere forecast of a refusal.
-		r.plan.Executed = true
 		for _, f := range r.plan.With(finding.WouldDelete) {
 			f.Keep(finding.Blocked, "another output was refused")
 		}
@@ -140,6 +142,10 @@ func (r *rollUp) lock(units ...recipe.AdminID) dataroot.Lock {
 }
 
 func (r *rollUp) underLock(ctx context.Context, t task) error {
+	if bucket, _ := r.Layout.Config.BucketOf(t.key); bucket == recipe.Share && !r.AllowShare {
+		return fmt.Errorf("%w to write %s: openplaces redacts what it delivers to share, and a roll-up has every column. "+
+			"Save it in another bucket, or pass --unsafe-allow-share", errRefused, t.key)
+	}
 	held, release, err := r.lock(t.unit).Acquire(ctx)
 	if err != nil {
 		return err
@@ -151,6 +157,11 @@ func (r *rollUp) underLock(ctx context.Context, t task) error {
 		return err
 	}
 	m.Target.SweepDrafts()
+	if m.Replace && !r.chosen && m.Leftovers() {
+		m.Replace = false
+		r.plan.Notes = append(r.plan.Notes, "the inputs of "+t.key+" are what is left of those that replaced it, so it keeps all its rows: "+
+			"to narrow it, name them with --partition")
+	}
 	if err := r.checkNarrowing(m); err != nil {
 		return err
 	}
@@ -201,7 +212,7 @@ func (r *rollUp) checkNarrowing(m merge.Merge) error {
 		dropped = slices.DeleteFunc(dropped, func(partition string) bool { return slices.Contains(in.Partitions(), partition) })
 	}
 	lost := "partitions " + strings.Join(dropped, ", ")
-	if len(m.Previous.Coverage) == 0 {
+	if merge.HasUnrecordedRows(m.Previous) {
 		lost = "rows whose partitions it does not record"
 	} else if len(dropped) == 0 {
 		return nil

@@ -83,11 +83,8 @@ func (r *rollUp) review(host *recipe.Table, options FileOptions, tasks []task) {
 		from = append(from, string(unit))
 	}
 	r.warnOfAbsent("--from-admin", from, tasks, func(asked, id string) bool { return recipe.AdminID(asked).Covers(recipe.AdminID(id)) })
-	switch {
-	case len(tasks) == 0:
+	if len(tasks) == 0 {
 		r.plan.Notes = append(r.plan.Notes, fmt.Sprintf("%s has no files of admin level %d to merge", r.Table.Recipe.ID, host.ProcessLevel))
-	case options.Bucket == recipe.Share && host.Bucket != recipe.Share:
-		r.plan.Warnings = append(r.plan.Warnings, "the outputs in share have every column of the inputs: openplaces' delivery export would have redacted them")
 	}
 	if options.Bucket == recipe.Heap && host.Bucket != recipe.Heap {
 		r.keepOriginals = "the output is in heap, which compact empties: choose another --output-dir"

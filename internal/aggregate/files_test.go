@@ -51,13 +51,13 @@ func TestFiles_Options(t *testing.T) {
 	for _, key := range []string{addison, essex, tables.Unit("US-NH-CO")} {
 		p.put(key, rows("v:int", "2", "1"))
 	}
-	p.AutoPurge, p.Units = true, []recipe.AdminID{"US"}
+	p.AutoPurge, p.AllowShare, p.Units = true, true, []recipe.AdminID{"US"}
 	plan := p.succeeds(p.Files(t.Context(), aggregate.FileOptions{Level: new(1), From: []recipe.AdminID{"US-NH", "US-VT-ES", "US-ME"}, Bucket: recipe.Share}))
 
 	output := strings.Replace(tables.Unit("US"), "cache", "share", 1)
 	p.hasOnly(addison, output)
 	p.holds(output, "v,admin3_id", "2,US-NH-CO", "1,US-NH-CO", "2,US-VT-ES", "1,US-VT-ES")
-	assert.Regexp(t, "no file for --from-admin US-ME.*redacted", plan.Warnings)
+	assert.Regexp(t, "no file for --from-admin US-ME", plan.Warnings)
 
 	for want, options := range map[string]aggregate.FileOptions{
 		"both an input and the output": {Level: new(3)},

@@ -45,7 +45,7 @@ func (j Job) Partitions(ctx context.Context, options PartitionOptions) (*finding
 		return nil, misuse("%q is no way to merge: set --how, or the recipe's aggregate_by.how, to union or replace", how)
 	}
 	options.SingleFile = options.SingleFile || asked.SingleFile && !options.ByYear
-	r := j.start(PartitionsStage, policy{replace: how == Replace})
+	r := j.start(PartitionsStage, policy{replace: how == Replace, chosen: len(options.Partitions) > 0})
 	if asked.KeepPartitions {
 		r.keepOriginals = "the recipe sets aggregate_by.keep_partitions"
 	}

@@ -14,7 +14,6 @@ import (
 	"scrubber/internal/aggregate/table"
 	"scrubber/internal/dataroot"
 	"scrubber/internal/recipe"
-	"scrubber/internal/store"
 )
 
 // rowsKey marks a file as a result of Rows, which a rerun may overwrite. Its value is the version of this mark.
@@ -91,14 +90,18 @@ func (r Rows) Run(ctx context.Context) (RowsResult, error) {
 }
 
 func (r Rows) checkOutput(ctx context.Context) error {
+	// Two paths may lead to one file, so compare what is stored.
+	if r.Input.Main.ETag == r.Output.Main.ETag && strings.EqualFold(path.Base(r.Input.Key), path.Base(r.Output.Key)) {
+		return misuse("--output %s is the input: name another file", r.Output.Name())
+	}
+	if _, sidecar := dataroot.MainKey(r.Output.Key); sidecar {
+		return misuse("--output %s would be taken for the geometry of another table: choose a name that does not end in _geo", r.Output.Name())
+	}
+	if sidecars := r.Output.Sidecars(); len(sidecars) > 0 {
+		return misuse("--output %s has the sidecar %s, whose geometry readers would join to the result: name another file", r.Output.Name(), path.Base(sidecars[0].Key))
+	}
 	if !r.Output.Exists() {
 		return nil
-	}
-	// Two paths may lead to one file, so compare what is stored.
-	if slices.ContainsFunc(append(r.Input.Sidecars(), r.Input.Main), func(object store.Object) bool {
-		return object.ETag == r.Output.Main.ETag && path.Base(object.Key) == path.Base(r.Output.Key)
-	}) {
-		return misuse("--output %s is the input: name another file", r.Output.Name())
 	}
 	if footer, err := dataroot.ReadFooter(ctx, r.Output.Store, r.Output.Main); r.AutoPurge || err == nil && footer.Value(rowsKey) != "" {
 		return nil

@@ -114,7 +114,7 @@ func TestRows_BadRequestsChangeNothing(t *testing.T) {
 		{aggregate.Rows{Functions: map[string]group.Function{"height": group.Max}}, "data/new.parquet", "a sum is too large"},
 		{first, rowsOutput, "not an earlier result"},
 		{aggregate.Rows{AutoPurge: true}, rowsInput, "is the input"},
-		{aggregate.Rows{AutoPurge: true}, tables.Sidecar(rowsInput), "is the input"},
+		{aggregate.Rows{AutoPurge: true}, tables.Sidecar(rowsInput), "geometry of another table"},
 	} {
 		_, err := p.groupRows(c.request, c.output)
 		assert.ErrorContains(t, err, c.want)

@@ -31,8 +31,10 @@ type Plan struct {
 	Failure string `json:"failure,omitempty"`
 	// Versioned says that a delete hides bytes here instead of freeing them.
 	Versioned bool `json:"versioned,omitempty"`
-	// Executed says that the run was allowed to change things: it was no dry run.
+	// Executed says that the run was allowed to delete and to commit: it was no dry run.
 	Executed bool `json:"executed,omitempty"`
+	// Writes says that the stage writes its outputs even where it may not delete, so that no run of it is a dry one.
+	Writes bool `json:"writes,omitempty"`
 	// Interrupted says that a signal or the deadline ended the work early.
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Journals are the keys, below Root, of the folders that record the deletes.

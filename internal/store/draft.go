@@ -47,7 +47,21 @@ func NewDraft(s Store, key string) (draft *Draft, err error) {
 	draft.syncing.SetLimit(1)
 	draft.temporary = key + draftMark + rand.Text()[:10]
 	draft.file, err = local.root.OpenFile(draft.temporary, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	if old, statErr := local.root.Lstat(key); err == nil && statErr == nil && old.Mode().IsRegular() {
+		// Who may read a file does not change with its content. Some file systems have no modes to set.
+		_ = draft.file.Chmod(old.Mode().Perm())
+	}
 	return draft, local.failed("write", key, err)
+}
+
+// IsLink reports whether a symbolic link lies at a key, which to Stat is absent.
+func IsLink(s Store, key string) bool {
+	local, isLocal := s.(*Local)
+	if !isLocal {
+		return false
+	}
+	info, err := local.root.Lstat(key)
+	return err == nil && info.Mode()&fs.ModeSymlink != 0
 }
 
 // SweepDrafts removes the drafts of a key that a kill left behind. A writer that still has one can no longer commit it.

@@ -22,8 +22,8 @@ const Geometry = "geometry"
 const (
 	geoKey     = "geo"
 	geoVersion = "1.1.0"
-	// boxColumn is the name that openplaces' spatial filter takes for granted.
-	boxColumn = "bbox"
+	// BoxColumn is the name that openplaces' spatial filter takes for granted.
+	BoxColumn = "bbox"
 	// lonLat is the CRS of a column that names none.
 	lonLat = "OGC:CRS84"
 )
@@ -185,7 +185,7 @@ func boxField() arrow.Field {
 	for _, corner := range corners {
 		fields = append(fields, arrow.Field{Name: corner, Type: arrow.PrimitiveTypes.Float64, Nullable: true})
 	}
-	return arrow.Field{Name: boxColumn, Type: arrow.StructOf(fields...), Nullable: true}
+	return arrow.Field{Name: BoxColumn, Type: arrow.StructOf(fields...), Nullable: true}
 }
 
 // primary returns the position of the main geometry column, or -1.
@@ -205,7 +205,7 @@ func (s Schema) Primary() (Column, bool) {
 }
 
 // covered reports whether a file of this schema gets a column of bounding boxes.
-func (s Schema) covered() bool { return s.primary() >= 0 && !s.Has(boxColumn) }
+func (s Schema) covered() bool { return s.primary() >= 0 && !s.Has(BoxColumn) }
 
 // geoEntry returns the footer entry, given the extent of each geometry column by its position.
 func (s Schema) geoEntry(extents map[int]*extent) (string, error) {
@@ -223,7 +223,7 @@ func (s Schema) geoEntry(extents map[int]*extent) (string, error) {
 		if i == s.primary() && s.covered() {
 			described.Covering = &geoCovering{Box: map[string][]string{}}
 			for _, corner := range corners {
-				described.Covering.Box[corner] = []string{boxColumn, corner}
+				described.Covering.Box[corner] = []string{BoxColumn, corner}
 			}
 		}
 		entry.Columns[s.Columns[i].Name] = described

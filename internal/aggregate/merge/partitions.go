@@ -11,10 +11,14 @@ import (
 	"scrubber/internal/aggregate/frame"
 	"scrubber/internal/aggregate/spill"
 	"scrubber/internal/aggregate/table"
+	"scrubber/internal/dataroot"
 )
 
 // Partitions lists what an input adds to the coverage of a roll-up: itself, or what it was rolled up from.
-func (in Input) Partitions() []string { return append([]string{in.ID}, in.Coverage...) }
+func (in Input) Partitions() []string {
+	// An input that is complete is still only one part of the output.
+	return slices.DeleteFunc(append([]string{in.ID}, in.Coverage...), func(part string) bool { return part == dataroot.CoverageAll })
+}
 
 func (r *run) preparePartitions() {
 	for _, input := range r.Inputs {

@@ -54,9 +54,10 @@ func (r *run) eachUnit(ctx context.Context, s *source, visit func(row int64, uni
 
 func (r *run) dropReplacedUnits(ctx context.Context) error {
 	previous := r.sources[0]
-	replaced := map[string]bool{}
+	// replaced holds the number of old rows of each input's unit.
+	replaced := map[string]*int64{}
 	for _, input := range r.Inputs {
-		replaced[input.ID] = true
+		replaced[input.ID] = new(int64)
 	}
 	r.result.Coverage = slices.DeleteFunc(slices.Clone(r.result.Coverage), func(part string) bool {
 		return slices.ContainsFunc(r.Inputs, func(in Input) bool { return strings.HasPrefix(part+"-", in.ID+"-") })
@@ -70,13 +71,24 @@ func (r *run) dropReplacedUnits(ctx context.Context) error {
 	}
 	kept := map[string]bool{}
 	err := r.eachUnit(ctx, previous, func(row int64, unit string) {
-		if replaced[unit] {
+		if rows := replaced[unit]; rows != nil {
 			previous.drop(row)
+			*rows++
 			r.result.Replaced++
 		} else if !kept[unit] {
 			kept[strings.Clone(unit)] = true
 		}
 	})
+	if err != nil {
+		return err
+	}
+	for _, input := range r.Inputs {
+		// To openplaces such a table has not been built, and the output may be the only copy of the unit's rows.
+		if rows := *replaced[input.ID]; rows > 0 && input.Rows == 0 && input.Footer[dataroot.EmptyReasonKey] == "" {
+			return fmt.Errorf("%s is empty and gives no reason, and would remove the %d row(s) of %s from %s: build it again",
+				input.Name(), rows, input.ID, r.Target.Name())
+		}
+	}
 	if kept[""] {
 		r.result.Warnings = append(r.result.Warnings, fmt.Sprintf("%s has rows with no %s, which no input replaces: they are kept", r.Target.Name(), r.UnitColumn))
 	}
@@ -84,7 +96,7 @@ func (r *run) dropReplacedUnits(ctx context.Context) error {
 	if delete(kept, ""); r.Previous.Footer[dataroot.CoverageKey] == "" {
 		r.result.Coverage = slices.AppendSeq(r.result.Coverage, maps.Keys(kept))
 	}
-	return err
+	return nil
 }
 
 // stamp has every row of an input name its unit. Otherwise a rerun would add some rows twice, and remove others for good.

@@ -40,6 +40,11 @@ func newSidecar(attributes, file *frame.File) (*sidecar, error) {
 	if attributes.Rows > 0 && (!found || !file.Schema.Has(s.key.Name)) {
 		return nil, fmt.Errorf("%s and %s are not joined by %s or %s: write both again", attributes.Name, file.Name, JoinID, GeoID)
 	}
+	for _, column := range file.Schema.Without(s.geometry.Name, JoinID, GeoID, frame.BoxColumn, frame.UnnamedIndex).Columns {
+		if !attributes.Schema.Has(column.Name) && !column.Vacant {
+			return nil, fmt.Errorf("%s has a column %q, but only a sidecar's geometry is read: move the column to %s", file.Name, column.Name, attributes.Name)
+		}
+	}
 	if max(attributes.Rows, file.Rows) > math.MaxInt32 {
 		return nil, fmt.Errorf("%s has more rows than the limit of %d for a table with a sidecar", attributes.Name, math.MaxInt32)
 	}

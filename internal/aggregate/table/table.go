@@ -42,6 +42,9 @@ func Look(ctx context.Context, s store.Store, key string) (Files, error) {
 		object, err := s.Stat(ctx, key)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			failures = append(failures, err)
+		} else if err != nil && store.IsLink(s, key) {
+			// Taken for absent, a sidecar's geometry would be left out.
+			failures = append(failures, fmt.Errorf("%s is a symbolic link, which is not followed: put the file itself there", location(s, key)))
 		}
 		return object
 	}
