@@ -176,6 +176,25 @@ class Partitions(Case):
                           "h": np.int32([1]), "i": pd.to_timedelta([1], "ns"), "j": ["y"], "k": pd.array([False], "boolean"), "l": [["x"]]}),
         )
 
+    def test_large_integers_stay_exact(self):
+        large = pd.DataFrame({"id": [2**60 + 1]})
+        self.check(large, pd.DataFrame({"id": pd.array([1, None], "int32[pyarrow]")}))
+        self.output.unlink()
+        self.check(large, pd.DataFrame({"id": pd.array([None], "Int64")}))
+
+    def test_no_order_of_categories_is_made_up(self):
+        def graded(*grades):
+            return pd.DataFrame({"grade": pd.Categorical(grades[:1], grades, ordered=True)})
+
+        self.roll_up([graded("mid", "high"), graded("low", "mid", "high")])
+        self.assertEqual(load(self.output).grade.dtype, graded("low", "mid", "high").grade.dtype)
+        self.roll_up([graded("least")])
+        self.assertFalse(load(self.output).grade.cat.ordered)
+
+    def test_second_geometry(self):
+        self.roll_up([frame.assign(centre=frame.centroid) for frame in (shapes(1), shapes(2))], combined=True)
+        self.assertEqual(list(load(self.output)), ["value", "centre", "geometry"])
+
     def test_mixed_as_text(self):
         values = [1.0, 1e16, 1.5e-5, 123456789.125, np.inf, np.nan]
         frames = [pd.DataFrame({"book": values}), pd.DataFrame({"book": [7]}), pd.DataFrame({"book": ["A"]}), pd.DataFrame({"book": [True]})]

@@ -3,6 +3,7 @@ package frame
 import (
 	"math"
 	"strings"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -34,18 +35,64 @@ func (s *categorySet) add(category string) int32 {
 	return code
 }
 
-// encode returns the texts as codes into the whole set, which grows to hold them all.
-func (s *categorySet) encode(texts *array.String) arrow.Array {
-	codes := make([]int32, texts.Len())
+// Coder stands numbers in for the texts of a column that has few, since numbers are cheaper to move about.
+type Coder struct {
+	set *categorySet
+	// dictionary is made once all texts are known.
+	dictionary func() arrow.Array
+}
+
+// NewCoder starts with a column's categories, if it has any.
+func NewCoder(column Column) *Coder {
+	set := newCategorySet(column.Categories)
+	return &Coder{set: set, dictionary: sync.OnceValue(func() arrow.Array {
+		builder := array.NewStringBuilder(Memory)
+		builder.AppendValues(set.inOrder, nil)
+		return builder.NewArray()
+	})}
+}
+
+// Codes returns a number for each text. Call it for all texts before the first call of Texts.
+func (c *Coder) Codes(values arrow.Array) arrow.Array {
+	texts, codes := values.(*array.String), make([]int32, values.Len())
+	var valid func(row int) bool
+	if texts.NullN() > 0 {
+		valid = texts.IsValid
+	}
+	last, code := "", int32(-1)
 	for row := range codes {
-		if texts.IsValid(row) {
-			codes[row] = s.add(texts.Value(row))
+		if valid == nil || valid(row) {
+			if text := texts.Value(row); code < 0 || text != last {
+				last, code = text, c.set.add(text)
+			}
+			codes[row] = code
 		}
 	}
-	dictionary := array.NewStringBuilder(Memory)
-	dictionary.AppendValues(s.inOrder, nil)
+	return FromSlice(arrow.PrimitiveTypes.Int32, codes, valid)
+}
+
+// Texts returns codes in a form that a Writer takes for the texts themselves.
+func (c *Coder) Texts(codes arrow.Array) arrow.Array {
 	of := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: arrow.BinaryTypes.String}
-	return array.NewDictionaryArray(of, FromSlice(arrow.PrimitiveTypes.Int32, codes, texts.IsValid), dictionary.NewArray())
+	return array.NewDictionaryArray(of, codes, c.dictionary())
+}
+
+// coded returns a column's chunks as one array of codes, with their texts. They may come from one Coder already.
+func coded(column Column, chunks []arrow.Array) (*array.Dictionary, error) {
+	codes := make([]arrow.Array, len(chunks))
+	coder := NewCoder(column)
+	for i, chunk := range chunks {
+		if ready, ok := chunk.(*array.Dictionary); ok {
+			codes[i], coder.dictionary = ready.Indices(), ready.Dictionary
+		} else {
+			codes[i] = coder.Codes(chunk)
+		}
+	}
+	joined, err := array.Concatenate(codes, Memory)
+	if err != nil {
+		return nil, err
+	}
+	return coder.Texts(joined).(*array.Dictionary), nil
 }
 
 // codeType is the integer in which pandas keeps the codes of so many categories.

@@ -205,7 +205,7 @@ func (s Schema) Primary() (Column, bool) {
 }
 
 // covered reports whether a file of this schema gets a column of bounding boxes.
-func (s Schema) covered() bool { return s.primary() >= 0 && !s.Has(BoxColumn) }
+func (s Schema) covered() bool { return s.primary() >= 0 && !s.Attributes && !s.Has(BoxColumn) }
 
 // geoEntry returns the footer entry, given the extent of each geometry column by its position.
 func (s Schema) geoEntry(extents map[int]*extent) (string, error) {

@@ -9,7 +9,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 )
 
-const pandasKey = "pandas"
+const (
+	pandasKey = "pandas"
+	// arrowBacked ends the name of a dtype whose values pandas keeps in Arrow.
+	arrowBacked = "[pyarrow]"
+)
 
 // pandasFrame is the footer entry from which pandas restores the index and the dtypes that Arrow lacks.
 type pandasFrame struct {

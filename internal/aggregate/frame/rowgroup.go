@@ -53,14 +53,12 @@ func encode(schema Schema, batches []Batch) (*rowGroup, error) {
 				}
 			}
 			plan.add(field, arrays, parquet.WithStatsFor(column.Name, false))
-		case column.Categorical() && len(arrays) > 0:
-			texts, err := array.Concatenate(arrays, Memory)
+		case len(arrays) > 0 && (column.Categorical() || arrays[0].DataType().ID() == arrow.DICTIONARY):
+			codes, err := coded(column, arrays)
 			if err != nil {
 				return nil, err
 			}
-			categories := newCategorySet(column.Categories)
-			codes := categories.encode(texts.(*array.String))
-			if len(categories.inOrder) > len(column.Categories) {
+			if codes.Dictionary().Len() > len(column.Categories) {
 				group.unlisted[i] = true
 			}
 			plan.add(field, []arrow.Array{codes}, parquet.WithDictionaryFor(column.Name, true), parquet.WithDictionaryCostFallbackFor(column.Name, false))

@@ -49,6 +49,8 @@ type Schema struct {
 	Columns []Column
 	// Index names the columns that are pandas' index. With none, rows are just numbered.
 	Index []string
+	// Attributes says that the table's geometry is in a sidecar, so that any other here needs no bounding boxes.
+	Attributes bool
 
 	pandas pandasFrame
 }

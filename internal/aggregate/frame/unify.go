@@ -107,10 +107,52 @@ func unifyColumn(name string, sources []Source, mixedAsText bool) (Column, error
 		unified = widened
 	}
 	unified.Nullable, unified.Categories = nullable, nil
-	if unified.Categorical() {
+	if categorical, ok := unified.Type.(*arrow.DictionaryType); ok {
 		unified.Categories = categories.inOrder
+		if order, known := commonOrder(all); categorical.Ordered && known {
+			unified.Categories = order
+		} else {
+			unified.Type = &arrow.DictionaryType{IndexType: categorical.IndexType, ValueType: categorical.ValueType}
+		}
+	}
+	if arrow.IsInteger(unified.Type.ID()) && unified.extension() == "" {
+		unified.pandas = exactIntegers(unified, all)
 	}
 	return unified, nil
+}
+
+// commonOrder returns the categories of the source that has those of all others, in their order.
+// Without one, an order of the whole would be made up.
+func commonOrder(all []occurrence) (order []string, known bool) {
+	order = slices.MaxFunc(all, func(a, b occurrence) int { return len(a.Categories) - len(b.Categories) }).Categories
+	ranks := newCategorySet(order).codes
+	for _, o := range all {
+		last := int32(-1)
+		for _, category := range o.Categories {
+			rank, listed := ranks[category]
+			if !listed || rank < last {
+				return nil, false
+			}
+			last = rank
+		}
+	}
+	return order, true
+}
+
+// exactIntegers gives a column the nullable dtype of any source. With NumPy's, pandas would round it to floats for one null.
+func exactIntegers(unified Column, all []occurrence) pandasColumn {
+	described := unified.pandas
+	for _, o := range all {
+		switch {
+		case !arrow.IsInteger(o.Type.ID()):
+		case strings.HasSuffix(o.pandas.NumpyType, arrowBacked):
+			described.NumpyType = unified.Type.Name() + arrowBacked
+			return described
+		case o.Masked():
+			described.NumpyType = describe(unified.Type, true).NumpyType
+		}
+	}
+	return described
 }
 
 // bestGuess picks the most telling of columns that all lack values.

@@ -5,9 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"scrubber/internal/aggregate/frame"
 	"scrubber/internal/aggregate/spill"
@@ -161,25 +158,6 @@ func (r *run) scan(ctx context.Context, want []frame.Column) spill.Rows {
 	}
 }
 
-// scanInAnyOrder reads several sources at once, since a single column keeps only one core busy.
-func (r *run) scanInAnyOrder(ctx context.Context, want []frame.Column) spill.Rows {
-	return func(visit func(frame.Batch) error) error {
-		var visiting sync.Mutex
-		scans, ctx := errgroup.WithContext(ctx)
-		scans.SetLimit(4)
-		for _, s := range r.sources {
-			scans.Go(func() error {
-				return s.scan(ctx, want, func(batch frame.Batch) error {
-					visiting.Lock()
-					defer visiting.Unlock()
-					return visit(batch)
-				})
-			})
-		}
-		return scans.Wait()
-	}
-}
-
 func (r *run) writeAll(ctx context.Context) (*table.Output, error) {
 	return r.write(ctx, func(frame.Batch) error { return nil })
 }
@@ -217,16 +195,4 @@ func (r *run) write(ctx context.Context, observe func(frame.Batch) error) (*tabl
 		return nil, err
 	}
 	return output, nil
-}
-
-func (r *run) sortByIndex(ctx context.Context, rows spill.Rows, visit func(frame.Batch) error) error {
-	index := r.schema.IndexColumns()
-	sorting := spill.Sorting{By: index, Keys: r.scanInAnyOrder(ctx, index), Rows: rows, Count: r.rows()}
-	for _, column := range index {
-		sorting.At = append(sorting.At, frame.Position(r.schema.Columns, column.Name))
-	}
-	for _, s := range r.sources {
-		sorting.RowBytes = max(sorting.RowBytes, s.table.RowBytes)
-	}
-	return spill.Sort(ctx, sorting, func(run spill.Run) (frame.Batch, error) { return run.Take(run.Order) }, visit)
 }

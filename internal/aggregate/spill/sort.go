@@ -3,6 +3,7 @@ package spill
 import (
 	"bytes"
 	"context"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"sort"
@@ -107,10 +108,19 @@ func (s Sorting) splitters() ([][]byte, error) {
 
 func (s Sorting) deal(batch frame.Batch, splitters [][]byte) (deal, error) {
 	key, bucketOf := s.key(batch.Select(s.At)), make([]int32, batch.Rows)
+	words := make([]uint64, len(splitters))
+	for i, splitter := range splitters {
+		words[i] = firstWord(splitter)
+	}
 	var buffer []byte
 	for row := range bucketOf {
 		buffer = key(buffer[:0], row)
-		bucketOf[row] = int32(sort.Search(len(splitters), func(i int) bool { return bytes.Compare(splitters[i], buffer) > 0 }))
+		word := firstWord(buffer)
+		bucket := countBelow(words, word)
+		if rest := splitters[bucket:]; len(rest) > 0 && words[bucket] == word {
+			bucket += sort.Search(len(rest), func(i int) bool { return bytes.Compare(rest[i], buffer) > 0 })
+		}
+		bucketOf[row] = int32(bucket)
 	}
 	order, starts := byBucket(bucketOf, len(splitters)+1)
 	dealt, err := batch.Take(order)
@@ -118,6 +128,15 @@ func (s Sorting) deal(batch frame.Batch, splitters [][]byte) (deal, error) {
 		return deal{}, err
 	}
 	return encode(dealt, starts)
+}
+
+// countBelow searches sorted words without branching on them, since the processor would guess wrong half of the time.
+func countBelow(words []uint64, word uint64) (count int) {
+	for size := len(words); size > 0; size /= 2 {
+		_, below := bits.Sub64(words[count+size/2], word, 0)
+		count += -int(below) & (size - size/2)
+	}
+	return count
 }
 
 func (s Sorting) run(batch frame.Batch) Run {

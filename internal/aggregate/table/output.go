@@ -79,6 +79,7 @@ func Create(target Files, previous *Table, layout Layout) (*Output, error) {
 			add(&part{key: dataroot.SimplifiedKey(target.Key), sidecar: true}, sidecar)
 		}
 		main = whole.Without(frame.Geometry)
+		main.Attributes = true
 	}
 	if layout.Key == JoinID || layout.Numbered {
 		main = main.With(joinID)
