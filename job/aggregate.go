@@ -8,6 +8,7 @@ import (
 
 	"scrubber/internal/aggregate"
 	"scrubber/internal/finding"
+	"scrubber/internal/lifecycle"
 	"scrubber/internal/progress"
 	"scrubber/internal/purge"
 	"scrubber/internal/recipe"
@@ -119,6 +120,10 @@ func (s *Session) prepareRollUp(ctx context.Context, run func(context.Context, a
 			return nil, AsUsage(err)
 		}
 	}
+	root := &lifecycle.Root{Store: project.Store, MinAge: s.recipesMinAge()}
+	if root.Exclusions, err = lifecycle.NewExclusions(s.Config.Datasets.Exclude, project.Store.URL()); err != nil {
+		return nil, AsUsage(err)
+	}
 	return func(ctx context.Context) ([]*finding.Plan, error) {
 		meter := progress.Start(s.Progress, "merging", "files")
 		done := sync.OnceFunc(meter.Done)
@@ -126,6 +131,8 @@ func (s *Session) prepareRollUp(ctx context.Context, run func(context.Context, a
 		j.Progress = meter.Add
 		j.Execute = func(ctx context.Context, plan *finding.Plan, p purge.Purge) {
 			done()
+			root.Spare(plan)
+			s.refuseIdleExcludes(root, plan)
 			s.Execute(ctx, plan, p)
 		}
 		plan, err := run(ctx, j)

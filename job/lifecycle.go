@@ -188,17 +188,22 @@ func (s *Session) carryOut(ctx context.Context, project *Project, root *lifecycl
 		}
 	}
 	plan.Findings = slices.DeleteFunc(plan.Findings, func(f finding.Finding) bool { return listed[f.Path] })
-	if s.review != nil {
-		// A glob that was given to spare a reviewed row, and misses it, must not let that row go.
-		spare := strings.Join(s.review.newExcludes(s.Config.Datasets.Exclude), "\n")
-		for _, glob := range root.Exclusions.Unmatched(s.review.Run.Plans) {
-			if strings.Contains(spare, glob) {
-				plan.Refusals = append(plan.Refusals, fmt.Sprintf(idleExclude, glob))
-			}
-		}
-	}
+	s.refuseIdleExcludes(root, plan)
 	survey.Execute(s.dataLock(project), func(p purge.Purge) { s.Execute(ctx, plan, p) })
 	return plan
+}
+
+// refuseIdleExcludes stops apply: a glob that was given to spare a reviewed row, and misses it, must not let that row go.
+func (s *Session) refuseIdleExcludes(root *lifecycle.Root, plan *finding.Plan) {
+	if s.review == nil {
+		return
+	}
+	spare := strings.Join(s.review.newExcludes(s.Config.Datasets.Exclude), "\n")
+	for _, glob := range root.Exclusions.Unmatched(s.review.Run.Plans) {
+		if strings.Contains(spare, glob) {
+			plan.Refusals = append(plan.Refusals, fmt.Sprintf(idleExclude, glob))
+		}
+	}
 }
 
 const idleExclude = "--exclude %q matches nothing: * stays within one folder name, and ** crosses folders"

@@ -110,6 +110,24 @@ func TestAggregatePartitions_ApplyRemovesOnlyTheReviewedOriginals(t *testing.T) 
 	assert.Equal(t, []string{later, tables.Sidecar(later), allMonths, tables.Sidecar(allMonths)}, r.keys())
 }
 
+func TestAggregatePartitions_ApplySparesWhatIsExcluded(t *testing.T) {
+	r := newRollUps(t, t.TempDir(), "")
+	january := r.putMonth("202101", "x,1")
+	r.putMonth("202102", "y,2")
+	r.Expect(0, r.with("aggregate", "partitions", tables.Monthly, "--single-file", "--how", "replace", "--out", "review")...)
+	reports, err := filepath.Glob(filepath.Join(r.Dir, "review", "*"))
+	require.NoError(t, err)
+
+	r.Expect(3, "apply", reports[0], "--auto-purge", "--exclude", "*_20211.parquet")
+	r.Expect(0, "apply", reports[0], "--auto-purge", "--min-age", "48h")
+	assert.Len(t, r.keys(), 6)
+	for range 2 {
+		r.Expect(0, "apply", reports[0], "--auto-purge", "--exclude", "*_202101.parquet")
+		assert.Equal(t, []string{january, tables.Sidecar(january), allMonths, tables.Sidecar(allMonths)}, r.keys())
+		assert.Equal(t, []string{"buyer,geometry", "x,1", "y,2"}, tables.Read(t, r.store, allMonths))
+	}
+}
+
 func TestAggregateFiles_CleanupHonoursTheCoverage(t *testing.T) {
 	onDiskAndS3(t, func(t *testing.T, r *rollUps) {
 		const consumer = "US_footprint-merged-1"

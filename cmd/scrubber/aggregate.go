@@ -67,6 +67,7 @@ func asRollUp(cmd *cobra.Command, config *job.Config, stage job.Stage, flags str
 	for _, group := range []string{job.RecipesFlags, job.AggregateFlags, flags} {
 		cmd.Flags().AddFlagSet(config.Flags(group))
 	}
+	cmd.Flags().AddFlag(config.Lookup("exclude"))
 	return cmd
 }
 

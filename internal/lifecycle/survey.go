@@ -85,6 +85,13 @@ func (r *Root) spare(row *finding.Finding, files stack) {
 	}
 }
 
+// Spare keeps the rows that the operator has asked to keep, in a plan that another package has made.
+func (r *Root) Spare(plan *finding.Plan) {
+	for i := range plan.Findings {
+		r.spare(&plan.Findings[i], stack{})
+	}
+}
+
 // finish records a failure in the plan, and applies the cluster guard unless that is skipped.
 func (s *Survey) finish(ctx context.Context, failure error, skipGuard bool) *Survey {
 	switch {
