@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"runtime/debug"
 	"strings"
 
 	"scrubber/grq"
@@ -91,6 +92,8 @@ func (s *Session) surveyDatasets(ctx context.Context, surveyor *orphan.Surveyor)
 	if err := s.openStorage(ctx, surveyor); err != nil {
 		return nil, err
 	}
+	// Most of the heap stays live to the end, so the default would nearly double the peak.
+	defer debug.SetGCPercent(debug.SetGCPercent(60))
 	return surveyor.Survey(ctx)
 }
 
