@@ -3,7 +3,7 @@ package s3scan
 // Sizes are in pages. The values come from trials on the key spaces of the tests.
 const (
 	// The work is cut into more pieces than there are streams, since some turn out small or empty.
-	pieces   = 180
+	pieces   = 270
 	minPiece = 2
 	maxWays  = 4
 	// A guess above wildGuess mostly means that the names ahead are sparse.
@@ -18,7 +18,7 @@ const (
 	// Cuts stop once they have wasted wasteAllowance requests and wasteShare for each page listed.
 	// Those that are likely to pay may also spend wasteReserve, and twice that while most streams starve.
 	wasteAllowance, wasteReserve, wasteShare = 150, 150, 0.1
-	starving                                 = concurrency / 4
+	starving                                 = concurrency / 8
 )
 
 // divide hands parts of s, which has just yielded page, to idle streams. Where the keys ahead look like those

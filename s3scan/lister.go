@@ -11,8 +11,8 @@ import (
 )
 
 // concurrency is the most requests that one Lister has under way. At about eight full pages a second
-// each, it stays far below the 5,500 reads a second that S3 allows a prefix.
-const concurrency = 128
+// each, it stays well below the 5,500 reads a second that S3 allows a prefix.
+const concurrency = 256
 
 // maxEmptyPages ends a listing that never yields a key.
 const maxEmptyPages = 10_000

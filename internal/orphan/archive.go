@@ -25,7 +25,9 @@ type archive struct {
 	inventoried bool
 
 	datasets map[string]*dataset
-	cohorts  map[cohortKey]*cohort
+	// inOrder has them as they lie in memory, which is much faster to walk than the map.
+	inOrder []*dataset
+	cohorts map[cohortKey]*cohort
 	// strays are the folders that fit no location, and strayLocks the old locks among them.
 	strays     map[string]*amount
 	strayLocks []store.Object
@@ -180,7 +182,7 @@ func (a *archive) datasetAt(place hysds.Place) *dataset {
 		return nil
 	}
 	d := newDataset(place.Folder, c)
-	a.datasets[d.folder] = d
+	a.datasets[d.folder], a.inOrder = d, append(a.inOrder, d)
 	return d
 }
 

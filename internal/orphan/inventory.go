@@ -10,9 +10,9 @@ import (
 // So no row rests on the inventory: it only nominates.
 func (s *Surveyor) confirmNominees(ctx context.Context, a *archive) error {
 	var nominees []string
-	for folder, d := range a.datasets {
+	for _, d := range a.inOrder {
 		if d.hasLock() || s.catalog.backs(d) == unbacked {
-			nominees = append(nominees, folder)
+			nominees = append(nominees, d.folder)
 		}
 	}
 	for folders := range slices.Chunk(nominees, 10*requestsAtOnce) {
@@ -30,6 +30,7 @@ func (s *Surveyor) confirmNominees(ctx context.Context, a *archive) error {
 			upload.dataset.addUpload(upload.Upload)
 		}
 	}
+	a.inOrder = slices.DeleteFunc(a.inOrder, func(d *dataset) bool { return d.newest == 0 })
 	maps.DeleteFunc(a.datasets, func(_ string, d *dataset) bool { return d.newest == 0 })
 	return nil
 }

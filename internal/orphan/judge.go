@@ -51,7 +51,7 @@ func (s *Surveyor) judge(ctx context.Context, a *archive) (*judgement, error) {
 	j := &judgement{archive: a, counted: map[tallyKey]*finding.Tally{}, fromAbove: map[string]int64{}}
 	taker := censusTaker{rows: map[dayKey]int{}}
 	var undecided []verdict
-	for _, d := range a.datasets {
+	for _, d := range a.inOrder {
 		if v := s.classify(d, s.catalog); v.orphaned() {
 			if d.objects > 0 { // else it is nothing but a stale upload
 				undecided = append(undecided, v)
