@@ -46,7 +46,7 @@ func newDataRoot(files, downloads int) (root dataRoot) {
 	table := sandbox.Table{Rows: 1, Numbers: columns}.Parquet()
 	geometry := sandbox.Table{Rows: 1, Numbers: []string{"_join_id"}, Texts: []string{"geometry"}}.Parquet()
 	for i := 0; len(root.files) < files; i++ {
-		county := fmt.Sprintf("US-%s-%05d", sandbox.ParcelStates[i%len(sandbox.ParcelStates)], i)
+		county := countyName(i)
 		tables := []string{"cache building-survey-2026", "cache footprint-openmap-2026", "cache parcel-stategis-2026", "cache building-survey-2019",
 			"core footprint-spine-2026", "out footprint-atlas-2026"}
 		if root.doomed, root.footers = root.doomed+2, root.footers+2; i%10 != 0 {
@@ -65,6 +65,10 @@ func newDataRoot(files, downloads int) (root dataRoot) {
 		}
 	}
 	return root
+}
+
+func countyName(i int) string {
+	return fmt.Sprintf("US-%s-%05d", sandbox.ParcelStates[i%len(sandbox.ParcelStates)], i)
 }
 
 func compareCompact(ctx context.Context, r *rig, root dataRoot, runs int) error {

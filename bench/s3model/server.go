@@ -77,7 +77,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		fail(w, http.StatusServiceUnavailable, "SlowDown")
 	case bucket != Name:
 		fail(w, http.StatusNotFound, "NoSuchBucket")
-	case key != "" && !query.Has("uploads") && !query.Has("uploadId"):
+	case query.Has("uploadId"):
+		fail(w, http.StatusNotFound, "NoSuchUpload")
+	case key != "" && !query.Has("uploads"):
 		s.object(w, r, key)
 	case r.Method == http.MethodHead:
 	case query.Has("delete"):
