@@ -102,9 +102,9 @@ func compareIceberg(ctx context.Context, r *rig, f *lakeFixture, withPeer bool) 
 		}
 	}
 	results := newTable("Requests", "Outcome")
-	for _, action := range []struct{ name, peer string }{{"orphans", "DeleteOrphanFiles"}, {"rewrite-manifests", "RewriteManifests"}} {
+	for _, action := range []struct{ name, peer string }{{"orphans", "DeleteOrphanFiles"}, {"rewrite-manifests", "RewriteManifests"}, {"drop", ""}} {
 		var peer lakeRun
-		if withPeer {
+		if withPeer && action.peer != "" {
 			note("iceberg-go's %s", action.peer)
 			var err error
 			peer, err = f.runOnCopy(ctx, r, action.name, func(catalog, endpoint string) []string {
@@ -119,7 +119,7 @@ func compareIceberg(ctx context.Context, r *rig, f *lakeFixture, withPeer bool) 
 		ours, err := median(3, func() (lakeRun, error) {
 			return f.runOnCopy(ctx, r, action.name, func(catalog, endpoint string) []string {
 				command := []string{r.scrubber, "iceberg", action.name, icebergTable, "--catalog", "sqlite:///" + catalog, "--s3-endpoint", endpoint}
-				if action.name == "orphans" {
+				if action.name != "rewrite-manifests" {
 					command = append(command, "--auto-purge")
 				}
 				return command
@@ -168,6 +168,12 @@ func (f *lakeFixture) runOnCopy(ctx context.Context, r *rig, action string, comm
 	if action == "orphans" {
 		if run.outcome = fmt.Sprintf("the %d orphans deleted", len(gone)); !slices.Equal(gone, f.orphans) {
 			err = fmt.Errorf("the %d files that %s deleted are not the %d orphans", len(gone), args[0], len(f.orphans))
+		}
+		return run, err
+	}
+	if action == "drop" {
+		if run.outcome = fmt.Sprintf("%d files deleted", len(gone)); !slices.Equal(left, f.orphans) {
+			err = fmt.Errorf("the %d files that the drop left are not the %d that no metadata names", len(left), len(f.orphans))
 		}
 		return run, err
 	}
