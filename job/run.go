@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -164,6 +165,16 @@ func (s *Session) Execute(ctx context.Context, plan *finding.Plan, p purge.Purge
 	p.Execute(ctx, plan)
 }
 
+// pointToJournals tells where the record of a purge is, for when its report could not be written.
+func (s *Session) pointToJournals() (err error) {
+	for _, plan := range s.run.Plans {
+		for _, journal := range plan.Journals {
+			err = errors.Join(err, fmt.Errorf("what was deleted is recorded in %s/%s, which scrubber restore takes too", plan.Root, journal))
+		}
+	}
+	return err
+}
+
 func (s *Session) finish(ctx context.Context) (*Result, error) {
 	s.review.keepReviewedRows(s.run.Plans)
 	for _, plan := range s.run.Plans {
@@ -179,6 +190,9 @@ func (s *Session) finish(ctx context.Context) (*Result, error) {
 		s.run.Requests = append(s.run.Requests, report.RequestCount{Name: "GRQ", Count: s.grqRequests()})
 	}
 	written, err := report.Write(s.Config.Out, s.run)
+	if err != nil {
+		err = errors.Join(err, s.pointToJournals())
+	}
 	err = errors.Join(err, s.publish(ctx, written))
 	return &Result{Run: s.run, Reports: written}, err
 }

@@ -2,6 +2,7 @@ package tests
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -214,4 +215,19 @@ func TestExplain_AgreesWithRun(t *testing.T) {
 	assert.EqualValues(t, "unrecognized", explain("datasets/slc/notes.txt").Verdict.Class)
 	assert.Equal(t, everything, a.bucket.Keys())
 	a.Expect(2, a.command("explain", "datasets/slc")...)
+}
+
+func TestRestore_WhenTheReportCouldNotBeWritten(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	a.bucket.EnableVersioning()
+	victims := a.abandon(longAgo, slcFolder+"ORPHAN")
+	out := filepath.Join(a.Dir, "out")
+	a.afterScan(func() { assert.NoError(t, errors.Join(os.Remove(out), os.WriteFile(out, nil, 0o600))) })
+
+	outcome := a.Expect(1, a.command("run", "--auto-purge", "--out", out)...)
+	assert.Contains(t, outcome.Stdout, "Deleted 1 finding")
+	require.NotContains(t, a.dataKeys(), victims[0])
+	a.Expect(0, "restore", regexp.MustCompile(`s3://\S+/journals/[\w-]+`).FindString(outcome.Stderr), "--s3-endpoint", a.s3URL)
+	assert.Subset(t, a.dataKeys(), victims)
 }
