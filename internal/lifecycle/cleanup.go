@@ -10,6 +10,7 @@ import (
 
 	"scrubber/internal/dataroot"
 	"scrubber/internal/finding"
+	"scrubber/internal/parallel"
 	"scrubber/internal/recipe"
 )
 
@@ -82,7 +83,7 @@ func (c *cleanupRun) survey(ctx context.Context) error {
 		c.Plan.Notes = append(c.Plan.Notes, c.Recipe.ID+" has no output yet, or no inputs: --admin names a unit to look at")
 	}
 	stacks, pictures := make([]stack, len(keys)), v.scannedPictures()
-	err = forEach(ctx, len(keys), func(ctx context.Context, i int) (err error) {
+	err = parallel.Each(ctx, workers, len(keys), func(ctx context.Context, i int) (err error) {
 		if c.nodes[keys[i]].table.Recipe.IsImage() {
 			stacks[i] = pictures[keys[i]]
 		} else {

@@ -1,35 +1,11 @@
 package lifecycle
 
 import (
-	"context"
 	"sync"
-	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // workers is sized for S3, where each of them mostly waits for a reply.
 const workers = 64
-
-// forEach calls do for every index below n, concurrently, and stops at the first error.
-func forEach(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	var next atomic.Int64
-	for range min(n, workers) {
-		group.Go(func() error {
-			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				if err := do(ctx, i); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return group.Wait()
-}
 
 // memo works out each key's value once, however many goroutines ask. The zero value is ready.
 type memo[K comparable, V any] struct {

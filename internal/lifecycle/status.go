@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"scrubber/internal/dataroot"
+	"scrubber/internal/parallel"
 	"scrubber/internal/recipe"
 )
 
@@ -56,7 +57,7 @@ func (r *Root) Targets(table *recipe.Table, units []recipe.AdminID) (targets []T
 // answerAll asks one question about each target, all from the same look at the root.
 func answerAll[T any](ctx context.Context, r *Root, targets []Target, ask func(context.Context, *view, Target) (T, error)) ([]T, error) {
 	v, answers := r.newView(), make([]T, len(targets))
-	return answers, forEach(ctx, len(targets), func(ctx context.Context, i int) (err error) {
+	return answers, parallel.Each(ctx, workers, len(targets), func(ctx context.Context, i int) (err error) {
 		answers[i], err = ask(ctx, v, targets[i])
 		return err
 	})

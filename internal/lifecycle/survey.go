@@ -7,6 +7,7 @@ import (
 
 	"scrubber/internal/dataroot"
 	"scrubber/internal/finding"
+	"scrubber/internal/parallel"
 	"scrubber/internal/purge"
 	"scrubber/internal/recipe"
 )
@@ -51,7 +52,7 @@ func (j *judgement) doomConsumed(doomed stack, verdict consumption) {
 
 func (s *Survey) judgeAll(ctx context.Context, v *view, stacks []stack) error {
 	rows := make([]finding.Finding, len(stacks))
-	err := forEach(ctx, len(stacks), func(ctx context.Context, i int) error {
+	err := parallel.Each(ctx, workers, len(stacks), func(ctx context.Context, i int) error {
 		verdict, err := s.judge(ctx, v, stacks[i])
 		// Most rows give one of a few reasons, and need no copy each.
 		verdict.Reason, verdict.BlockedBy = unique.Make(verdict.Reason).Value(), unique.Make(verdict.BlockedBy).Value()
@@ -110,7 +111,7 @@ func (s *Survey) finish(ctx context.Context, failure error, skipGuard bool) *Sur
 // Confirm implements purge.Surveyor: it judges each finding again from a fresh look at it and at its consumers.
 func (s *Survey) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Order, error) {
 	v, orders := s.root.newView(), make([]purge.Order, len(group))
-	return orders, forEach(ctx, len(group), func(ctx context.Context, i int) (err error) {
+	return orders, parallel.Each(ctx, workers, len(group), func(ctx context.Context, i int) (err error) {
 		orders[i], err = s.confirm(ctx, v, group[i])
 		return err
 	})

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"scrubber/internal/dataroot"
+	"scrubber/internal/parallel"
 	"scrubber/internal/recipe"
 	"scrubber/internal/store"
 )
@@ -57,7 +58,7 @@ func (v *view) scan(ctx context.Context, folders ...string) error {
 		return slices.ContainsFunc(todo, func(folder string) bool { return strings.HasPrefix(listed, folder) })
 	})
 	var mu sync.Mutex
-	err := forEach(ctx, len(todo), func(ctx context.Context, i int) error {
+	err := parallel.Each(ctx, workers, len(todo), func(ctx context.Context, i int) error {
 		err := v.Store.List(ctx, todo[i], func(page []store.Object) error {
 			mu.Lock()
 			defer mu.Unlock()

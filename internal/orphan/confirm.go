@@ -12,6 +12,7 @@ import (
 
 	"scrubber/grq"
 	"scrubber/internal/finding"
+	"scrubber/internal/parallel"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
 	"scrubber/s3scan"
@@ -26,7 +27,7 @@ type listed struct {
 // relist lists datasets one by one. Each folder must fit a location.
 func (s *Surveyor) relist(ctx context.Context, folders []string) ([]listed, error) {
 	results := make([]listed, len(folders))
-	return results, each(ctx, len(folders), func(ctx context.Context, i int) error {
+	return results, parallel.Each(ctx, requestsAtOnce, len(folders), func(ctx context.Context, i int) error {
 		var objects []store.Object
 		if err := s.Bucket.ListRanges(ctx, []s3scan.Range{datasetRange(folders[i])}, store.Collect(&objects)); err != nil {
 			return err
@@ -148,7 +149,7 @@ func (s *Surveyor) Confirm(ctx context.Context, group []*finding.Finding) ([]pur
 		return nil, err
 	}
 	orders := make([]purge.Order, len(group))
-	return orders, each(ctx, len(group), func(ctx context.Context, i int) (err error) {
+	return orders, parallel.Each(ctx, requestsAtOnce, len(group), func(ctx context.Context, i int) (err error) {
 		if f := group[i]; f.Class == StaleUpload {
 			orders[i] = confirmUpload(f, look)
 		} else {

@@ -1,14 +1,11 @@
 package orphan
 
 import (
-	"cmp"
 	"context"
 	"strconv"
-	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"scrubber/internal/finding"
+	"scrubber/internal/parallel"
 	"scrubber/internal/store"
 )
 
@@ -91,7 +88,7 @@ func (s *Surveyor) lookCloser(ctx context.Context, orphans []verdict) error {
 			questioned = append(questioned, &orphans[i])
 		}
 	}
-	return each(ctx, len(questioned), func(ctx context.Context, i int) error { return s.question(ctx, questioned[i]) })
+	return parallel.Each(ctx, requestsAtOnce, len(questioned), func(ctx context.Context, i int) error { return s.question(ctx, questioned[i]) })
 }
 
 func datasetsOf(verdicts []verdict) []*dataset {
@@ -136,21 +133,4 @@ func (s *Surveyor) judgeUpload(upload openUpload) finding.Finding {
 
 func uploadFingerprint(upload store.Upload) string {
 	return strconv.FormatInt(upload.Touched.UnixMilli(), 16) + "-" + strconv.FormatInt(upload.Bytes, 16)
-}
-
-// each calls do for 0 to n-1, many at once, until one fails.
-func each(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	var next atomic.Int64
-	for range min(n, requestsAtOnce) {
-		group.Go(func() error {
-			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-				if err := cmp.Or(ctx.Err(), do(ctx, i)); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return group.Wait()
 }

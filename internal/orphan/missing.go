@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"scrubber/internal/finding"
+	"scrubber/internal/parallel"
 	"scrubber/internal/store"
 )
 
@@ -84,7 +85,7 @@ func (s *Surveyor) stillAbsent(ctx context.Context, rows []finding.Finding) ([]f
 	// In dated layouts the last folders are the newest.
 	slices.SortFunc(rows, func(a, b finding.Finding) int { return strings.Compare(b.Path, a.Path) })
 	found := make([]bool, len(rows))
-	err := each(ctx, min(len(rows), looks), func(ctx context.Context, i int) (err error) {
+	err := parallel.Each(ctx, requestsAtOnce, min(len(rows), looks), func(ctx context.Context, i int) (err error) {
 		found[i], err = s.holdsAnything(ctx, rows[i].Path)
 		return err
 	})
