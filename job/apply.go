@@ -32,7 +32,7 @@ func nameOf(plan *finding.Plan, f *finding.Finding) rowName {
 }
 
 func isPlanned(f *finding.Finding) bool {
-	return f.Action == finding.WouldDelete || f.Action == finding.WouldRewrite
+	return f.Action == finding.WouldDelete || f.Action == finding.Review || f.Action == finding.WouldRewrite
 }
 
 // Apply surveys again with a report's settings, and purges only what both that report and the new survey would.
@@ -120,8 +120,10 @@ func (r *review) restrict(plan *finding.Plan) {
 		}
 		if reviewed, listed := r.planned[nameOf(plan, f)]; !listed {
 			f.Keep(finding.Kept, "the reviewed report does not list it")
-		} else if reviewed.Fingerprint != f.Fingerprint || reviewed.Action != f.Action {
+		} else if reviewed.Fingerprint != f.Fingerprint {
 			f.Keep(finding.Kept, "it has changed since the reviewed report: review a new dry run")
+		} else if f.Action == finding.Review {
+			f.Keep(finding.WouldDelete, "")
 		}
 	}
 }

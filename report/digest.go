@@ -107,7 +107,7 @@ func (d *digest) addCause(row *finding.Finding) {
 // actionOrder puts first what most needs the reader's attention.
 var actionOrder = []finding.Action{
 	finding.Failed, finding.Deleted, finding.Rewritten, finding.WouldDelete, finding.WouldRewrite,
-	finding.Blocked, finding.Locked, finding.Kept, finding.Reported,
+	finding.Review, finding.Blocked, finding.Locked, finding.Kept, finding.Reported,
 }
 
 func compareActions(a, b finding.Action) int {

@@ -200,7 +200,7 @@ func (s *screen) reports(written []Written) {
 		if len(report.URLs) > 0 {
 			s.line("  published at ", report.URLs[0]+"/"+report.ID+pageSuffix)
 		}
-		if applicable(report.State, report.WouldDelete) {
+		if applicable(report.State, report.WouldDelete) || applicable(report.State, report.Review) {
 			apply = append(apply, applyCommand(report.Dir))
 		}
 		if report.Restorable {

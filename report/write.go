@@ -49,8 +49,9 @@ type Written struct {
 	// Type is the dataset type as HySDS spells it, "all", "recipes" or "iceberg".
 	Type  string `json:"type"`
 	State State  `json:"state"`
-	// WouldDelete is what apply would take on.
+	// WouldDelete and Review are what apply would take on.
 	WouldDelete Amount `json:"would_delete"`
+	Review      Amount `json:"review"`
 	// Restorable says that the run hid objects on a versioned bucket.
 	Restorable bool `json:"restorable"`
 	// URLs lead to the published copy, if there is one.
@@ -130,7 +131,7 @@ func writePart(outDir string, run Run, p *part, earliest time.Time) (Written, er
 	}
 	return Written{
 		ID: id, Dir: dir, Kind: p.kind, Type: p.name, State: doc.digest.state(),
-		WouldDelete: doc.digest.with(finding.WouldDelete), Restorable: doc.digest.restorable(),
+		WouldDelete: doc.digest.with(finding.WouldDelete), Review: doc.digest.with(finding.Review), Restorable: doc.digest.restorable(),
 	}, nil
 }
 

@@ -167,6 +167,13 @@ func (a *archive) scan(code int, victims []string, more ...string) scanned {
 	return a.expectLosing(code, victims, a.command("run", more...)...)
 }
 
+// reviewAndApply makes a dry run and applies its last report, both with the same flags.
+func (a *archive) reviewAndApply(code int, victims []string, more ...string) scanned {
+	a.t.Helper()
+	reports := a.scan(0, nil, more...).Reports
+	return a.expectLosing(code, victims, slices.Concat([]string{"apply", reports[len(reports)-1].Dir, "--auto-purge"}, more)...)
+}
+
 func (a *archive) expectLosing(code int, victims []string, args ...string) scanned {
 	a.t.Helper()
 	survivors := without(a.dataKeys(), victims)

@@ -22,8 +22,8 @@ func TestRun_EveryClass(t *testing.T) {
 		a.put(longAgo, slcFolder+"LOCK_ONLY"+osakaLock),
 		a.put(longAgo, slcFolder+"LOCK_BESIDE"+osakaLock), a.upload(longAgo, slcFolder+"LOCK_BESIDE"),
 		a.put(longAgo, slcFolder+"CONTEXT/_publish.context.json", slcFolder+"CONTEXT/data.h5"),
-		a.upload(longAgo, slcFolder+"UNINDEXED"),
 	)
+	unindexed := a.upload(longAgo, slcFolder+"UNINDEXED")
 	a.abandon(time.Hour, slcFolder+"YOUNG")
 	a.publish(longAgo, slcFolder+"DAMAGED", slcFolder+"REPUBLISHING", slcFolder+"LEFT_CONTEXT")
 	a.put(longAgo, slcFolder+"DAMAGED/data.h5"+osakaLock, slcFolder+"LEFT_CONTEXT/_publish.context.json")
@@ -37,7 +37,7 @@ func TestRun_EveryClass(t *testing.T) {
 	expected := func(fate string) map[string]string {
 		return map[string]string{
 			"LOCKED": "abandoned " + fate, "LOCK_ONLY": "abandoned " + fate, "LOCK_BESIDE": "abandoned " + fate, "CONTEXT": "abandoned " + fate,
-			"UNINDEXED": "unindexed " + fate, "stale.h5": "stale-upload " + fate,
+			"UNINDEXED": "unindexed review", "stale.h5": "stale-upload " + fate,
 			"YOUNG": "in-flight kept", "DAMAGED": "damaged kept", "GONE": "missing kept",
 			"notes": "unrecognized kept", "c.txt" + osakaLock: "unrecognized kept", "05": "unrecognized kept", "file.zip": "unrecognized kept",
 		}
@@ -61,7 +61,8 @@ func TestRun_EveryClass(t *testing.T) {
 	assert.Empty(t, a.ownKeys("unfinished/"))
 
 	again := a.scan(0, nil, "--auto-purge")
-	assert.Len(t, again.Findings, 7, "only what is kept")
+	assert.Len(t, again.Findings, 8, "only what is kept")
+	a.expectLosing(0, unindexed, "apply", again.Reports[0].Dir, "--auto-purge")
 }
 
 func TestRun_EmptyBucket(t *testing.T) {
@@ -102,12 +103,12 @@ func TestRun_EveryWayOfBacking(t *testing.T) {
 
 	dry := a.scan(0, nil)
 	assert.Equal(t, map[string]string{
-		"SUPERSEDED": "unindexed would_delete", "OTHER_BUCKET": "unindexed would_delete",
+		"SUPERSEDED": "unindexed review", "OTHER_BUCKET": "unindexed review",
 		"BUCKET_FIRST": "damaged kept", "WEBSITE": "damaged kept", "PATH_STYLE": "damaged kept", "INSIDE": "damaged kept", "ESC APED": "damaged kept",
 	}, dry.verdicts())
 	assert.EqualValues(t, 1, dry.counted("backed-from-above"))
 	assert.Contains(t, strings.Join(dry.Plans[0].Notes, "\n"), a.grq.Index(slcIndex)+"/year-2016")
-	a.scan(0, victims, "--auto-purge")
+	a.reviewAndApply(0, victims)
 }
 
 const nestedLayout = `{"datasets": [
@@ -154,7 +155,7 @@ func TestRun_AmbiguousLayoutsKeepData(t *testing.T) {
 	a.upload(longAgo, "products/SLC_1")
 	a.put(longAgo, "products/SLC_1/measurement/vv.tiff")
 
-	run := a.scan(0, a.upload(longAgo, "products/Sentinel/ORPHAN"), "--datasets", layout, "--auto-purge")
+	run := a.scan(0, a.abandon(longAgo, "products/Sentinel/ORPHAN"), "--datasets", layout, "--auto-purge")
 	assert.Contains(t, run.row("SLC_1").BlockedBy, "GRQ backs no slc dataset")
 	assert.Contains(t, run.row("measurement").BlockedBy, "subfolder of the dataset products/SLC_1")
 }
@@ -272,10 +273,10 @@ func TestRun_SeesEverythingPastThePageLimits(t *testing.T) {
 	}
 	a.grq.Add(slcIndex, filler...)
 	a.index(folders...)
-	victims := a.upload(longAgo, slcFolder+"ZZ_LAST")
+	victims := a.abandon(longAgo, slcFolder+"ZZ_LAST")
 
 	run := a.scan(0, victims, "--auto-purge")
-	assert.Equal(t, map[string]string{"ZZ_LAST": "unindexed deleted"}, run.verdicts())
+	assert.Equal(t, map[string]string{"ZZ_LAST": "abandoned deleted"}, run.verdicts())
 	assert.EqualValues(t, 1100, run.counted("backed"))
 }
 

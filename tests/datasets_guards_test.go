@@ -31,7 +31,7 @@ func TestRun_CoverageKeepsWhatGRQMayHaveLost(t *testing.T) {
 	a.upload(ageOn(time.May, 20), numbered(slcFolder+"LOST_DAY", 6)...)
 	a.upload(ageOn(time.May, 1), "datasets/slc/v2/2015/06/05/OTHER_VERSION", "datasets/ifg/v1/2015/06/05/OTHER_TYPE")
 
-	run := a.scan(0, covered, "--auto-purge")
+	run := a.scan(0, nil, "--auto-purge")
 	for name, why := range map[string]string{
 		"BEFORE_ANY":     "no slc v1 dataset uploaded before 2020-03-02",
 		"EVEN_MONTH":     "lacks 1 of the 2 slc v1 datasets uploaded in 2020-04",
@@ -42,7 +42,8 @@ func TestRun_CoverageKeepsWhatGRQMayHaveLost(t *testing.T) {
 		assert.Equal(t, "unindexed blocked", run.verdicts()[name], name)
 		assert.Contains(t, run.row(name).BlockedBy, why)
 	}
-	a.scan(0, april, "--auto-purge", "--unsafe-trust-grq", "slc:2020-04")
+	a.reviewAndApply(0, covered)
+	a.reviewAndApply(0, april, "--unsafe-trust-grq", "slc:2020-04")
 }
 
 func TestRun_APrefixWeakensNoGuard(t *testing.T) {
@@ -55,7 +56,7 @@ func TestRun_APrefixWeakensNoGuard(t *testing.T) {
 	run := a.scan(0, nil, "--prefix", slcFolder, "--auto-purge")
 	assert.Equal(t, map[string]string{"LOOKS_COVERED": "unindexed blocked"}, run.verdicts())
 	a.index(lost...)
-	a.scan(0, victims, "--prefix", slcFolder+"LOOKS_COVERED", "--auto-purge")
+	a.reviewAndApply(0, victims, "--prefix", slcFolder+"LOOKS_COVERED")
 }
 
 func TestRun_RefusesAGRQThatBacksNothing(t *testing.T) {
@@ -73,7 +74,7 @@ func TestRun_RefusesAGRQThatBacksNothing(t *testing.T) {
 	assert.Equal(t, map[string]string{"LOCKED": "abandoned blocked", "WHOLE": "unindexed blocked", "OTHER_TYPE": "abandoned blocked"}, run.verdicts())
 	assert.NotEmpty(t, run.Reports)
 	a.scan(3, nil, "--auto-purge", "--unsafe-trust-grq", "unrelated")
-	a.scan(0, victims, "--auto-purge", "--unsafe-trust-grq", "slc")
+	a.reviewAndApply(0, victims, "--unsafe-trust-grq", "slc")
 }
 
 func TestRun_GRQMayKnowTheBucketFromAnotherType(t *testing.T) {
@@ -96,7 +97,7 @@ func TestRun_RefusesWhileAnIndexCannotBeRead(t *testing.T) {
 		t.Run(problem, func(t *testing.T) {
 			t.Parallel()
 			a := newHealthyArchive(t)
-			victims := a.upload(longAgo, slcFolder+"UNKNOWN")
+			victims := a.abandon(longAgo, slcFolder+"UNKNOWN")
 			if problem == "closed" {
 				a.grq.Add("old", a.document(slcFolder+"UNKNOWN"))
 				a.grq.Close("old")
@@ -208,7 +209,7 @@ func TestRun_APartialAnswerDeletesNothing(t *testing.T) {
 			require.Len(t, run.Reports, 1)
 			assert.Contains(t, a.Read(run.Reports[0].ID+"/"+run.Reports[0].ID+".met.json"), `"failed"`)
 			for name, verdict := range run.verdicts() {
-				assert.Contains(t, verdict, "blocked", name)
+				assert.Regexp(t, "abandoned blocked|unindexed review", verdict, name)
 			}
 		})
 	}

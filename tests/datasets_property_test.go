@@ -80,7 +80,7 @@ func newStorm(t *testing.T, seed uint64) *storm {
 		s.live = append(s.live, s.upload(longAgo, folder)...)
 		s.grq.Add(slcIndex, testenv.Doc{ID: folder[len(slcFolder):], Version: "v1"})
 	}
-	s.orphans[folders[14]] = s.upload(longAgo, folders[14])
+	s.live = append(s.live, s.upload(longAgo, folders[14])...)
 	for _, folder := range folders[15:] {
 		s.lay(folder)
 	}

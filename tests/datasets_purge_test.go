@@ -126,7 +126,7 @@ func TestPurge_ASignalStopsBetweenBatchesWithATrueReport(t *testing.T) {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
 			a := newHealthyArchive(t)
-			orphans := a.upload(longAgo, numbered(slcFolder+"ORPHAN", 15)...)
+			orphans := a.abandon(longAgo, numbered(slcFolder+"ORPHAN", 15)...)
 			outcome := a.killAt(signal, func(call *testenv.Call) bool { return deletes(call, "ORPHAN") },
 				"--auto-purge", "--unsafe-trust-grq", "slc", "--rate", "2", "--json")
 			require.Equal(t, 1, outcome.Code, outcome)

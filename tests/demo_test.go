@@ -22,7 +22,7 @@ func TestDemo_ShowsEveryClassAndTouchesNothingElse(t *testing.T) {
 
 	output := a.Expect(0, "demo").Stdout
 	for _, row := range []string{
-		"abandoned +would_delete", "abandoned +deleted", "unindexed +deleted", "unindexed +blocked", "stale-upload +deleted",
+		"abandoned +would_delete", "abandoned +deleted", "unindexed +review", "unindexed +blocked", "stale-upload +deleted",
 		"damaged +kept", "in-flight +kept", "missing +kept", "unrecognized +kept", `(?s)Tosca finds.*orphaned_datasets_report-\d+-slc`,
 	} {
 		assert.Regexp(t, row, output)

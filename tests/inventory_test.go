@@ -6,7 +6,6 @@ import (
 	"crypto/md5"
 	"fmt"
 	"net/url"
-	"slices"
 	"testing"
 	"time"
 
@@ -38,7 +37,8 @@ func intact(data string) string { return data }
 func TestInventory_OnlyNominates(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	victims := slices.Concat(a.abandon(longAgo, slcFolder+"LOCKED"), a.upload(longAgo, slcFolder+"WHOLE"))
+	victims := a.abandon(longAgo, slcFolder+"LOCKED")
+	a.upload(longAgo, slcFolder+"WHOLE")
 	a.abandon(longAgo, slcFolder+"RETRIED_SINCE", slcFolder+"FINISHED_SINCE")
 	inventoried := append(a.dataKeys(), filesOf(slcFolder+"REMOVED_SINCE")...)
 	manifest := a.inventory(without(inventoried, victims[:1]), intact)

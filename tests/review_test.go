@@ -127,6 +127,7 @@ func TestRestore_FromTheJournalOfAKilledRun(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
 	a.bucket.EnableVersioning()
+	a.abandon(longAgo, slcFolder+"ORPHAN")
 	a.upload(longAgo, slcFolder+"ORPHAN")
 	everything := a.dataKeys()
 	var dataGone atomic.Bool
@@ -146,7 +147,7 @@ func TestRestore_LeavesWhatALaterPurgeHid(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
 	a.bucket.EnableVersioning()
-	keys := a.upload(longAgo, slcFolder+"ORPHAN")
+	keys := append(a.upload(longAgo, slcFolder+"ORPHAN"), a.put(longAgo, slcFolder+"ORPHAN"+osakaLock)...)
 	a.killAt(os.Kill, func(call *testenv.Call) bool { return deletes(call, "data.h5") }, "--auto-purge")
 	a.removeLeases()
 	journal := regexp.MustCompile(`s3://\S+/journals/[\w-]+`).FindString(a.scan(0, keys, "--auto-purge").warnings())
@@ -159,7 +160,7 @@ func TestRestore_DoesNotMakeAnIncompleteDatasetLookWhole(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
 	a.bucket.EnableVersioning()
-	keys := a.upload(longAgo, slcFolder+"ORPHAN")
+	keys := append(a.upload(longAgo, slcFolder+"ORPHAN"), a.put(longAgo, slcFolder+"ORPHAN"+osakaLock)...)
 	dir := a.scan(0, keys, "--auto-purge").Reports[0].Dir
 	versions, err := a.bucket.Client.ListObjectVersions(t.Context(), &s3.ListObjectVersionsInput{Bucket: &a.bucket.Name, Prefix: &keys[1]})
 	require.NoError(t, err)

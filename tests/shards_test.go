@@ -44,7 +44,8 @@ func TestShards_GiveTheVerdictsOfOneRun(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
 	a.publish(longAgo, slcFolder+"X-v2", slcFolder+"X.zip")
-	victims := slices.Concat(a.upload(longAgo, slcFolder+"X", slcFolder+"Z_FAR_FROM_ANY_BACKED"), a.put(longAgo, slcFolder+"X"+osakaLock))
+	victims := slices.Concat(a.upload(longAgo, slcFolder+"X"), a.put(longAgo, slcFolder+"X"+osakaLock))
+	a.upload(longAgo, slcFolder+"Z_FAR_FROM_ANY_BACKED")
 	// The first shard alone would take its one orphan of May for covered.
 	a.publish(ageOn(time.May, 1), numbered(slcFolder+"A_MAY", 3)...)
 	a.upload(ageOn(time.May, 1), append(numbered(slcFolder+"Y_MAY", 4), slcFolder+"A_LOST")...)

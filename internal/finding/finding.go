@@ -9,15 +9,17 @@ type Class string
 // Action says what is planned for a finding, or what really happened to it.
 type Action string
 
-// A surveyor sets WouldDelete, Kept, Blocked or Reported. The purge turns WouldDelete into the rest.
+// A surveyor sets WouldDelete, Review, Kept, Blocked or Reported. The purge turns WouldDelete into the rest.
 const (
 	WouldDelete Action = "would_delete"
-	Deleted     Action = "deleted"
-	Kept        Action = "kept"
-	Blocked     Action = "blocked"
-	Failed      Action = "failed"
-	Reported    Action = "report"
-	Locked      Action = "locked_retry_later"
+	// Review stays in an unattended run, and goes when a person applies the report.
+	Review   Action = "review"
+	Deleted  Action = "deleted"
+	Kept     Action = "kept"
+	Blocked  Action = "blocked"
+	Failed   Action = "failed"
+	Reported Action = "report"
+	Locked   Action = "locked_retry_later"
 )
 
 // Finding is one row of a report: a file or folder, a verdict, and why.

@@ -217,7 +217,7 @@ func (s *Surveyor) countNeighbours(ctx context.Context, counted census) (census,
 func (s *Surveyor) decide(plan *finding.Plan, j *judgement, cover coverage, knowsBucket bool) {
 	var untrusted []int // rows that would go although the operator has not vouched for them
 	add := func(row finding.Finding, uploaded day) {
-		if row.Action == finding.WouldDelete && !s.trusts(row.Group, uploaded) {
+		if (row.Action == finding.WouldDelete || row.Action == finding.Review) && !s.trusts(row.Group, uploaded) {
 			untrusted = append(untrusted, len(plan.Findings))
 		}
 		plan.Findings = append(plan.Findings, row)
@@ -227,13 +227,17 @@ func (s *Surveyor) decide(plan *finding.Plan, j *judgement, cover coverage, know
 			v.keptBy = s.uncovered(cover, *v.cohort, v.uploaded())
 			v.blocked = v.keptBy != ""
 		}
-		add(v.finding(), v.uploaded())
+		row := v.finding()
+		if row.Class == Unindexed && row.Action == finding.WouldDelete {
+			row.Keep(finding.Review, noProof)
+		}
+		add(row, v.uploaded())
 	}
 	for _, upload := range j.staleUploads {
 		add(upload.Finding, upload.started)
 	}
 
-	doomed := len(plan.With(finding.WouldDelete))
+	doomed := len(plan.With(finding.WouldDelete)) + len(plan.With(finding.Review))
 	if doomed == 0 {
 		plan.Warnings = append(plan.Warnings, s.unreadable(s.indices)...)
 		if !knowsBucket && len(j.rows) > 0 {

@@ -32,7 +32,10 @@ type verdict struct {
 
 func (v verdict) orphaned() bool { return v.class == Abandoned || v.class == Unindexed }
 
-const excludedByOperator = "it matches an --exclude glob"
+const (
+	excludedByOperator = "it matches an --exclude glob"
+	noProof            = "nothing proves that its publisher died, and GRQ may have lost its document: if it is waste, remove it with scrubber apply"
+)
 
 // classify applies the rules that need nothing but the listing and the catalog.
 func (s *Surveyor) classify(d *dataset, c *catalog) verdict {
