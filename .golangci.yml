@@ -79,7 +79,7 @@ linters:
         purge:
           files: ["**/internal/purge/*.go", "!$test"]
           list-mode: lax
-          allow: [scrubber/s3scan, scrubber/internal/store, scrubber/internal/finding]
+          allow: [scrubber/s3scan, scrubber/internal/store, scrubber/internal/finding, scrubber/internal/parallel]
           deny:
             - {pkg: scrubber/, desc: purge knows no surveyor}
         wiring:

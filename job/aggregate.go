@@ -6,12 +6,12 @@ import (
 	"strings"
 	"sync"
 
-	"scrubber/internal/aggregate"
 	"scrubber/internal/finding"
-	"scrubber/internal/lifecycle"
+	"scrubber/internal/openplaces/aggregate"
+	"scrubber/internal/openplaces/recipe"
+	"scrubber/internal/openplaces/retention"
 	"scrubber/internal/progress"
 	"scrubber/internal/purge"
-	"scrubber/internal/recipe"
 )
 
 // The groups of settings of the roll-ups. All stand in the file's section aggregate.
@@ -120,8 +120,8 @@ func (s *Session) prepareRollUp(ctx context.Context, run func(context.Context, a
 			return nil, AsUsage(err)
 		}
 	}
-	root := &lifecycle.Root{Store: project.Store, MinAge: s.recipesMinAge()}
-	if root.Exclusions, err = lifecycle.NewExclusions(s.Config.Datasets.Exclude, project.Store.URL()); err != nil {
+	root := &retention.Root{Store: project.Store, MinAge: s.recipesMinAge()}
+	if root.Exclusions, err = retention.NewExclusions(s.Config.Datasets.Exclude, project.Store.URL()); err != nil {
 		return nil, AsUsage(err)
 	}
 	return func(ctx context.Context) ([]*finding.Plan, error) {

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"scrubber/internal/aggregate"
-	"scrubber/internal/aggregate/group"
-	"scrubber/internal/aggregate/table"
-	"scrubber/internal/recipe"
+	"scrubber/internal/openplaces/aggregate"
+	"scrubber/internal/openplaces/aggregate/group"
+	"scrubber/internal/openplaces/aggregate/table"
+	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/store"
 )
 

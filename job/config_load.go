@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
-	"scrubber/internal/lake"
+	"scrubber/internal/iceberg"
 	"scrubber/internal/textfile"
 )
 
@@ -185,7 +185,7 @@ func (c *Config) loadKey(name string, node *yaml.Node, seen map[*pflag.Flag]bool
 		case has(flag, localPath) && item.Value != "":
 			values = append(values, pathFrom(filepath.Dir(c.File), item.Value))
 		case has(flag, catalogURI):
-			values = append(values, lake.AnchorURI(filepath.Dir(c.File), item.Value))
+			values = append(values, iceberg.AnchorURI(filepath.Dir(c.File), item.Value))
 		default:
 			values = append(values, item.Value)
 		}

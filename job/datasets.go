@@ -8,16 +8,16 @@ import (
 	"strings"
 
 	"scrubber/grq"
+	"scrubber/internal/datasets"
 	"scrubber/internal/finding"
 	"scrubber/internal/hysds"
-	"scrubber/internal/orphan"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
-	"scrubber/s3scan"
+	"scrubber/s3scan/inventory"
 )
 
 var datasetsStage = Stage{
-	Name: orphan.Stage,
+	Name: datasets.Stage,
 	Kind: finding.Datasets,
 	Configured: func(c *Config) bool {
 		return c.Datasets.Bucket != "" || len(c.Datasets.GRQ.URLs) > 0
@@ -27,8 +27,8 @@ var datasetsStage = Stage{
 
 // basis is what apply needs of a datasets run besides its settings. It is stored in the plan file.
 type basis struct {
-	Entries []hysds.Entry `json:"entries"`
-	Totals  orphan.Totals `json:"totals"`
+	Entries []hysds.Entry   `json:"entries"`
+	Totals  datasets.Totals `json:"totals"`
 }
 
 func prepareDatasets(ctx context.Context, s *Session) (Work, error) {
@@ -47,10 +47,10 @@ func prepareDatasets(ctx context.Context, s *Session) (Work, error) {
 	return func(ctx context.Context) ([]*finding.Plan, error) {
 		plan, err := s.surveyDatasets(ctx, surveyor)
 		if err != nil {
-			plan = &finding.Plan{Kind: finding.Datasets, Stage: orphan.Stage, Root: "s3://" + surveyor.BucketName}
+			plan = &finding.Plan{Kind: finding.Datasets, Stage: datasets.Stage, Root: "s3://" + surveyor.BucketName}
 			markIncomplete(ctx, plan, err)
 		} else {
-			s.Execute(ctx, plan, purge.Purge{Store: surveyor.Bucket, Surveyor: surveyor, Scope: surveyor.Scope(), Window: orphan.ConfirmWindow})
+			s.Execute(ctx, plan, purge.Purge{Store: surveyor.Bucket, Surveyor: surveyor, Scope: surveyor.Scope(), Window: datasets.ConfirmWindow})
 		}
 		s.run.Layout, err = json.Marshal(basis{surveyor.Layout.Entries, surveyor.Totals})
 		return []*finding.Plan{plan}, err
@@ -58,12 +58,12 @@ func prepareDatasets(ctx context.Context, s *Session) (Work, error) {
 }
 
 // newSurveyor checks the settings and makes the clients that need no request.
-func (s *Session) newSurveyor(ctx context.Context) (*orphan.Surveyor, error) {
+func (s *Session) newSurveyor(ctx context.Context) (*datasets.Surveyor, error) {
 	options, err := s.Config.surveyOptions()
 	if err != nil {
 		return nil, err
 	}
-	surveyor, err := orphan.New(options)
+	surveyor, err := datasets.New(options)
 	if err != nil {
 		return nil, AsUsage(err)
 	}
@@ -88,7 +88,7 @@ func (d *DatasetsConfig) NewGRQ(ctx context.Context) (*grq.Client, error) {
 	return client, AsUsage(err)
 }
 
-func (s *Session) surveyDatasets(ctx context.Context, surveyor *orphan.Surveyor) (*finding.Plan, error) {
+func (s *Session) surveyDatasets(ctx context.Context, surveyor *datasets.Surveyor) (*finding.Plan, error) {
 	if err := s.openStorage(ctx, surveyor); err != nil {
 		return nil, err
 	}
@@ -97,20 +97,20 @@ func (s *Session) surveyDatasets(ctx context.Context, surveyor *orphan.Surveyor)
 	return surveyor.Survey(ctx)
 }
 
-func (s *Session) openStorage(ctx context.Context, surveyor *orphan.Surveyor) (err error) {
+func (s *Session) openStorage(ctx context.Context, surveyor *datasets.Surveyor) (err error) {
 	if surveyor.Bucket, err = store.OpenS3(ctx, s.Connection, surveyor.BucketName, ""); err != nil {
 		return err
 	}
 	if manifest := s.Config.Datasets.Inventory; manifest != "" {
-		surveyor.Inventory, err = s3scan.OpenInventory(ctx, s.Config.Connection, manifest, surveyor.BucketName)
+		surveyor.Inventory, err = inventory.Open(ctx, s.Config.Connection, manifest, surveyor.BucketName)
 	}
 	return err
 }
 
 // ShardBounds returns the keys that split the configured datasets into count shards.
 func ShardBounds(ctx context.Context, config *Config, count int) ([]string, error) {
-	if count < 1 || count > orphan.MaxShards {
-		return nil, Usagef("--shards must be from 1 to %d", orphan.MaxShards)
+	if count < 1 || count > datasets.MaxShards {
+		return nil, Usagef("--shards must be from 1 to %d", datasets.MaxShards)
 	}
 	surveyor, err := newSession(Request{Config: config}).newSurveyor(ctx)
 	if err != nil {
@@ -120,7 +120,7 @@ func ShardBounds(ctx context.Context, config *Config, count int) ([]string, erro
 }
 
 // Explain returns the evidence and the verdict for the dataset at s3://BUCKET/KEY.
-func Explain(ctx context.Context, request Request, url string) (*orphan.Explanation, error) {
+func Explain(ctx context.Context, request Request, url string) (*datasets.Explanation, error) {
 	rest, isS3 := strings.CutPrefix(url, "s3://")
 	bucket, key, _ := strings.Cut(rest, "/")
 	if strings.Contains(bucket, ":") { // as GRQ's documents spell it, with the endpoint first
@@ -139,5 +139,5 @@ func Explain(ctx context.Context, request Request, url string) (*orphan.Explanat
 	if err := s.openStorage(ctx, surveyor); err != nil {
 		return nil, err
 	}
-	return orphan.Explain(ctx, surveyor.Options, surveyor.Sources, key)
+	return datasets.Explain(ctx, surveyor.Options, surveyor.Sources, key)
 }

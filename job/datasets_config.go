@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"scrubber/grq"
+	"scrubber/internal/datasets"
 	"scrubber/internal/hysds"
-	"scrubber/internal/orphan"
 )
 
 // DatasetsConfig is the settings of the HySDS survey.
@@ -27,7 +27,7 @@ type DatasetsConfig struct {
 	AllowRecent   bool
 	Trust         []string
 	IgnoreIndices []string
-	Limits        orphan.Limits
+	Limits        datasets.Limits
 
 	Shard       string
 	ShardRun    string
@@ -57,7 +57,7 @@ func (d *DatasetsConfig) define(flags *pflag.FlagSet) {
 	flags.StringVar(&d.MozartURL, "mozart-url", "", "`URL` of Mozart; a dataset whose job is queued or running is kept")
 
 	d.Limits.MaxShare = 0.1
-	flags.Var(newDuration(&d.MinAge, orphan.SafeMinAge), "min-age", "keep whatever is younger than this")
+	flags.Var(newDuration(&d.MinAge, datasets.SafeMinAge), "min-age", "keep whatever is younger than this")
 	flags.Var((*share)(&d.Limits.MaxShare), "max-delete-share", "refuse to delete more than 20 datasets and this share of one type")
 	flags.Int64Var(&d.Limits.MaxDatasets, "max-delete", 0, "refuse to delete more than this `number` of datasets")
 	flags.Var((*size)(&d.Limits.MaxBytes), "max-delete-bytes", "refuse to delete more than this, such as 2TB")
@@ -96,9 +96,9 @@ func (d *DatasetsConfig) Layout() (*hysds.Layout, error) {
 }
 
 // surveyOptions checks the settings that need no server.
-func (c *Config) surveyOptions() (orphan.Options, error) {
+func (c *Config) surveyOptions() (datasets.Options, error) {
 	d := &c.Datasets
-	options := orphan.Options{
+	options := datasets.Options{
 		BucketName: d.BucketName(), Types: trimmed(d.Types), Prefix: d.Prefix, Exclude: d.Exclude,
 		Purging: c.AutoPurge, MinAge: d.MinAge, AllowRecent: d.AllowRecent, IgnoreIndices: trimmed(d.IgnoreIndices), Limits: d.Limits,
 	}
@@ -120,14 +120,14 @@ func (c *Config) surveyOptions() (orphan.Options, error) {
 		return options, err
 	}
 	for _, text := range d.Trust {
-		trust, err := orphan.ParseTrust(text)
+		trust, err := datasets.ParseTrust(text)
 		if err != nil {
 			return options, AsUsage(err)
 		}
 		options.Trust = append(options.Trust, trust)
 	}
 	if d.Shard != "" {
-		options.Shard, err = orphan.ParseShard(d.Shard, d.ShardRun, d.ShardBounds)
+		options.Shard, err = datasets.ParseShard(d.Shard, d.ShardRun, d.ShardBounds)
 	}
 	return options, AsUsage(err)
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"scrubber/internal/orphan"
+	"scrubber/internal/datasets"
 )
 
 // checkTimeout bounds the checks of one server, so that one that hangs does not hide the others.
@@ -36,7 +36,7 @@ const SettingsCheck = "settings"
 
 type doctor struct {
 	*Session
-	surveyor *orphan.Surveyor
+	surveyor *datasets.Surveyor
 	tell     func(Check)
 }
 

@@ -4,20 +4,20 @@ import (
 	"context"
 
 	"scrubber/internal/finding"
-	"scrubber/internal/lake"
+	"scrubber/internal/iceberg"
 	"scrubber/internal/progress"
 	"scrubber/internal/store"
 )
 
 // The Iceberg stages. No config makes a run drop a table.
 var (
-	IcebergOrphans = icebergStage(lake.StageOrphans, func(ctx context.Context, l *lake.Lake, name lake.Name, s *Session) lake.Task {
+	IcebergOrphans = icebergStage(iceberg.StageOrphans, func(ctx context.Context, l *iceberg.Maintainer, name iceberg.Name, s *Session) iceberg.Task {
 		return l.Orphans(ctx, name, s.icebergOptions())
 	})
-	IcebergRewrite = icebergStage(lake.StageRewrite, func(ctx context.Context, l *lake.Lake, name lake.Name, s *Session) lake.Task {
+	IcebergRewrite = icebergStage(iceberg.StageRewrite, func(ctx context.Context, l *iceberg.Maintainer, name iceberg.Name, s *Session) iceberg.Task {
 		return l.RewriteManifests(ctx, name, s.Config.Iceberg.TargetSize, s.icebergOptions().Ignored)
 	})
-	IcebergDrop = icebergStage(lake.StageDrop, func(ctx context.Context, l *lake.Lake, name lake.Name, s *Session) lake.Task {
+	IcebergDrop = icebergStage(iceberg.StageDrop, func(ctx context.Context, l *iceberg.Maintainer, name iceberg.Name, s *Session) iceberg.Task {
 		if location := s.Config.Iceberg.Resume; location != "" {
 			return l.ResumeDrop(ctx, name, location, s.icebergOptions())
 		}
@@ -26,19 +26,19 @@ var (
 )
 
 // tablePlanner plans one stage for one table.
-type tablePlanner func(context.Context, *lake.Lake, lake.Name, *Session) lake.Task
+type tablePlanner func(context.Context, *iceberg.Maintainer, iceberg.Name, *Session) iceberg.Task
 
 func icebergStage(stage string, plan tablePlanner) Stage {
 	return Stage{
 		Name: stage, Kind: finding.Iceberg,
-		Configured: func(c *Config) bool { return stage != lake.StageDrop && c.Iceberg.asksFor(stage) },
+		Configured: func(c *Config) bool { return stage != iceberg.StageDrop && c.Iceberg.asksFor(stage) },
 		Prepare: func(_ context.Context, s *Session) (Work, error) {
 			s.takeReviewedTables()
 			names, err := s.Config.Iceberg.check()
 			if err != nil {
 				return nil, err
 			}
-			if stage == lake.StageDrop && (len(names) > 1 || names[0].IsPattern()) {
+			if stage == iceberg.StageDrop && (len(names) > 1 || names[0].IsPattern()) {
 				return nil, Usagef("drop takes one table at a time, by its full name")
 			}
 			if err := s.icebergOptions().Check(); err != nil {
@@ -61,17 +61,17 @@ func (s *Session) takeReviewedTables() {
 	}
 }
 
-func (s *Session) openLake(ctx context.Context) (*lake.Lake, error) {
+func (s *Session) openMaintainer(ctx context.Context) (*iceberg.Maintainer, error) {
 	settings := s.Config.Iceberg.Catalog
 	settings.Profile, settings.Region = s.Config.Connection.Profile, s.Config.Connection.Region
-	return lake.Open(ctx, settings, func(ctx context.Context, location string) (store.Store, error) {
+	return iceberg.Open(ctx, settings, func(ctx context.Context, location string) (store.Store, error) {
 		return store.Open(ctx, s.Connection, location)
 	})
 }
 
 // maintain goes on to the next table when one fails or is refused.
-func (s *Session) maintain(ctx context.Context, stage string, names []lake.Name, plan tablePlanner) ([]*finding.Plan, error) {
-	opened, err := s.openLake(ctx)
+func (s *Session) maintain(ctx context.Context, stage string, names []iceberg.Name, plan tablePlanner) ([]*finding.Plan, error) {
+	opened, err := s.openMaintainer(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (s *Session) maintain(ctx context.Context, stage string, names []lake.Name,
 		meter.Done()
 
 		s.review.restrict(task.Plan)
-		task.Execute(ctx, lake.Executor{Allowed: s.Config.AutoPurge, Purge: s.Execute})
+		task.Execute(ctx, iceberg.Executor{Allowed: s.Config.AutoPurge, Purge: s.Execute})
 		if plans = append(plans, task.Plan); task.Plan.Interrupted {
 			break
 		}

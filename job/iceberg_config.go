@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"scrubber/internal/lake"
+	"scrubber/internal/iceberg"
 )
 
 // The groups of settings whose keys stand under "iceberg" in the file. Each command offers those that it uses.
@@ -19,8 +19,8 @@ const (
 
 // IcebergConfig is the settings of the Iceberg stages.
 type IcebergConfig struct {
-	Catalog    lake.Catalog
-	Options    lake.Options
+	Catalog    iceberg.Catalog
+	Options    iceberg.Options
 	TargetSize int64
 	Resume     string
 	Tables     []string
@@ -49,7 +49,7 @@ func (i *IcebergConfig) define(c *Config) {
 	flags.BoolVar(&i.Options.TrustLocation, "unsafe-trust-location", false, "believe that the location holds only this table's files")
 
 	flags = c.addSection(IcebergOrphanFlags, section)
-	flags.Var(newDuration(&i.Options.MinAge, lake.DefaultMinAge), "min-age", "keep whatever is younger than this")
+	flags.Var(newDuration(&i.Options.MinAge, iceberg.DefaultMinAge), "min-age", "keep whatever is younger than this")
 	flags.BoolVar(&i.Options.AllowRecent, "unsafe-allow-recent", false, "allow a --min-age under 24h")
 
 	c.addSection(IcebergRewriteFlags, section).Var((*size)(&i.TargetSize), "target-size",
@@ -74,7 +74,7 @@ func commandOf(stage string) string { return strings.TrimPrefix(stage, "iceberg 
 
 func (i *IcebergConfig) checkStages() error {
 	for _, stage := range trimmed(i.Stages) {
-		if stage != commandOf(lake.StageOrphans) && stage != commandOf(lake.StageRewrite) {
+		if stage != commandOf(iceberg.StageOrphans) && stage != commandOf(iceberg.StageRewrite) {
 			return Usagef("iceberg.stages cannot hold %q: a run does orphans and rewrite-manifests", stage)
 		}
 	}
@@ -82,15 +82,15 @@ func (i *IcebergConfig) checkStages() error {
 }
 
 // check returns the names of the tables.
-func (i *IcebergConfig) check() ([]lake.Name, error) {
+func (i *IcebergConfig) check() ([]iceberg.Name, error) {
 	// The report records this, for an apply that runs in another folder.
-	i.Catalog.URI = lake.AnchorURI("", strings.TrimSpace(i.Catalog.URI))
+	i.Catalog.URI = iceberg.AnchorURI("", strings.TrimSpace(i.Catalog.URI))
 	if err := i.Catalog.Check(); err != nil {
 		return nil, AsUsage(err)
 	}
-	var names []lake.Name
+	var names []iceberg.Name
 	for _, text := range trimmed(i.Tables) {
-		name, err := lake.ParseName(text)
+		name, err := iceberg.ParseName(text)
 		if err != nil {
 			return nil, AsUsage(err)
 		}
@@ -103,7 +103,7 @@ func (i *IcebergConfig) check() ([]lake.Name, error) {
 }
 
 // icebergOptions lets the top-level --exclude and --min-age of run and apply keep Iceberg's files too. They never keep fewer.
-func (s *Session) icebergOptions() lake.Options {
+func (s *Session) icebergOptions() iceberg.Options {
 	c := s.Config
 	options := c.Iceberg.Options
 	options.Ignored, options.Exclude = trimmed(options.Ignored), slices.Concat(options.Exclude, c.Datasets.Exclude)

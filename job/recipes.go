@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"scrubber/internal/dataroot"
-	"scrubber/internal/recipe"
+	"scrubber/internal/openplaces/dataroot"
+	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/store"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"scrubber/internal/datasets"
 	"scrubber/internal/hysds"
-	"scrubber/internal/orphan"
 )
 
 // SubmitFlags is the group of settings for sending the job to Mozart.
@@ -63,8 +63,8 @@ func NewSubmitter(config *Config) (*Submitter, error) {
 		return nil, Usagef("--job-type must name the installed job and its version, such as job-scrubber:v1.0.0")
 	case s.Priority < 0 || s.Priority > 9:
 		return nil, Usagef("--priority must be from 0 to 9")
-	case s.Shards < 1 || s.Shards > orphan.MaxShards:
-		return nil, Usagef("--shards must be from 1 to %d", orphan.MaxShards)
+	case s.Shards < 1 || s.Shards > datasets.MaxShards:
+		return nil, Usagef("--shards must be from 1 to %d", datasets.MaxShards)
 	case s.Shards > 1 && d.Shard != "":
 		return nil, Usagef("--shards works out every --shard: give only one of them")
 	case s.Shards > 1 && len(d.GRQ.URLs) == 0:
@@ -102,7 +102,7 @@ func (c *Config) checkForWorker() error {
 	}
 	options, err := trial.surveyOptions()
 	if err == nil {
-		_, err = orphan.New(options)
+		_, err = datasets.New(options)
 	}
 	return AsUsage(err)
 }

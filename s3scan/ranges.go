@@ -63,8 +63,15 @@ func appendUncovered(ranges []Range, r Range) []Range {
 	return append(ranges, r)
 }
 
-// anyContains reports whether key lies in one of the sorted, disjoint ranges.
-func anyContains(ranges []Range, key string) bool {
+// RangeSet answers quickly whether any of many ranges holds a key.
+type RangeSet struct{ disjoint []Range }
+
+// NewRangeSet takes ranges in any order. They may overlap.
+func NewRangeSet(ranges []Range) RangeSet { return RangeSet{disjoint(ranges)} }
+
+// Contains reports whether key lies in one of the ranges.
+func (s RangeSet) Contains(key string) bool {
+	ranges := s.disjoint
 	i := sort.Search(len(ranges), func(i int) bool { return key < ranges[i].Prefix || key <= ranges[i].After })
 	return i > 0 && ranges[i-1].Contains(key)
 }

@@ -24,7 +24,7 @@ func TestDisjoint_HoldsEachKeyOnce(t *testing.T) {
 		for _, key := range words[1:] {
 			wanted := slices.ContainsFunc(ranges, func(r Range) bool { return r.Contains(key) })
 			holders := slices.DeleteFunc(slices.Clone(result), func(r Range) bool { return !r.Contains(key) })
-			if len(holders) > 1 || wanted != (len(holders) == 1) || wanted != anyContains(result, key) {
+			if len(holders) > 1 || wanted != (len(holders) == 1) || wanted != (RangeSet{result}).Contains(key) {
 				require.FailNowf(t, "wrong ranges", "%q became %q, and %q lies in %q", ranges, result, key, holders)
 			}
 		}

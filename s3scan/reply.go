@@ -151,7 +151,7 @@ func (d *replyDecoder) ignore(e element, known []string) {
 
 func unescapeKeys(objects []Object) error {
 	for i, o := range objects {
-		key, err := unescapeKey(o.Key)
+		key, err := UnescapeKey(o.Key)
 		if err != nil {
 			return err
 		}
@@ -160,7 +160,8 @@ func unescapeKeys(objects []Object) error {
 	return nil
 }
 
-func unescapeKey(escaped string) (string, error) {
+// UnescapeKey undoes the URL encoding of a key in a listing or an inventory.
+func UnescapeKey(escaped string) (string, error) {
 	if !strings.Contains(escaped, "%") && !strings.Contains(escaped, "+") {
 		return escaped, nil
 	}

@@ -116,7 +116,7 @@ func (x *xmlReader) until(terminator byte) []byte {
 // root opens the document. Its name outlasts a refill.
 func (x *xmlReader) root() element {
 	x.refill()
-	x.take(byteOrderMark)
+	x.take("\uFEFF")
 	x.skipSpace()
 	if x.take("<?xml") {
 		x.until('>')

@@ -14,7 +14,7 @@ import (
 
 	"scrubber/internal/sandbox/sampletable"
 	"scrubber/internal/testenv"
-	"scrubber/internal/testenv/lakeenv"
+	"scrubber/internal/testenv/icebergenv"
 )
 
 func pyIceberg[T any](l *lakeShell, action string, arguments ...string) (answer T) {
@@ -22,7 +22,7 @@ func pyIceberg[T any](l *lakeShell, action string, arguments ...string) (answer 
 	arguments = append([]string{"testdata/iceberg.py", action, l.catalog, l.Root, l.Bucket.Endpoint}, arguments...)
 	command := exec.CommandContext(l.t.Context(), testenv.Python(l.t), arguments...)
 	var stderr strings.Builder
-	command.Env, command.Stderr = append(testenv.Environ(l.Home), "CATALOG_TOKEN="+lakeenv.Token), &stderr
+	command.Env, command.Stderr = append(testenv.Environ(l.Home), "CATALOG_TOKEN="+icebergenv.Token), &stderr
 	output, err := command.Output()
 	require.NoError(l.t, err, stderr.String())
 	require.NoError(l.t, json.Unmarshal(output, &answer))

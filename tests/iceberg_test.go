@@ -19,7 +19,7 @@ import (
 	"scrubber/internal/sandbox/sampletable"
 	"scrubber/internal/store"
 	"scrubber/internal/testenv"
-	"scrubber/internal/testenv/lakeenv"
+	"scrubber/internal/testenv/icebergenv"
 )
 
 const sampleStray = "booknest/orders_stream/data/order_day=2026-06-27/00000-9-crashed-writer.parquet"
@@ -27,14 +27,14 @@ const sampleStray = "booknest/orders_stream/data/order_day=2026-06-27/00000-9-cr
 // lakeShell is a shell with a warehouse in a bucket.
 type lakeShell struct {
 	*shell
-	*lakeenv.Warehouse
+	*icebergenv.Warehouse
 	t                 *testing.T
 	catalog, endpoint string
 }
 
 func newLakeShell(t *testing.T) *lakeShell {
-	l := &lakeShell{shell: newShell(t), Warehouse: lakeenv.OnS3(t), t: t}
-	l.catalog, l.endpoint, l.Env = l.SQLite(), l.Bucket.Endpoint, []string{"SCRUBBER_ICEBERG_CATALOG_TOKEN=" + lakeenv.Token}
+	l := &lakeShell{shell: newShell(t), Warehouse: icebergenv.OnS3(t), t: t}
+	l.catalog, l.endpoint, l.Env = l.SQLite(), l.Bucket.Endpoint, []string{"SCRUBBER_ICEBERG_CATALOG_TOKEN=" + icebergenv.Token}
 	return l
 }
 
@@ -77,7 +77,7 @@ func TestIcebergCommands(t *testing.T) {
 			l := newLakeShell(t)
 			switch l.writeSample(); kind {
 			case "rest":
-				l.catalog, l.Env = l.ServeREST(), []string{"SCRUBBER_ICEBERG_CATALOG_CREDENTIAL=" + lakeenv.ClientID + ":" + lakeenv.ClientSecret}
+				l.catalog, l.Env = l.ServeREST(), []string{"SCRUBBER_ICEBERG_CATALOG_CREDENTIAL=" + icebergenv.ClientID + ":" + icebergenv.ClientSecret}
 			case "glue":
 				l.catalog, l.Env = "glue", []string{"AWS_ENDPOINT_URL_GLUE=" + l.ServeGlue()}
 			}
@@ -98,8 +98,8 @@ func TestIcebergCommands(t *testing.T) {
 			require.NoError(t, filepath.WalkDir(l.Dir, func(path string, entry fs.DirEntry, err error) error {
 				if err == nil && !entry.IsDir() {
 					text := l.Read(strings.TrimPrefix(path, l.Dir))
-					assert.NotContains(t, text, lakeenv.ClientSecret)
-					assert.NotContains(t, text, lakeenv.Token)
+					assert.NotContains(t, text, icebergenv.ClientSecret)
+					assert.NotContains(t, text, icebergenv.Token)
 				}
 				return err
 			}))
@@ -164,7 +164,7 @@ func TestIcebergApplyDoesOnlyWhatWasReviewed(t *testing.T) {
 	l := newLakeShell(t)
 	l.writeSample()
 	busy := l.NewTable("booknest.busy", "busy", 2, 2)
-	l.Put("busy/data/precious.parquet", "x", lakeenv.Old)
+	l.Put("busy/data/precious.parquet", "x", icebergenv.Old)
 	config := l.Write("scrubber.yaml", fmt.Sprintf("s3-endpoint: %s\niceberg: {catalog: '%s', tables: booknest.*}", l.endpoint, l.catalog))
 	l.Expect(0, "run", "--config", config, "--out", "run")
 	l.iceberg(0, "drop", "booknest.busy", "--out", "stale-drop")
@@ -172,8 +172,8 @@ func TestIcebergApplyDoesOnlyWhatWasReviewed(t *testing.T) {
 	busy.Append(busy.NewFile())
 	busy.Publish()
 	l.NewTable("booknest.later", "later", 2, 2)
-	l.Put("later/data/stray.parquet", "x", lakeenv.Old)
-	l.Put("busy/data/stray.parquet", "x", lakeenv.Old)
+	l.Put("later/data/stray.parquet", "x", icebergenv.Old)
+	l.Put("busy/data/stray.parquet", "x", icebergenv.Old)
 	keys := l.Keys()
 	apply := func(folder string, flags ...string) {
 		dir, _ := l.reportIn(folder)
@@ -257,8 +257,8 @@ func upsetAndFinish(t *testing.T, command string, n int64, happen upset) bool {
 	l := newLakeShell(t)
 	table := l.NewTable(name, "t", 2, 2)
 	own, entries := l.Keys(), l.Entries(table.Metadata.CurrentSnapshot())
-	l.Put("t/data/stray.parquet", "x", lakeenv.Old)
-	l.Put("t-backup/data/a.parquet", "x", lakeenv.Old)
+	l.Put("t/data/stray.parquet", "x", icebergenv.Old)
+	l.Put("t-backup/data/a.parquet", "x", icebergenv.Old)
 	keys := l.Keys()
 	args := []string{command, name, "--auto-purge"}
 	reached := l.runUpset(n, happen, args...)

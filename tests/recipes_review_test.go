@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"scrubber/internal/dataroot"
+	"scrubber/internal/openplaces/dataroot"
 	"scrubber/internal/sandbox"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"scrubber/internal/dataroot"
+	"scrubber/internal/openplaces/dataroot"
 	"scrubber/internal/sandbox"
 	"scrubber/internal/store"
 	"scrubber/internal/testenv"

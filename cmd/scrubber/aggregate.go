@@ -13,7 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"scrubber/internal/aggregate"
+	"scrubber/internal/openplaces/aggregate"
 	"scrubber/job"
 	"scrubber/report"
 )

@@ -10,8 +10,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"scrubber/internal/datasets"
 	"scrubber/internal/finding"
-	"scrubber/internal/orphan"
 	"scrubber/job"
 	"scrubber/report"
 )
@@ -43,7 +43,7 @@ Give it the settings of your runs. The limits on how much may go judge a whole r
 // objectsShown keeps the verdict on the screen. --json lists them all.
 const objectsShown = 12
 
-func describeExplanation(e *orphan.Explanation) string {
+func describeExplanation(e *datasets.Explanation) string {
 	var text strings.Builder
 	field := func(label string, lines ...string) {
 		for _, line := range lines {
@@ -82,7 +82,7 @@ func describeExplanation(e *orphan.Explanation) string {
 	return text.String()
 }
 
-func describeObjects(e *orphan.Explanation) []string {
+func describeObjects(e *datasets.Explanation) []string {
 	lines := []string{fmt.Sprintf("%d, %s in all", e.Verdict.Objects, humanize.IBytes(uint64(e.Verdict.Bytes)))}
 	for _, object := range e.Objects[:min(len(e.Objects), objectsShown)] {
 		lines = append(lines, fmt.Sprintf("%8s  %s  %s",
@@ -94,7 +94,7 @@ func describeObjects(e *orphan.Explanation) []string {
 	return lines
 }
 
-func describeMarkers(markers []orphan.MarkerEvidence) []string {
+func describeMarkers(markers []datasets.MarkerEvidence) []string {
 	var lines []string
 	for _, marker := range markers {
 		facts := []string{"written " + describeTime(marker.Modified)}

@@ -8,7 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"scrubber/internal/lifecycle"
+	"scrubber/internal/openplaces/retention"
 	"scrubber/job"
 )
 
@@ -30,19 +30,19 @@ func newReceiptCommand(config *job.Config) *cobra.Command {
 			Use:     "show RECIPE",
 			Short:   "Show an output's receipt; exit 4 if it has none",
 			Example: "  scrubber receipt show" + receiptExample,
-		}, askOfReceipts(describeReceipt, func(s lifecycle.Standing) bool { return s.Receipt == nil })),
+		}, askOfReceipts(describeReceipt, func(s retention.Standing) bool { return s.Receipt == nil })),
 		newOutputsCommand(config, &cobra.Command{
 			Use:     "check RECIPE",
 			Short:   "Exit 0 if a receipt justifies not building an output again, and 4 if not",
 			Example: "  scrubber receipt check" + receiptExample + " || ./ingest.sh",
-		}, askOfReceipts(describeSkip, func(s lifecycle.Standing) bool { return !s.Skip })),
+		}, askOfReceipts(describeSkip, func(s retention.Standing) bool { return !s.Skip })),
 		newDiscardCommand(config),
 	)
 	return cmd
 }
 
-func askOfReceipts(line func(lifecycle.Standing) string, isNo func(lifecycle.Standing) bool) question[lifecycle.Standing] {
-	return func(cmd *cobra.Command, root *lifecycle.Root, targets []lifecycle.Target) (a answer[lifecycle.Standing], err error) {
+func askOfReceipts(line func(retention.Standing) string, isNo func(retention.Standing) bool) question[retention.Standing] {
+	return func(cmd *cobra.Command, root *retention.Root, targets []retention.Target) (a answer[retention.Standing], err error) {
 		a.line = line
 		if a.results, err = root.Receipts(cmd.Context(), targets); slices.ContainsFunc(a.results, isNo) {
 			a.code = exitNo
@@ -51,14 +51,14 @@ func askOfReceipts(line func(lifecycle.Standing) string, isNo func(lifecycle.Sta
 	}
 }
 
-func describeSkip(s lifecycle.Standing) string {
+func describeSkip(s retention.Standing) string {
 	if s.Skip {
 		return "skip   " + s.Path + ": " + s.Why
 	}
 	return "build  " + s.Path + ": " + s.Why
 }
 
-func describeReceipt(s lifecycle.Standing) string {
+func describeReceipt(s retention.Standing) string {
 	if s.Receipt == nil {
 		return s.Path + ": " + s.Why
 	}
@@ -80,7 +80,7 @@ func newDiscardCommand(config *job.Config) *cobra.Command {
 		Long: `Discard removes receipts and never data, so it needs no --auto-purge. It is no error if there is no receipt.
 Before you reprocess a recipe, discard with --inputs: its inputs must then be built again too.`,
 		Example: "  scrubber receipt discard" + receiptExample,
-	}, func(cmd *cobra.Command, root *lifecycle.Root, targets []lifecycle.Target) (a answer[string], err error) {
+	}, func(cmd *cobra.Command, root *retention.Root, targets []retention.Target) (a answer[string], err error) {
 		a.line = func(key string) string { return "discarded " + key }
 		a.results, err = root.Discard(cmd.Context(), targets, inputs)
 		return a, err

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"scrubber/internal/lifecycle"
+	"scrubber/internal/openplaces/retention"
 	"scrubber/job"
 	"scrubber/report"
 )
@@ -26,7 +26,7 @@ type answer[T any] struct {
 	code exitError
 }
 
-type question[T any] func(*cobra.Command, *lifecycle.Root, []lifecycle.Target) (answer[T], error)
+type question[T any] func(*cobra.Command, *retention.Root, []retention.Target) (answer[T], error)
 
 // newOutputsCommand completes a command that asks about the outputs of the recipe in its argument.
 func newOutputsCommand[T any](config *job.Config, cmd *cobra.Command, ask question[T]) *cobra.Command {
@@ -74,13 +74,13 @@ func newStatusCommand(config *job.Config) *cobra.Command {
 
 Exit codes: 0 all are complete, 4 some are missing, 5 none is missing but some were consumed.`,
 		Example: "  scrubber status US_building-nsi-2026 --root /data --recipes src/openplaces/recipes --admin US-NC-BRU",
-	}, func(cmd *cobra.Command, root *lifecycle.Root, targets []lifecycle.Target) (a answer[lifecycle.Status], err error) {
-		a.line = func(s lifecycle.Status) string { return fmt.Sprintf("%-8s  %s: %s", s.State, s.Path, s.Why) }
+	}, func(cmd *cobra.Command, root *retention.Root, targets []retention.Target) (a answer[retention.Status], err error) {
+		a.line = func(s retention.Status) string { return fmt.Sprintf("%-8s  %s: %s", s.State, s.Path, s.Why) }
 		a.results, err = root.Status(cmd.Context(), targets, partitions)
 		for _, status := range a.results {
-			if status.State == lifecycle.Missing {
+			if status.State == retention.Missing {
 				a.code = exitNo
-			} else if status.State == lifecycle.Consumed && a.code == 0 {
+			} else if status.State == retention.Consumed && a.code == 0 {
 				a.code = exitConsumed
 			}
 		}

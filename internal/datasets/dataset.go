@@ -1,0 +1,150 @@
+package datasets
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"scrubber/internal/store"
+)
+
+const (
+	lockSuffix        = ".osaka.locked.json"
+	publishContext    = "_publish.context.json"
+	datasetJSONSuffix = ".dataset.json"
+)
+
+// role is an object's part in a dataset, and the wave in which it is deleted.
+type role int
+
+const (
+	// roleDescriptor makes a dataset look whole, so it goes first.
+	roleDescriptor role = iota
+	roleData
+	// roleMarker shows that a dataset is not whole, so it goes last.
+	roleMarker
+	roleCount
+)
+
+// cohort is the datasets that GRQ would have kept or lost together.
+type cohort struct {
+	Template string `json:"template"`
+	Type     string `json:"type"`
+	Version  string `json:"version,omitempty"`
+	// Prefix is a folder that holds them all.
+	Prefix string `json:"prefix"`
+	// DocumentVersion is the version that their documents must not contradict.
+	DocumentVersion string `json:"document_version,omitempty"`
+}
+
+// dataset sums up a folder's objects, in any order, without keeping them.
+type dataset struct {
+	folder string
+	cohort *cohort
+	// otherIDs are the stems of its .dataset.json files that differ from its name.
+	otherIDs []string
+
+	objects, markers, bytes int64
+	// The times are Unix seconds: S3 keeps nothing finer, and inventories drop what other stores add.
+	oldest, newest, oldestLock int64
+	digest                     uint64
+
+	hasDescriptor, hasContext bool
+	// holdsDatasets says that a subfolder has a .dataset.json of its own.
+	holdsDatasets bool
+	excluded      bool
+}
+
+const never = math.MaxInt64
+
+func newDataset(folder string, c *cohort) *dataset {
+	return &dataset{folder: folder, cohort: c, oldest: never, oldestLock: never}
+}
+
+// roleOf takes a key that belongs to the folder: one inside it, or the lock beside it.
+func roleOf(folder, key string) role {
+	switch name := key[len(folder)+1:]; {
+	case !strings.HasSuffix(key, ".json"):
+		return roleData
+	case strings.HasSuffix(key, lockSuffix), name == publishContext:
+		return roleMarker
+	case strings.HasSuffix(name, datasetJSONSuffix) && !strings.Contains(name, "/"):
+		return roleDescriptor
+	}
+	return roleData
+}
+
+func (d *dataset) add(object store.Object) {
+	modified := object.Modified.Unix()
+	d.objects++
+	d.bytes += object.Size
+	d.oldest, d.newest = min(d.oldest, modified), max(d.newest, modified)
+	d.digest += digestOf(object)
+
+	switch roleOf(d.folder, object.Key) {
+	case roleMarker:
+		d.markers++
+		if strings.HasSuffix(object.Key, lockSuffix) {
+			d.oldestLock = min(d.oldestLock, modified)
+		} else {
+			d.hasContext = true
+		}
+	case roleDescriptor:
+		d.hasDescriptor = true
+		if id := object.Key[len(d.folder)+1 : len(object.Key)-len(datasetJSONSuffix)]; id != d.name() && id != "" {
+			d.otherIDs = append(d.otherIDs, strings.Clone(id))
+		}
+	default:
+		d.holdsDatasets = d.holdsDatasets || strings.HasSuffix(object.Key, datasetJSONSuffix)
+	}
+}
+
+func digestOf(object store.Object) uint64 {
+	var fields [32]byte
+	binary.LittleEndian.PutUint64(fields[0:], xxhash.Sum64String(object.Key))
+	binary.LittleEndian.PutUint64(fields[8:], xxhash.Sum64String(object.ETag))
+	binary.LittleEndian.PutUint64(fields[16:], uint64(object.Size))
+	binary.LittleEndian.PutUint64(fields[24:], uint64(object.Modified.Unix()))
+	return xxhash.Sum64(fields[:])
+}
+
+func (d *dataset) addUpload(upload store.Upload) { d.newest = max(d.newest, upload.Touched.Unix()) }
+
+func (d *dataset) name() string { return d.folder[strings.LastIndexByte(d.folder, '/')+1:] }
+
+// ids are the ids that a document of this dataset may have.
+func (d *dataset) ids() []string { return append([]string{d.name()}, d.otherIDs...) }
+
+// id is the one that HySDS gave it, as far as the folder tells.
+func (d *dataset) id() string {
+	if len(d.otherIDs) == 0 {
+		return d.name()
+	}
+	return slices.Min(d.otherIDs)
+}
+
+func (d *dataset) hasLock() bool { return d.oldestLock != never }
+
+func (d *dataset) holdsData() bool { return d.objects > d.markers }
+
+func (d *dataset) fingerprint() string { return strconv.FormatUint(d.digest, 16) }
+
+func (d *dataset) uploaded() day { return day(d.oldest / secondsPerDay) }
+
+// day counts UTC days since 1970.
+type day int32
+
+const secondsPerDay = 24 * 60 * 60
+
+func (d day) String() string { return at(int64(d) * secondsPerDay).Format(time.DateOnly) }
+
+func (d day) month() string { return at(int64(d) * secondsPerDay).Format(monthLayout) }
+
+const monthLayout = "2006-01"
+
+func at(seconds int64) time.Time { return time.Unix(seconds, 0).UTC() }

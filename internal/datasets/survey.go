@@ -1,0 +1,257 @@
+// Package datasets surveys a HySDS bucket: it gathers objects into datasets, asks GRQ which of them it backs,
+// and gives each of the rest a verdict. It never deletes.
+package datasets
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"scrubber/grq"
+	"scrubber/internal/exclude"
+	"scrubber/internal/finding"
+	"scrubber/internal/hysds"
+	"scrubber/internal/purge"
+	"scrubber/internal/store"
+	"scrubber/s3scan"
+	"scrubber/s3scan/inventory"
+)
+
+const (
+	// Stage names this survey in plans.
+	Stage = "datasets"
+	// SafeMinAge is the least age at which a dataset can be taken for an orphan without the operator's word.
+	SafeMinAge = 24 * time.Hour
+	// ConfirmWindow is the longest time between the last look at a dataset and its first delete.
+	ConfirmWindow = 10 * time.Second
+)
+
+// Options are the operator's choices.
+type Options struct {
+	BucketName string
+	Layout     *hysds.Layout
+	// Types is empty for all types.
+	Types []string
+	// Prefix is a folder to keep to.
+	Prefix  string
+	Exclude []string
+	// Spare are those of Exclude that were given to keep reviewed rows. One that matches nothing refuses the purge.
+	Spare []string
+	// Purging says that the plan will be carried out.
+	Purging bool
+
+	MinAge      time.Duration
+	AllowRecent bool
+	Trust       []Trust
+	// IgnoreIndices may be closed or red.
+	IgnoreIndices []string
+	Limits        Limits
+	// Reviewed, if set, are the totals that the limits judge, in place of this run's own.
+	Reviewed *Totals
+	Shard    *Shard
+}
+
+// Sources are what a survey reads.
+type Sources struct {
+	Bucket *store.S3
+	GRQ    *grq.Client
+	// Inventory, Mozart and Progress are optional.
+	Inventory *inventory.Inventory
+	Mozart    *hysds.Mozart
+	Progress  io.Writer
+}
+
+// Surveyor makes one plan, and then confirms its findings for the purge.
+type Surveyor struct {
+	Options
+	Sources
+	// Totals are set by Survey.
+	Totals Totals
+
+	// whole is the run's scope, and scope this shard's part of it.
+	whole, scope scope
+	exclusions   *exclude.Globs
+	cutoff       time.Time
+	indices      []grq.Index
+	catalog      *catalog
+}
+
+// New checks the options. Set Sources before calling Survey.
+func New(options Options) (*Surveyor, error) {
+	if options.MinAge < SafeMinAge && !options.AllowRecent {
+		return nil, fmt.Errorf("--min-age %s is under 24h, and a younger dataset may still be uploading or waiting for its document: "+
+			"raise it, or pass --unsafe-allow-recent", options.MinAge)
+	}
+	s := &Surveyor{Options: options}
+	if s.Prefix = strings.Trim(strings.TrimPrefix(s.Prefix, "s3://"+s.BucketName+"/"), "/"); s.Prefix != "" {
+		s.Prefix += "/"
+	}
+	var err error
+	keysOf := func(url string) []string { return hysds.AppendKeys(nil, url, s.BucketName) }
+	if s.exclusions, err = exclude.Compile(s.Exclude, keysOf); err != nil {
+		return nil, err
+	}
+	if s.whole, err = newScope(s.Layout, s.Types, s.Prefix); err != nil {
+		return nil, err
+	}
+	s.scope = s.whole
+	if s.Shard != nil {
+		s.scope.share = s.Shard.share(s.Shard.Number)
+	}
+	return s, nil
+}
+
+// Scope is what a purge of this survey's findings may touch.
+func (s *Surveyor) Scope() purge.Scope {
+	// By folder names alone, as datasets are shared out, so that neighbouring shards do not exclude each other.
+	var ranges purge.Scope
+	for _, folder := range s.scope.folders {
+		ranges = append(ranges, s3scan.Range{Prefix: folder, After: s.scope.share.After, Until: s.scope.share.Until})
+	}
+	return ranges
+}
+
+// Survey reads the bucket and GRQ, and returns every verdict. Any doubt about having read all of either is an error.
+func (s *Surveyor) Survey(ctx context.Context) (*finding.Plan, error) {
+	s.cutoff = s.Bucket.Now().Add(-s.MinAge)
+	own, err := s.judgeOwnScope(ctx)
+	if err != nil {
+		return nil, err
+	}
+	missing, err := s.findMissing(ctx, own)
+	if err != nil {
+		return nil, err
+	}
+	counted, err := s.countRun(ctx, own.census)
+	if err != nil {
+		return nil, err
+	}
+	neighbours, err := s.countNeighbours(ctx, counted)
+	if err != nil {
+		return nil, err
+	}
+	cover := newCoverage(neighbours)
+	s.Totals = *cmp.Or(s.Reviewed, new(s.totalsOf(counted, cover)))
+
+	plan := &finding.Plan{Kind: finding.Datasets, Stage: Stage, Root: s.Bucket.URL()}
+	known, err := s.knowsBucket(ctx, neighbours)
+	if err != nil {
+		return nil, err
+	}
+	s.decide(plan, own, cover, known)
+	plan.Findings = slices.Concat(plan.Findings, missing, own.strayFindings())
+	slices.SortFunc(plan.Findings, func(a, b finding.Finding) int {
+		return cmp.Or(strings.Compare(a.Path, b.Path), strings.Compare(a.UploadID, b.UploadID), cmp.Compare(a.Class, b.Class))
+	})
+	s.describe(plan, own)
+	return plan, nil
+}
+
+// judgeOwnScope reads GRQ while it lists. A dataset that is indexed in between is young, and so is kept.
+func (s *Surveyor) judgeOwnScope(ctx context.Context) (*judgement, error) {
+	var a *archive
+	group, reading := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		s.catalog, err = s.readCatalog(reading)
+		return err
+	})
+	group.Go(func() (err error) {
+		if s.Shard != nil {
+			s.claim(reading, s.Shard.Number)
+		}
+		a, err = s.readArchive(reading, s.scope, s.Inventory)
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return s.judge(ctx, a)
+}
+
+func (s *Surveyor) count(ctx context.Context, in scope, snapshot *inventory.Inventory) (census, error) {
+	a, err := s.readArchive(ctx, in, snapshot)
+	if err != nil {
+		return census{}, err
+	}
+	j, err := s.judge(ctx, a)
+	if err != nil {
+		return census{}, err
+	}
+	return j.census, nil
+}
+
+// countNeighbours makes sure that coverage is judged by the whole of each cohort that has candidates. A --prefix may
+// have cut a cohort, and a stale or partial inventory may hide the very neighbours that show a lost index.
+func (s *Surveyor) countNeighbours(ctx context.Context, counted census) (census, error) {
+	snapshot := s.Inventory
+	if s.Purging {
+		snapshot = nil
+	}
+	cut := map[cohort]bool{}
+	wider := scope{types: s.Types}
+	for _, row := range counted.Days {
+		whole := under(row.Cohort.Prefix, s.whole.folders) && snapshot == s.Inventory
+		if row.Candidates.Datasets > 0 && !s.trusts(row.Cohort.Type, row.Day) && !whole && !cut[row.Cohort] {
+			cut[row.Cohort], wider.folders = true, append(wider.folders, row.Cohort.Prefix)
+		}
+	}
+	if len(cut) == 0 {
+		return counted, nil
+	}
+	widened, err := s.count(ctx, wider, snapshot)
+	if err != nil {
+		return census{}, fmt.Errorf("count the neighbours of the unindexed datasets, to see whether GRQ covers them: %w", err)
+	}
+	return census{Days: slices.Concat(
+		slices.DeleteFunc(slices.Clone(counted.Days), func(row dayCount) bool { return cut[row.Cohort] }),
+		slices.DeleteFunc(widened.Days, func(row dayCount) bool { return !cut[row.Cohort] }),
+	)}, nil
+}
+
+// decide lets the guards judge the orphans, and adds the datasets' and uploads' rows and the refusals to the plan.
+func (s *Surveyor) decide(plan *finding.Plan, j *judgement, cover coverage, knowsBucket bool) {
+	var untrusted []int // rows that would go although the operator has not vouched for them
+	add := func(row finding.Finding, uploaded day) {
+		if (row.Action == finding.WouldDelete || row.Action == finding.Review) && !s.trusts(row.Group, uploaded) {
+			untrusted = append(untrusted, len(plan.Findings))
+		}
+		plan.Findings = append(plan.Findings, row)
+	}
+	for _, v := range j.rows {
+		if v.class == Unindexed && v.keptBy == "" {
+			v.keptBy = s.uncovered(cover, *v.cohort, v.uploaded())
+			v.blocked = v.keptBy != ""
+		}
+		row := v.finding()
+		if row.Class == Unindexed && row.Action == finding.WouldDelete {
+			row.Keep(finding.Review, noProof)
+		}
+		add(row, v.uploaded())
+	}
+	for _, upload := range j.staleUploads {
+		add(upload.Finding, upload.started)
+	}
+
+	doomed := len(plan.With(finding.WouldDelete)) + len(plan.With(finding.Review))
+	if doomed == 0 {
+		plan.Warnings = append(plan.Warnings, s.unreadable(s.indices)...)
+		if !knowsBucket && len(j.rows) > 0 {
+			plan.Warnings = append(plan.Warnings, backsNothing)
+		}
+		return
+	}
+	if !knowsBucket && len(untrusted) == doomed {
+		plan.Refusals = append(plan.Refusals, backsNothing)
+	} else if !knowsBucket {
+		for _, i := range untrusted {
+			plan.Findings[i].Keep(finding.Blocked, backsNothing)
+		}
+	}
+	plan.Refusals = slices.Concat(plan.Refusals, s.unreadable(s.indices), s.Limits.refusals(s.Totals))
+}

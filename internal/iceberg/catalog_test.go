@@ -1,0 +1,112 @@
+package iceberg_test
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"scrubber/internal/iceberg"
+	"scrubber/internal/testenv"
+	"scrubber/internal/testenv/icebergenv"
+)
+
+func TestTablesOfANamespace(t *testing.T) {
+	forEachCatalog(t, func(t *testing.T, kind string) {
+		s := onDisk(t)
+		s.NewTable("shop.carts", "carts", 2, 0)
+		s.NewTable("other.logs", "logs", 2, 0)
+		s.through(kind, nil)
+		tables, err := s.open().Tables(t.Context(), []iceberg.Name{{"shop", "*"}, orders})
+		require.NoError(t, err)
+		assert.Equal(t, []iceberg.Name{{"shop", "carts"}, orders}, tables)
+
+		_, err = s.open().Tables(t.Context(), []iceberg.Name{{"shpo", "*"}})
+		assert.ErrorContains(t, err, "shpo")
+		s.expectFailure(s.open().Orphans(t.Context(), iceberg.Name{"shop", "odrers"}, s.options), "shop.odrers: the catalog has no such table")
+	})
+}
+
+func TestRESTSignsInAndKeepsSecrets(t *testing.T) {
+	s := onDisk(t)
+	s.stray("t/data/stray.parquet")
+	url := testenv.NewProxy(t, s.ServeREST(), func(call *testenv.Call) {
+		assert.Empty(t, call.Request.Header.Get("X-Iceberg-Access-Delegation"))
+	}).URL
+	s.catalog = iceberg.Catalog{URI: url + "/v1/", Credential: icebergenv.ClientID + ":" + icebergenv.ClientSecret, OAuthURL: url + "/v1/oauth/tokens"}
+	s.expectGone(s.orphans(), "t/data/stray.parquet")
+
+	for _, wrong := range []iceberg.Catalog{{URI: url, Token: "hush/7"}, {URI: url, Credential: "me:hush/7"}, {URI: url}} {
+		_, err := iceberg.Open(t.Context(), wrong, s.opener)
+		require.ErrorContains(t, err, "check SCRUBBER_ICEBERG_CATALOG_TOKEN")
+		assert.NotContains(t, err.Error(), "hush")
+	}
+}
+
+func TestBadCatalogSettings(t *testing.T) {
+	s := onDisk(t)
+	absent, text := filepath.Join(t.TempDir(), "absent.db"), filepath.Join(t.TempDir(), "notes.txt")
+	require.NoError(t, os.WriteFile(text, []byte("not a database, but long enough to have a header"), 0o644))
+	for words, settings := range map[string]iceberg.Catalog{
+		"no Iceberg catalog is named":          {},
+		"--catalog must be":                    {URI: "postgresql://me:hush@127.0.0.1/db"},
+		"no password":                          {URI: "http://me:hush@127.0.0.1"},
+		"keep one":                             {URI: "glue", Token: "hush", Credential: "me:hush"},
+		"sqlite:////ABSOLUTE":                  {URI: "sqlite:///" + absent},
+		"cannot be read as an Iceberg catalog": {URI: "sqlite:///" + text},
+		`--catalog-name to one of ["default"]`: {URI: s.SQLite(), Name: "lake"},
+	} {
+		_, err := iceberg.Open(t.Context(), settings, s.opener)
+		require.ErrorContains(t, err, words)
+		assert.NotContains(t, err.Error(), "hush")
+	}
+	assert.NoFileExists(t, absent)
+}
+
+func TestSQLitePathSpellings(t *testing.T) {
+	s := onDisk(t)
+	t.Chdir(filepath.Dir(s.CatalogFile))
+	for _, uri := range []string{"sqlite:///catalog.db", "sqlite://" + s.CatalogFile, "sqlite:///" + s.CatalogFile} {
+		s.catalog.URI = iceberg.AnchorURI("", uri)
+		s.expectGone(s.orphans())
+	}
+}
+
+func TestGlueFoldsNames(t *testing.T) {
+	s := onDisk(t)
+	s.stray("t/data/stray.parquet")
+	s.through("glue", nil)
+	s.expectGone(s.open().Orphans(t.Context(), iceberg.Name{"Shop", "Orders"}, s.options), "t/data/stray.parquet")
+}
+
+func TestUnreadableNeighbour(t *testing.T) {
+	s := onDisk(t)
+	s.NewTable("hr.pay", "pay", 2, 0)
+	s.stray("t/data/stray.parquet")
+	status := http.StatusServiceUnavailable
+	s.through("rest", func(call *testenv.Call) {
+		if filepath.Base(call.Request.URL.Path) == "pay" {
+			call.Fail(status, `{"error": {"message": "no", "type": "Exception"}}`)
+		}
+	})
+	s.expectFailure(s.orphans(), "check that hr.pay shares no files")
+
+	status = http.StatusForbidden
+	plan := s.expectGone(s.orphans(), "t/data/stray.parquet")
+	assert.Contains(t, plan.Warnings[0], "hr.pay")
+}
+
+func TestSecretsFollowNoRedirectToAnotherServer(t *testing.T) {
+	var requests atomic.Int32
+	elsewhere := testenv.Serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
+	catalog := testenv.Serve(t, http.RedirectHandler(elsewhere, http.StatusTemporaryRedirect))
+	for _, settings := range []iceberg.Catalog{{URI: catalog, Token: "sesame"}, {URI: catalog, Credential: "id:sesame"}} {
+		_, err := iceberg.Open(t.Context(), settings, nil)
+		assert.ErrorContains(t, err, "redirects to "+elsewhere)
+	}
+	assert.Zero(t, requests.Load())
+}

@@ -1,0 +1,60 @@
+package iceberg
+
+import (
+	"testing"
+
+	"github.com/apache/iceberg-go"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"scrubber/internal/sandbox/sampletable"
+)
+
+func TestAnEntryThatChangesOnTheWayIsCaught(t *testing.T) {
+	tb := sampletable.New("/t", 3, func(string, []byte) error { return nil })
+	l, err := newLayout(&version{Metadata: tb.Metadata}, tb.Metadata.PartitionSpec(), iceberg.ManifestContentData, 9)
+	require.NoError(t, err)
+	describe := func(location string, day iceberg.Date, size int64) *iceberg.DataFileBuilder {
+		return tb.Describe(iceberg.EntryContentData, location, day, 0, size)
+	}
+	plain := func() *iceberg.DataFileBuilder { return describe("/t/a", 1, 100) }
+	entry := func(snapshot, sequence, fileSequence int64, file *iceberg.DataFileBuilder) iceberg.ManifestEntry {
+		return iceberg.NewManifestEntry(iceberg.EntryStatusADDED, &snapshot, &sequence, &fileSequence, file.Build())
+	}
+	source := entry(1, 2, 3, plain())
+	finishWith := func(written iceberg.ManifestEntry) (part, error) {
+		d, err := newDraft(l)
+		require.NoError(t, err)
+		require.NoError(t, d.add(source))
+		for _, g := range d.groups {
+			g.entries[0].record, err = l.encodeExisting(written)
+			require.NoError(t, err)
+		}
+		return d.finish("/t/m.avro")
+	}
+
+	_, err = finishWith(source)
+	require.NoError(t, err)
+	for name, changed := range map[string]iceberg.ManifestEntry{
+		"snapshot":      entry(7, 2, 3, plain()),
+		"sequence":      entry(1, 7, 3, plain()),
+		"file sequence": entry(1, 2, 7, plain()),
+		"path":          entry(1, 2, 3, describe("/t/b", 1, 100)),
+		"partition":     entry(1, 2, 3, describe("/t/a", 2, 100)),
+		"size":          entry(1, 2, 3, describe("/t/a", 1, 101)),
+		"row ID":        entry(1, 2, 3, plain().FirstRowID(0)),
+		"sort order":    entry(1, 2, 3, plain().SortOrderID(0)),
+		"key":           entry(1, 2, 3, plain().KeyMetadata([]byte{0})),
+		"splits":        entry(1, 2, 3, plain().SplitOffsets([]int64{5})),
+		"equality":      entry(1, 2, 3, plain().EqualityFieldIDs([]int{1})),
+		"target":        entry(1, 2, 3, plain().ReferencedDataFile("")),
+		"offset":        entry(1, 2, 3, plain().ContentOffset(0)),
+		"length":        entry(1, 2, 3, plain().ContentSizeInBytes(0)),
+	} {
+		_, err := finishWith(changed)
+		assert.ErrorContains(t, err, "does not read back the same", name)
+	}
+
+	_, err = l.encodeExisting(iceberg.NewManifestEntry(iceberg.EntryStatusEXISTING, new(int64(1)), nil, nil, plain().Build()))
+	assert.ErrorContains(t, err, "no sequence number")
+}

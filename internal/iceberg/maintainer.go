@@ -1,0 +1,181 @@
+// Package iceberg maintains Apache Iceberg tables: it finds orphan files, merges manifests and drops tables.
+// iceberg-go supplies the catalogs and the file formats. Only package purge deletes.
+package iceberg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/iceberg-go/catalog"
+
+	"scrubber/internal/finding"
+	"scrubber/internal/purge"
+	"scrubber/internal/store"
+)
+
+// The stages, as plans name them.
+const (
+	StageOrphans = "iceberg orphans"
+	StageRewrite = "iceberg rewrite-manifests"
+	StageDrop    = "iceberg drop"
+)
+
+// The classes of the rows and tallies.
+const (
+	Live       finding.Class = "live"        // named by the metadata
+	Hidden     finding.Class = "hidden"      // starts with _ or . and is no partition folder
+	Orphan     finding.Class = "orphan"      // named by nothing, and old
+	InFlight   finding.Class = "in-flight"   // named by nothing, and young
+	OtherTable finding.Class = "other-table" // another table's folder
+	Manifests  finding.Class = "manifests"   // a rewrite
+
+	// The classes of a drop.
+	Table        finding.Class = "table"
+	Data         finding.Class = "data"
+	Metadata     finding.Class = "metadata"
+	External     finding.Class = "external"
+	Unreferenced finding.Class = "unreferenced"
+	Leftover     finding.Class = "leftover"
+)
+
+// Task is a plan for one table, and the means to carry it out.
+type Task struct {
+	// Plan holds any error. Until Execute, a caller may take rows off it with Keep.
+	Plan    *finding.Plan
+	execute execution
+}
+
+type execution func(context.Context, Executor)
+
+// Executor is the caller's part in carrying out a task.
+type Executor struct {
+	// Allowed is false in a dry run.
+	Allowed bool
+	// Purge adds the caller's settings to a purge and executes it.
+	Purge func(context.Context, *finding.Plan, purge.Purge)
+}
+
+// Execute writes every outcome, errors included, into the plan.
+func (t Task) Execute(ctx context.Context, executor Executor) {
+	t.Plan.Executed = executor.Allowed
+	if t.execute != nil {
+		t.execute(ctx, executor)
+	}
+}
+
+// catalogTimeout limits one call to a catalog, the metadata files that it reads and writes included.
+const catalogTimeout = 2 * time.Minute
+
+// Maintainer is a catalog and the storage of its tables. It works on one table at a time.
+type Maintainer struct {
+	settings Catalog
+	catalog  catalog.Catalog
+	close    func()
+	storage  *storage
+	// census is taken once, when the first table has something to delete.
+	census *census
+}
+
+// Open connects to a catalog.
+func Open(ctx context.Context, settings Catalog, opener Opener) (*Maintainer, error) {
+	if err := settings.Check(); err != nil {
+		return nil, err
+	}
+	registerFileIO()
+	l := &Maintainer{settings: settings, storage: &storage{opener: opener, progress: func(int64) {}, stores: map[string]store.Store{}}}
+	err := l.call(ctx, func(ctx context.Context) (err error) {
+		l.catalog, l.close, err = settings.connect(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("open the catalog %s: %w", settings.URI, err)
+	}
+	return l, nil
+}
+
+// Watch has progress told of the files that are read and listed from now on. It may be called from several goroutines at once.
+func (l *Maintainer) Watch(progress func(files int64)) { l.storage.progress = progress }
+
+// Close lets go of the catalog.
+func (l *Maintainer) Close() { l.close() }
+
+// call is the frame of every request to the catalog.
+func (l *Maintainer) call(ctx context.Context, request func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, storageKey{}, l.storage), catalogTimeout)
+	defer cancel()
+	return l.settings.explain(request(ctx))
+}
+
+// newTask has prepare fill in a plan and return how to execute it. After an error the plan has no rows.
+func (l *Maintainer) newTask(ctx context.Context, stage string, name Name, prepare func(*finding.Plan) (execution, error)) Task {
+	plan := &finding.Plan{Kind: finding.Iceberg, Stage: stage, Root: l.settings.URI}
+	execute, err := prepare(plan)
+	if err != nil {
+		plan.Findings = nil
+		record(ctx, plan, name, err)
+		return Task{Plan: plan}
+	}
+	return Task{plan, execute}
+}
+
+// Name is the levels of a namespace, and then a table or "*" for all of its tables.
+type Name []string
+
+// ParseName reads NAMESPACE.TABLE or NAMESPACE.*.
+func ParseName(text string) (Name, error) {
+	name := Name(strings.Split(strings.TrimSpace(text), "."))
+	if len(name) < 2 || slices.Contains(name, "") || strings.Contains(strings.TrimSuffix(name.String(), ".*"), "*") {
+		return nil, fmt.Errorf("%q is not a table's name: write NAMESPACE.TABLE, or NAMESPACE.* for a whole namespace", text)
+	}
+	return name, nil
+}
+
+func (n Name) String() string { return strings.Join(n, ".") }
+
+// IsPattern reports whether the name stands for a whole namespace.
+func (n Name) IsPattern() bool { return n[len(n)-1] == "*" }
+
+func (n Name) namespace() []string { return n[:len(n)-1] }
+
+// isSame allows for Glue, which folds names to lower case.
+func (l *Maintainer) isSame(a, b Name) bool {
+	return slices.Equal(a, b) || l.catalog.CatalogType() == catalog.Glue && slices.EqualFunc(a, b, strings.EqualFold)
+}
+
+// Tables returns, sorted and once each, the tables that the names stand for.
+func (l *Maintainer) Tables(ctx context.Context, names []Name) ([]Name, error) {
+	var tables []Name
+	for _, name := range names {
+		if !name.IsPattern() {
+			tables = append(tables, name)
+			continue
+		}
+		listed, err := l.tablesIn(ctx, name.namespace())
+		if errors.Is(err, catalog.ErrNoSuchNamespace) {
+			err = errors.New("the catalog has no such namespace: check its name")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("list %s: %w", name, err)
+		}
+		tables = append(tables, listed...)
+	}
+	slices.SortFunc(tables, slices.Compare)
+	return slices.CompactFunc(tables, slices.Equal), nil
+}
+
+func (l *Maintainer) tablesIn(ctx context.Context, namespace []string) (tables []Name, err error) {
+	err = l.call(ctx, func(ctx context.Context) error {
+		for name, err := range l.catalog.ListTables(ctx, namespace) {
+			if err != nil {
+				return err
+			}
+			tables = append(tables, name)
+		}
+		return nil
+	})
+	return tables, err
+}

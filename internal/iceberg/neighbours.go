@@ -1,0 +1,213 @@
+package iceberg
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/google/uuid"
+
+	"scrubber/internal/finding"
+	"scrubber/internal/store"
+)
+
+var (
+	metadataName  = regexp.MustCompile(`\.metadata\.json(\.gz|\.zstd)?$`)
+	versionNumber = regexp.MustCompile(`^v?(\d+)[-.]`)
+	// otherFormats are the folders in which other table formats keep their logs.
+	otherFormats = map[string]string{"/_delta_log/": "a Delta Maintainer table", "/.hoodie/": "a Hudi table"}
+)
+
+// findNeighbours looks for other tables in the location. It protects one in a folder of its own, and refuses any other.
+func (s *survey) findNeighbours(ctx context.Context) error {
+	ownFolders := []address{addressOf(s.version.metadataFolder()), addressOf(s.version.file).parent(), s.folder.address + "/metadata"}
+	var unlogged []store.Object
+	for _, stray := range s.strays {
+		a := s.folder.addressOf(stray.Key)
+		if err := s.findOtherFormat(a); err != nil {
+			return err
+		}
+		if !strings.Contains(stray.Key, ".metadata.json") || !metadataName.MatchString(stray.Key) || s.options.Ignored.file(stray.Key) {
+			continue
+		}
+		if folder := a.parent(); path.Base(string(folder)) == "metadata" && !slices.Contains(ownFolders, folder) {
+			s.foreign[folder.parent()] = "another Iceberg table"
+		} else {
+			unlogged = append(unlogged, stray)
+		}
+	}
+	if len(s.strays) > 0 || s.plan.Stage == StageDrop {
+		if err := s.consultCatalog(ctx); err != nil {
+			return err
+		}
+	}
+	unlogged = slices.DeleteFunc(unlogged, func(file store.Object) bool { return s.foreignFolder(s.folder.addressOf(file.Key)) != "" })
+	if err := s.checkNoCopy(unlogged); err != nil {
+		return err
+	}
+	return s.readUnlogged(ctx, unlogged)
+}
+
+// checkNoCopy refuses a table that was registered from a copy of its metadata. The copy still names the original's location and files.
+func (s *survey) checkNoCopy(unlogged []store.Object) error {
+	elsewhere := map[string]string{}
+	for _, file := range s.version.history() {
+		if !addressOf(file).inside(s.folder.address) {
+			elsewhere[path.Base(file)] = file
+		}
+	}
+	for _, twin := range unlogged {
+		if file, ok := elsewhere[path.Base(twin.Key)]; ok && !s.options.TrustLocation {
+			return refusef("its metadata was at %s, while its location holds %s, so the table may have been moved or copied, "+
+				"and the files may be the original's. If no other catalog has the original, add --unsafe-trust-location", file, twin.Key)
+		}
+	}
+	return nil
+}
+
+func (s *survey) findOtherFormat(a address) error {
+	for log, owner := range otherFormats {
+		before, _, found := strings.Cut(string(a), log)
+		switch folder := address(before); {
+		case found && folder.inside(s.folder.address):
+			s.foreign[folder] = owner
+		case found && folder == s.folder.address && !s.options.TrustLocation:
+			return refusef("%s shares its location %s and may use any file there. If that table is gone, add --unsafe-trust-location", owner, folder)
+		}
+	}
+	return nil
+}
+
+func (s *survey) consultCatalog(ctx context.Context) error {
+	c, err := s.maintainer.takeCensus(ctx)
+	if err != nil && s.options.TrustLocation && ctx.Err() == nil {
+		s.warnf("could not %v", err)
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("%w (--unsafe-trust-location goes on without this check)", err)
+	}
+	if len(c.unseen) > 0 {
+		s.warnf("could not check that it shares no files with %s (%d in all that cannot be read)", c.unseen[0], len(c.unseen))
+	}
+	for _, other := range s.others() {
+		if other.id == s.version.TableUUID() && other.id != uuid.Nil {
+			return refusef("the catalog holds the same table as %s too, and each name may know files that the other does not: unregister one of them", other.name)
+		}
+		for _, folder := range other.folders {
+			if folder == s.folder.address {
+				return refusef("another table, %s, shares its location %s: move one of them", other.name, folder)
+			}
+			if !s.folder.address.inside(folder) && (folder.inside(s.folder.address) || !slices.Contains(s.version.writeFolders(), folder)) {
+				s.foreign[folder] = "the table " + other.name.String()
+			}
+		}
+	}
+	return nil
+}
+
+// foreignFolder returns the outermost folder of another table that holds a, or nothing.
+func (s *survey) foreignFolder(a address) (outermost address) {
+	for folder := a.parent(); len(s.foreign) > 0 && folder != ""; folder = folder.parent() {
+		if _, ok := s.foreign[folder]; ok {
+			outermost = folder
+		}
+	}
+	return outermost
+}
+
+// readUnlogged finds out whose the metadata files are that the table's log does not list.
+func (s *survey) readUnlogged(ctx context.Context, files []store.Object) error {
+	var mutex sync.Mutex
+	size := func(file store.Object) int64 { return file.Size }
+	err := inParallel(ctx, files, size, func(ctx context.Context, file store.Object) error {
+		location := s.folder.store.URL() + "/" + file.Key
+		body, err := s.maintainer.storage.read(ctx, location)
+		if errors.Is(err, errMissing) || err == nil && s.isPlainlySuperseded(location, body) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		other, err := parseVersion(ctx, location, body)
+		switch {
+		case err != nil:
+			return refusef("%s cannot be read (%w) and may be another table's. If it is not, add --unsafe-ignore-metadata %s", location, err, path.Base(location))
+		case other.TableUUID() != s.version.TableUUID() && !s.options.Ignored.table(other.TableUUID()):
+			return refusef("another table shares its location: %s has the UUID %s. If that table was dropped, add --unsafe-ignore-metadata %[2]s",
+				location, other.TableUUID())
+		case other.TableUUID() == s.version.TableUUID() && s.isAhead(location, other.LastUpdatedMillis()):
+			mutex.Lock()
+			defer mutex.Unlock()
+			s.ahead = append(s.ahead, other)
+		}
+		return nil
+	})
+	slices.SortFunc(s.ahead, func(a, b *version) int { return strings.Compare(a.file, b.file) })
+	return err
+}
+
+// isPlainlySuperseded spares the full parse for the thousands of old versions that fall out of a busy table's log.
+func (s *survey) isPlainlySuperseded(location string, body []byte) bool {
+	var head struct {
+		ID      uuid.UUID `json:"table-uuid"`
+		Updated int64     `json:"last-updated-ms"`
+	}
+	return json.Unmarshal(body, &head) == nil && head.ID == s.version.TableUUID() && head.Updated > 0 && !s.isAhead(location, head.Updated)
+}
+
+// isAhead reports whether a version of this table is newer than the catalog's.
+// It may be a failed commit, or the truth that a stale catalog has missed.
+func (s *survey) isAhead(location string, updated int64) bool {
+	written := s.version.lastWritten()
+	return updated > written.TimestampMs || numberOf(location) > numberOf(written.MetadataFile)
+}
+
+func numberOf(metadataFile string) int {
+	match := versionNumber.FindStringSubmatch(path.Base(metadataFile))
+	if match == nil {
+		return unknown
+	}
+	number, _ := strconv.Atoi(match[1])
+	return number
+}
+
+// folderRows sums up files that get one row for their folder.
+type folderRows map[address]*finding.Finding
+
+func (f folderRows) add(s *survey, folder address, object store.Object, class finding.Class, reason, why string) {
+	row := f[folder]
+	if row == nil {
+		row = &finding.Finding{Path: s.folder.pathOf(folder), Class: class, Reason: reason, ID: s.name.String()}
+		row.Keep(finding.Kept, why)
+		f[folder] = row
+	}
+	row.Objects++
+	row.Bytes += object.Size
+	if object.Modified.After(row.Modified) {
+		row.Modified = object.Modified
+	}
+}
+
+// addIfForeign takes the file if it lies in another table's folder.
+func (f folderRows) addIfForeign(s *survey, a address, object store.Object) bool {
+	folder := s.foreignFolder(a)
+	if folder != "" {
+		f.add(s, folder, object, OtherTable, "the folder of "+s.foreign[folder], "it is another table's: maintain that table by its own name")
+	}
+	return folder != ""
+}
+
+func (f folderRows) appendTo(plan *finding.Plan) {
+	for _, folder := range slices.Sorted(maps.Keys(f)) {
+		plan.Findings = append(plan.Findings, *f[folder])
+	}
+}

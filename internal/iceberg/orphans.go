@@ -1,0 +1,172 @@
+package iceberg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"scrubber/internal/finding"
+	"scrubber/internal/purge"
+	"scrubber/internal/store"
+)
+
+const (
+	// confirmWindow is the longest time from reloading the metadata to a delete.
+	confirmWindow = 30 * time.Second
+	// unfamiliarAllowance is how many orphans outside data/ and metadata/ raise no suspicion.
+	unfamiliarAllowance = 20
+)
+
+// Orphans plans the removal of the old files in a table's location that no metadata names.
+func (l *Maintainer) Orphans(ctx context.Context, name Name, options Options) Task {
+	return l.newTask(ctx, StageOrphans, name, func(plan *finding.Plan) (execution, error) {
+		s, err := l.survey(ctx, name, options, plan)
+		if err != nil {
+			return nil, err
+		}
+		o := &orphans{survey: s, committed: map[string]bool{}}
+		o.classify()
+		if err := o.blockClaimed(ctx); err != nil {
+			return nil, err
+		}
+		if err := o.keepBorrowed(ctx); err != nil {
+			return nil, err
+		}
+		record(ctx, plan, name, o.checkFamiliar())
+		return o.execute, nil
+	})
+}
+
+type orphans struct {
+	*survey
+
+	mutex sync.Mutex
+	// committed has the loose names of the files that were committed after the survey.
+	committed map[string]bool
+	// lost is why the metadata could not be followed. The walker is unusable from then on.
+	lost error
+}
+
+func (o *orphans) classify() {
+	cutoff := o.listedAt.Add(-o.options.MinAge)
+	hidden, neighbours := finding.Tally{Class: Hidden}, folderRows{}
+	for _, stray := range o.strays {
+		a := o.folder.addressOf(stray.Key)
+		if neighbours.addIfForeign(o.survey, a, stray) {
+			continue
+		}
+		relative, inside := a.below(o.folder.address)
+		if !inside || isHidden(relative) || o.maintainer.settings.isStoredAt(a) {
+			hidden.Count, hidden.Objects, hidden.Bytes = hidden.Count+1, hidden.Objects+1, hidden.Bytes+stray.Size
+			continue
+		}
+		row := o.row(stray, Orphan, "no metadata names it")
+		switch {
+		case stray.Modified.IsZero() || stray.Modified.After(cutoff):
+			row.Class = InFlight
+			row.Keep(finding.Kept, "it is younger than the minimum age, so a commit may still be on its way: wait, or lower --min-age")
+		case o.excluded.match(o.folder, stray.Key):
+			row.Keep(finding.Kept, whyExcluded)
+		}
+		o.plan.Findings = append(o.plan.Findings, row)
+	}
+	neighbours.appendTo(o.plan)
+
+	o.plan.Counted = append(o.plan.Counted, o.live)
+	if hidden.Count > 0 {
+		o.plan.Counted = append(o.plan.Counted, hidden)
+	}
+	o.plan.Notes = append(o.plan.Notes, fmt.Sprintf("%s at %s, snapshots: %d", o.name, o.folder.address, len(o.version.Snapshots())))
+	for _, folder := range o.version.writeFolders() {
+		if folder != o.folder.address && !folder.inside(o.folder.address) {
+			o.plan.Notes = append(o.plan.Notes, fmt.Sprintf("%s also writes to %s, which is not searched: other tables may share it", o.name, folder))
+		}
+	}
+}
+
+// isHidden tells the markers and checksums of other tools, such as _SUCCESS, from a partition folder such as _group=1.
+func isHidden(relative string) bool {
+	for part := range strings.SplitSeq(relative, "/") {
+		if (part[0] == '_' || part[0] == '.') && !strings.Contains(part, "=") {
+			return true
+		}
+	}
+	return false
+}
+
+// checkFamiliar refuses a location that is mostly something else, such as a whole bucket given by mistake.
+func (o *orphans) checkFamiliar() error {
+	usual := append(o.version.writeFolders(), o.folder.address+"/data", o.folder.address+"/metadata")
+	unfamiliar := slices.DeleteFunc(o.plan.With(finding.WouldDelete), func(row *finding.Finding) bool {
+		return slices.ContainsFunc(usual, o.folder.addressOf(row.Path).inside)
+	})
+	if o.options.TrustLocation || int64(len(unfamiliar)) <= max(unfamiliarAllowance, o.live.Count/10) {
+		return nil
+	}
+	return refusef("%d unreferenced files, such as %s, lie outside data/ and metadata/, so the location may hold more than this table: "+
+		"keep them with --exclude, or delete them with --unsafe-trust-location", len(unfamiliar), unfamiliar[0].Path)
+}
+
+func (o *orphans) execute(ctx context.Context, executor Executor) {
+	o.walker.visit = func(r reference) {
+		if !o.isListed(addressOf(r.location)) {
+			o.committed[looseName(r.location)] = true
+		}
+	}
+	executor.Purge(ctx, o.plan, purge.Purge{Store: o.folder.store, Surveyor: o, Scope: purge.Folder(o.folder.prefix), Window: confirmWindow})
+}
+
+// Confirm implements purge.Surveyor. It reloads the metadata last, as close to the deletes as can be.
+func (o *orphans) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Order, error) {
+	orders := make([]purge.Order, len(group))
+	err := inParallel(ctx, indices(group), nil, func(ctx context.Context, i int) (err error) {
+		orders[i], err = o.confirmUnchanged(ctx, group[i].Path)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	if o.lost == nil {
+		o.lost = o.catchUp(ctx)
+	}
+	if o.lost != nil {
+		return nil, fmt.Errorf("reload %s: %w", o.name, o.lost)
+	}
+	for i, row := range group {
+		if o.committed[looseName(row.Path)] {
+			orders[i] = purge.Order{Keep: "a commit after the survey names it"}
+		}
+	}
+	return orders, nil
+}
+
+func (o *orphans) confirmUnchanged(ctx context.Context, key string) (purge.Order, error) {
+	object, err := o.folder.store.Stat(ctx, key)
+	if errors.Is(err, fs.ErrNotExist) {
+		return purge.Order{Keep: "it was gone already"}, nil
+	}
+	if err != nil {
+		return purge.Order{}, err
+	}
+	at, found := slices.BinarySearchFunc(o.strays, key, func(stray store.Object, key string) int { return strings.Compare(stray.Key, key) })
+	if !found || objectState(object) != objectState(o.strays[at]) {
+		return purge.Order{Keep: "it was written again after the survey"}, nil
+	}
+	return purge.Order{Waves: [][]store.Object{{object}}}, nil
+}
+
+func indices[T any](items []T) []int {
+	all := make([]int, len(items))
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}

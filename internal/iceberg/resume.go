@@ -1,0 +1,194 @@
+package iceberg
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/uuid"
+
+	"scrubber/internal/finding"
+	"scrubber/internal/purge"
+	"scrubber/internal/store"
+)
+
+const dropNoteFormat = 1
+
+// dropNote is written before a table leaves the catalog, since nothing else would then say which files were its own.
+type dropNote struct {
+	Format int            `json:"format"`
+	Table  Name           `json:"table"`
+	ID     uuid.UUID      `json:"table_uuid"`
+	Files  []store.Object `json:"files"`
+}
+
+func dropNoteKey(f folder, name Name) string {
+	return store.Housekeeping + "drops/" + fingerprint(string(f.address), name.String()) + ".json"
+}
+
+func forgetDrop(ctx context.Context, f folder, name Name) {
+	f.store.Delete(ctx, []string{dropNoteKey(f, name)}) //nolint:forbidigo // the note is our own
+}
+
+// clearing deletes the files of a table that is out of the catalog.
+type clearing struct {
+	folder folder
+	name   Name
+	files  map[string]store.Object
+	// begin runs once, under the lock. After it the table is certainly gone.
+	begin func(context.Context) error
+
+	once  sync.Once
+	begun bool
+	err   error
+}
+
+func (c *clearing) run(ctx context.Context, executor Executor, plan *finding.Plan) {
+	executor.Purge(ctx, plan, purge.Purge{Store: c.folder.store, Surveyor: c, Scope: purge.Folder(c.folder.prefix)})
+	if !c.begun {
+		return
+	}
+	if plan.Failure == "" && !plan.Interrupted && len(plan.With(finding.Failed)) == 0 {
+		forgetDrop(ctx, c.folder, c.name)
+		return
+	}
+	if table := &plan.Findings[0]; table.Class == Table {
+		table.Keep(finding.Deleted, "")
+	}
+	plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s is dropped but some of its files are left: run again with --resume %s", c.name, c.folder.location()))
+}
+
+// Confirm implements purge.Surveyor.
+func (c *clearing) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Order, error) {
+	c.once.Do(func() {
+		slog.Info("dropping the table; if this is cut short, run again with --resume and the location", "table", c.name.String(), "location", c.folder.location())
+		c.err = c.begin(ctx)
+		c.begun = c.err == nil
+	})
+	orders := make([]purge.Order, len(group))
+	for i, row := range group {
+		if row.Class != Table {
+			orders[i].Waves = [][]store.Object{{c.files[row.Path]}}
+		}
+	}
+	return orders, c.err
+}
+
+// ResumeDrop plans to delete what an unfinished drop has left in a table's location.
+func (l *Maintainer) ResumeDrop(ctx context.Context, name Name, location string, options Options) Task {
+	return l.newTask(ctx, StageDrop, name, func(plan *finding.Plan) (execution, error) {
+		excluded, err := options.excluded()
+		if err != nil {
+			return nil, err
+		}
+		f, err := l.storage.folder(ctx, location)
+		if err != nil {
+			return nil, err
+		}
+		plan.Root = f.store.URL()
+		note, err := readDropNote(ctx, f, name)
+		if err != nil {
+			return nil, err
+		}
+		checkGone := func(ctx context.Context) error { return l.checkGone(ctx, note) }
+		if err := checkGone(ctx); err != nil {
+			return nil, err
+		}
+		c := &clearing{folder: f, name: name, begin: checkGone}
+		if c.files, err = stillThere(ctx, f, note.Files); err != nil {
+			return nil, err
+		}
+		plan.Findings = append(plan.Findings, finding.Finding{
+			Path: f.pathOf(f.address), Class: Table, Action: finding.WouldDelete, Reason: "the note of its unfinished drop", ID: name.String(),
+			Fingerprint: fingerprint(StageDrop, note.ID.String()),
+		})
+		slices.SortFunc(note.Files, func(a, b store.Object) int { return strings.Compare(a.Key, b.Key) })
+		for _, file := range note.Files {
+			if _, ok := c.files[file.Key]; !ok {
+				continue
+			}
+			row := fileRow(plan, name, note.ID, file, Leftover, "the dropped table's metadata named it")
+			if excluded.match(f, file.Key) {
+				row.Keep(finding.Kept, whyExcluded)
+			}
+			plan.Findings = append(plan.Findings, row)
+		}
+		return func(ctx context.Context, executor Executor) { c.run(ctx, executor, plan) }, nil
+	})
+}
+
+func readDropNote(ctx context.Context, f folder, name Name) (note dropNote, err error) {
+	key := dropNoteKey(f, name)
+	body, _, err := f.store.Read(ctx, key, maxFileSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		return note, fmt.Errorf("no drop of this table at %s is unfinished: check the name and the location", f.address)
+	}
+	if err != nil {
+		return note, err
+	}
+	if err := json.Unmarshal(body, &note); err != nil || note.Format != dropNoteFormat {
+		return note, refusef("%s/%s is damaged, or from a newer scrubber", f.store.URL(), key)
+	}
+	return note, nil
+}
+
+// checkGone fails if the table is in the catalog under any name.
+func (l *Maintainer) checkGone(ctx context.Context, note dropNote) error {
+	v, err := l.ask(ctx, note.Table)
+	if err == nil && v.TableUUID() == note.ID {
+		return refusef("the table is still in the catalog: drop it without --resume")
+	}
+	if err != nil && !errors.Is(err, errNoTable) {
+		return err
+	}
+	l.census = nil
+	c, err := l.takeCensus(ctx)
+	if err != nil {
+		return err
+	}
+	for _, other := range c.tables {
+		if other.id == note.ID {
+			return refusef("the table is in the catalog as %s: drop it by that name", other.name)
+		}
+	}
+	return nil
+}
+
+// stillThere returns those of the files that exist and have not been written since.
+func stillThere(ctx context.Context, f folder, files []store.Object) (map[string]store.Object, error) {
+	noted, found := make(map[string]store.Object, len(files)), map[string]store.Object{}
+	var outside []store.Object
+	for _, file := range files {
+		noted[file.Key] = file
+		if !strings.HasPrefix(file.Key, f.prefix) {
+			outside = append(outside, file)
+		}
+	}
+	var mutex sync.Mutex
+	see := func(page []store.Object) error {
+		mutex.Lock()
+		defer mutex.Unlock()
+		for _, object := range page {
+			if file, ok := noted[object.Key]; ok && objectState(file) == objectState(object) {
+				found[file.Key] = file
+			}
+		}
+		return nil
+	}
+	if err := f.store.List(ctx, f.prefix, see); err != nil {
+		return nil, err
+	}
+	return found, inParallel(ctx, outside, nil, func(ctx context.Context, file store.Object) error {
+		object, err := f.store.Stat(ctx, file.Key)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return see([]store.Object{object})
+	})
+}

@@ -1,0 +1,67 @@
+package group
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"scrubber/internal/openplaces/aggregate/frame"
+)
+
+// numbers returns the values of a numeric, boolean or timestamp array as T, rounded where they must be. A null is any number.
+func numbers[T int64 | uint64 | float64](values arrow.Array) []T {
+	switch values := values.(type) {
+	case *array.Int8:
+		return convert[T](values.Int8Values())
+	case *array.Int16:
+		return convert[T](values.Int16Values())
+	case *array.Int32:
+		return convert[T](values.Int32Values())
+	case *array.Int64:
+		return convert[T](values.Int64Values())
+	case *array.Uint8:
+		return convert[T](values.Uint8Values())
+	case *array.Uint16:
+		return convert[T](values.Uint16Values())
+	case *array.Uint32:
+		return convert[T](values.Uint32Values())
+	case *array.Uint64:
+		return convert[T](values.Uint64Values())
+	case *array.Float32:
+		return convert[T](values.Float32Values())
+	case *array.Float64:
+		return convert[T](values.Float64Values())
+	case *array.Timestamp:
+		return convert[T](values.TimestampValues())
+	}
+	converted := make([]T, values.Len())
+	for row := range converted {
+		if decimals, ok := values.(*array.Decimal128); ok {
+			converted[row] = T(decimals.Value(row).ToFloat64(decimals.DataType().(*arrow.Decimal128Type).Scale))
+		} else if values.(*array.Boolean).Value(row) {
+			converted[row] = 1
+		}
+	}
+	return converted
+}
+
+func convert[To, From arrow.IntType | arrow.UintType | ~float32 | ~float64](values []From) []To {
+	if same, ok := any(values).([]To); ok {
+		return same
+	}
+	converted := make([]To, len(values))
+	for i, value := range values {
+		converted[i] = To(value)
+	}
+	return converted
+}
+
+// fromFloats rounds to a float32, a duration or a timestamp, if that is the type.
+func fromFloats(floats []float64, as arrow.DataType, valid func(int) bool) arrow.Array {
+	switch as.ID() {
+	case arrow.FLOAT64:
+		return frame.FromSlice(as, floats, valid)
+	case arrow.FLOAT32:
+		return frame.FromSlice(as, convert[float32](floats), valid)
+	}
+	return frame.FromSlice(as, convert[int64](floats), valid)
+}

@@ -1,0 +1,120 @@
+package aggregate_test
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"scrubber/internal/finding"
+	"scrubber/internal/openplaces/aggregate"
+	"scrubber/internal/openplaces/dataroot"
+	"scrubber/internal/openplaces/recipe"
+	"scrubber/internal/purge"
+	"scrubber/internal/store"
+	"scrubber/internal/testenv"
+	"scrubber/internal/testenv/tables"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+// project is a recipe tree and an empty data root.
+type project struct {
+	*testing.T
+	aggregate.Job
+	registry *recipe.Registry
+}
+
+func newProject(t *testing.T, recipeID string) *project {
+	recipes, registryFile := tables.WriteRecipes(t, t.TempDir())
+	tree, err := recipe.Load(recipes)
+	require.NoError(t, err)
+	chosen, err := tree.Get(recipeID)
+	require.NoError(t, err)
+	root, err := store.OpenLocal(t.TempDir())
+	require.NoError(t, err)
+	config, err := recipe.LoadConfig(recipe.ConfigSources{Recipes: recipes, Root: root.URL()})
+	require.NoError(t, err)
+	registry, err := recipe.LoadRegistry(registryFile, tree)
+	require.NoError(t, err)
+	return &project{t, aggregate.Job{
+		Store: root, Layout: recipe.Layout{Tree: tree, Config: config}, Table: chosen.Main(), Progress: func(int64) {},
+		Execute: func(ctx context.Context, plan *finding.Plan, p purge.Purge) { p.Execute(ctx, plan) },
+	}, registry}
+}
+
+func rows(columns string, lines ...string) tables.Table {
+	return tables.Table{Columns: columns, Rows: lines}
+}
+
+func (p *project) key(partition string) string { return tables.Partition(p.Table.Recipe.ID, partition) }
+
+// put writes a table, with a sidecar if it has a geometry.
+func (p *project) put(key string, table tables.Table) {
+	if strings.HasSuffix(table.Columns, ":square") {
+		table.PutSplit(p, p.Store, key)
+	} else {
+		table.Put(p, p.Store, key)
+	}
+}
+
+func (p *project) holds(key string, lines ...string) {
+	p.Helper()
+	require.Equal(p, lines, tables.Read(p, p.Store, key))
+}
+
+func (p *project) footer(key string) map[string]string {
+	return tables.ReadFile(p, p.Store, key).Footer
+}
+
+func (p *project) coverage(key string) string { return p.footer(key)[dataroot.CoverageKey] }
+
+// contents returns every data file's bytes by its name.
+func (p *project) contents() map[string]string {
+	objects, err := store.All(p.Context(), p.Store, "data/")
+	require.NoError(p, err)
+	contents := map[string]string{}
+	for _, object := range objects {
+		body, _, err := p.Store.Read(p.Context(), object.Key, 1<<30)
+		require.NoError(p, err)
+		contents[object.Key] = string(body)
+	}
+	return contents
+}
+
+func (p *project) hasOnly(keys ...string) {
+	p.Helper()
+	require.ElementsMatch(p, keys, slices.Collect(maps.Keys(p.contents())))
+}
+
+func (p *project) succeeds(plan *finding.Plan, err error) *finding.Plan {
+	p.Helper()
+	require.NoError(p, err)
+	require.Empty(p, plan.Failure)
+	require.Empty(p, plan.Refusals)
+	return plan
+}
+
+// stops demands that a run changes no file, and returns why.
+func (p *project) stops(run func() (*finding.Plan, error)) string {
+	p.Helper()
+	before := p.contents()
+	plan, err := run()
+	require.Equal(p, before, p.contents())
+	if err != nil {
+		require.ErrorAs(p, err, new(aggregate.UsageError))
+		return err.Error()
+	}
+	return plan.Failure + strings.Join(plan.Refusals, "")
+}
+
+var singleFile = aggregate.PartitionOptions{SingleFile: true}
+
+func (p *project) rollUp() (*finding.Plan, error) { return p.Partitions(p.Context(), singleFile) }
+
+func (p *project) mergeUnits() (*finding.Plan, error) {
+	return p.Files(p.Context(), aggregate.FileOptions{})
+}

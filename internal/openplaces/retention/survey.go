@@ -1,0 +1,185 @@
+package retention
+
+import (
+	"context"
+	"slices"
+	"unique"
+
+	"scrubber/internal/finding"
+	"scrubber/internal/openplaces/dataroot"
+	"scrubber/internal/openplaces/recipe"
+	"scrubber/internal/parallel"
+	"scrubber/internal/purge"
+)
+
+// The stages of the plans.
+const (
+	CleanupStage = "cleanup"
+	CompactStage = "compact"
+)
+
+// Survey is a plan together with the means to confirm it.
+type Survey struct {
+	Plan *finding.Plan
+
+	root *Root
+	// judge is used for the survey and again under the lock, so that both apply the same rules.
+	judge func(context.Context, *view, stack) (judgement, error)
+	// lockFor returns the unit to lock for a finding. If it is nil the whole root is locked.
+	lockFor func(*finding.Finding) recipe.AdminID
+}
+
+var _ purge.Surveyor = (*Survey)(nil)
+
+// judgement is the verdict on one stack. Its class is empty if the stack gets no row.
+type judgement struct {
+	finding.Finding
+	// receipt, if set, is to be written before the stack is deleted.
+	receipt *Receipt
+}
+
+// doom marks the stack for deletion.
+func (j *judgement) doom(doomed stack) {
+	j.Action, j.Fingerprint = finding.WouldDelete, doomed.fingerprint()
+}
+
+// doomConsumed marks an intermediate file for deletion. Leftover sidecars have their receipt already.
+func (j *judgement) doomConsumed(doomed stack, verdict consumption) {
+	if j.doom(doomed); doomed.main() != nil {
+		j.receipt = &Receipt{RecipeID: j.ID, AdminID: unitOrNull(j.AdminID), Consumers: verdict.consumers}
+	}
+}
+
+func (s *Survey) judgeAll(ctx context.Context, v *view, stacks []stack) error {
+	rows := make([]finding.Finding, len(stacks))
+	err := parallel.Each(ctx, workers, len(stacks), func(ctx context.Context, i int) error {
+		verdict, err := s.judge(ctx, v, stacks[i])
+		// Most rows give one of a few reasons, and need no copy each.
+		verdict.Reason, verdict.BlockedBy = unique.Make(verdict.Reason).Value(), unique.Make(verdict.BlockedBy).Value()
+		rows[i] = verdict.Finding
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for i := range rows {
+		if rows[i].Class != "" {
+			s.root.spare(&rows[i], stacks[i])
+		}
+	}
+	s.Plan.Findings = slices.DeleteFunc(rows, func(row finding.Finding) bool { return row.Class == "" })
+	s.Plan.Warnings = append(s.Plan.Warnings, slices.Compact(slices.Sorted(slices.Values(v.unreachable)))...)
+	if len(s.Plan.Findings) == 0 {
+		return s.root.checkNotEmpty(ctx)
+	}
+	return nil
+}
+
+// spare keeps a row that the operator has asked to keep.
+func (r *Root) spare(row *finding.Finding, files stack) {
+	switch excluded := r.Exclusions.match(row, files.files); {
+	case row.Action != finding.WouldDelete:
+	case excluded:
+		row.Keep(finding.Kept, "it matches an --exclude glob")
+	case r.MinAge > 0 && r.Store.Now().Sub(row.Modified) < r.MinAge:
+		row.Keep(finding.Kept, "it is younger than --min-age")
+	}
+}
+
+// Spare keeps the rows that the operator has asked to keep, in a plan that another package has made.
+func (r *Root) Spare(plan *finding.Plan) {
+	for i := range plan.Findings {
+		r.spare(&plan.Findings[i], stack{})
+	}
+}
+
+// finish records a failure in the plan, and applies the cluster guard unless that is skipped.
+func (s *Survey) finish(ctx context.Context, failure error, skipGuard bool) *Survey {
+	switch {
+	case ctx.Err() != nil:
+		s.Plan.Interrupted, s.Plan.Findings = true, nil
+	case failure != nil:
+		s.Plan.Failure = failure.Error()
+	case !skipGuard && len(s.Plan.With(finding.WouldDelete)) > 0:
+		if why := clusterBusy(ctx); why != "" {
+			s.Plan.Refusals = append(s.Plan.Refusals, why)
+		}
+	}
+	return s
+}
+
+// Confirm implements purge.Surveyor: it judges each finding again from a fresh look at it and at its consumers.
+func (s *Survey) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Order, error) {
+	v, orders := s.root.newView(), make([]purge.Order, len(group))
+	return orders, parallel.Each(ctx, workers, len(group), func(ctx context.Context, i int) (err error) {
+		orders[i], err = s.confirm(ctx, v, group[i])
+		return err
+	})
+}
+
+func (s *Survey) confirm(ctx context.Context, v *view, planned *finding.Finding) (purge.Order, error) {
+	look, key := v.pictures, planned.Path
+	if planned.Class != Leftover {
+		look = v.stackAt
+		key, _ = dataroot.MainKey(key)
+	}
+	fresh, err := look(ctx, key)
+	if err != nil || fresh.fingerprint() != planned.Fingerprint {
+		return purge.Order{Keep: "it changed or went after the survey: run again"}, err
+	}
+	verdict, err := s.judge(ctx, v, fresh)
+	if err != nil || verdict.Action != finding.WouldDelete {
+		why := "a second look under the lock found it needed"
+		if verdict.BlockedBy != "" {
+			why += ": " + verdict.BlockedBy
+		}
+		return purge.Order{Keep: why}, err
+	}
+	order := purge.Order{Waves: fresh.waves()}
+	if verdict.receipt != nil {
+		order.Before = func(ctx context.Context) error { return s.root.writeReceipt(ctx, fresh, *verdict.receipt) }
+	}
+	return order, nil
+}
+
+// Execute hands run the purges that carry out the plan, each with its part of the data lock.
+func (s *Survey) Execute(lock dataroot.Lock, run func(purge.Purge)) {
+	defer s.removeEmptiedCaches()
+	p := purge.Purge{Store: s.root.Store, Surveyor: s, RetryLater: s.lockFor != nil}
+	var units []recipe.AdminID
+	if s.lockFor != nil {
+		for _, doomed := range s.Plan.With(finding.WouldDelete) {
+			units = append(units, s.lockFor(doomed))
+		}
+	}
+	if units = slices.Compact(slices.Sorted(slices.Values(units))); len(units) == 0 || len(units) > dataroot.MaxUnitLocks {
+		p.Lock = lock
+		run(p)
+		return
+	}
+	for _, unit := range units {
+		lock.Units = []recipe.AdminID{unit}
+		p.Lock, p.Scope = lock, s.root.scopeOf(unit)
+		p.Only = func(f *finding.Finding) bool { return s.lockFor(f) == unit }
+		run(p)
+	}
+}
+
+func (r *Root) scopeOf(unit recipe.AdminID) (scope purge.Scope) {
+	for _, folder := range r.foldersOf(r.Config.Buckets(), unit) {
+		scope = append(scope, purge.Folder(folder)...)
+	}
+	return scope
+}
+
+// foldersOf returns the folders that hold units' files in those buckets that are within reach.
+func (r *Root) foldersOf(buckets []recipe.Bucket, units ...recipe.AdminID) (folders []string) {
+	for _, bucket := range buckets {
+		if folder, err := r.Config.Folder(bucket); err == nil {
+			for _, unit := range units {
+				folders = append(folders, folder+unit.Folder())
+			}
+		}
+	}
+	return folders
+}

@@ -1,0 +1,251 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"scrubber/internal/finding"
+	"scrubber/internal/openplaces/recipe"
+	"scrubber/internal/openplaces/retention"
+	"scrubber/internal/progress"
+	"scrubber/internal/purge"
+	"scrubber/report"
+)
+
+// The groups of settings of the two stages, and their sections in the file.
+const (
+	CleanupFlags = "cleanup"
+	CompactFlags = "compact"
+)
+
+const forceUsage = "delete although the cluster queue has jobs of yours"
+
+// CleanupConfig is the settings of cleanup.
+type CleanupConfig struct {
+	Recipes []string
+	Stages  []string
+	request retention.Cleanup
+}
+
+func (c *CleanupConfig) define(flags *pflag.FlagSet) {
+	flags.Var(newNames(&c.Recipes), "recipe", "")
+	flags.Lookup("recipe").Hidden = true // On the command line it is the argument.
+	flags.Var(newNames(&c.Stages), "stage", "consider only upstream recipes of this `stage`, such as ingest; may be repeated")
+	flags.BoolVar(&c.request.Aggressive, "aggressive", false, "treat core outputs as until_consumed too, except enrich evidence and pinned recipes")
+	flags.BoolVar(&c.request.IncludeImages, "include-images", false, "delete leftover image caches too")
+	flags.BoolVar(&c.request.DirectInputs, "direct-inputs", false, "consider only the recipe's own inputs: the hook for the end of a stage")
+	flags.BoolVar(&c.request.Force, "force", false, forceUsage)
+	mark(flags, perRun, "force")
+}
+
+// CompactConfig is the settings of compact.
+type CompactConfig struct {
+	Enabled                  bool
+	Buckets, Recipes, Delete []string
+	request                  retention.Compact
+}
+
+func (c *CompactConfig) define(flags *pflag.FlagSet) {
+	c.Buckets = []string{"cache", "heap", "external", "core", "out"}
+	flags.BoolVar(&c.Enabled, "enabled", true, "")
+	flags.Lookup("enabled").Hidden = true // It lets a config file ask for the stage with nothing else set.
+	flags.Var(newNames(&c.Buckets), "buckets", "the `buckets` to scan")
+	flags.Var(newNames(&c.Recipes), "only-recipes", "report and delete only the files of these recipe `IDs`; verdicts still use the whole tree")
+	flags.Var(newNames(&c.Delete), "delete", "what --auto-purge may delete: any of the `kinds` consumed, heap and orphans")
+	flags.Var(newDuration(&c.request.OrphanMinAge, 14*24*time.Hour), "orphan-min-age", "no younger file counts as an orphan")
+	flags.Var(newDuration(&c.request.HeapMinAge, 24*time.Hour), "unsafe-heap-min-age", "younger heap files may belong to a running job, and stay")
+	flags.Var((*size)(&c.request.MinBytes), "min-size", "only count files smaller than this, such as 10MB, unless they are to be deleted")
+	flags.BoolVar(&c.request.IncludeShared, "include-shared", false, "delete orphans in the shared bucket external too")
+	flags.BoolVar(&c.request.Force, "force", false, forceUsage)
+	mark(flags, perRun, "force")
+}
+
+// CleanupStage reclaims the consumed outputs upstream of some recipes.
+var CleanupStage = Stage{
+	Name:       retention.CleanupStage,
+	Kind:       finding.Recipes,
+	Configured: func(c *Config) bool { return anySet(c.Flags(CleanupFlags)) },
+	Prepare:    prepareCleanup,
+}
+
+// CompactStage classifies every file of a data root.
+var CompactStage = Stage{
+	Name:       retention.CompactStage,
+	Kind:       finding.Recipes,
+	Configured: func(c *Config) bool { return c.Compact.Enabled && anySet(c.Flags(CompactFlags)) },
+	Prepare:    prepareCompact,
+}
+
+func anySet(flags *pflag.FlagSet) (set bool) {
+	flags.VisitAll(func(flag *pflag.Flag) { set = set || flag.Changed })
+	return set
+}
+
+func (s *Session) openRoot(ctx context.Context) (*Project, *retention.Root, error) {
+	project, err := s.openProject(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	root, err := retention.Open(project.Store, project.Layout, project.Registry)
+	if err == nil {
+		root.MinAge = s.recipesMinAge()
+		root.Exclusions, err = retention.NewExclusions(s.Config.Datasets.Exclude, project.Store.URL())
+	}
+	return project, root, AsUsage(err)
+}
+
+// recipesMinAge is the top-level --min-age where it cannot be meant for datasets:
+// in a run without them, or when apply is given another than the reviewed run had.
+func (s *Session) recipesMinAge() time.Duration {
+	flag, meant := s.Config.Lookup("min-age"), s.Config.Datasets.Bucket == ""
+	if s.review != nil {
+		meant = !slices.ContainsFunc(s.review.Run.Settings, func(reviewed report.Setting) bool {
+			return reviewed.Name == flag.Name && slices.Equal(reviewed.Values, Values(flag))
+		})
+	}
+	if !flag.Changed || !meant {
+		return 0
+	}
+	return s.Config.Datasets.MinAge
+}
+
+func prepareCleanup(ctx context.Context, s *Session) (Work, error) {
+	settings := s.Config.Cleanup
+	if len(settings.Recipes) == 0 {
+		return nil, Usagef("the cleanup section needs `recipe`, the ID of the recipe to clean up behind")
+	}
+	project, root, err := s.openRoot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	request := settings.request
+	request.Units, request.Stages = project.Units, keywords[recipe.Stage](settings.Stages)
+	request.Later = s.review != nil
+	var requests []retention.Cleanup
+	for _, id := range settings.Recipes {
+		if request.Recipe, err = project.Tree.Get(id); err == nil {
+			err = request.Check()
+		}
+		if err != nil {
+			return nil, AsUsage(err)
+		}
+		requests = append(requests, request)
+	}
+	return func(ctx context.Context) (plans []*finding.Plan, _ error) {
+		for _, request := range requests {
+			plans = append(plans, s.carryOut(ctx, project, root, root.Cleanup(ctx, request), plans))
+		}
+		s.warnOfIdleExcludes(root, plans[len(plans)-1])
+		return plans, nil
+	}, nil
+}
+
+func prepareCompact(ctx context.Context, s *Session) (Work, error) {
+	project, root, err := s.openRoot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	settings := s.Config.Compact
+	request := settings.request
+	request.Units, request.Buckets, request.Delete = project.Units, keywords[recipe.Bucket](settings.Buckets), keywords[retention.Selection](settings.Delete)
+	for _, id := range settings.Recipes {
+		only, err := project.Tree.Get(id)
+		if err != nil {
+			return nil, Usagef("--only-recipes: %w", err)
+		}
+		request.Recipes = append(request.Recipes, only.ID)
+	}
+	if err := request.Check(project.Config); err != nil {
+		return nil, AsUsage(err)
+	}
+	return func(ctx context.Context) ([]*finding.Plan, error) {
+		// The listing is most of the heap and stays to the end, so letting the heap double would only waste memory.
+		defer debug.SetGCPercent(debug.SetGCPercent(50))
+		meter := progress.Start(s.Progress, "surveying", "files")
+		request.Progress = meter.Add
+		survey := root.Compact(ctx, request)
+		meter.Done()
+		if s.Config.AutoPurge && len(request.Delete) == 0 {
+			survey.Plan.Warnings = append(survey.Plan.Warnings, "--auto-purge alone deletes nothing here: also choose with --delete consumed,heap,orphans")
+		}
+		s.warnOfIdleExcludes(root, survey.Plan)
+		return []*finding.Plan{s.carryOut(ctx, project, root, survey, s.run.Plans)}, nil
+	}, nil
+}
+
+// carryOut executes a survey, without the deletions that an earlier plan of this dry run lists already.
+func (s *Session) carryOut(ctx context.Context, project *Project, root *retention.Root, survey *retention.Survey, earlier []*finding.Plan) *finding.Plan {
+	plan, listed := survey.Plan, map[string]bool{}
+	for _, other := range earlier {
+		for _, f := range other.With(finding.WouldDelete) {
+			listed[f.Path] = other.Root == plan.Root
+		}
+	}
+	plan.Findings = slices.DeleteFunc(plan.Findings, func(f finding.Finding) bool { return listed[f.Path] })
+	s.refuseIdleExcludes(root, plan)
+	survey.Execute(s.dataLock(project), func(p purge.Purge) { s.Execute(ctx, plan, p) })
+	return plan
+}
+
+// refuseIdleExcludes stops apply: a glob that was given to spare a reviewed row, and misses it, must not let that row go.
+func (s *Session) refuseIdleExcludes(root *retention.Root, plan *finding.Plan) {
+	if s.review == nil {
+		return
+	}
+	spare := strings.Join(s.review.newExcludes(s.Config.Datasets.Exclude), "\n")
+	for _, glob := range root.Exclusions.Unmatched(s.review.Run.Plans) {
+		if strings.Contains(spare, glob) {
+			plan.Refusals = append(plan.Refusals, fmt.Sprintf(idleExclude, glob))
+		}
+	}
+}
+
+const idleExclude = "--exclude %q matches nothing: * stays within one folder name, and ** crosses folders"
+
+// warnOfIdleExcludes speaks at the end of a run of recipe stages alone: in any other, a glob may be meant for other data.
+func (s *Session) warnOfIdleExcludes(root *retention.Root, plan *finding.Plan) {
+	if s.review != nil || s.Stages[len(s.Stages)-1].Name != plan.Stage || s.Stages[0].Kind != finding.Recipes {
+		return
+	}
+	for _, glob := range root.Exclusions.Unmatched(s.run.Plans) {
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf(idleExclude, glob))
+	}
+}
+
+// keywords reads names from a fixed set, which are all in lower case.
+func keywords[T ~string](texts []string) (names []T) {
+	for _, text := range trimmed(texts) {
+		names = append(names, T(strings.ToLower(text)))
+	}
+	return names
+}
+
+// OpenOutputs returns the outputs of a recipe, or of one of its layers, for the configured units.
+func OpenOutputs(ctx context.Context, request Request, id, layer string) (*retention.Root, []retention.Target, error) {
+	project, root, err := newSession(request).openRoot(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	named, err := project.Tree.Get(id)
+	if err != nil {
+		return nil, nil, AsUsage(err)
+	}
+	table := named.Main()
+	if layer != "" {
+		if table, err = named.Layer(layer); err != nil {
+			return nil, nil, AsUsage(err)
+		}
+	}
+	units, err := root.UnitsOf(ctx, table, project.Units)
+	if err != nil {
+		return nil, nil, err
+	}
+	targets, err := root.Targets(table, units)
+	return root, targets, AsUsage(err)
+}

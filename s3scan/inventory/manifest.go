@@ -1,0 +1,58 @@
+package inventory
+
+import (
+	"bytes"
+	"crypto/md5" //nolint:gosec // S3 Inventory's checksums are MD5.
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+const (
+	manifestName = "manifest.json"
+	checksumName = "manifest.checksum"
+	// maxManifestBytes has room for 200,000 data files, or some hundred billion objects.
+	maxManifestBytes = 64 << 20
+	byteOrderMark    = "\uFEFF"
+)
+
+// manifest is the manifest.json of an S3 Inventory.
+type manifest struct {
+	SourceBucket string `json:"sourceBucket"`
+	// Created is in Unix milliseconds.
+	Created json.Number `json:"creationTimestamp"`
+	Format  string      `json:"fileFormat"`
+	Schema  string      `json:"fileSchema"`
+	Files   []dataFile  `json:"files"`
+}
+
+type dataFile struct {
+	Key string `json:"key"`
+	MD5 string `json:"MD5checksum"`
+}
+
+func parseManifest(text, checksum []byte) (manifest, error) {
+	sum := md5.Sum(text) //nolint:gosec // It guards against damage, not forgery.
+	// md5sum writes the file's name after the sum.
+	words := strings.Fields(strings.TrimPrefix(string(checksum), byteOrderMark))
+	if len(words) == 0 || !strings.EqualFold(words[0], hex.EncodeToString(sum[:])) {
+		return manifest{}, fmt.Errorf("it does not match %s: it was edited or damaged, so use both as S3 wrote them", checksumName)
+	}
+	var m manifest
+	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte(byteOrderMark)), &m); err != nil {
+		return manifest{}, fmt.Errorf("it is not an S3 Inventory manifest: %w", err)
+	}
+	if m.SourceBucket == "" || m.Format == "" || m.Created == "" || m.Files == nil {
+		return manifest{}, errors.New("it is not an S3 Inventory manifest: it needs sourceBucket, creationTimestamp, fileFormat and files")
+	}
+	named := map[string]bool{}
+	for _, file := range m.Files {
+		if file.Key == "" || file.MD5 == "" || named[file.Key] {
+			return manifest{}, fmt.Errorf("the data file %q must be named once, with a key and an MD5checksum", file.Key)
+		}
+		named[file.Key] = true
+	}
+	return m, nil
+}
