@@ -62,7 +62,7 @@ linters:
           msg: only internal/purge deletes, through internal/store
         - pattern: ^store\.\w+\.(Delete|Abort\w*)$
           msg: only internal/purge deletes
-        - pattern: \.(DeleteOrphanFiles|ExecuteOrphanCleanup|PurgeFiles|PurgeTable)$
+        - pattern: \.(DeleteOrphanFiles|ExecuteOrphanCleanup|PurgeFiles|PurgeTable|DropTable|ExpireSnapshots)$
           msg: only internal/purge deletes
     depguard:
       rules:

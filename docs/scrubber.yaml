@@ -18,6 +18,7 @@ auto-purge: false
 # max-delete: 500                         # datasets in one run; default: no cap
 # max-delete-bytes: 2TB
 # rate: 3500                              # objects a second
+# trash-for: 14d                          # how long a purge can be undone without versioning; 0s deletes outright
 # lease-wait: 0s                          # for another purge of the same data
 
 ## The report

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
 
 	"scrubber/internal/finding"
 	"scrubber/internal/openplaces/aggregate"
@@ -80,7 +79,7 @@ func preparePartitions(ctx context.Context, s *Session) (Work, error) {
 	if options.ByYear && options.SingleFile {
 		return nil, Usagef("give --by year or --single-file, not both")
 	}
-	return s.prepareRollUp(ctx, func(ctx context.Context, j aggregate.Job) (*finding.Plan, error) { return j.Partitions(ctx, options) })
+	return s.prepareRollUp(ctx, func(ctx context.Context, j aggregate.Job) (purge.Task, error) { return j.Partitions(ctx, options) })
 }
 
 func prepareFiles(ctx context.Context, s *Session) (Work, error) {
@@ -96,10 +95,10 @@ func prepareFiles(ctx context.Context, s *Session) (Work, error) {
 		}
 		options.From = append(options.From, unit)
 	}
-	return s.prepareRollUp(ctx, func(ctx context.Context, j aggregate.Job) (*finding.Plan, error) { return j.Files(ctx, options) })
+	return s.prepareRollUp(ctx, func(ctx context.Context, j aggregate.Job) (purge.Task, error) { return j.Files(ctx, options) })
 }
 
-func (s *Session) prepareRollUp(ctx context.Context, run func(context.Context, aggregate.Job) (*finding.Plan, error)) (Work, error) {
+func (s *Session) prepareRollUp(ctx context.Context, run func(context.Context, aggregate.Job) (purge.Task, error)) (Work, error) {
 	settings := s.Config.Aggregate
 	project, err := s.openProject(ctx)
 	if err != nil {
@@ -124,22 +123,17 @@ func (s *Session) prepareRollUp(ctx context.Context, run func(context.Context, a
 	if root.Exclusions, err = retention.NewExclusions(s.Config.Datasets.Exclude, project.Store.URL()); err != nil {
 		return nil, AsUsage(err)
 	}
-	return func(ctx context.Context) ([]*finding.Plan, error) {
+	return func(ctx context.Context) ([]purge.Task, error) {
 		meter := progress.Start(s.Progress, "merging", "files")
-		done := sync.OnceFunc(meter.Done)
-		defer done()
+		defer meter.Done()
 		j.Progress = meter.Add
-		j.Execute = func(ctx context.Context, plan *finding.Plan, p purge.Purge) {
-			done()
-			root.Spare(plan)
-			s.refuseIdleExcludes(root, plan)
-			s.Execute(ctx, plan, p)
-		}
-		plan, err := run(ctx, j)
+		task, err := run(ctx, j)
 		if err != nil {
 			return nil, aggregateError(err)
 		}
-		return []*finding.Plan{plan}, nil
+		root.Spare(task.Plan)
+		s.refuseIdleExcludes(root, task.Plan)
+		return []purge.Task{task}, nil
 	}, nil
 }
 

@@ -20,6 +20,7 @@ type Config struct {
 	AutoPurge  bool
 	Rate       int
 	LeaseWait  time.Duration
+	TrashFor   time.Duration
 
 	Datasets  DatasetsConfig
 	Recipes   RecipesConfig
@@ -83,7 +84,8 @@ func (c *Config) defineShared(flags *pflag.FlagSet) {
 	flags.BoolVar(&c.AutoPurge, "auto-purge", false, "really delete; without it nothing is deleted")
 	flags.IntVar(&c.Rate, "rate", 0, "delete at most this `number` of objects a second (default 3500 on S3)")
 	flags.Var(newDuration(&c.LeaseWait, 0), "lease-wait", "wait this long for another purge of the same data to finish")
-	mark(flags, perRun, "config", "out", "json", "auto-purge", "rate", "lease-wait", "s3-profile")
+	flags.Var(newDuration(&c.TrashFor, 14*24*time.Hour), "trash-for", "keep removed datasets and Iceberg files in the trash this long, unless the bucket is versioned; 0s deletes outright")
+	mark(flags, perRun, "trash-for", "config", "out", "json", "auto-purge", "rate", "lease-wait", "s3-profile")
 }
 
 // A trait says how a setting is recorded in a report and taken over by apply.

@@ -44,16 +44,17 @@ func prepareDatasets(ctx context.Context, s *Session) (Work, error) {
 	if shard := surveyor.Shard; shard != nil {
 		s.run.Shard = fmt.Sprintf("shard%dof%d", shard.Number, shard.Count())
 	}
-	return func(ctx context.Context) ([]*finding.Plan, error) {
+	return func(ctx context.Context) ([]purge.Task, error) {
+		var task purge.Task
 		plan, err := s.surveyDatasets(ctx, surveyor)
-		if err != nil {
-			plan = &finding.Plan{Kind: finding.Datasets, Stage: datasets.Stage, Root: "s3://" + surveyor.BucketName}
-			markIncomplete(ctx, plan, err)
+		if err == nil {
+			task = surveyor.Task(plan)
 		} else {
-			s.Execute(ctx, plan, purge.Purge{Store: surveyor.Bucket, Surveyor: surveyor, Scope: surveyor.Scope(), Window: datasets.ConfirmWindow})
+			task.Plan = &finding.Plan{Kind: finding.Datasets, Stage: datasets.Stage, Root: "s3://" + surveyor.BucketName}
+			markIncomplete(ctx, task.Plan, err)
 		}
 		s.run.Layout, err = json.Marshal(basis{surveyor.Layout.Entries, surveyor.Totals})
-		return []*finding.Plan{plan}, err
+		return []purge.Task{task}, err
 	}, nil
 }
 

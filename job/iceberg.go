@@ -6,6 +6,7 @@ import (
 	"scrubber/internal/finding"
 	"scrubber/internal/iceberg"
 	"scrubber/internal/progress"
+	"scrubber/internal/purge"
 	"scrubber/internal/store"
 )
 
@@ -30,7 +31,7 @@ type tablePlanner func(context.Context, *iceberg.Maintainer, iceberg.Name, *Sess
 
 func icebergStage(stage string, plan tablePlanner) Stage {
 	return Stage{
-		Name: stage, Kind: finding.Iceberg,
+		Name: stage, Kind: finding.Iceberg, DeletesNothing: stage == iceberg.StageRewrite,
 		Configured: func(c *Config) bool { return stage != iceberg.StageDrop && c.Iceberg.asksFor(stage) },
 		Prepare: func(_ context.Context, s *Session) (Work, error) {
 			s.takeReviewedTables()
@@ -44,7 +45,7 @@ func icebergStage(stage string, plan tablePlanner) Stage {
 			if err := s.icebergOptions().Check(); err != nil {
 				return nil, AsUsage(err)
 			}
-			return func(ctx context.Context) ([]*finding.Plan, error) { return s.maintain(ctx, stage, names, plan) }, nil
+			return func(ctx context.Context) ([]purge.Task, error) { return s.maintain(ctx, stage, names, plan) }, nil
 		},
 	}
 }
@@ -70,23 +71,23 @@ func (s *Session) openMaintainer(ctx context.Context) (*iceberg.Maintainer, erro
 }
 
 // maintain goes on to the next table when one fails or is refused.
-func (s *Session) maintain(ctx context.Context, stage string, names []iceberg.Name, plan tablePlanner) ([]*finding.Plan, error) {
+func (s *Session) maintain(ctx context.Context, stage string, names []iceberg.Name, plan tablePlanner) ([]purge.Task, error) {
 	opened, err := s.openMaintainer(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer opened.Close()
+	s.closers = append(s.closers, opened.Close)
 	tables, err := opened.Tables(ctx, names)
 	if err != nil {
 		return nil, err
 	}
 	if len(tables) == 0 {
-		return []*finding.Plan{{
+		return []purge.Task{{Plan: &finding.Plan{
 			Kind: finding.Iceberg, Stage: stage, Root: s.Config.Iceberg.Catalog.URI, Executed: s.Config.AutoPurge,
 			Notes: []string{"the catalog has no Iceberg table by the names given"},
-		}}, nil
+		}}}, nil
 	}
-	var plans []*finding.Plan
+	var tasks []purge.Task
 	for _, name := range tables {
 		meter := progress.Start(s.Progress, "surveying the table", "files")
 		opened.Watch(meter.Add)
@@ -94,11 +95,21 @@ func (s *Session) maintain(ctx context.Context, stage string, names []iceberg.Na
 		opened.Watch(func(int64) {})
 		meter.Done()
 
-		s.review.restrict(task.Plan)
-		task.Execute(ctx, iceberg.Executor{Allowed: s.Config.AutoPurge, Purge: s.Execute})
-		if plans = append(plans, task.Plan); task.Plan.Interrupted {
+		// A rewrite is committed at once, so that only one table's manifests are in memory.
+		if stage == iceberg.StageRewrite {
+			s.rewrite(ctx, task)
+		}
+		if tasks = append(tasks, task.Task); task.Plan.Interrupted {
 			break
 		}
 	}
-	return plans, nil
+	return tasks, nil
+}
+
+func (s *Session) rewrite(ctx context.Context, task iceberg.Task) {
+	s.review.restrict(task.Plan)
+	task.Plan.Executed = s.Rewrite || s.Config.AutoPurge
+	if task.Plan.Executed && task.Rewrite != nil {
+		task.Rewrite(ctx)
+	}
 }

@@ -137,12 +137,14 @@ func prepareCleanup(ctx context.Context, s *Session) (Work, error) {
 		}
 		requests = append(requests, request)
 	}
-	return func(ctx context.Context) (plans []*finding.Plan, _ error) {
+	return func(ctx context.Context) (tasks []purge.Task, _ error) {
+		var plans []*finding.Plan
 		for _, request := range requests {
-			plans = append(plans, s.carryOut(ctx, project, root, root.Cleanup(ctx, request), plans))
+			task := s.retentionTask(project, root, root.Cleanup(ctx, request), plans)
+			tasks, plans = append(tasks, task), append(plans, task.Plan)
 		}
 		s.warnOfIdleExcludes(root, plans[len(plans)-1])
-		return plans, nil
+		return tasks, nil
 	}, nil
 }
 
@@ -164,7 +166,7 @@ func prepareCompact(ctx context.Context, s *Session) (Work, error) {
 	if err := request.Check(project.Config); err != nil {
 		return nil, AsUsage(err)
 	}
-	return func(ctx context.Context) ([]*finding.Plan, error) {
+	return func(ctx context.Context) ([]purge.Task, error) {
 		// The listing is most of the heap and stays to the end, so letting the heap double would only waste memory.
 		defer debug.SetGCPercent(debug.SetGCPercent(50))
 		meter := progress.Start(s.Progress, "surveying", "files")
@@ -175,12 +177,12 @@ func prepareCompact(ctx context.Context, s *Session) (Work, error) {
 			survey.Plan.Warnings = append(survey.Plan.Warnings, "--auto-purge alone deletes nothing here: also choose with --delete consumed,heap,orphans")
 		}
 		s.warnOfIdleExcludes(root, survey.Plan)
-		return []*finding.Plan{s.carryOut(ctx, project, root, survey, s.run.Plans)}, nil
+		return []purge.Task{s.retentionTask(project, root, survey, s.run.Plans)}, nil
 	}, nil
 }
 
-// carryOut executes a survey, without the deletions that an earlier plan of this dry run lists already.
-func (s *Session) carryOut(ctx context.Context, project *Project, root *retention.Root, survey *retention.Survey, earlier []*finding.Plan) *finding.Plan {
+// retentionTask leaves out the deletions that an earlier plan of this run lists already.
+func (s *Session) retentionTask(project *Project, root *retention.Root, survey *retention.Survey, earlier []*finding.Plan) purge.Task {
 	plan, listed := survey.Plan, map[string]bool{}
 	for _, other := range earlier {
 		for _, f := range other.With(finding.WouldDelete) {
@@ -189,8 +191,7 @@ func (s *Session) carryOut(ctx context.Context, project *Project, root *retentio
 	}
 	plan.Findings = slices.DeleteFunc(plan.Findings, func(f finding.Finding) bool { return listed[f.Path] })
 	s.refuseIdleExcludes(root, plan)
-	survey.Execute(s.dataLock(project), func(p purge.Purge) { s.Execute(ctx, plan, p) })
-	return plan
+	return survey.Task(s.dataLock(project))
 }
 
 // refuseIdleExcludes stops apply: a glob that was given to spare a reviewed row, and misses it, must not let that row go.

@@ -25,10 +25,12 @@ type Stage struct {
 	Configured func(*Config) bool
 	// Prepare checks the settings, changes nothing, and returns the work. Every stage is prepared before any begins.
 	Prepare func(context.Context, *Session) (Work, error)
+	// DeletesNothing says that its work makes its own changes, after the purges of the other stages.
+	DeletesNothing bool
 }
 
-// Work surveys, hands each plan to Session.Execute, and returns the plans: with an error, those that it has.
-type Work func(context.Context) ([]*finding.Plan, error)
+// Work surveys, and returns a task for each plan: with an error, those that it has.
+type Work func(context.Context) ([]purge.Task, error)
 
 // stages are all that there are, in the order of a run.
 var stages = []Stage{
@@ -51,6 +53,9 @@ type Request struct {
 	// Progress is where meters are drawn, or nil.
 	Progress io.Writer
 
+	// Rewrite commits a rewrite of manifests without --auto-purge.
+	Rewrite bool
+
 	review *review
 }
 
@@ -69,31 +74,67 @@ type Session struct {
 	publisher *publisher
 	// grqRequests, if set, counts the requests to GRQ.
 	grqRequests func() int64
+	// closers let go of what the tasks need until their purges are over.
+	closers []func()
 }
 
 // Run does the stages and writes the reports. What fails once work has begun is in the result's plans;
 // a result is returned whenever there is one, also beside an error about its reports.
 func Run(ctx context.Context, request Request) (*Result, error) {
 	s := newSession(request)
+	defer s.close()
 	work, err := s.prepare(ctx)
 	if err != nil {
 		return nil, err
 	}
+	// Some protections judge the whole run, so nothing goes before every survey is done.
+	tasks, err := s.do(ctx, work, false)
+	if err != nil {
+		return nil, err
+	}
+	options := purge.Options{AutoPurge: s.Config.AutoPurge, Rate: s.Config.Rate, LeaseWait: s.Config.LeaseWait, TrashFor: s.Config.TrashFor}
+	for _, task := range tasks {
+		purge.Inspect(ctx, task, options)
+		s.review.restrict(task.Plan)
+	}
+	for _, task := range tasks {
+		s.execute(ctx, task, options)
+	}
+	if _, err := s.do(ctx, work, true); err != nil {
+		return nil, err
+	}
+	return s.finish(ctx)
+}
+
+// do runs the stages that delete, or those that do not, and adds their plans to the run.
+func (s *Session) do(ctx context.Context, work []Work, deletesNothing bool) (all []purge.Task, _ error) {
 	for i, stage := range s.Stages {
-		plans, err := work[i](ctx)
-		if errors.As(err, new(UsageError)) && len(plans)+len(s.run.Plans) == 0 {
+		if stage.DeletesNothing != deletesNothing {
+			continue
+		}
+		if ctx.Err() != nil && len(s.run.Plans) > 0 {
+			s.run.Plans = append(s.run.Plans, s.incompletePlan(ctx, stage, ctx.Err()))
+			break
+		}
+		tasks, err := work[i](ctx)
+		if errors.As(err, new(UsageError)) && len(tasks)+len(s.run.Plans) == 0 {
 			return nil, err
 		}
 		if err != nil {
-			plans = append(plans, incompletePlan(ctx, stage, err))
+			tasks = append(tasks, purge.Task{Plan: s.incompletePlan(ctx, stage, err)})
 		}
-		s.run.Plans = append(s.run.Plans, plans...)
-		if ctx.Err() != nil && i+1 < len(s.Stages) {
-			s.run.Plans = append(s.run.Plans, incompletePlan(ctx, s.Stages[i+1], ctx.Err()))
-			break
+		for _, task := range tasks {
+			s.run.Plans = append(s.run.Plans, task.Plan)
 		}
+		all = append(all, tasks...)
 	}
-	return s.finish(ctx)
+	return all, nil
+}
+
+func (s *Session) close() {
+	for _, closer := range s.closers {
+		closer()
+	}
 }
 
 func newSession(request Request) *Session {
@@ -128,8 +169,8 @@ func (s *Session) prepare(ctx context.Context) ([]Work, error) {
 	return work, AsUsage(report.CheckWritable(s.Config.Out))
 }
 
-func incompletePlan(ctx context.Context, stage Stage, err error) *finding.Plan {
-	plan := &finding.Plan{Kind: stage.Kind, Stage: stage.Name}
+func (s *Session) incompletePlan(ctx context.Context, stage Stage, err error) *finding.Plan {
+	plan := &finding.Plan{Kind: stage.Kind, Stage: stage.Name, Executed: s.Config.AutoPurge}
 	markIncomplete(ctx, plan, err)
 	return plan
 }
@@ -143,26 +184,19 @@ func markIncomplete(ctx context.Context, plan *finding.Plan, err error) {
 	}
 }
 
-// Execute purges a plan, or in a dry run leaves it. It fills in what p takes from the settings.
-func (s *Session) Execute(ctx context.Context, plan *finding.Plan, p purge.Purge) {
-	s.review.restrict(plan)
-	p.AutoPurge, p.Rate = s.Config.AutoPurge, s.Config.Rate
-	if p.Lock == nil {
-		p.Lock = purge.Lease{Store: p.Store, Scope: p.Scope, Wait: s.Config.LeaseWait}
-	}
-	if p.AutoPurge {
+// execute purges a task with a progress meter, or in a dry run leaves it.
+func (s *Session) execute(ctx context.Context, task purge.Task, options purge.Options) {
+	if options.AutoPurge {
 		meter := progress.Start(s.Progress, "deleting", "objects")
 		defer meter.Done()
 		var total int64
-		for _, f := range plan.With(finding.WouldDelete) {
-			if p.Only == nil || p.Only(f) {
-				total += f.Objects
-			}
+		for _, f := range task.Plan.With(finding.WouldDelete) {
+			total += f.Objects
 		}
 		meter.SetTotal(total)
-		p.Progress = meter.Add
+		options.Progress = meter.Add
 	}
-	p.Execute(ctx, plan)
+	purge.Execute(ctx, task, options)
 }
 
 // pointToJournals tells where the record of a purge is, for when its report could not be written.
@@ -177,10 +211,6 @@ func (s *Session) pointToJournals() (err error) {
 
 func (s *Session) finish(ctx context.Context) (*Result, error) {
 	s.review.keepReviewedRows(s.run.Plans)
-	for _, plan := range s.run.Plans {
-		// A survey that broke off never reached Execute, but its report must not call the run a dry one.
-		plan.Executed = plan.Executed || s.Config.AutoPurge && (plan.Failure != "" || plan.Interrupted)
-	}
 	s.run.Finished, s.run.Settings = time.Now().UTC(), s.Config.settings()
 	counts := s.Connection.Requests.Counts()
 	for _, operation := range slices.Sorted(maps.Keys(counts)) {

@@ -41,7 +41,7 @@ func (s *SubmitConfig) define(flags *pflag.FlagSet) {
 // submittedSettings go to the job, each as the parameter of that name in job-spec.json. How to connect is the worker's business.
 var submittedSettings = []string{
 	"bucket", "dataset-type", "auto-purge", "prefix", "exclude", "min-age", "inventory", "grq-index",
-	"max-delete-share", "max-delete", "max-delete-bytes", "rate", "lease-wait",
+	"max-delete-share", "max-delete", "max-delete-bytes", "rate", "lease-wait", "trash-for",
 	"unsafe-allow-recent", "unsafe-trust-grq", "unsafe-ignore-index", "shard", "shard-run", "shard-bounds",
 }
 

@@ -13,6 +13,13 @@ type Object struct {
 	Modified time.Time `json:"modified"`
 	// ETag has no quotes.
 	ETag string `json:"etag,omitempty"`
+	// StorageClass is empty for STANDARD, and where the source does not tell.
+	StorageClass string `json:"storage_class,omitempty"`
+}
+
+// Archived reports whether the object can be neither read nor copied until it is retrieved.
+func (o Object) Archived() bool {
+	return o.StorageClass == "GLACIER" || o.StorageClass == "DEEP_ARCHIVE"
 }
 
 // Range is the keys that start with Prefix, sort after After and, unless Until is empty, not after Until.

@@ -109,6 +109,10 @@ func (d *replyDecoder) object(contents element) Object {
 		case "Size":
 			o.Size = d.number(e)
 			sizes++
+		case "StorageClass":
+			if class := d.text(e); string(class) != "STANDARD" {
+				o.StorageClass = string(class)
+			}
 		default:
 			d.ignore(e, objectFields)
 		}

@@ -120,7 +120,12 @@ func FuzzDecodeReply_AgreesWithTheSDK(f *testing.F) {
 				key, err = url.QueryUnescape(key)
 				require.NoError(t, err)
 			}
-			want.objects = append(want.objects, Object{key, aws.ToInt64(o.Size), aws.ToTime(o.LastModified).UTC(), strings.Trim(aws.ToString(o.ETag), `"`)})
+			if o.StorageClass == "STANDARD" {
+				o.StorageClass = ""
+			}
+			want.objects = append(want.objects, Object{
+				key, aws.ToInt64(o.Size), aws.ToTime(o.LastModified).UTC(), strings.Trim(aws.ToString(o.ETag), `"`), string(o.StorageClass),
+			})
 		}
 		require.Equal(t, want, ours)
 	})

@@ -30,7 +30,7 @@ metadata names. With --auto-purge it reloads the metadata and deletes them. NAME
 		Example: `  scrubber iceberg orphans booknest.orders --catalog sqlite:///catalog.db
   scrubber iceberg orphans 'booknest.*' --catalog glue --min-age 7d --auto-purge`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: onTables(config, job.IcebergOrphans),
+		RunE: onTables(config, job.IcebergOrphans, false),
 	}
 	cmd.Flags().AddFlagSet(config.Flags(job.IcebergOrphanFlags))
 	cmd.Flags().AddFlagSet(config.Flags(job.IcebergSurveyFlags))
@@ -46,8 +46,10 @@ func newRewriteManifestsCommand(config *job.Config) *cobra.Command {
 It deletes nothing, so it needs no --auto-purge. NAMESPACE.* stands for all of a namespace's tables.`,
 		Example: `  scrubber iceberg rewrite-manifests booknest.orders --catalog https://catalog.example.org --dry-run`,
 		Args:    cobra.MinimumNArgs(1),
-		PreRun:  func(*cobra.Command, []string) { config.AutoPurge = !dryRun },
-		RunE:    onTables(config, job.IcebergRewrite),
+		RunE: func(cmd *cobra.Command, tables []string) error {
+			config.AutoPurge = false // It deletes nothing, and only --dry-run decides whether it commits.
+			return onTables(config, job.IcebergRewrite, !dryRun)(cmd, tables)
+		},
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only say how many manifests there would be")
 	cmd.Flags().AddFlagSet(config.Flags(job.IcebergRewriteFlags))
@@ -62,16 +64,19 @@ func newDropCommand(config *job.Config) *cobra.Command {
 deletes them. Files of other tables, and files that nothing names, stay.`,
 		Example: `  scrubber iceberg drop booknest.scratch --catalog sqlite:///catalog.db --auto-purge`,
 		Args:    cobra.ExactArgs(1),
-		RunE:    onTables(config, job.IcebergDrop),
+		RunE:    onTables(config, job.IcebergDrop, false),
 	}
 	cmd.Flags().AddFlagSet(config.Flags(job.IcebergDropFlags))
 	cmd.Flags().AddFlagSet(config.Flags(job.IcebergSurveyFlags))
 	return cmd
 }
 
-func onTables(config *job.Config, stage job.Stage) func(*cobra.Command, []string) error {
+func onTables(config *job.Config, stage job.Stage, rewrite bool) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, tables []string) error {
 		config.Iceberg.Tables, config.Lookup("iceberg.tables").Changed = tables, true
-		return runStages(cmd, config, stage)
+		request := newRequest(cmd, config, stage)
+		request.Rewrite = rewrite
+		result, err := job.Run(cmd.Context(), request)
+		return conclude(cmd, config, result, err)
 	}
 }

@@ -28,8 +28,8 @@ const (
 	Stage = "datasets"
 	// SafeMinAge is the least age at which a dataset can be taken for an orphan without the operator's word.
 	SafeMinAge = 24 * time.Hour
-	// ConfirmWindow is the longest time between the last look at a dataset and its first delete.
-	ConfirmWindow = 10 * time.Second
+	// confirmWindow is the longest time from a look at a dataset to a delete.
+	confirmWindow = 10 * time.Second
 )
 
 // Options are the operator's choices.
@@ -105,6 +105,11 @@ func New(options Options) (*Surveyor, error) {
 		s.scope.share = s.Shard.share(s.Shard.Number)
 	}
 	return s, nil
+}
+
+// Task hands a plan of this surveyor to the purge.
+func (s *Surveyor) Task(plan *finding.Plan) purge.Task {
+	return purge.Task{Plan: plan, Store: s.Bucket, Surveyor: s, Scope: s.Scope(), Window: confirmWindow, Undoable: true}
 }
 
 // Scope is what a purge of this survey's findings may touch.

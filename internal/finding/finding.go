@@ -19,7 +19,9 @@ const (
 	Blocked  Action = "blocked"
 	Failed   Action = "failed"
 	Reported Action = "report"
-	Locked   Action = "locked_retry_later"
+	// PutBack is what an earlier purge removed without proof, and this one brought back since it is wanted after all.
+	PutBack Action = "put_back"
+	Locked  Action = "locked_retry_later"
 )
 
 // Finding is one row of a report: a file or folder, a verdict, and why.
@@ -32,6 +34,8 @@ type Finding struct {
 	Reason string `json:"reason"`
 	// BlockedBy says what keeps the data, and the flag or step that would change that.
 	BlockedBy string `json:"blocked_by,omitempty"`
+	// Needs are the flags, each as --name=value, with which apply removes a blocked row. It is empty if no flag does.
+	Needs []string `json:"needs,omitempty"`
 
 	Objects  int64     `json:"objects"`
 	Bytes    int64     `json:"bytes"`
@@ -46,11 +50,15 @@ type Finding struct {
 	UploadID string `json:"upload_id,omitempty"`
 	// Fingerprint changes whenever the data does, so that a review never covers what came after it.
 	Fingerprint string `json:"fingerprint,omitempty"`
+	// Resumes is set on what a stopped purge has left of a finding. It is the fingerprint that the whole had.
+	Resumes string `json:"-"`
+	// ArchiveClass is GLACIER or DEEP_ARCHIVE if one of its objects has that storage class, and so cannot be copied.
+	ArchiveClass string `json:"archive_class,omitempty"`
 
 	// DeletedObjects and DeletedBytes are what the purge saw go: only a part, where it failed.
 	DeletedObjects int64 `json:"deleted_objects,omitempty"`
 	DeletedBytes   int64 `json:"deleted_bytes,omitempty"`
-	// HiddenBytes is the part of DeletedBytes that a versioned bucket still stores.
+	// HiddenBytes is the part of DeletedBytes that the trash or a versioned bucket still stores.
 	HiddenBytes int64 `json:"hidden_bytes,omitempty"`
 }
 

@@ -1,5 +1,7 @@
 package finding
 
+import "time"
+
 // Kind names the source of truth behind a plan, and so the report that it lands in.
 type Kind string
 
@@ -31,6 +33,8 @@ type Plan struct {
 	Failure string `json:"failure,omitempty"`
 	// Versioned says that a delete hides bytes here instead of freeing them.
 	Versioned bool `json:"versioned,omitempty"`
+	// TrashUntil, if set, says that what goes is kept in the trash until then.
+	TrashUntil time.Time `json:"trash_until,omitzero"`
 	// Executed says that the run was allowed to delete and to commit: it was no dry run.
 	Executed bool `json:"executed,omitempty"`
 	// Writes says that the stage writes its outputs even where it may not delete, so that no run of it is a dry one.
@@ -49,6 +53,9 @@ type Tally struct {
 	Objects int64  `json:"objects"`
 	Bytes   int64  `json:"bytes"`
 }
+
+// Refused reports whether a guard forbids the purge, or a part of it.
+func (p *Plan) Refused() bool { return len(p.Refusals) > 0 }
 
 // With returns the findings that have the given action, for changing in place.
 func (p *Plan) With(action Action) []*Finding {

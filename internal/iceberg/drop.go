@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -17,27 +16,27 @@ import (
 
 // Drop plans to take a table out of the catalog and to delete the files that its metadata names.
 func (l *Maintainer) Drop(ctx context.Context, name Name, options Options) Task {
-	return l.newTask(ctx, StageDrop, name, func(plan *finding.Plan) (execution, error) {
+	return l.newTask(ctx, StageDrop, name, func(plan *finding.Plan) (Task, error) {
 		s, err := l.survey(ctx, name, options, plan)
 		if errors.Is(err, errNoTable) {
-			return nil, fmt.Errorf("%w. To finish a drop that was cut short, add --resume with the table's location", err)
+			return Task{}, fmt.Errorf("%w. To finish a drop that was cut short, add --resume with the table's location", err)
 		}
 		if err != nil {
-			return nil, err
+			return Task{}, err
 		}
 		if len(s.ahead) > 0 {
-			return nil, refusef("%s is newer than the catalog's version, so somebody else may be using the table. "+
+			return Task{}, refusef("%s is newer than the catalog's version, so somebody else may be using the table. "+
 				"If that commit failed, add --unsafe-ignore-metadata %s", s.ahead[0].file, path.Base(s.ahead[0].file))
 		}
 		d := &drop{survey: s, kept: folderRows{}}
 		if err := d.findOutside(ctx); err != nil {
-			return nil, err
+			return Task{}, err
 		}
 		if err := d.findBorrowed(ctx); err != nil {
-			return nil, err
+			return Task{}, err
 		}
 		d.classify()
-		return d.execute, nil
+		return d.task(), nil
 	})
 }
 
@@ -122,25 +121,21 @@ func (d *drop) classify() {
 	d.kept.appendTo(plan)
 }
 
-func (d *drop) execute(ctx context.Context, executor Executor) {
-	if d.plan.Findings[0].Action != finding.WouldDelete {
-		for _, row := range d.plan.With(finding.WouldDelete) {
-			row.Keep(finding.Kept, "the table is not dropped")
-		}
-	}
+func (d *drop) task() Task {
 	files := make(map[string]store.Object, len(d.own))
 	for _, file := range d.own {
 		files[file.Key] = file.Object
 	}
-	doomed := map[string]store.Object{}
-	for _, row := range d.plan.With(finding.WouldDelete) {
-		if row.Class != Table {
-			doomed[row.Path] = files[row.Path]
+	c := &clearing{folder: d.folder, name: d.name, plan: d.plan, files: files}
+	return c.task(func(ctx context.Context) error {
+		note := dropNote{Format: dropNoteFormat, Table: d.name, ID: d.version.TableUUID()}
+		for _, row := range d.plan.With(finding.WouldDelete) {
+			if row.Class != Table {
+				note.Files = append(note.Files, files[row.Path])
+			}
 		}
-	}
-	note := dropNote{Format: dropNoteFormat, Table: d.name, ID: d.version.TableUUID(), Files: slices.Collect(maps.Values(doomed))}
-	clearing := &clearing{folder: d.folder, name: d.name, files: doomed, begin: func(ctx context.Context) error { return d.unregister(ctx, note) }}
-	clearing.run(ctx, executor, d.plan)
+		return d.unregister(ctx, note)
+	})
 }
 
 // unregister comes before any delete, so that no reader meets a table with holes.
@@ -157,7 +152,7 @@ func (d *drop) unregister(ctx context.Context, note dropNote) error {
 		return err
 	}
 	// Even "no such table" is no proof that it is gone: it may have been renamed.
-	if err := d.maintainer.call(ctx, func(ctx context.Context) error { return d.maintainer.catalog.DropTable(ctx, d.name) }); err != nil {
+	if err := d.maintainer.call(ctx, func(ctx context.Context) error { return d.maintainer.catalog.DropTable(ctx, d.name) }); err != nil { //nolint:forbidigo // the purge calls this as its commit step
 		return fmt.Errorf("drop %s from the catalog: %w. No file was deleted. If the table is gone all the same, run again with --resume %s",
 			d.name, err, d.version.Location())
 	}

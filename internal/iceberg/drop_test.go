@@ -39,7 +39,7 @@ func TestDropDeletesOnlyItsOwnFiles(t *testing.T) {
 		s.through(kind, nil)
 
 		before, dry := s.Keys(), s.drop()
-		dry.Execute(t.Context(), executor(false))
+		carryOut(t.Context(), dry, false)
 		require.Len(t, dry.Plan.With(finding.WouldDelete), len(own)+1)
 		require.Equal(t, before, s.Keys())
 		require.NotEmpty(t, s.Pointer("shop.orders"))

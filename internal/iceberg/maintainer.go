@@ -42,29 +42,11 @@ const (
 	Leftover     finding.Class = "leftover"
 )
 
-// Task is a plan for one table, and the means to carry it out.
+// Task is a plan for one table. The plan holds any error.
 type Task struct {
-	// Plan holds any error. Until Execute, a caller may take rows off it with Keep.
-	Plan    *finding.Plan
-	execute execution
-}
-
-type execution func(context.Context, Executor)
-
-// Executor is the caller's part in carrying out a task.
-type Executor struct {
-	// Allowed is false in a dry run.
-	Allowed bool
-	// Purge adds the caller's settings to a purge and executes it.
-	Purge func(context.Context, *finding.Plan, purge.Purge)
-}
-
-// Execute writes every outcome, errors included, into the plan.
-func (t Task) Execute(ctx context.Context, executor Executor) {
-	t.Plan.Executed = executor.Allowed
-	if t.execute != nil {
-		t.execute(ctx, executor)
-	}
+	purge.Task
+	// Rewrite, if set, commits the plan's would_rewrite row. It deletes nothing, so it is no part of the purge.
+	Rewrite func(context.Context)
 }
 
 // catalogTimeout limits one call to a catalog, the metadata files that it reads and writes included.
@@ -110,16 +92,16 @@ func (l *Maintainer) call(ctx context.Context, request func(context.Context) err
 	return l.settings.explain(request(ctx))
 }
 
-// newTask has prepare fill in a plan and return how to execute it. After an error the plan has no rows.
-func (l *Maintainer) newTask(ctx context.Context, stage string, name Name, prepare func(*finding.Plan) (execution, error)) Task {
+// newTask has prepare fill in a plan and return how to carry it out. After an error the plan has no rows.
+func (l *Maintainer) newTask(ctx context.Context, stage string, name Name, prepare func(*finding.Plan) (Task, error)) Task {
 	plan := &finding.Plan{Kind: finding.Iceberg, Stage: stage, Root: l.settings.URI}
-	execute, err := prepare(plan)
+	task, err := prepare(plan)
 	if err != nil {
-		plan.Findings = nil
+		task, plan.Findings = Task{}, nil
 		record(ctx, plan, name, err)
-		return Task{Plan: plan}
 	}
-	return Task{plan, execute}
+	task.Plan = plan
+	return task
 }
 
 // Name is the levels of a namespace, and then a table or "*" for all of its tables.

@@ -94,17 +94,19 @@ func (s *scene) stray(keys ...string) {
 	}
 }
 
-func executor(allowed bool) iceberg.Executor {
-	return iceberg.Executor{Allowed: allowed, Purge: func(ctx context.Context, plan *finding.Plan, p purge.Purge) {
-		p.AutoPurge = allowed
-		p.Execute(ctx, plan)
-	}}
+func carryOut(ctx context.Context, task iceberg.Task, allowed bool) {
+	options := purge.Options{AutoPurge: allowed}
+	purge.Inspect(ctx, task.Task, options)
+	purge.Execute(ctx, task.Task, options)
+	if allowed && task.Rewrite != nil {
+		task.Rewrite(ctx)
+	}
 }
 
 // execute carries a task out and returns the files that went.
 func (s *scene) execute(task iceberg.Task) []string {
 	before := s.Keys()
-	task.Execute(s.t.Context(), executor(true))
+	carryOut(s.t.Context(), task, true)
 	return s.Gone(before)
 }
 

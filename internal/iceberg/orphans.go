@@ -24,21 +24,21 @@ const (
 
 // Orphans plans the removal of the old files in a table's location that no metadata names.
 func (l *Maintainer) Orphans(ctx context.Context, name Name, options Options) Task {
-	return l.newTask(ctx, StageOrphans, name, func(plan *finding.Plan) (execution, error) {
+	return l.newTask(ctx, StageOrphans, name, func(plan *finding.Plan) (Task, error) {
 		s, err := l.survey(ctx, name, options, plan)
 		if err != nil {
-			return nil, err
+			return Task{}, err
 		}
 		o := &orphans{survey: s, committed: map[string]bool{}}
 		o.classify()
 		if err := o.blockClaimed(ctx); err != nil {
-			return nil, err
+			return Task{}, err
 		}
 		if err := o.keepBorrowed(ctx); err != nil {
-			return nil, err
+			return Task{}, err
 		}
 		record(ctx, plan, name, o.checkFamiliar())
-		return o.execute, nil
+		return o.task(), nil
 	})
 }
 
@@ -112,13 +112,18 @@ func (o *orphans) checkFamiliar() error {
 		"keep them with --exclude, or delete them with --unsafe-trust-location", len(unfamiliar), unfamiliar[0].Path)
 }
 
-func (o *orphans) execute(ctx context.Context, executor Executor) {
+func (o *orphans) task() Task {
+	task := purge.Task{Store: o.folder.store, Scope: purge.Folder(o.folder.prefix), Window: confirmWindow, Undoable: true}
+	if len(o.plan.With(finding.WouldDelete)) == 0 {
+		return Task{Task: task} // A run holds the tasks of all its tables, so this one lets go of its survey.
+	}
 	o.walker.visit = func(r reference) {
 		if !o.isListed(addressOf(r.location)) {
 			o.committed[looseName(r.location)] = true
 		}
 	}
-	executor.Purge(ctx, o.plan, purge.Purge{Store: o.folder.store, Surveyor: o, Scope: purge.Folder(o.folder.prefix), Window: confirmWindow})
+	task.Surveyor = o
+	return Task{Task: task}
 }
 
 // Confirm implements purge.Surveyor. It reloads the metadata last, as close to the deletes as can be.

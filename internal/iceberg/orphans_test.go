@@ -42,7 +42,7 @@ func TestOnlyOldStraysGo(t *testing.T) {
 			s.Put("t/data/young.parquet", "x", iceberg.DefaultMinAge-time.Hour)
 
 			before, dry := s.Keys(), s.orphans()
-			dry.Execute(t.Context(), executor(false))
+			carryOut(t.Context(), dry, false)
 			require.Len(t, dry.Plan.With(finding.WouldDelete), 4)
 			require.Equal(t, before, s.Keys())
 

@@ -40,69 +40,74 @@ func forgetDrop(ctx context.Context, f folder, name Name) {
 type clearing struct {
 	folder folder
 	name   Name
+	plan   *finding.Plan
 	files  map[string]store.Object
-	// begin runs once, under the lock. After it the table is certainly gone.
-	begin func(context.Context) error
-
-	once  sync.Once
-	begun bool
-	err   error
 }
 
-func (c *clearing) run(ctx context.Context, executor Executor, plan *finding.Plan) {
-	executor.Purge(ctx, plan, purge.Purge{Store: c.folder.store, Surveyor: c, Scope: purge.Folder(c.folder.prefix)})
-	if !c.begun {
-		return
-	}
-	if plan.Failure == "" && !plan.Interrupted && len(plan.With(finding.Failed)) == 0 {
-		forgetDrop(ctx, c.folder, c.name)
-		return
-	}
-	if table := &plan.Findings[0]; table.Class == Table {
-		table.Keep(finding.Deleted, "")
-	}
-	plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s is dropped but some of its files are left: run again with --resume %s", c.name, c.folder.location()))
+// task takes the step after which the table is certainly gone.
+func (c *clearing) task(unregister func(context.Context) error) Task {
+	return Task{Task: purge.Task{
+		Store: c.folder.store, Surveyor: c, Scope: c.scope(), Undoable: true, After: c.finish,
+		Commit: &purge.Commit{Class: Table, Do: func(ctx context.Context, _ *finding.Finding) error {
+			slog.Info("dropping the table; if this is cut short, run again with --resume and the location", "table", c.name.String(), "location", c.folder.location())
+			return unregister(ctx)
+		}},
+	}}
 }
 
-// Confirm implements purge.Surveyor.
-func (c *clearing) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Order, error) {
-	c.once.Do(func() {
-		slog.Info("dropping the table; if this is cut short, run again with --resume and the location", "table", c.name.String(), "location", c.folder.location())
-		c.err = c.begin(ctx)
-		c.begun = c.err == nil
-	})
-	orders := make([]purge.Order, len(group))
-	for i, row := range group {
-		if row.Class != Table {
-			orders[i].Waves = [][]store.Object{{c.files[row.Path]}}
+// scope is the table's location, and the span of the files that it wrote to other folders.
+func (c *clearing) scope() purge.Scope {
+	var outside []string
+	for key := range c.files {
+		if !strings.HasPrefix(key, c.folder.prefix) {
+			outside = append(outside, key)
 		}
 	}
-	return orders, c.err
+	return append(purge.Folder(c.folder.prefix), purge.Spanning(outside)...)
+}
+
+func (c *clearing) finish(ctx context.Context) {
+	switch plan := c.plan; {
+	case plan.Findings[0].Action != finding.Deleted:
+	case plan.Failure == "" && !plan.Interrupted && len(plan.With(finding.Failed)) == 0:
+		forgetDrop(ctx, c.folder, c.name)
+	default:
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s is dropped but some of its files are left: run again with --resume %s", c.name, c.folder.location()))
+	}
+}
+
+// Confirm implements purge.Surveyor. Nothing writes to a table that is gone.
+func (c *clearing) Confirm(_ context.Context, group []*finding.Finding) ([]purge.Order, error) {
+	orders := make([]purge.Order, len(group))
+	for i, row := range group {
+		orders[i].Waves = [][]store.Object{{c.files[row.Path]}}
+	}
+	return orders, nil
 }
 
 // ResumeDrop plans to delete what an unfinished drop has left in a table's location.
 func (l *Maintainer) ResumeDrop(ctx context.Context, name Name, location string, options Options) Task {
-	return l.newTask(ctx, StageDrop, name, func(plan *finding.Plan) (execution, error) {
+	return l.newTask(ctx, StageDrop, name, func(plan *finding.Plan) (Task, error) {
 		excluded, err := options.excluded()
 		if err != nil {
-			return nil, err
+			return Task{}, err
 		}
 		f, err := l.storage.folder(ctx, location)
 		if err != nil {
-			return nil, err
+			return Task{}, err
 		}
 		plan.Root = f.store.URL()
 		note, err := readDropNote(ctx, f, name)
 		if err != nil {
-			return nil, err
+			return Task{}, err
 		}
 		checkGone := func(ctx context.Context) error { return l.checkGone(ctx, note) }
 		if err := checkGone(ctx); err != nil {
-			return nil, err
+			return Task{}, err
 		}
-		c := &clearing{folder: f, name: name, begin: checkGone}
+		c := &clearing{folder: f, name: name, plan: plan}
 		if c.files, err = stillThere(ctx, f, note.Files); err != nil {
-			return nil, err
+			return Task{}, err
 		}
 		plan.Findings = append(plan.Findings, finding.Finding{
 			Path: f.pathOf(f.address), Class: Table, Action: finding.WouldDelete, Reason: "the note of its unfinished drop", ID: name.String(),
@@ -119,7 +124,7 @@ func (l *Maintainer) ResumeDrop(ctx context.Context, name Name, location string,
 			}
 			plan.Findings = append(plan.Findings, row)
 		}
-		return func(ctx context.Context, executor Executor) { c.run(ctx, executor, plan) }, nil
+		return c.task(checkGone), nil
 	})
 }
 

@@ -19,30 +19,30 @@ import (
 // RewriteManifests plans to merge the current snapshot's manifests up to targetSize or, if that is zero, the table's own target.
 // It does the merging in memory, so a dry run gives the exact count. The commit deletes nothing.
 func (l *Maintainer) RewriteManifests(ctx context.Context, name Name, targetSize int64, ignored Ignored) Task {
-	return l.newTask(ctx, StageRewrite, name, func(plan *finding.Plan) (execution, error) {
+	return l.newTask(ctx, StageRewrite, name, func(plan *finding.Plan) (Task, error) {
 		current, err := l.load(ctx, name, nil)
 		if err != nil {
-			return nil, err
+			return Task{}, err
 		}
 		f, err := l.storage.folder(ctx, current.Location())
 		if err != nil {
-			return nil, err
+			return Task{}, err
 		}
 		plan.Root = f.store.URL()
 		r := &rewrite{maintainer: l, name: name, plan: plan, ignored: ignored, version: current, snapshotID: rand.Int64N(math.MaxInt64-1) + 1}
 		if r.manifests, err = r.currentManifests(ctx); err != nil {
-			return nil, err
+			return Task{}, err
 		}
 		targetSize = cmp.Or(targetSize, current.Properties().GetInt64(table.ManifestTargetSizeBytesKey, table.ManifestTargetSizeBytesDefault))
 		if err := r.merge(ctx, targetSize); err != nil {
-			return nil, err
+			return Task{}, err
 		}
 		if len(r.merged) == 0 {
 			plan.Notes = append(plan.Notes, fmt.Sprintf("%s: manifests %d -> %[2]d, nothing to gain", name, len(r.manifests)))
-			return nil, nil
+			return Task{}, nil
 		}
 		plan.Findings = []finding.Finding{r.row(f)}
-		return r.execute, r.checkWritable()
+		return Task{Rewrite: r.execute}, r.checkWritable()
 	})
 }
 
@@ -182,9 +182,9 @@ func (r *rewrite) nextManifests() (added, kept []iceberg.ManifestFile) {
 	return added, slices.DeleteFunc(slices.Clone(r.manifests), func(m iceberg.ManifestFile) bool { return replaced[m.FilePath()] })
 }
 
-func (r *rewrite) execute(ctx context.Context, executor Executor) {
+func (r *rewrite) execute(ctx context.Context) {
 	row := &r.plan.Findings[0]
-	if !executor.Allowed || row.Action != finding.WouldRewrite {
+	if row.Action != finding.WouldRewrite {
 		return
 	}
 	switch err := r.commit(ctx); {

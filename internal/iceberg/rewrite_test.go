@@ -51,7 +51,7 @@ func TestThirteenManifestsBecomeOne(t *testing.T) {
 		s.through(kind, nil)
 
 		before, dry := s.Keys(), s.rewrite()
-		dry.Execute(t.Context(), executor(false))
+		carryOut(t.Context(), dry, false)
 		assert.Equal(t, "shop.orders: 13 -> 1", dry.Plan.With(finding.WouldRewrite)[0].Reason)
 		assert.Equal(t, before, s.Keys())
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,7 +30,7 @@ const (
 
 // execution is one purge under its lock.
 type execution struct {
-	Purge
+	purge
 	journal *journal
 	limiter *rate.Limiter
 	// batchSize and groupObjects follow from the rate.
@@ -41,7 +42,7 @@ type execution struct {
 	late []*finding.Finding
 }
 
-func newExecution(p Purge, plan *finding.Plan) *execution {
+func newExecution(p purge, plan *finding.Plan) *execution {
 	perSecond := min(cmp.Or(p.Rate, s3DeleteRate), s3DeleteRate)
 	limit := rate.Limit(perSecond)
 	if _, onS3 := p.Store.(*store.S3); !onS3 && p.Rate == 0 {
@@ -49,7 +50,7 @@ func newExecution(p Purge, plan *finding.Plan) *execution {
 	}
 	batchSize := min(perSecond, store.MaxDelete)
 	return &execution{
-		Purge: p, plan: plan,
+		purge: p, plan: plan,
 		limiter: rate.NewLimiter(limit, batchSize), batchSize: batchSize, groupObjects: int64(perSecond * groupSeconds),
 	}
 }
@@ -63,6 +64,19 @@ func (e *execution) run(ctx context.Context, doomed []*finding.Finding) (err err
 	}
 	e.plan.Journals = append(e.plan.Journals, e.journal.Folder)
 
+	for _, row := range doomed {
+		if e.Commit == nil || row.Class != e.Commit.Class {
+			continue
+		}
+		if _, err := e.journal.announce(ctx, 0, []journalItem{{Path: row.Path}}); err != nil {
+			return err
+		}
+		if err := e.Commit.Do(ctx, row); err != nil {
+			return err
+		}
+		row.Action = finding.Deleted
+	}
+	doomed = slices.DeleteFunc(doomed, func(f *finding.Finding) bool { return f.Action != finding.WouldDelete })
 	// What could not be reached within the window is confirmed again, in ever smaller groups.
 	for size := store.MaxDelete; len(doomed) > 0 && size > 0; size /= 10 {
 		if err := e.inGroups(ctx, doomed, size); err != nil {

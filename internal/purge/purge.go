@@ -20,37 +20,47 @@ const grace = 3 * time.Second
 // longestReminder is how long purges of a part of its scope go on warning of an unfinished purge.
 const longestReminder = 7 * 24 * time.Hour
 
-// Purge carries out plans on one store.
-type Purge struct {
-	Store    store.Store
-	Surveyor Surveyor
-	// AutoPurge allows deleting. Without it Execute is a dry run and changes nothing.
-	AutoPurge bool
-	// Scope is what this purge may touch.
-	Scope Scope
-	// Lock defaults to a Lease on Scope.
-	Lock Lock
-	// RetryLater makes a lock held by others a matter for the rows alone, instead of a refusal of the plan.
-	RetryLater bool
-	// Only, if set, picks the findings to handle. The rest are left for another call.
-	Only func(*finding.Finding) bool
-	// Window, if set, is the longest time between confirming a finding and its first delete.
-	Window time.Duration
-	// Rate limits the deletes per second. S3's own limit applies in any case.
-	Rate int
-	// Progress, if set, hears of deleted objects.
-	Progress func(objects int64)
+// purge is one part of a task, with the settings.
+type purge struct {
+	Task
+	Options
+}
+
+// Inspect changes nothing in storage. It notes in the plan what the store knows and the survey does not,
+// and so comes before the operator's protections.
+func Inspect(ctx context.Context, task Task, options Options) {
+	if bucket, ok := task.Store.(*store.S3); ok && len(task.Plan.With(finding.WouldDelete)) > 0 {
+		versioning, _ := bucket.Versioning(ctx)
+		task.Plan.Versioned = versioning == store.VersioningOn
+	}
 }
 
 // Execute deletes the plan's would_delete findings, unless the plan has a refusal or a failure.
 // Every outcome, errors included, is written into the plan. Ending ctx stops it between batches.
-func (p Purge) Execute(ctx context.Context, plan *finding.Plan) {
-	doomed := plan.With(finding.WouldDelete)
-	if p.Only != nil {
-		doomed = slices.DeleteFunc(doomed, func(f *finding.Finding) bool { return !p.Only(f) })
+func Execute(ctx context.Context, task Task, options Options) {
+	plan := task.Plan
+	plan.Executed = options.AutoPurge
+	if task.Store == nil {
+		return
 	}
-	plan.Executed = plan.Executed || p.AutoPurge
-	unfinished := p.inspect(ctx, plan, len(doomed) > 0)
+	if task.Commit != nil && slices.ContainsFunc(plan.Findings, func(f finding.Finding) bool {
+		return f.Class == task.Commit.Class && f.Action != finding.WouldDelete
+	}) {
+		keepAll(plan.With(finding.WouldDelete), finding.Kept, fmt.Sprintf("it goes only with the %s row, which stays", task.Commit.Class))
+	}
+	for _, part := range task.parts(options.LeaseWait) {
+		p := purge{task, options}
+		p.Scope, p.Lock = part.Scope, part.Lock
+		p.execute(ctx, slices.DeleteFunc(plan.With(finding.WouldDelete), func(f *finding.Finding) bool { return part.Has != nil && !part.Has(f) }))
+	}
+	if options.AutoPurge && task.After != nil {
+		task.After(ctx)
+	}
+}
+
+func (p purge) execute(ctx context.Context, doomed []*finding.Finding) {
+	plan := p.Plan
+	unfinished := p.inspect(ctx, plan)
 
 	switch {
 	case !p.AutoPurge:
@@ -64,16 +74,9 @@ func (p Purge) Execute(ctx context.Context, plan *finding.Plan) {
 }
 
 // inspect notes what a reader of the plan must know about the store, and returns the unfinished journals whose work this purge completes.
-func (p Purge) inspect(ctx context.Context, plan *finding.Plan, deletes bool) []openJournal {
+func (p purge) inspect(ctx context.Context, plan *finding.Plan) []openJournal {
 	if ctx.Err() != nil || plan.Failure != "" {
 		return nil
-	}
-	if bucket, ok := p.Store.(*store.S3); ok && deletes {
-		// Only the wording depends on this: the replies to the deletes say what was hidden.
-		versioning, _ := bucket.Versioning(ctx)
-		if plan.Versioned = versioning == store.VersioningOn; versioning == store.VersioningSuspended {
-			warn(plan, "versioning is suspended: what was written while it was on is counted as freed, but stays as a noncurrent version. restore cannot undo a purge")
-		}
 	}
 	unfinished, err := unfinishedJournals(ctx, p.Store, p.Scope)
 	if err != nil {
@@ -90,19 +93,15 @@ func (p Purge) inspect(ctx context.Context, plan *finding.Plan, deletes bool) []
 	})
 }
 
-func (p Purge) underLock(ctx context.Context, plan *finding.Plan, doomed []*finding.Finding, unfinished []openJournal) {
-	lock := p.Lock
-	if lock == nil {
-		lock = Lease{Store: p.Store, Scope: p.Scope}
-	}
-	held, release, err := lock.Acquire(ctx)
+func (p purge) underLock(ctx context.Context, plan *finding.Plan, doomed []*finding.Finding, unfinished []openJournal) {
+	held, release, err := p.Lock.Acquire(ctx)
 	if errors.Is(err, ErrLocked) {
 		p.lockedOut(plan, doomed, err)
 		return
 	}
 	if err == nil {
 		defer release()
-		err = newExecution(p, plan).run(held, doomed)
+		err = newExecution(p, plan).run(held, slices.Clone(doomed))
 	}
 
 	switch {
@@ -117,8 +116,8 @@ func (p Purge) underLock(ctx context.Context, plan *finding.Plan, doomed []*find
 	}
 }
 
-func (p Purge) lockedOut(plan *finding.Plan, doomed []*finding.Finding, err error) {
-	if p.RetryLater {
+func (p purge) lockedOut(plan *finding.Plan, doomed []*finding.Finding, err error) {
+	if p.Parts != nil {
 		keepAll(doomed, finding.Locked, err.Error())
 	} else if len(doomed) > 0 {
 		plan.Refusals = append(plan.Refusals, err.Error())

@@ -42,23 +42,24 @@ func planOf(m *memoryStore, count int) *finding.Plan {
 }
 
 func TestExecute_DeletesNothingUnlessAllIsWell(t *testing.T) {
-	for name, spoil := range map[string]func(*Purge, *finding.Plan){
-		"dry run": func(p *Purge, _ *finding.Plan) { p.AutoPurge = false },
-		"refusal": func(_ *Purge, plan *finding.Plan) { plan.Refusals = []string{"no"} },
-		"failure": func(_ *Purge, plan *finding.Plan) { plan.Failure = "no" },
-		"kept": func(p *Purge, _ *finding.Plan) {
+	for name, spoil := range map[string]func(*purge, *finding.Plan){
+		"dry run": func(p *purge, _ *finding.Plan) { p.AutoPurge = false },
+		"refusal": func(_ *purge, plan *finding.Plan) { plan.Refusals = []string{"no"} },
+		"failure": func(_ *purge, plan *finding.Plan) { plan.Failure = "no" },
+		"kept": func(p *purge, _ *finding.Plan) {
 			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Order) { orders[0].Keep = "changed" })
 		},
-		"no receipt": func(p *Purge, _ *finding.Plan) {
+		"no receipt": func(p *purge, _ *finding.Plan) {
 			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Order) {
 				orders[0].Before = func(context.Context) error { return errors.New("disk full") }
 			})
 		},
 	} {
 		m := newMemoryStore()
-		p, plan := Purge{Store: m, Surveyor: confirmFunc(nil), AutoPurge: true}, planOf(m, 1)
+		plan := planOf(m, 1)
+		p := purge{Task{Plan: plan, Store: m, Surveyor: confirmFunc(nil)}, Options{AutoPurge: true}}
 		spoil(&p, plan)
-		p.Execute(t.Context(), plan)
+		Execute(t.Context(), p.Task, p.Options)
 		assert.Len(t, m.keys("data/"), 2, name)
 		assert.Empty(t, plan.With(finding.Deleted), name)
 	}
@@ -77,7 +78,7 @@ func TestExecute_PacksFullBatchesWithinTheRate(t *testing.T) {
 			assert.LessOrEqual(t, float64(sent), 2000*time.Since(start).Seconds()+store.MaxDelete)
 		}
 		plan := planOf(m, 5000)
-		Purge{Store: m, Surveyor: confirmFunc(nil), AutoPurge: true, Rate: 2000, Window: 10 * time.Second}.Execute(t.Context(), plan)
+		Execute(t.Context(), Task{Plan: plan, Store: m, Surveyor: confirmFunc(nil), Window: 10 * time.Second}, Options{AutoPurge: true, Rate: 2000})
 		assert.Len(t, plan.With(finding.Deleted), 5000)
 		assert.Empty(t, m.keys("data/"))
 		assert.Less(t, time.Since(start), 5*time.Second)
@@ -101,7 +102,7 @@ func TestExecute_ConfirmsAgainWhatMissedTheWindow(t *testing.T) {
 				}
 			}
 			plan := planOf(m, 40)
-			Purge{Store: m, Surveyor: slow, AutoPurge: true, Window: 10 * time.Second}.Execute(t.Context(), plan)
+			Execute(t.Context(), Task{Plan: plan, Store: m, Surveyor: slow, Window: 10 * time.Second}, Options{AutoPurge: true})
 			assert.Len(t, plan.With(finding.Deleted), deleted)
 			assert.Len(t, plan.With(finding.Failed), 40-deleted)
 			assert.Len(t, m.keys("data/"), 2*(40-deleted))
@@ -138,7 +139,7 @@ func TestExecute_WatchesADeleteThatOutlastsTheWindow(t *testing.T) {
 		for _, key := range m.keys("data/") {
 			surveyor.objects = append(surveyor.objects, store.Object{Key: key})
 		}
-		Purge{Store: m, Surveyor: surveyor, AutoPurge: true, Rate: 1, Window: 10 * time.Second}.Execute(t.Context(), plan)
+		Execute(t.Context(), Task{Plan: plan, Store: m, Surveyor: surveyor, Window: 10 * time.Second}, Options{AutoPurge: true, Rate: 1})
 		assert.Equal(t, "a writer", plan.Findings[0].BlockedBy)
 		assert.InDelta(t, 20, plan.Findings[0].DeletedObjects, 5)
 	})
@@ -163,7 +164,7 @@ func TestExecute_StopsWhenTheLeaseIsLost(t *testing.T) {
 			m, start := newMemoryStore(), time.Now()
 			plan := planOf(m, 1000)
 			lose(m)
-			Purge{Store: m, Surveyor: confirmFunc(nil), AutoPurge: true, Rate: 1}.Execute(t.Context(), plan)
+			Execute(t.Context(), Task{Plan: plan, Store: m, Surveyor: confirmFunc(nil)}, Options{AutoPurge: true, Rate: 1})
 			assert.Contains(t, plan.Failure, cause)
 			assert.Less(t, time.Since(start), LeaseTerm)
 			assert.NotEmpty(t, plan.With(finding.Blocked))

@@ -3,6 +3,7 @@ package purge
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"scrubber/s3scan"
 )
@@ -12,6 +13,16 @@ type Scope []s3scan.Range
 
 // Folder returns the scope of everything below a folder, which is empty or ends in a slash.
 func Folder(folder string) Scope { return Scope{{Prefix: folder}} }
+
+// Spanning returns one range that holds all the keys, or with no keys, no range.
+func Spanning(keys []string) Scope {
+	if len(keys) == 0 {
+		return nil
+	}
+	first := slices.Min(keys)
+	_, last := utf8.DecodeLastRuneInString(first)
+	return Scope{{Prefix: commonPrefix(keys), After: first[:len(first)-last], Until: slices.Max(keys)}}
+}
 
 // Covers reports whether each range of other lies within one of this scope's.
 func (s Scope) Covers(other Scope) bool {

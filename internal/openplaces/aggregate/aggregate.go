@@ -61,8 +61,6 @@ type Job struct {
 	AllowShare bool
 	// LockWait is how long to wait for the data lock, if not the default.
 	LockWait time.Duration
-	// Execute carries out the plan for the originals.
-	Execute func(context.Context, *finding.Plan, purge.Purge)
 	// Progress hears of the input files that have been merged.
 	Progress func(files int64)
 }
@@ -99,12 +97,12 @@ func (j Job) start(stage string, p policy) *rollUp {
 	return &rollUp{Job: j, policy: p, originals: originals{}, plan: &finding.Plan{Kind: finding.Recipes, Stage: stage, Root: j.Store.URL(), Writes: true}}
 }
 
-// run writes every output that it can. If one fails, no original is removed.
-func (r *rollUp) run(ctx context.Context, tasks []task) (*finding.Plan, error) {
+// run writes every output that it can. It returns the removal of the originals, which a failure forbids.
+func (r *rollUp) run(ctx context.Context, tasks []task) (purge.Task, error) {
 	var units []recipe.AdminID
 	for _, t := range tasks {
 		if slices.ContainsFunc(t.inputs, func(in input) bool { return in.key == t.key }) {
-			return nil, misuse("%s/%s would be both an input and the output, so there is nothing to roll up: choose a coarser output", r.Store.URL(), t.key)
+			return purge.Task{}, misuse("%s/%s would be both an input and the output, so there is nothing to roll up: choose a coarser output", r.Store.URL(), t.key)
 		}
 		units = append(units, t.unit)
 	}
@@ -131,10 +129,7 @@ func (r *rollUp) run(ctx context.Context, tasks []task) (*finding.Plan, error) {
 			f.Keep(finding.Blocked, "another output was refused")
 		}
 	}
-	r.Execute(ctx, r.plan, purge.Purge{
-		Store: r.Store, Surveyor: r.originals, AutoPurge: r.AutoPurge, Scope: r.originals.scope(), Lock: r.lock(units...),
-	})
-	return r.plan, nil
+	return purge.Task{Plan: r.plan, Store: r.Store, Surveyor: r.originals, Scope: r.originals.scope(), Lock: r.lock(units...)}, nil
 }
 
 func (r *rollUp) lock(units ...recipe.AdminID) dataroot.Lock {

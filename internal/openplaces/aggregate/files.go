@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"scrubber/internal/finding"
 	"scrubber/internal/openplaces/recipe"
+	"scrubber/internal/purge"
 )
 
 // FileOptions are left empty to follow the recipe's save_to.
@@ -21,27 +21,27 @@ type FileOptions struct {
 }
 
 // Files merges the files of a recipe's process-level units into one for each coarser unit.
-func (j Job) Files(ctx context.Context, options FileOptions) (*finding.Plan, error) {
+func (j Job) Files(ctx context.Context, options FileOptions) (purge.Task, error) {
 	host, err := j.host()
 	if err != nil {
-		return nil, err
+		return purge.Task{}, err
 	}
 	level := host.SaveLevel
 	if options.Level != nil {
 		level = *options.Level
 	}
 	if err := j.checkFiles(host, level, options); err != nil {
-		return nil, err
+		return purge.Task{}, err
 	}
 	files, err := j.filesByUnit(ctx, host, host.ProcessLevel)
 	if err != nil {
-		return nil, err
+		return purge.Task{}, err
 	}
 	var tasks []task
 	for _, unit := range slices.Sorted(maps.Keys(files)) {
 		from, err := j.Layout.Path(j.Table, recipe.Place{Unit: unit, AnyLevel: true})
 		if err != nil {
-			return nil, err
+			return purge.Task{}, err
 		}
 		chosen := len(options.From) == 0 || slices.ContainsFunc(options.From, func(a recipe.AdminID) bool { return a.Covers(unit) })
 		if !chosen || !slices.Contains(files[unit], from) {
@@ -49,7 +49,7 @@ func (j Job) Files(ctx context.Context, options FileOptions) (*finding.Plan, err
 		}
 		key, err := j.Layout.Path(j.Table, recipe.Place{Unit: unit.Truncate(level), Bucket: options.Bucket, AnyLevel: true})
 		if err != nil {
-			return nil, UsageError{err}
+			return purge.Task{}, UsageError{err}
 		}
 		tasks = addInput(tasks, unit.Truncate(level), key, input{string(unit), from})
 	}

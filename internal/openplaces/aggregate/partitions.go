@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"scrubber/internal/finding"
 	"scrubber/internal/openplaces/dataroot"
 	"scrubber/internal/openplaces/recipe"
+	"scrubber/internal/purge"
 )
 
 // How says what becomes of a roll-up that exists.
@@ -38,11 +38,11 @@ var (
 )
 
 // Partitions rolls the files of a recipe's partitions up into one for each year, or one for all.
-func (j Job) Partitions(ctx context.Context, options PartitionOptions) (*finding.Plan, error) {
+func (j Job) Partitions(ctx context.Context, options PartitionOptions) (purge.Task, error) {
 	asked := j.Table.AggregateBy
 	how := How(strings.ToLower(cmp.Or(string(options.How), asked.How, string(Union))))
 	if how != Union && how != Replace {
-		return nil, misuse("%q is no way to merge: set --how, or the recipe's aggregate_by.how, to union or replace", how)
+		return purge.Task{}, misuse("%q is no way to merge: set --how, or the recipe's aggregate_by.how, to union or replace", how)
 	}
 	options.SingleFile = options.SingleFile || asked.SingleFile && !options.ByYear
 	r := j.start(PartitionsStage, policy{replace: how == Replace, chosen: len(options.Partitions) > 0})
@@ -52,24 +52,24 @@ func (j Job) Partitions(ctx context.Context, options PartitionOptions) (*finding
 
 	host, err := j.host()
 	if err != nil {
-		return nil, err
+		return purge.Task{}, err
 	}
 	if err := j.checkUnits("--admin", j.Units, host.SaveLevel); err != nil {
-		return nil, err
+		return purge.Task{}, err
 	}
 	files, err := j.filesByUnit(ctx, host, host.SaveLevel)
 	if err != nil {
-		return nil, err
+		return purge.Task{}, err
 	}
 	var tasks []task
 	for _, unit := range slices.Sorted(maps.Keys(files)) {
 		inputs, err := r.partitionsOf(ctx, unit, files[unit], options.Partitions)
 		if err != nil {
-			return nil, err
+			return purge.Task{}, err
 		}
 		grouped, err := j.groupPartitions(unit, inputs, options.SingleFile)
 		if err != nil {
-			return nil, err
+			return purge.Task{}, err
 		}
 		tasks = append(tasks, grouped...)
 	}

@@ -42,8 +42,23 @@ func newProject(t *testing.T, recipeID string) *project {
 	require.NoError(t, err)
 	return &project{t, aggregate.Job{
 		Store: root, Layout: recipe.Layout{Tree: tree, Config: config}, Table: chosen.Main(), Progress: func(int64) {},
-		Execute: func(ctx context.Context, plan *finding.Plan, p purge.Purge) { p.Execute(ctx, plan) },
 	}, registry}
+}
+
+// Partitions and Files roll up, and hand the originals to the purge.
+func (p *project) Partitions(ctx context.Context, options aggregate.PartitionOptions) (*finding.Plan, error) {
+	return p.purge(p.Job.Partitions(ctx, options))
+}
+
+func (p *project) Files(ctx context.Context, options aggregate.FileOptions) (*finding.Plan, error) {
+	return p.purge(p.Job.Files(ctx, options))
+}
+
+func (p *project) purge(task purge.Task, err error) (*finding.Plan, error) {
+	if err == nil {
+		purge.Execute(p.Context(), task, purge.Options{AutoPurge: p.AutoPurge})
+	}
+	return task.Plan, err
 }
 
 func rows(columns string, lines ...string) tables.Table {

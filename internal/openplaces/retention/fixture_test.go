@@ -170,10 +170,7 @@ func (p *project) compact(request retention.Compact) *retention.Survey {
 }
 
 func (p *project) execute(survey *retention.Survey, autoPurge bool) {
-	survey.Execute(dataroot.Lock{Store: p.store, Wait: time.Millisecond}, func(part purge.Purge) {
-		part.AutoPurge = autoPurge
-		part.Execute(p.Context(), survey.Plan)
-	})
+	purge.Execute(p.Context(), survey.Task(dataroot.Lock{Store: p.store, Wait: time.Millisecond}), purge.Options{AutoPurge: autoPurge})
 }
 
 // purge executes a survey and demands that exactly the victims go, and that nothing but receipts appears.

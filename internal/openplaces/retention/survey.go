@@ -142,27 +142,30 @@ func (s *Survey) confirm(ctx context.Context, v *view, planned *finding.Finding)
 	return order, nil
 }
 
-// Execute hands run the purges that carry out the plan, each with its part of the data lock.
-func (s *Survey) Execute(lock dataroot.Lock, run func(purge.Purge)) {
-	defer s.removeEmptiedCaches()
-	p := purge.Purge{Store: s.root.Store, Surveyor: s, RetryLater: s.lockFor != nil}
-	var units []recipe.AdminID
+// Task hands the plan to the purge, under the data lock.
+func (s *Survey) Task(lock dataroot.Lock) purge.Task {
+	task := purge.Task{Plan: s.Plan, Store: s.root.Store, Surveyor: s, Lock: lock, After: func(context.Context) { s.removeEmptiedCaches() }}
 	if s.lockFor != nil {
-		for _, doomed := range s.Plan.With(finding.WouldDelete) {
-			units = append(units, s.lockFor(doomed))
-		}
+		task.Parts = func() []purge.Part { return s.parts(lock) }
+	}
+	return task
+}
+
+// parts locks one unit at a time, unless they are too many.
+func (s *Survey) parts(lock dataroot.Lock) []purge.Part {
+	var units []recipe.AdminID
+	for _, doomed := range s.Plan.With(finding.WouldDelete) {
+		units = append(units, s.lockFor(doomed))
 	}
 	if units = slices.Compact(slices.Sorted(slices.Values(units))); len(units) == 0 || len(units) > dataroot.MaxUnitLocks {
-		p.Lock = lock
-		run(p)
-		return
+		return []purge.Part{{Lock: lock}}
 	}
-	for _, unit := range units {
+	parts := make([]purge.Part, len(units))
+	for i, unit := range units {
 		lock.Units = []recipe.AdminID{unit}
-		p.Lock, p.Scope = lock, s.root.scopeOf(unit)
-		p.Only = func(f *finding.Finding) bool { return s.lockFor(f) == unit }
-		run(p)
+		parts[i] = purge.Part{Scope: s.root.scopeOf(unit), Lock: lock, Has: func(f *finding.Finding) bool { return s.lockFor(f) == unit }}
 	}
+	return parts
 }
 
 func (r *Root) scopeOf(unit recipe.AdminID) (scope purge.Scope) {
