@@ -83,9 +83,9 @@ linters:
           deny:
             - {pkg: scrubber/, desc: purge knows no surveyor}
         wiring:
-          files: ["$all", "!**/cmd/**", "!**/bench/**", "!$test"]
+          files: ["$all", "!**/cmd/**", "!**/bench/**", "!**/internal/doctor/*", "!**/internal/hysds/worker/*", "!$test"]
           deny:
-            - {pkg: scrubber/job, desc: only commands import job}
+            - {pkg: scrubber/job, desc: only what starts a run imports job}
         shipped:
           files: ["$all", "!**/internal/testenv/**", "!**/bench/**", "!$test"]
           deny:

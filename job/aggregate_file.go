@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"scrubber/internal/config"
 	"scrubber/internal/openplaces/aggregate"
 	"scrubber/internal/openplaces/aggregate/group"
 	"scrubber/internal/openplaces/aggregate/table"
@@ -28,16 +29,16 @@ type RowsRequest struct {
 func AggregateRows(ctx context.Context, request Request, asked RowsRequest) (result aggregate.RowsResult, err error) {
 	s := newSession(request)
 	rows := aggregate.Rows{
-		By: trimmed(asked.By), List: trimmed(asked.List), SortBy: asked.SortBy, Functions: map[string]group.Function{}, AutoPurge: s.Config.AutoPurge,
+		By: config.Trimmed(asked.By), List: config.Trimmed(asked.List), SortBy: asked.SortBy, Functions: map[string]group.Function{}, AutoPurge: s.Config.AutoPurge,
 	}
 	if len(rows.By) == 0 {
-		return result, Usagef("give --by, the column to group by")
+		return result, config.Usagef("give --by, the column to group by")
 	}
 	for _, text := range asked.Functions {
 		cut := strings.LastIndexByte(text, '=')
 		function, err := group.ParseFunction(text[cut+1:])
 		if err != nil {
-			return result, Usagef("--function: %w", err)
+			return result, config.Usagef("--function: %w", err)
 		}
 		if cut < 0 {
 			rows.Function = function
@@ -45,8 +46,8 @@ func AggregateRows(ctx context.Context, request Request, asked RowsRequest) (res
 			rows.Functions[strings.TrimSpace(text[:cut])] = function
 		}
 	}
-	if rows.Registry, err = s.Config.Recipes.readRegistry(); err != nil {
-		return result, AsUsage(err)
+	if rows.Registry, err = readRegistry(s.Config.Recipes); err != nil {
+		return result, config.AsUsage(err)
 	}
 	if rows.Input, err = s.existingTable(ctx, asked.Input); err != nil {
 		return result, err
@@ -59,7 +60,7 @@ func AggregateRows(ctx context.Context, request Request, asked RowsRequest) (res
 }
 
 // readRegistry needs no data root. The tree is optional: it supplies the sources that column names may end in.
-func (r RecipesConfig) readRegistry() (_ *recipe.Registry, err error) {
+func readRegistry(r config.Recipes) (_ *recipe.Registry, err error) {
 	var tree *recipe.Tree
 	if r.Recipes != "" {
 		if tree, err = recipe.Load(r.Recipes); err != nil {
@@ -72,7 +73,7 @@ func (r RecipesConfig) readRegistry() (_ *recipe.Registry, err error) {
 		}
 	}
 	if r.Registry == "" {
-		return nil, Usagef("give --registry, the attribute registry's CSV file, or --recipes of a checkout that has one")
+		return nil, config.Usagef("give --registry, the attribute registry's CSV file, or --recipes of a checkout that has one")
 	}
 	return recipe.LoadRegistry(r.Registry, tree)
 }
@@ -89,7 +90,7 @@ func InspectFile(ctx context.Context, request Request, location string) (aggrega
 func (s *Session) existingTable(ctx context.Context, location string) (table.Files, error) {
 	files, err := s.lookAtTable(ctx, location)
 	if err == nil && !files.Exists() {
-		err = Usagef("there is no file %s", location)
+		err = config.Usagef("there is no file %s", location)
 	}
 	return files, err
 }
@@ -103,11 +104,11 @@ func (s *Session) lookAtTable(ctx context.Context, location string) (table.Files
 	}
 	folder, name := path.Split(location)
 	if info, err := os.Stat(location); name == "" || strings.HasSuffix(folder, "://") || err == nil && !info.Mode().IsRegular() {
-		return table.Files{}, Usagef("%q is no file: give a Parquet file's path, or s3://BUCKET/KEY", location)
+		return table.Files{}, config.Usagef("%q is no file: give a Parquet file's path, or s3://BUCKET/KEY", location)
 	}
 	opened, err := store.Open(ctx, s.Connection, cmp.Or(folder, "."))
 	if err != nil && !strings.HasPrefix(location, "s3://") {
-		return table.Files{}, Usagef("the folder of %s: %w", location, err)
+		return table.Files{}, config.Usagef("the folder of %s: %w", location, err)
 	} else if err != nil {
 		return table.Files{}, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"scrubber/internal/config"
 	"scrubber/internal/finding"
 	"scrubber/report"
 )
@@ -39,7 +40,7 @@ func isPlanned(f *finding.Finding) bool {
 func Apply(ctx context.Context, request Request, dir string) (*Result, error) {
 	stored, err := report.Open(dir)
 	if err != nil {
-		return nil, AsUsage(err)
+		return nil, config.AsUsage(err)
 	}
 	r := &review{Stored: stored, planned: map[rowName]finding.Finding{}}
 	for _, plan := range stored.Run.Plans {
@@ -51,10 +52,10 @@ func Apply(ctx context.Context, request Request, dir string) (*Result, error) {
 	}
 	request.review, request.Stages = r, r.stages()
 	if len(request.Stages) == 0 || stored.Run.State() == report.StateFailed && len(r.planned) == 0 {
-		return nil, Usagef("%s holds no verdicts that apply can act on: make a new report with a dry run", dir)
+		return nil, config.Usagef("%s holds no verdicts that apply can act on: make a new report with a dry run", dir)
 	}
 	if err := r.configure(request.Config); err != nil {
-		return nil, Usagef("%s: %w", dir, err)
+		return nil, config.Usagef("%s: %w", dir, err)
 	}
 	return Run(ctx, request)
 }
@@ -65,7 +66,7 @@ func (r *review) stages() []Stage {
 	})
 }
 
-func (r *review) configure(c *Config) error {
+func (r *review) configure(c *config.Config) error {
 	if err := takeOver(c, r.Stored); err != nil {
 		return err
 	}
@@ -75,15 +76,15 @@ func (r *review) configure(c *Config) error {
 	if err := json.Unmarshal(r.Run.Layout, &r.basis); err != nil {
 		return fmt.Errorf("its plan file lacks the layout: %w", err)
 	}
-	c.Datasets.entries = r.basis.Entries
+	c.Datasets.Entries = r.basis.Entries
 	return nil
 }
 
 // takeOver fills in the settings that nothing else gives from a report, and refuses one of another bucket.
-func takeOver(c *Config, stored *report.Stored) error {
+func takeOver(c *config.Config, stored *report.Stored) error {
 	for _, setting := range stored.Run.Settings {
 		flag := c.Lookup(setting.Name)
-		if flag == nil || flag.Changed || has(flag, perRun) {
+		if flag == nil || flag.Changed || config.IsPerRun(flag) {
 			continue
 		}
 		// Replace, unlike Set, does not split a value at its commas.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"scrubber/grq"
+	"scrubber/internal/config"
 	"scrubber/internal/datasets"
 	"scrubber/internal/finding"
 	"scrubber/internal/hysds"
@@ -16,10 +17,11 @@ import (
 	"scrubber/s3scan/inventory"
 )
 
-var datasetsStage = Stage{
+// DatasetsStage finds the datasets of a bucket that GRQ does not know.
+var DatasetsStage = Stage{
 	Name: datasets.Stage,
 	Kind: finding.Datasets,
-	Configured: func(c *Config) bool {
+	Configured: func(c *config.Config) bool {
 		return c.Datasets.Bucket != "" || len(c.Datasets.GRQ.URLs) > 0
 	},
 	Prepare: prepareDatasets,
@@ -60,33 +62,33 @@ func prepareDatasets(ctx context.Context, s *Session) (Work, error) {
 
 // newSurveyor checks the settings and makes the clients that need no request.
 func (s *Session) newSurveyor(ctx context.Context) (*datasets.Surveyor, error) {
-	options, err := s.Config.surveyOptions()
+	options, err := s.Config.SurveyOptions()
 	if err != nil {
 		return nil, err
 	}
 	surveyor, err := datasets.New(options)
 	if err != nil {
-		return nil, AsUsage(err)
+		return nil, config.AsUsage(err)
 	}
 	d := &s.Config.Datasets
-	if surveyor.GRQ, err = d.NewGRQ(ctx); err != nil {
+	if surveyor.GRQ, err = newGRQ(ctx, d); err != nil {
 		return nil, err
 	}
 	s.grqRequests, surveyor.Progress = surveyor.GRQ.Requests, s.Progress
 	if d.MozartURL != "" {
 		if surveyor.Mozart, err = hysds.NewMozart(d.MozartURL, d.GRQ.CAFile, d.GRQ.SkipVerify); err != nil {
-			return nil, AsUsage(err)
+			return nil, config.AsUsage(err)
 		}
 	}
 	return surveyor, nil
 }
 
-// NewGRQ returns a client for GRQ. It sends no request.
-func (d *DatasetsConfig) NewGRQ(ctx context.Context) (*grq.Client, error) {
-	config := d.GRQ
-	config.URLs, config.Indices = trimmed(config.URLs), trimmed(config.Indices)
-	client, err := grq.New(ctx, config)
-	return client, AsUsage(err)
+// newGRQ returns a client for GRQ. It sends no request.
+func newGRQ(ctx context.Context, d *config.Datasets) (*grq.Client, error) {
+	cfg := d.GRQ
+	cfg.URLs, cfg.Indices = config.Trimmed(cfg.URLs), config.Trimmed(cfg.Indices)
+	client, err := grq.New(ctx, cfg)
+	return client, config.AsUsage(err)
 }
 
 func (s *Session) surveyDatasets(ctx context.Context, surveyor *datasets.Surveyor) (*finding.Plan, error) {
@@ -109,11 +111,11 @@ func (s *Session) openStorage(ctx context.Context, surveyor *datasets.Surveyor) 
 }
 
 // ShardBounds returns the keys that split the configured datasets into count shards.
-func ShardBounds(ctx context.Context, config *Config, count int) ([]string, error) {
+func ShardBounds(ctx context.Context, cfg *config.Config, count int) ([]string, error) {
 	if count < 1 || count > datasets.MaxShards {
-		return nil, Usagef("--shards must be from 1 to %d", datasets.MaxShards)
+		return nil, config.Usagef("--shards must be from 1 to %d", datasets.MaxShards)
 	}
-	surveyor, err := newSession(Request{Config: config}).newSurveyor(ctx)
+	surveyor, err := newSession(Request{Config: cfg}).newSurveyor(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +130,7 @@ func Explain(ctx context.Context, request Request, url string) (*datasets.Explan
 		bucket, key, _ = strings.Cut(key, "/")
 	}
 	if !isS3 || bucket == "" || key == "" {
-		return nil, Usagef("%q is not of the form s3://BUCKET/KEY", Redact(url))
+		return nil, config.Usagef("%q is not of the form s3://BUCKET/KEY", config.Redact(url))
 	}
 	d := &request.Config.Datasets
 	d.Bucket, d.Prefix, d.Types, d.Shard = bucket, "", nil, ""

@@ -2,7 +2,9 @@ package job
 
 import (
 	"context"
+	"slices"
 
+	"scrubber/internal/config"
 	"scrubber/internal/finding"
 	"scrubber/internal/iceberg"
 	"scrubber/internal/progress"
@@ -32,18 +34,18 @@ type tablePlanner func(context.Context, *iceberg.Maintainer, iceberg.Name, *Sess
 func icebergStage(stage string, plan tablePlanner) Stage {
 	return Stage{
 		Name: stage, Kind: finding.Iceberg, DeletesNothing: stage == iceberg.StageRewrite,
-		Configured: func(c *Config) bool { return stage != iceberg.StageDrop && c.Iceberg.asksFor(stage) },
+		Configured: func(c *config.Config) bool { return stage != iceberg.StageDrop && c.Iceberg.AsksFor(stage) },
 		Prepare: func(_ context.Context, s *Session) (Work, error) {
 			s.takeReviewedTables()
-			names, err := s.Config.Iceberg.check()
+			names, err := s.Config.Iceberg.Check()
 			if err != nil {
 				return nil, err
 			}
 			if stage == iceberg.StageDrop && (len(names) > 1 || names[0].IsPattern()) {
-				return nil, Usagef("drop takes one table at a time, by its full name")
+				return nil, config.Usagef("drop takes one table at a time, by its full name")
 			}
 			if err := s.icebergOptions().Check(); err != nil {
-				return nil, AsUsage(err)
+				return nil, config.AsUsage(err)
 			}
 			return func(ctx context.Context) ([]purge.Task, error) { return s.maintain(ctx, stage, names, plan) }, nil
 		},
@@ -112,4 +114,16 @@ func (s *Session) rewrite(ctx context.Context, task iceberg.Task) {
 	if task.Plan.Executed && task.Rewrite != nil {
 		task.Rewrite(ctx)
 	}
+}
+
+// icebergOptions lets the top-level --exclude and --min-age of run and apply keep Iceberg's files too. They never keep fewer.
+func (s *Session) icebergOptions() iceberg.Options {
+	c := s.Config
+	options := c.Iceberg.Options
+	options.Ignored, options.Exclude = config.Trimmed(options.Ignored), slices.Concat(options.Exclude, c.Datasets.Exclude)
+	onlyForDatasets := c.Lookup("iceberg.min-age").Changed && (s.review == nil || c.Datasets.Bucket != "")
+	if c.Lookup("min-age").Changed && !onlyForDatasets {
+		options.MinAge = max(options.MinAge, c.Datasets.MinAge)
+	}
+	return options
 }

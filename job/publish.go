@@ -8,9 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"scrubber/grq"
+	"scrubber/internal/config"
 	"scrubber/internal/endpoint"
 	"scrubber/internal/hysds"
 	"scrubber/internal/progress"
@@ -20,18 +19,6 @@ import (
 
 // publishGrace is how long publishing may go on after a stop: a purge that was cut short still needs its record.
 const publishGrace = 5 * time.Second
-
-// PublishConfig is the settings of --publish.
-type PublishConfig struct {
-	Enabled bool
-	API     string
-}
-
-func (p *PublishConfig) define(flags *pflag.FlagSet) {
-	flags.BoolVar(&p.Enabled, "publish", false, "upload the report to the bucket and index it in GRQ, so that Tosca shows it")
-	flags.StringVar(&p.API, "grq-api", "", "`URL` of GRQ's REST API, for --publish to index through (default: straight into --grq-url)")
-	mark(flags, perRun, "publish")
-}
 
 // publisher is the deployment as report.Publish sees it.
 type publisher struct {
@@ -50,8 +37,8 @@ func (s *Session) newPublisher(ctx context.Context) (*publisher, error) {
 	if !settings.Enabled {
 		return nil, nil
 	}
-	if d.BucketName() == "" || len(trimmed(d.GRQ.URLs)) == 0 {
-		return nil, Usagef("--publish needs --bucket and --grq-url, to know where the report goes")
+	if d.BucketName() == "" || len(config.Trimmed(d.GRQ.URLs)) == 0 {
+		return nil, config.Usagef("--publish needs --bucket and --grq-url, to know where the report goes")
 	}
 	p := &publisher{connection: s.Connection, api: strings.TrimSpace(settings.API), buckets: map[string]*store.S3{}}
 	var err error
@@ -59,18 +46,18 @@ func (s *Session) newPublisher(ctx context.Context) (*publisher, error) {
 		return nil, err
 	}
 	if _, _, _, err := p.layout.ReportLocation(nextReportID(), report.DatasetVersion); err != nil {
-		return nil, Usagef("--publish: %w", err)
+		return nil, config.Usagef("--publish: %w", err)
 	}
-	if p.grq, err = d.NewGRQ(ctx); err != nil {
+	if p.grq, err = newGRQ(ctx, d); err != nil {
 		return nil, err
 	}
-	p.alias = strings.TrimRight(trimmed(strings.Split(strings.Join(d.GRQ.Indices, ","), ","))[0], "_*")
+	p.alias = strings.TrimRight(config.Trimmed(strings.Split(strings.Join(d.GRQ.Indices, ","), ","))[0], "_*")
 	if p.api != "" {
 		if _, err := endpoint.Parse(p.api); err != nil {
-			return nil, Usagef("--grq-api: %w", err)
+			return nil, config.Usagef("--grq-api: %w", err)
 		}
 	} else if p.alias == "" || strings.Contains(p.alias, "*") {
-		return nil, Usagef("--publish indexes under the first name of --grq-index: put GRQ's alias first, as in grq,grq_*")
+		return nil, config.Usagef("--publish indexes under the first name of --grq-index: put GRQ's alias first, as in grq,grq_*")
 	}
 	return p, nil
 }

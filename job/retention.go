@@ -8,8 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
+	"scrubber/internal/config"
 	"scrubber/internal/finding"
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/openplaces/retention"
@@ -18,59 +17,11 @@ import (
 	"scrubber/report"
 )
 
-// The groups of settings of the two stages, and their sections in the file.
-const (
-	CleanupFlags = "cleanup"
-	CompactFlags = "compact"
-)
-
-const forceUsage = "delete although the cluster queue has jobs of yours"
-
-// CleanupConfig is the settings of cleanup.
-type CleanupConfig struct {
-	Recipes []string
-	Stages  []string
-	request retention.Cleanup
-}
-
-func (c *CleanupConfig) define(flags *pflag.FlagSet) {
-	flags.Var(newNames(&c.Recipes), "recipe", "")
-	flags.Lookup("recipe").Hidden = true // On the command line it is the argument.
-	flags.Var(newNames(&c.Stages), "stage", "consider only upstream recipes of this `stage`, such as ingest; may be repeated")
-	flags.BoolVar(&c.request.Aggressive, "aggressive", false, "treat core outputs as until_consumed too, except enrich evidence and pinned recipes")
-	flags.BoolVar(&c.request.IncludeImages, "include-images", false, "delete leftover image caches too")
-	flags.BoolVar(&c.request.DirectInputs, "direct-inputs", false, "consider only the recipe's own inputs: the hook for the end of a stage")
-	flags.BoolVar(&c.request.Force, "force", false, forceUsage)
-	mark(flags, perRun, "force")
-}
-
-// CompactConfig is the settings of compact.
-type CompactConfig struct {
-	Enabled                  bool
-	Buckets, Recipes, Delete []string
-	request                  retention.Compact
-}
-
-func (c *CompactConfig) define(flags *pflag.FlagSet) {
-	c.Buckets = []string{"cache", "heap", "external", "core", "out"}
-	flags.BoolVar(&c.Enabled, "enabled", true, "")
-	flags.Lookup("enabled").Hidden = true // It lets a config file ask for the stage with nothing else set.
-	flags.Var(newNames(&c.Buckets), "buckets", "the `buckets` to scan")
-	flags.Var(newNames(&c.Recipes), "only-recipes", "report and delete only the files of these recipe `IDs`; verdicts still use the whole tree")
-	flags.Var(newNames(&c.Delete), "delete", "what --auto-purge may delete: any of the `kinds` consumed, heap and orphans")
-	flags.Var(newDuration(&c.request.OrphanMinAge, 14*24*time.Hour), "orphan-min-age", "no younger file counts as an orphan")
-	flags.Var(newDuration(&c.request.HeapMinAge, 24*time.Hour), "unsafe-heap-min-age", "younger heap files may belong to a running job, and stay")
-	flags.Var((*size)(&c.request.MinBytes), "min-size", "only count files smaller than this, such as 10MB, unless they are to be deleted")
-	flags.BoolVar(&c.request.IncludeShared, "include-shared", false, "delete orphans in the shared bucket external too")
-	flags.BoolVar(&c.request.Force, "force", false, forceUsage)
-	mark(flags, perRun, "force")
-}
-
 // CleanupStage reclaims the consumed outputs upstream of some recipes.
 var CleanupStage = Stage{
 	Name:       retention.CleanupStage,
 	Kind:       finding.Recipes,
-	Configured: func(c *Config) bool { return anySet(c.Flags(CleanupFlags)) },
+	Configured: func(c *config.Config) bool { return c.AnySet(config.CleanupFlags) },
 	Prepare:    prepareCleanup,
 }
 
@@ -78,13 +29,8 @@ var CleanupStage = Stage{
 var CompactStage = Stage{
 	Name:       retention.CompactStage,
 	Kind:       finding.Recipes,
-	Configured: func(c *Config) bool { return c.Compact.Enabled && anySet(c.Flags(CompactFlags)) },
+	Configured: func(c *config.Config) bool { return c.Compact.Enabled && c.AnySet(config.CompactFlags) },
 	Prepare:    prepareCompact,
-}
-
-func anySet(flags *pflag.FlagSet) (set bool) {
-	flags.VisitAll(func(flag *pflag.Flag) { set = set || flag.Changed })
-	return set
 }
 
 func (s *Session) openRoot(ctx context.Context) (*Project, *retention.Root, error) {
@@ -97,7 +43,7 @@ func (s *Session) openRoot(ctx context.Context) (*Project, *retention.Root, erro
 		root.MinAge = s.recipesMinAge()
 		root.Exclusions, err = retention.NewExclusions(s.Config.Datasets.Exclude, project.Store.URL())
 	}
-	return project, root, AsUsage(err)
+	return project, root, config.AsUsage(err)
 }
 
 // recipesMinAge is the top-level --min-age where it cannot be meant for datasets:
@@ -106,7 +52,7 @@ func (s *Session) recipesMinAge() time.Duration {
 	flag, meant := s.Config.Lookup("min-age"), s.Config.Datasets.Bucket == ""
 	if s.review != nil {
 		meant = !slices.ContainsFunc(s.review.Run.Settings, func(reviewed report.Setting) bool {
-			return reviewed.Name == flag.Name && slices.Equal(reviewed.Values, Values(flag))
+			return reviewed.Name == flag.Name && slices.Equal(reviewed.Values, config.Values(flag))
 		})
 	}
 	if !flag.Changed || !meant {
@@ -118,13 +64,13 @@ func (s *Session) recipesMinAge() time.Duration {
 func prepareCleanup(ctx context.Context, s *Session) (Work, error) {
 	settings := s.Config.Cleanup
 	if len(settings.Recipes) == 0 {
-		return nil, Usagef("the cleanup section needs `recipe`, the ID of the recipe to clean up behind")
+		return nil, config.Usagef("the cleanup section needs `recipe`, the ID of the recipe to clean up behind")
 	}
 	project, root, err := s.openRoot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	request := settings.request
+	request := settings.Request
 	request.Units, request.Stages = project.Units, keywords[recipe.Stage](settings.Stages)
 	request.Later = s.review != nil
 	var requests []retention.Cleanup
@@ -133,7 +79,7 @@ func prepareCleanup(ctx context.Context, s *Session) (Work, error) {
 			err = request.Check()
 		}
 		if err != nil {
-			return nil, AsUsage(err)
+			return nil, config.AsUsage(err)
 		}
 		requests = append(requests, request)
 	}
@@ -154,17 +100,17 @@ func prepareCompact(ctx context.Context, s *Session) (Work, error) {
 		return nil, err
 	}
 	settings := s.Config.Compact
-	request := settings.request
+	request := settings.Request
 	request.Units, request.Buckets, request.Delete = project.Units, keywords[recipe.Bucket](settings.Buckets), keywords[retention.Selection](settings.Delete)
 	for _, id := range settings.Recipes {
 		only, err := project.Tree.Get(id)
 		if err != nil {
-			return nil, Usagef("--only-recipes: %w", err)
+			return nil, config.Usagef("--only-recipes: %w", err)
 		}
 		request.Recipes = append(request.Recipes, only.ID)
 	}
 	if err := request.Check(project.Config); err != nil {
-		return nil, AsUsage(err)
+		return nil, config.AsUsage(err)
 	}
 	return func(ctx context.Context) ([]purge.Task, error) {
 		// The listing is most of the heap and stays to the end, so letting the heap double would only waste memory.
@@ -221,7 +167,7 @@ func (s *Session) warnOfIdleExcludes(root *retention.Root, plan *finding.Plan) {
 
 // keywords reads names from a fixed set, which are all in lower case.
 func keywords[T ~string](texts []string) (names []T) {
-	for _, text := range trimmed(texts) {
+	for _, text := range config.Trimmed(texts) {
 		names = append(names, T(strings.ToLower(text)))
 	}
 	return names
@@ -235,12 +181,12 @@ func OpenOutputs(ctx context.Context, request Request, id, layer string) (*reten
 	}
 	named, err := project.Tree.Get(id)
 	if err != nil {
-		return nil, nil, AsUsage(err)
+		return nil, nil, config.AsUsage(err)
 	}
 	table := named.Main()
 	if layer != "" {
 		if table, err = named.Layer(layer); err != nil {
-			return nil, nil, AsUsage(err)
+			return nil, nil, config.AsUsage(err)
 		}
 	}
 	units, err := root.UnitsOf(ctx, table, project.Units)
@@ -248,5 +194,5 @@ func OpenOutputs(ctx context.Context, request Request, id, layer string) (*reten
 		return nil, nil, err
 	}
 	targets, err := root.Targets(table, units)
-	return root, targets, AsUsage(err)
+	return root, targets, config.AsUsage(err)
 }

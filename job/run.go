@@ -1,3 +1,4 @@
+// Package job wires the surveyors, the purge and the report into one run.
 package job
 
 import (
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"scrubber/internal/config"
 	"scrubber/internal/finding"
 	"scrubber/internal/progress"
 	"scrubber/internal/purge"
@@ -22,7 +24,7 @@ type Stage struct {
 	Name string
 	Kind finding.Kind
 	// Configured reports whether the settings ask `scrubber run` for this stage.
-	Configured func(*Config) bool
+	Configured func(*config.Config) bool
 	// Prepare checks the settings, changes nothing, and returns the work. Every stage is prepared before any begins.
 	Prepare func(context.Context, *Session) (Work, error)
 	// DeletesNothing says that its work makes its own changes, after the purges of the other stages.
@@ -34,7 +36,7 @@ type Work func(context.Context) ([]purge.Task, error)
 
 // stages are all that there are, in the order of a run.
 var stages = []Stage{
-	datasetsStage,
+	DatasetsStage,
 	CleanupStage,
 	CompactStage,
 	PartitionsStage,
@@ -42,12 +44,17 @@ var stages = []Stage{
 	IcebergOrphans, IcebergRewrite, IcebergDrop,
 }
 
+// ConfiguredStages returns the stages that the settings ask `scrubber run` for.
+func ConfiguredStages(cfg *config.Config) []Stage {
+	return slices.DeleteFunc(slices.Clone(stages), func(stage Stage) bool { return !stage.Configured(cfg) })
+}
+
 // Request is one invocation.
 type Request struct {
 	// Command names it in the report.
 	Command string
 	Version string
-	Config  *Config
+	Config  *config.Config
 	// Stages defaults to those that the settings ask for.
 	Stages []Stage
 	// Progress is where meters are drawn, or nil.
@@ -117,7 +124,7 @@ func (s *Session) do(ctx context.Context, work []Work, deletesNothing bool) (all
 			break
 		}
 		tasks, err := work[i](ctx)
-		if errors.As(err, new(UsageError)) && len(tasks)+len(s.run.Plans) == 0 {
+		if errors.As(err, new(config.UsageError)) && len(tasks)+len(s.run.Plans) == 0 {
 			return nil, err
 		}
 		if err != nil {
@@ -147,13 +154,13 @@ func newSession(request Request) *Session {
 
 func (s *Session) prepare(ctx context.Context) ([]Work, error) {
 	if s.Stages == nil {
-		s.Stages = slices.DeleteFunc(slices.Clone(stages), func(stage Stage) bool { return !stage.Configured(s.Config) })
+		s.Stages = ConfiguredStages(s.Config)
 	}
 	if len(s.Stages) == 0 {
-		return nil, Usagef("there is nothing to do: give --bucket and --grq-url, or a --config that names a stage. To see it work first, try scrubber demo")
+		return nil, config.Usagef("there is nothing to do: give --bucket and --grq-url, or a --config that names a stage. To see it work first, try scrubber demo")
 	}
 	if s.Config.Rate < 0 {
-		return nil, Usagef("--rate cannot be negative")
+		return nil, config.Usagef("--rate cannot be negative")
 	}
 	work := make([]Work, len(s.Stages))
 	for i, stage := range s.Stages {
@@ -166,7 +173,7 @@ func (s *Session) prepare(ctx context.Context) ([]Work, error) {
 	if s.publisher, err = s.newPublisher(ctx); err != nil {
 		return nil, err
 	}
-	return work, AsUsage(report.CheckWritable(s.Config.Out))
+	return work, config.AsUsage(report.CheckWritable(s.Config.Out))
 }
 
 func (s *Session) incompletePlan(ctx context.Context, stage Stage, err error) *finding.Plan {
@@ -211,7 +218,7 @@ func (s *Session) pointToJournals() (err error) {
 
 func (s *Session) finish(ctx context.Context) (*Result, error) {
 	s.review.keepReviewedRows(s.run.Plans)
-	s.run.Finished, s.run.Settings = time.Now().UTC(), s.Config.settings()
+	s.run.Finished, s.run.Settings = time.Now().UTC(), s.Config.Settings()
 	counts := s.Connection.Requests.Counts()
 	for _, operation := range slices.Sorted(maps.Keys(counts)) {
 		s.run.Requests = append(s.run.Requests, report.RequestCount{Name: operation, Count: counts[operation]})

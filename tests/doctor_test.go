@@ -10,23 +10,23 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"scrubber/internal/doctor"
 	"scrubber/internal/sandbox"
 	"scrubber/internal/testenv"
-	"scrubber/job"
 )
 
 // troubles runs doctor, and returns the checks that warned or failed, by name.
-func (s *smallSite) troubles(code int, more ...string) map[string]job.Check {
+func (s *smallSite) troubles(code int, more ...string) map[string]doctor.Check {
 	s.t.Helper()
 	var out struct {
 		OK     bool
-		Checks []job.Check
+		Checks []doctor.Check
 	}
 	require.NoError(s.t, json.Unmarshal([]byte(s.Expect(code, s.args("doctor", append(more, "--json")...)...).Stdout), &out))
 	require.Equal(s.t, code == 0, out.OK)
-	troubles := map[string]job.Check{}
+	troubles := map[string]doctor.Check{}
 	for _, check := range out.Checks {
-		if check.Health == job.Warned || check.Health == job.Failed {
+		if check.Health == doctor.Warned || check.Health == doctor.Failed {
 			require.NotEmpty(s.t, check.Fix, check.Name)
 			troubles[check.Name] = check
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"scrubber/job"
+	"scrubber/internal/config"
 )
 
 type jobSpec struct {
@@ -46,7 +46,7 @@ func TestJobPackageKeepsHySDSsRules(t *testing.T) {
 	assert.Equal(t, "individual", io.Submission, "or Tosca starts a job for each search hit")
 	assert.Equal(t, new(false), io.Dedup, "or only the first day's job runs")
 
-	config := job.NewConfig()
+	config := config.New()
 	require.Len(t, io.Params, len(spec.Params))
 	for i, param := range io.Params {
 		assert.Equal(t, spec.Params[i].Name, param.Name)

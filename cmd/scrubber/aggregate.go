@@ -13,12 +13,13 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"scrubber/internal/config"
 	"scrubber/internal/openplaces/aggregate"
 	"scrubber/job"
 	"scrubber/report"
 )
 
-func newAggregateCommand(config *job.Config) *cobra.Command {
+func newAggregateCommand(cfg *config.Config) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "aggregate",
 		Short: "Roll Parquet files up into coarser ones, or rows into groups",
@@ -42,10 +43,10 @@ The originals stay unless --auto-purge is given, which removes them once the out
 		Example: "  scrubber aggregate files US_footprint-spine-2026 --admin-level 2 --admin US-NC --root /data --recipes src/openplaces/recipes",
 	}
 	cmd.AddCommand(
-		asRollUp(partitions, config, job.PartitionsStage, job.PartitionsFlags),
-		asRollUp(files, config, job.FilesStage, job.FilesFlags),
-		newRowsCommand(config),
-		newInspectCommand(config),
+		asRollUp(partitions, cfg, job.PartitionsStage, config.PartitionsFlags),
+		asRollUp(files, cfg, job.FilesStage, config.FilesFlags),
+		newRowsCommand(cfg),
+		newInspectCommand(cfg),
 	)
 	return cmd
 }
@@ -58,20 +59,20 @@ func limitHeap(*cobra.Command, []string) {
 	}
 }
 
-func asRollUp(cmd *cobra.Command, config *job.Config, stage job.Stage, flags string) *cobra.Command {
+func asRollUp(cmd *cobra.Command, cfg *config.Config, stage job.Stage, flags string) *cobra.Command {
 	cmd.Args, cmd.PreRun = cobra.ExactArgs(1), limitHeap
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		config.Aggregate.Recipe, config.Lookup("aggregate.recipe").Changed = args[0], true
-		return runStages(cmd, config, stage)
+		cfg.Aggregate.Recipe, cfg.Lookup("aggregate.recipe").Changed = args[0], true
+		return runStages(cmd, cfg, stage)
 	}
-	for _, group := range []string{job.RecipesFlags, job.AggregateFlags, flags} {
-		cmd.Flags().AddFlagSet(config.Flags(group))
+	for _, group := range []string{config.RecipesFlags, config.AggregateFlags, flags} {
+		cmd.Flags().AddFlagSet(cfg.Flags(group))
 	}
-	cmd.Flags().AddFlag(config.Lookup("exclude"))
+	cmd.Flags().AddFlag(cfg.Lookup("exclude"))
 	return cmd
 }
 
-func newRowsCommand(config *job.Config) *cobra.Command {
+func newRowsCommand(cfg *config.Config) *cobra.Command {
 	var asked job.RowsRequest
 	cmd := &cobra.Command{
 		Use:   "rows FILE --by COLUMN... --output FILE",
@@ -85,14 +86,14 @@ Within a group the largest --sort-by comes first, or else the largest geometry.`
 		PreRun: limitHeap,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			asked.Input, asked.By = args[0], append(asked.By, args[1:]...)
-			result, err := job.AggregateRows(cmd.Context(), newRequest(cmd, config), asked)
+			result, err := job.AggregateRows(cmd.Context(), newRequest(cmd, cfg), asked)
 			if err != nil {
 				return err
 			}
 			for _, warning := range result.Warnings {
 				fmt.Fprintln(cmd.ErrOrStderr(), "WARNING:", report.Printable(warning))
 			}
-			return printEither(cmd.OutOrStdout(), config, result, describeRows)
+			return printEither(cmd.OutOrStdout(), cfg, result, describeRows)
 		},
 	}
 	flags := cmd.Flags()
@@ -102,13 +103,13 @@ Within a group the largest --sort-by comes first, or else the largest geometry.`
 	flags.StringVar(&asked.SortBy, "sort-by", "", "`column` whose largest value comes first in a group")
 	flags.StringSliceVar(&asked.List, "list", nil, "add COLUMN_list with all of this `column`'s values; may be repeated")
 	for _, name := range []string{"registry", "recipes"} {
-		flags.AddFlag(config.Flags(job.RecipesFlags).Lookup(name))
+		flags.AddFlag(cfg.Flags(config.RecipesFlags).Lookup(name))
 	}
 	_, _ = cmd.MarkFlagRequired("by"), cmd.MarkFlagRequired("output") // They fail only for an unknown name.
 	return cmd
 }
 
-func newInspectCommand(config *job.Config) *cobra.Command {
+func newInspectCommand(cfg *config.Config) *cobra.Command {
 	return &cobra.Command{
 		Use:     "inspect FILE",
 		Short:   "Show a Parquet file's coverage, columns and footer metadata",
@@ -116,11 +117,11 @@ func newInspectCommand(config *job.Config) *cobra.Command {
 		Example: "  scrubber aggregate inspect s3://lab/places/US-WI_transaction-widor-2026_all.parquet --json",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			inspection, err := job.InspectFile(cmd.Context(), newRequest(cmd, config), args[0])
+			inspection, err := job.InspectFile(cmd.Context(), newRequest(cmd, cfg), args[0])
 			if err != nil {
 				return err
 			}
-			return printEither(cmd.OutOrStdout(), config, inspection, describeInspection)
+			return printEither(cmd.OutOrStdout(), cfg, inspection, describeInspection)
 		},
 	}
 }
@@ -135,8 +136,8 @@ func (l *labelled) field(label string, lines ...string) {
 	}
 }
 
-func printEither[T any](w io.Writer, config *job.Config, result T, describe func(*labelled, T)) error {
-	if config.JSON {
+func printEither[T any](w io.Writer, cfg *config.Config, result T, describe func(*labelled, T)) error {
+	if cfg.JSON {
 		return printJSON(w, result)
 	}
 	var text labelled

@@ -3,10 +3,11 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"scrubber/internal/config"
 	"scrubber/job"
 )
 
-func newApplyCommand(config *job.Config) *cobra.Command {
+func newApplyCommand(cfg *config.Config) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply REPORT_DIR",
 		Short: "Purge what a reviewed report says would be deleted",
@@ -16,11 +17,11 @@ is unchanged, and is still an orphan. It writes a new report. A report holds no 
   scrubber apply orphaned_datasets_report-20270102030405-slc --exclude 'S1A_KEEP*' --auto-purge`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			result, err := job.Apply(cmd.Context(), newRequest(cmd, config), args[0])
-			return conclude(cmd, config, result, err)
+			result, err := job.Apply(cmd.Context(), newRequest(cmd, cfg), args[0])
+			return conclude(cmd, cfg, result, err)
 		},
 	}
-	cmd.Flags().AddFlagSet(config.Flags(job.DatasetsFlags))
-	offerForce(cmd, config)
+	cmd.Flags().AddFlagSet(cfg.Flags(config.DatasetsFlags))
+	offerForce(cmd, cfg)
 	return cmd
 }

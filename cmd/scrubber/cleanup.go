@@ -6,10 +6,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"scrubber/internal/config"
 	"scrubber/job"
 )
 
-func newCleanupCommand(config *job.Config) *cobra.Command {
+func newCleanupCommand(cfg *config.Config) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cleanup RECIPE...",
 		Short: "Reclaim the consumed outputs upstream of a recipe",
@@ -19,18 +20,18 @@ recipe in the tree that reads it is complete; a receipt takes its place. Without
   scrubber cleanup US_footprint-spine-2026 --config scrubber.yaml --admin US-NC-BRU --direct-inputs --auto-purge`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			setting := config.Lookup("cleanup.recipe")
+			setting := cfg.Lookup("cleanup.recipe")
 			setting.Changed = setting.Value.(pflag.SliceValue).Replace(args) == nil
-			return runStages(cmd, config, job.CleanupStage)
+			return runStages(cmd, cfg, job.CleanupStage)
 		},
 	}
-	cmd.Flags().AddFlagSet(config.Flags(job.RecipesFlags))
-	cmd.Flags().AddFlagSet(config.Flags(job.CleanupFlags))
-	cmd.Flags().AddFlag(config.Lookup("exclude"))
+	cmd.Flags().AddFlagSet(cfg.Flags(config.RecipesFlags))
+	cmd.Flags().AddFlagSet(cfg.Flags(config.CleanupFlags))
+	cmd.Flags().AddFlag(cfg.Lookup("exclude"))
 	return cmd
 }
 
-func newCompactCommand(config *job.Config) *cobra.Command {
+func newCompactCommand(cfg *config.Config) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compact",
 		Short: "Classify every file of a data root, and delete the kinds that you choose",
@@ -39,17 +40,17 @@ func newCompactCommand(config *job.Config) *cobra.Command {
 		Example: `  scrubber compact --root /data --recipes src/openplaces/recipes
   scrubber compact --root s3://lab/places --recipes src/openplaces/recipes --delete consumed,heap --auto-purge`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runStages(cmd, config, job.CompactStage) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return runStages(cmd, cfg, job.CompactStage) },
 	}
-	cmd.Flags().AddFlagSet(config.Flags(job.RecipesFlags))
-	cmd.Flags().AddFlagSet(config.Flags(job.CompactFlags))
-	cmd.Flags().AddFlag(config.Lookup("exclude"))
+	cmd.Flags().AddFlagSet(cfg.Flags(config.RecipesFlags))
+	cmd.Flags().AddFlagSet(cfg.Flags(config.CompactFlags))
+	cmd.Flags().AddFlag(cfg.Lookup("exclude"))
 	return cmd
 }
 
 // offerForce gives apply one flag for the cluster guards of both recipe stages.
-func offerForce(cmd *cobra.Command, config *job.Config) {
-	cmd.Flags().BoolFunc("force", config.Lookup("cleanup.force").Usage, func(value string) error {
-		return errors.Join(config.Fill("cleanup.force", value), config.Fill("compact.force", value))
+func offerForce(cmd *cobra.Command, cfg *config.Config) {
+	cmd.Flags().BoolFunc("force", cfg.Lookup("cleanup.force").Usage, func(value string) error {
+		return errors.Join(cfg.Fill("cleanup.force", value), cfg.Fill("compact.force", value))
 	})
 }

@@ -7,12 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"scrubber/internal/config"
 	"scrubber/internal/demo"
 	"scrubber/job"
 	"scrubber/report"
 )
 
-func newDemoCommand(config *job.Config) *cobra.Command {
+func newDemoCommand(cfg *config.Config) *cobra.Command {
 	var serve bool
 	cmd := &cobra.Command{
 		Use:   "demo",
@@ -23,10 +24,10 @@ and runs the real job on it: a dry run, then a purge that publishes its report. 
   scrubber demo --serve`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := showDemo(cmd, config); err != nil || !serve {
+			if err := showDemo(cmd, cfg); err != nil || !serve {
 				return err
 			}
-			return serveDemo(cmd, narration(cmd, config))
+			return serveDemo(cmd, narration(cmd, cfg))
 		},
 	}
 	cmd.Flags().BoolVar(&serve, "serve", false, "then keep the sandbox up, and print commands to try on it")
@@ -34,14 +35,14 @@ and runs the real job on it: a dry run, then a purge that publishes its report. 
 }
 
 // narration keeps stdout to one document under --json.
-func narration(cmd *cobra.Command, config *job.Config) io.Writer {
-	if config.JSON {
+func narration(cmd *cobra.Command, cfg *config.Config) io.Writer {
+	if cfg.JSON {
 		return cmd.ErrOrStderr()
 	}
 	return cmd.OutOrStdout()
 }
 
-func showDemo(cmd *cobra.Command, config *job.Config) error {
+func showDemo(cmd *cobra.Command, cfg *config.Config) error {
 	site, err := demo.Start(cmd.Context())
 	if err != nil {
 		return err
@@ -50,7 +51,7 @@ func showDemo(cmd *cobra.Command, config *job.Config) error {
 	if err := site.Enter(); err != nil {
 		return err
 	}
-	story := narration(cmd, config)
+	story := narration(cmd, cfg)
 
 	fmt.Fprint(story, "== 1. A dry run says what would go, and why (shown here for the datasets)\n$ scrubber run\n\n")
 	dryRun, err := runOnSandbox(cmd, [][2]string{{"out", site.Dir}})
@@ -64,8 +65,8 @@ func showDemo(cmd *cobra.Command, config *job.Config) error {
 	}
 
 	fmt.Fprint(story, "\n== 2. The purge checks each finding again, deletes, and publishes its report\n$ scrubber run --auto-purge --publish\n\n")
-	purge, err := runOnSandbox(cmd, [][2]string{{"out", config.Out}, {"auto-purge", "true"}, {"publish", "true"}})
-	if err := conclude(cmd, config, purge, err); err != nil {
+	purge, err := runOnSandbox(cmd, [][2]string{{"out", cfg.Out}, {"auto-purge", "true"}, {"publish", "true"}})
+	if err := conclude(cmd, cfg, purge, err); err != nil {
 		return err
 	}
 
@@ -79,16 +80,16 @@ func showDemo(cmd *cobra.Command, config *job.Config) error {
 }
 
 func runOnSandbox(cmd *cobra.Command, settings [][2]string) (*job.Result, error) {
-	config := job.NewConfig()
+	cfg := config.New()
 	for _, setting := range settings {
-		if err := config.Fill(setting[0], setting[1]); err != nil {
+		if err := cfg.Fill(setting[0], setting[1]); err != nil {
 			return nil, err
 		}
 	}
-	if err := config.Load(); err != nil {
+	if err := cfg.Load(); err != nil {
 		return nil, err
 	}
-	return job.Run(cmd.Context(), job.Request{Command: "run", Version: buildVersion(), Config: config})
+	return job.Run(cmd.Context(), job.Request{Command: "run", Version: buildVersion(), Config: cfg})
 }
 
 // serveDemo lays the archive anew, so that there is something left to find.

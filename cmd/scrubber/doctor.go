@@ -8,11 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"scrubber/job"
+	"scrubber/internal/config"
+	"scrubber/internal/doctor"
 	"scrubber/report"
 )
 
-func newDoctorCommand(config *job.Config) *cobra.Command {
+func newDoctorCommand(cfg *config.Config) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the settings, the permissions, the bucket and GRQ",
@@ -22,22 +23,22 @@ What only a purge needs is a warning; with --auto-purge it is a failure.`,
 		Example: `  scrubber doctor --bucket my-archive --grq-url http://grq:9200 --datasets datasets.json
   scrubber doctor --config scrubber.yaml --auto-purge --json`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd, config) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd, cfg) },
 	}
-	cmd.Flags().AddFlagSet(config.Flags(job.DatasetsFlags))
+	cmd.Flags().AddFlagSet(cfg.Flags(config.DatasetsFlags))
 	return cmd
 }
 
-func runDoctor(cmd *cobra.Command, config *job.Config) error {
+func runDoctor(cmd *cobra.Command, cfg *config.Config) error {
 	out := cmd.OutOrStdout()
-	var checks []job.Check
-	tally := map[job.Health]int{}
-	job.Doctor(cmd.Context(), newRequest(cmd, config), func(check job.Check) {
+	var checks []doctor.Check
+	tally := map[doctor.Health]int{}
+	doctor.Run(cmd.Context(), newRequest(cmd, cfg), func(check doctor.Check) {
 		if cmd.Context().Err() != nil {
 			return // a check that was cut short says nothing about its server
 		}
 		checks = append(checks, check)
-		if tally[check.Health]++; !config.JSON {
+		if tally[check.Health]++; !cfg.JSON {
 			printCheck(out, check)
 		}
 	})
@@ -45,27 +46,27 @@ func runDoctor(cmd *cobra.Command, config *job.Config) error {
 	err := cmd.Context().Err()
 	switch {
 	case err != nil:
-	case config.JSON:
+	case cfg.JSON:
 		err = printJSON(out, struct {
-			OK     bool        `json:"ok"`
-			Checks []job.Check `json:"checks"`
-		}{tally[job.Failed] == 0, checks})
+			OK     bool           `json:"ok"`
+			Checks []doctor.Check `json:"checks"`
+		}{tally[doctor.Failed] == 0, checks})
 	default:
-		_, err = fmt.Fprintf(out, "\n%d passed, %d warned, %d failed.\n", tally[job.Passed], tally[job.Warned], tally[job.Failed])
+		_, err = fmt.Fprintf(out, "\n%d passed, %d warned, %d failed.\n", tally[doctor.Passed], tally[doctor.Warned], tally[doctor.Failed])
 	}
 	switch {
-	case err != nil || tally[job.Failed] == 0:
+	case err != nil || tally[doctor.Failed] == 0:
 		return err
-	case slices.ContainsFunc(checks, func(c job.Check) bool { return c.Name == job.SettingsCheck && c.Health == job.Failed }):
+	case slices.ContainsFunc(checks, func(c doctor.Check) bool { return c.Name == doctor.SettingsCheck && c.Health == doctor.Failed }):
 		return exitError(exitUsage)
 	}
 	return exitError(exitFailed)
 }
 
-func printCheck(w io.Writer, check job.Check) {
+func printCheck(w io.Writer, check doctor.Check) {
 	const line = "%-7s  %-20s  %s\n"
 	mark := string(check.Health)
-	if check.Health == job.Failed || check.Health == job.Warned {
+	if check.Health == doctor.Failed || check.Health == doctor.Warned {
 		mark = strings.ToUpper(mark)
 	}
 	fmt.Fprintf(w, line, mark, check.Name, report.Printable(check.Detail))

@@ -10,13 +10,14 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"scrubber/internal/config"
 	"scrubber/internal/datasets"
 	"scrubber/internal/finding"
 	"scrubber/job"
 	"scrubber/report"
 )
 
-func newExplainCommand(config *job.Config) *cobra.Command {
+func newExplainCommand(cfg *config.Config) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain s3://BUCKET/KEY",
 		Short: "Show the evidence and the verdict for one dataset",
@@ -25,18 +26,18 @@ Give it the settings of your runs. The limits on how much may go judge a whole r
 		Example: "  scrubber explain s3://my-archive/datasets/slc/v1.1/2024/06/05/S1A_0042 --grq-url http://grq:9200",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			explanation, err := job.Explain(cmd.Context(), newRequest(cmd, config), args[0])
+			explanation, err := job.Explain(cmd.Context(), newRequest(cmd, cfg), args[0])
 			if err != nil {
 				return err
 			}
-			if config.JSON {
+			if cfg.JSON {
 				return printJSON(cmd.OutOrStdout(), explanation)
 			}
 			_, err = io.WriteString(cmd.OutOrStdout(), describeExplanation(explanation))
 			return err
 		},
 	}
-	cmd.Flags().AddFlagSet(config.Flags(job.DatasetsFlags))
+	cmd.Flags().AddFlagSet(cfg.Flags(config.DatasetsFlags))
 	return cmd
 }
 

@@ -3,10 +3,11 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"scrubber/internal/config"
 	"scrubber/job"
 )
 
-func newIcebergCommand(config *job.Config) *cobra.Command {
+func newIcebergCommand(cfg *config.Config) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "iceberg",
 		Short: "Maintain Iceberg tables: orphan files, manifests, drop",
@@ -16,12 +17,12 @@ For a REST catalog set SCRUBBER_ICEBERG_CATALOG_TOKEN, or SCRUBBER_ICEBERG_CATAL
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.PersistentFlags().AddFlagSet(config.Flags(job.IcebergFlags))
-	cmd.AddCommand(newOrphansCommand(config), newRewriteManifestsCommand(config), newDropCommand(config))
+	cmd.PersistentFlags().AddFlagSet(cfg.Flags(config.IcebergFlags))
+	cmd.AddCommand(newOrphansCommand(cfg), newRewriteManifestsCommand(cfg), newDropCommand(cfg))
 	return cmd
 }
 
-func newOrphansCommand(config *job.Config) *cobra.Command {
+func newOrphansCommand(cfg *config.Config) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "orphans NAMESPACE.TABLE...",
 		Short: "Find the files in a table's location that no metadata names",
@@ -30,14 +31,14 @@ metadata names. With --auto-purge it reloads the metadata and deletes them. NAME
 		Example: `  scrubber iceberg orphans booknest.orders --catalog sqlite:///catalog.db
   scrubber iceberg orphans 'booknest.*' --catalog glue --min-age 7d --auto-purge`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: onTables(config, job.IcebergOrphans, false),
+		RunE: onTables(cfg, job.IcebergOrphans, false),
 	}
-	cmd.Flags().AddFlagSet(config.Flags(job.IcebergOrphanFlags))
-	cmd.Flags().AddFlagSet(config.Flags(job.IcebergSurveyFlags))
+	cmd.Flags().AddFlagSet(cfg.Flags(config.IcebergOrphanFlags))
+	cmd.Flags().AddFlagSet(cfg.Flags(config.IcebergSurveyFlags))
 	return cmd
 }
 
-func newRewriteManifestsCommand(config *job.Config) *cobra.Command {
+func newRewriteManifestsCommand(cfg *config.Config) *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "rewrite-manifests NAMESPACE.TABLE...",
@@ -47,16 +48,16 @@ It deletes nothing, so it needs no --auto-purge. NAMESPACE.* stands for all of a
 		Example: `  scrubber iceberg rewrite-manifests booknest.orders --catalog https://catalog.example.org --dry-run`,
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, tables []string) error {
-			config.AutoPurge = false // It deletes nothing, and only --dry-run decides whether it commits.
-			return onTables(config, job.IcebergRewrite, !dryRun)(cmd, tables)
+			cfg.AutoPurge = false // It deletes nothing, and only --dry-run decides whether it commits.
+			return onTables(cfg, job.IcebergRewrite, !dryRun)(cmd, tables)
 		},
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only say how many manifests there would be")
-	cmd.Flags().AddFlagSet(config.Flags(job.IcebergRewriteFlags))
+	cmd.Flags().AddFlagSet(cfg.Flags(config.IcebergRewriteFlags))
 	return cmd
 }
 
-func newDropCommand(config *job.Config) *cobra.Command {
+func newDropCommand(cfg *config.Config) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "drop NAMESPACE.TABLE",
 		Short: "Drop a table and delete the files that its metadata names",
@@ -64,19 +65,19 @@ func newDropCommand(config *job.Config) *cobra.Command {
 deletes them. Files of other tables, and files that nothing names, stay.`,
 		Example: `  scrubber iceberg drop booknest.scratch --catalog sqlite:///catalog.db --auto-purge`,
 		Args:    cobra.ExactArgs(1),
-		RunE:    onTables(config, job.IcebergDrop, false),
+		RunE:    onTables(cfg, job.IcebergDrop, false),
 	}
-	cmd.Flags().AddFlagSet(config.Flags(job.IcebergDropFlags))
-	cmd.Flags().AddFlagSet(config.Flags(job.IcebergSurveyFlags))
+	cmd.Flags().AddFlagSet(cfg.Flags(config.IcebergDropFlags))
+	cmd.Flags().AddFlagSet(cfg.Flags(config.IcebergSurveyFlags))
 	return cmd
 }
 
-func onTables(config *job.Config, stage job.Stage, rewrite bool) func(*cobra.Command, []string) error {
+func onTables(cfg *config.Config, stage job.Stage, rewrite bool) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, tables []string) error {
-		config.Iceberg.Tables, config.Lookup("iceberg.tables").Changed = tables, true
-		request := newRequest(cmd, config, stage)
+		cfg.Iceberg.Tables, cfg.Lookup("iceberg.tables").Changed = tables, true
+		request := newRequest(cmd, cfg, stage)
 		request.Rewrite = rewrite
 		result, err := job.Run(cmd.Context(), request)
-		return conclude(cmd, config, result, err)
+		return conclude(cmd, cfg, result, err)
 	}
 }

@@ -6,17 +6,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"scrubber/job"
+	"scrubber/internal/config"
+	"scrubber/internal/hysds/worker"
 )
 
-func newJobCommand(config *job.Config) *cobra.Command {
-	worker := &job.Worker{Folder: ".", Config: config}
+func newJobCommand(cfg *config.Config) *cobra.Command {
+	entry := &worker.Worker{Folder: ".", Config: cfg}
 	// Figaro shows _alt_error.txt in place of the exit code.
 	noted := func(err error) error {
 		if err == nil {
 			return nil
 		}
-		return errors.Join(err, worker.Folder.WriteError(err))
+		return errors.Join(err, entry.Folder.WriteError(err))
 	}
 	cmd := &cobra.Command{
 		Use:   "job",
@@ -31,23 +32,23 @@ metadata and in _alt_msg.txt. Any other failure is in _alt_error.txt.`,
 		Args: cobra.NoArgs,
 		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
 			// Parameters go before the config file, which the root command loads.
-			if err := worker.LoadParameters(); err != nil {
+			if err := entry.LoadParameters(); err != nil {
 				return noted(err)
 			}
 			return noted(cmd.Root().PersistentPreRunE(cmd, args))
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			result, err := worker.Run(cmd.Context(), newRequest(cmd, config))
+			result, err := entry.Run(cmd.Context(), newRequest(cmd, cfg))
 			if err != nil {
 				return noted(err)
 			}
 			logFailures(result)
-			if err := printResult(cmd.OutOrStdout(), config, result); err != nil {
+			if err := printResult(cmd.OutOrStdout(), cfg, result); err != nil {
 				slog.Warn("the summary is only in the report", "cause", err)
 			}
 			return nil
 		},
 	}
-	cmd.Flags().AddFlagSet(config.Flags(job.DatasetsFlags))
+	cmd.Flags().AddFlagSet(cfg.Flags(config.DatasetsFlags))
 	return cmd
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"scrubber/job"
+	"scrubber/internal/config"
 	"scrubber/report"
 )
 
@@ -39,14 +39,14 @@ func main() {
 }
 
 func execute(ctx context.Context, args []string) int {
-	config, started := job.NewConfig(), false
-	root := newRootCommand(config)
+	cfg, started := config.New(), false
+	root := newRootCommand(cfg)
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
 			return err
 		}
 		started = true
-		return config.Load()
+		return cfg.Load()
 	}
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
@@ -56,19 +56,19 @@ func execute(ctx context.Context, args []string) int {
 	if code, ok := errors.AsType[exitError](err); ok {
 		return int(code)
 	}
-	for line := range strings.Lines(job.Redact(err.Error())) {
+	for line := range strings.Lines(config.Redact(err.Error())) {
 		fmt.Fprintln(os.Stderr, "scrubber:", report.Printable(strings.TrimSpace(line)))
 	}
 	if !started {
 		fmt.Fprintf(os.Stderr, "See %s --help.\n", cmd.CommandPath())
 	}
-	if !started || errors.As(err, new(job.UsageError)) {
+	if !started || errors.As(err, new(config.UsageError)) {
 		return exitUsage
 	}
 	return exitFailed
 }
 
-func newRootCommand(config *job.Config) *cobra.Command {
+func newRootCommand(cfg *config.Config) *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "scrubber",
@@ -83,24 +83,24 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 a guard refused the p
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.PersistentFlags().AddFlagSet(config.Flags(job.SharedFlags))
+	root.PersistentFlags().AddFlagSet(cfg.Flags(config.SharedFlags))
 	root.AddCommand(
-		newDemoCommand(config),
-		newRunCommand(config),
-		newExplainCommand(config),
-		newApplyCommand(config),
-		newRestoreCommand(config),
-		newScheduleCommand(config),
-		newSubmitCommand(config),
-		newJobCommand(config),
-		newCleanupCommand(config),
-		newCompactCommand(config),
-		newStatusCommand(config),
-		newReceiptCommand(config),
-		newAggregateCommand(config),
-		newIcebergCommand(config),
-		newDoctorCommand(config),
-		newVersionCommand(config),
+		newDemoCommand(cfg),
+		newRunCommand(cfg),
+		newExplainCommand(cfg),
+		newApplyCommand(cfg),
+		newRestoreCommand(cfg),
+		newScheduleCommand(cfg),
+		newSubmitCommand(cfg),
+		newJobCommand(cfg),
+		newCleanupCommand(cfg),
+		newCompactCommand(cfg),
+		newStatusCommand(cfg),
+		newReceiptCommand(cfg),
+		newAggregateCommand(cfg),
+		newIcebergCommand(cfg),
+		newDoctorCommand(cfg),
+		newVersionCommand(cfg),
 	)
 	root.InitDefaultCompletionCmd()
 	addCompletionExamples(root)

@@ -8,13 +8,13 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"scrubber/internal/config"
 	"scrubber/internal/openplaces/retention"
-	"scrubber/job"
 )
 
 const receiptExample = " US_building-nsi-2026 --root /data --recipes src/openplaces/recipes --admin US-NC-BRU"
 
-func newReceiptCommand(config *job.Config) *cobra.Command {
+func newReceiptCommand(cfg *config.Config) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "receipt",
 		Short:   "Show, check or discard the receipts of deleted outputs",
@@ -22,21 +22,21 @@ func newReceiptCommand(config *job.Config) *cobra.Command {
 		Args:    cobra.NoArgs,
 		// Printing the help and exiting 0 would tell a script to skip its work.
 		RunE: func(*cobra.Command, []string) error {
-			return job.Usagef("say what to do: receipt show, check or discard")
+			return config.Usagef("say what to do: receipt show, check or discard")
 		},
 	}
 	cmd.AddCommand(
-		newOutputsCommand(config, &cobra.Command{
+		newOutputsCommand(cfg, &cobra.Command{
 			Use:     "show RECIPE",
 			Short:   "Show an output's receipt; exit 4 if it has none",
 			Example: "  scrubber receipt show" + receiptExample,
 		}, askOfReceipts(describeReceipt, func(s retention.Standing) bool { return s.Receipt == nil })),
-		newOutputsCommand(config, &cobra.Command{
+		newOutputsCommand(cfg, &cobra.Command{
 			Use:     "check RECIPE",
 			Short:   "Exit 0 if a receipt justifies not building an output again, and 4 if not",
 			Example: "  scrubber receipt check" + receiptExample + " || ./ingest.sh",
 		}, askOfReceipts(describeSkip, func(s retention.Standing) bool { return !s.Skip })),
-		newDiscardCommand(config),
+		newDiscardCommand(cfg),
 	)
 	return cmd
 }
@@ -72,9 +72,9 @@ func describeReceipt(s retention.Standing) string {
 	return strings.Join(lines, "\n")
 }
 
-func newDiscardCommand(config *job.Config) *cobra.Command {
+func newDiscardCommand(cfg *config.Config) *cobra.Command {
 	var inputs bool
-	cmd := newOutputsCommand(config, &cobra.Command{
+	cmd := newOutputsCommand(cfg, &cobra.Command{
 		Use:   "discard RECIPE",
 		Short: "Remove an output's receipt, so that it is built again",
 		Long: `Discard removes receipts and never data, so it needs no --auto-purge. It is no error if there is no receipt.

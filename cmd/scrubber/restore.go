@@ -10,12 +10,13 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"scrubber/internal/config"
 	"scrubber/internal/purge"
 	"scrubber/job"
 	"scrubber/report"
 )
 
-func newRestoreCommand(config *job.Config) *cobra.Command {
+func newRestoreCommand(cfg *config.Config) *cobra.Command {
 	return &cobra.Command{
 		Use:   "restore REPORT_DIR|JOURNAL_URL",
 		Short: "Undo a purge on a versioned bucket",
@@ -25,11 +26,11 @@ that has been written again since. A purge that was killed has no report: give i
   scrubber restore s3://my-archive/.scrubber/journals/20270102T030405Z-k3x7q2ma`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			restored, err := job.Restore(cmd.Context(), config, args[0])
+			restored, err := job.Restore(cmd.Context(), cfg, args[0])
 			if err != nil && len(restored) == 0 {
 				return err
 			}
-			if err := errors.Join(err, printRestored(cmd.OutOrStdout(), config, restored)); err != nil {
+			if err := errors.Join(err, printRestored(cmd.OutOrStdout(), cfg, restored)); err != nil {
 				return err
 			}
 			if slices.ContainsFunc(restored, func(r purge.Restored) bool { return r.Failure != "" }) {
@@ -40,8 +41,8 @@ that has been written again since. A purge that was killed has no report: give i
 	}
 }
 
-func printRestored(w io.Writer, config *job.Config, restored []purge.Restored) error {
-	if config.JSON {
+func printRestored(w io.Writer, cfg *config.Config, restored []purge.Restored) error {
+	if cfg.JSON {
 		return printJSON(w, struct {
 			Findings []purge.Restored `json:"findings"`
 		}{restored})

@@ -9,30 +9,31 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"scrubber/internal/config"
 	"scrubber/job"
 	"scrubber/report"
 )
 
 // newRequest describes a command's run. With no stages it does those that the settings ask for.
-func newRequest(cmd *cobra.Command, config *job.Config, stages ...job.Stage) job.Request {
+func newRequest(cmd *cobra.Command, cfg *config.Config, stages ...job.Stage) job.Request {
 	return job.Request{
 		Command: strings.TrimPrefix(cmd.CommandPath(), "scrubber "), Version: buildVersion(),
-		Config: config, Stages: stages, Progress: cmd.ErrOrStderr(),
+		Config: cfg, Stages: stages, Progress: cmd.ErrOrStderr(),
 	}
 }
 
 // runStages is the body of every command that ends in a report.
-func runStages(cmd *cobra.Command, config *job.Config, stages ...job.Stage) error {
-	result, err := job.Run(cmd.Context(), newRequest(cmd, config, stages...))
-	return conclude(cmd, config, result, err)
+func runStages(cmd *cobra.Command, cfg *config.Config, stages ...job.Stage) error {
+	result, err := job.Run(cmd.Context(), newRequest(cmd, cfg, stages...))
+	return conclude(cmd, cfg, result, err)
 }
 
 // conclude prints a result, if there is one, and turns its state into the exit code.
-func conclude(cmd *cobra.Command, config *job.Config, result *job.Result, err error) error {
+func conclude(cmd *cobra.Command, cfg *config.Config, result *job.Result, err error) error {
 	if result == nil {
 		return err
 	}
-	if err := errors.Join(err, printResult(cmd.OutOrStdout(), config, result)); err != nil {
+	if err := errors.Join(err, printResult(cmd.OutOrStdout(), cfg, result)); err != nil {
 		return err
 	}
 	logFailures(result)
@@ -58,8 +59,8 @@ func logFailures(result *job.Result) {
 	}
 }
 
-func printResult(w io.Writer, config *job.Config, result *job.Result) error {
-	if config.JSON {
+func printResult(w io.Writer, cfg *config.Config, result *job.Result) error {
+	if cfg.JSON {
 		return report.JSON(w, result.Run, result.Reports)
 	}
 	return report.Summary(w, result.Run, result.Reports)

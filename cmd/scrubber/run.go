@@ -3,10 +3,10 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"scrubber/job"
+	"scrubber/internal/config"
 )
 
-func newRunCommand(config *job.Config) *cobra.Command {
+func newRunCommand(cfg *config.Config) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Find orphaned datasets, and do every other stage that the config names",
@@ -15,8 +15,8 @@ It then does the recipe and Iceberg stages, if --config names them. Without --au
 		Example: `  scrubber run --bucket my-archive --grq-url http://grq:9200 --datasets datasets.json
   scrubber run --config scrubber.yaml --auto-purge --publish`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runStages(cmd, config) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return runStages(cmd, cfg) },
 	}
-	cmd.Flags().AddFlagSet(config.Flags(job.DatasetsFlags))
+	cmd.Flags().AddFlagSet(cfg.Flags(config.DatasetsFlags))
 	return cmd
 }

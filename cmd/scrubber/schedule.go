@@ -10,15 +10,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"scrubber/internal/config"
+	"scrubber/internal/hysds/worker"
+	"scrubber/internal/schedule"
 	"scrubber/job"
 )
 
 // upcomingRuns is enough to show a mistake in a cron expression.
 const upcomingRuns = 3
 
-type scheduledRun = func(context.Context) (job.Outcome, error)
+type scheduledRun = func(context.Context) (schedule.Outcome, error)
 
-func newScheduleCommand(config *job.Config) *cobra.Command {
+func newScheduleCommand(cfg *config.Config) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "schedule",
 		Short: "Run every day, or on any cron schedule",
@@ -28,71 +31,71 @@ Runs never overlap, and a failed run does not end the schedule. SIGTERM or Ctrl-
   scrubber schedule --config scrubber.yaml --cron "30 1 * * mon-fri" --timezone America/Los_Angeles --submit`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			schedule, err := job.NewSchedule(config.Schedule)
+			times, err := schedule.New(cfg.Schedule)
 			if err != nil {
 				return err
 			}
 			prepare := prepareLocalRun
-			if config.Schedule.Submit {
+			if cfg.Schedule.Submit {
 				prepare = prepareSubmission
 			}
-			run, err := prepare(cmd, config)
+			run, err := prepare(cmd, cfg)
 			if err != nil {
 				return err
 			}
-			stop, err := schedule.Listen(cmd.Context())
+			stop, err := times.Listen(cmd.Context())
 			if err != nil {
 				return err
 			}
 			defer stop()
-			if err := printUpcoming(cmd.OutOrStdout(), config, schedule.Upcoming(upcomingRuns)); err != nil {
+			if err := printUpcoming(cmd.OutOrStdout(), cfg, times.Upcoming(upcomingRuns)); err != nil {
 				return err
 			}
-			schedule.Run(cmd.Context(), run)
+			times.Run(cmd.Context(), run)
 			return nil
 		},
 	}
-	for _, group := range []string{job.ScheduleFlags, job.SubmitFlags, job.DatasetsFlags} {
-		cmd.Flags().AddFlagSet(config.Flags(group))
+	for _, group := range []string{config.ScheduleFlags, config.SubmitFlags, config.DatasetsFlags} {
+		cmd.Flags().AddFlagSet(cfg.Flags(group))
 	}
 	return cmd
 }
 
-func prepareLocalRun(cmd *cobra.Command, config *job.Config) (scheduledRun, error) {
-	if config.Submit.JobType != "" {
+func prepareLocalRun(cmd *cobra.Command, cfg *config.Config) (scheduledRun, error) {
+	if cfg.Submit.JobType != "" {
 		slog.Warn("runs take place here: --job-type has no effect without --submit")
 	}
 	// Without a bucket and a GRQ there is nowhere to publish to.
-	if config.Datasets.Bucket != "" {
-		if err := config.Fill("publish", "true"); err != nil {
+	if cfg.Datasets.Bucket != "" {
+		if err := cfg.Fill("publish", "true"); err != nil {
 			return nil, err
 		}
 	}
-	request := newRequest(cmd, config)
-	return func(ctx context.Context) (job.Outcome, error) {
+	request := newRequest(cmd, cfg)
+	return func(ctx context.Context) (schedule.Outcome, error) {
 		result, err := job.Run(ctx, request)
 		if result == nil {
-			return job.Outcome{}, err
+			return schedule.Outcome{}, err
 		}
 		logFailures(result)
-		return job.Outcome{State: result.State(), Totals: result.Totals()}, errors.Join(err, printResult(cmd.OutOrStdout(), config, result))
+		return schedule.Outcome{State: result.State(), Totals: result.Totals()}, errors.Join(err, printResult(cmd.OutOrStdout(), cfg, result))
 	}, job.CheckSettings(cmd.Context(), request)
 }
 
-func prepareSubmission(cmd *cobra.Command, config *job.Config) (scheduledRun, error) {
-	submitter, err := job.NewSubmitter(config)
-	return func(ctx context.Context) (job.Outcome, error) {
-		jobs, err := submit(ctx, cmd.OutOrStdout(), config, submitter, true)
-		return job.Outcome{State: job.StateOf(jobs)}, err
+func prepareSubmission(cmd *cobra.Command, cfg *config.Config) (scheduledRun, error) {
+	submitter, err := worker.NewSubmitter(cfg)
+	return func(ctx context.Context) (schedule.Outcome, error) {
+		jobs, err := submit(ctx, cmd.OutOrStdout(), cfg, submitter, true)
+		return schedule.Outcome{State: worker.StateOf(jobs)}, err
 	}, err
 }
 
-func printUpcoming(out io.Writer, config *job.Config, times []time.Time) error {
-	if config.JSON {
+func printUpcoming(out io.Writer, cfg *config.Config, times []time.Time) error {
+	if cfg.JSON {
 		return printJSON(out, map[string][]time.Time{"next_runs": times})
 	}
 	kind := "dry runs"
-	if config.AutoPurge {
+	if cfg.AutoPurge {
 		kind = "purges"
 	}
 	_, err := fmt.Fprintf(out, "Next %s:\n", kind)

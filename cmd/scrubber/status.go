@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"scrubber/internal/config"
 	"scrubber/internal/openplaces/retention"
 	"scrubber/job"
 	"scrubber/report"
@@ -29,19 +30,19 @@ type answer[T any] struct {
 type question[T any] func(*cobra.Command, *retention.Root, []retention.Target) (answer[T], error)
 
 // newOutputsCommand completes a command that asks about the outputs of the recipe in its argument.
-func newOutputsCommand[T any](config *job.Config, cmd *cobra.Command, ask question[T]) *cobra.Command {
+func newOutputsCommand[T any](cfg *config.Config, cmd *cobra.Command, ask question[T]) *cobra.Command {
 	cmd.Args = cobra.ExactArgs(1)
-	cmd.Flags().AddFlagSet(config.Flags(job.RecipesFlags))
+	cmd.Flags().AddFlagSet(cfg.Flags(config.RecipesFlags))
 	layer := cmd.Flags().String("layer", "", "ask about the additional layer of this entity `type`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		root, targets, err := job.OpenOutputs(cmd.Context(), newRequest(cmd, config), args[0], *layer)
+		root, targets, err := job.OpenOutputs(cmd.Context(), newRequest(cmd, cfg), args[0], *layer)
 		if err != nil {
 			return err
 		}
 		fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(root.ConfigNote()))
 		given, err := ask(cmd, root, targets)
 		if err == nil {
-			err = given.print(cmd.OutOrStdout(), config.JSON)
+			err = given.print(cmd.OutOrStdout(), cfg.JSON)
 		}
 		if err == nil && given.code != 0 {
 			return given.code
@@ -65,9 +66,9 @@ func (a answer[T]) print(w io.Writer, asJSON bool) error {
 	return err
 }
 
-func newStatusCommand(config *job.Config) *cobra.Command {
+func newStatusCommand(cfg *config.Config) *cobra.Command {
 	var partitions []string
-	cmd := newOutputsCommand(config, &cobra.Command{
+	cmd := newOutputsCommand(cfg, &cobra.Command{
 		Use:   "status RECIPE",
 		Short: "Say whether a recipe's output is complete, consumed or missing, and why",
 		Long: `Status reads Parquet footers and receipts, and changes nothing. A file that is there but fails a check is missing.

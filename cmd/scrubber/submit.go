@@ -9,11 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"scrubber/job"
+	"scrubber/internal/config"
+	"scrubber/internal/hysds/worker"
 	"scrubber/report"
 )
 
-func newSubmitCommand(config *job.Config) *cobra.Command {
+func newSubmitCommand(cfg *config.Config) *cobra.Command {
 	var wait bool
 	cmd := &cobra.Command{
 		Use:   "submit",
@@ -26,25 +27,25 @@ With --wait it follows the jobs, and exits as scrubber run would have.`,
   scrubber submit --config scrubber.yaml --shards 8 --auto-purge`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			submitter, err := job.NewSubmitter(config)
+			submitter, err := worker.NewSubmitter(cfg)
 			if err != nil {
 				return err
 			}
-			jobs, err := submit(cmd.Context(), cmd.OutOrStdout(), config, submitter, wait)
+			jobs, err := submit(cmd.Context(), cmd.OutOrStdout(), cfg, submitter, wait)
 			if err != nil || !wait {
 				return err
 			}
-			return exitFor(job.StateOf(jobs))
+			return exitFor(worker.StateOf(jobs))
 		},
 	}
 	cmd.Flags().BoolVar(&wait, "wait", false, "follow the jobs until they end")
-	cmd.Flags().AddFlagSet(config.Flags(job.SubmitFlags))
-	cmd.Flags().AddFlagSet(config.Flags(job.DatasetsFlags))
+	cmd.Flags().AddFlagSet(cfg.Flags(config.SubmitFlags))
+	cmd.Flags().AddFlagSet(cfg.Flags(config.DatasetsFlags))
 	return cmd
 }
 
 // submit prints the jobs that Mozart took, whatever goes wrong afterwards.
-func submit(ctx context.Context, out io.Writer, config *job.Config, submitter *job.Submitter, wait bool) ([]job.Submitted, error) {
+func submit(ctx context.Context, out io.Writer, cfg *config.Config, submitter *worker.Submitter, wait bool) ([]worker.Submitted, error) {
 	jobs, err := submitter.Submit(ctx)
 	if len(jobs) == 0 {
 		return nil, err
@@ -52,8 +53,8 @@ func submit(ctx context.Context, out io.Writer, config *job.Config, submitter *j
 	if err == nil && wait {
 		err = submitter.Wait(ctx, jobs)
 	}
-	if config.JSON {
-		return jobs, errors.Join(err, printJSON(out, map[string][]job.Submitted{"jobs": jobs}))
+	if cfg.JSON {
+		return jobs, errors.Join(err, printJSON(out, map[string][]worker.Submitted{"jobs": jobs}))
 	}
 	var text strings.Builder
 	for _, one := range jobs {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"scrubber/job"
+	"scrubber/internal/config"
 )
 
 // version is set by the linker in release builds.
@@ -20,7 +20,7 @@ func buildVersion() string {
 	return version
 }
 
-func newVersionCommand(config *job.Config) *cobra.Command {
+func newVersionCommand(cfg *config.Config) *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version",
@@ -32,7 +32,7 @@ func newVersionCommand(config *job.Config) *cobra.Command {
 				Go       string `json:"go"`
 				Platform string `json:"platform"`
 			}{buildVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-			if config.JSON {
+			if cfg.JSON {
 				return printJSON(cmd.OutOrStdout(), build)
 			}
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "scrubber", build.Version, build.Go, build.Platform)

@@ -1,5 +1,5 @@
-// Package job wires the surveyors, the purge and the report into one run.
-package job
+// Package config reads the settings from flags, variables and the config file.
+package config
 
 import (
 	"fmt"
@@ -22,15 +22,15 @@ type Config struct {
 	LeaseWait  time.Duration
 	TrashFor   time.Duration
 
-	Datasets  DatasetsConfig
-	Recipes   RecipesConfig
-	Cleanup   CleanupConfig
-	Compact   CompactConfig
-	Aggregate AggregateConfig
-	Iceberg   IcebergConfig
-	Publish   PublishConfig
-	Submit    SubmitConfig
-	Schedule  ScheduleConfig
+	Datasets  Datasets
+	Recipes   Recipes
+	Cleanup   Cleanup
+	Compact   Compact
+	Aggregate Aggregate
+	Iceberg   Iceberg
+	Publish   Publish
+	Submit    Submit
+	Schedule  Schedule
 
 	sections []section
 }
@@ -47,8 +47,8 @@ const (
 	DatasetsFlags = "datasets"
 )
 
-// NewConfig returns the defaults.
-func NewConfig() *Config {
+// New returns the defaults.
+func New() *Config {
 	c := &Config{}
 	c.defineShared(c.addSection(SharedFlags, ""))
 	c.Datasets.define(c.addSection(DatasetsFlags, ""))
@@ -114,6 +114,12 @@ func has(flag *pflag.Flag, t trait) bool {
 	_, found := flag.Annotations[string(t)]
 	return found
 }
+
+// IsSecret reports whether a setting must be neither recorded nor sent on.
+func IsSecret(flag *pflag.Flag) bool { return has(flag, secret) }
+
+// IsPerRun reports whether apply leaves a setting of the reviewed run behind.
+func IsPerRun(flag *pflag.Flag) bool { return has(flag, perRun) }
 
 // UsageError is a mistake in the command line or the settings. Nothing has been changed.
 type UsageError struct{ error }

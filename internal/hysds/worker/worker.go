@@ -1,4 +1,5 @@
-package job
+// Package worker runs the scrubber as a HySDS job, and submits that job to Mozart.
+package worker
 
 import (
 	"context"
@@ -12,8 +13,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"scrubber/internal/config"
 	"scrubber/internal/finding"
 	"scrubber/internal/hysds"
+	"scrubber/job"
 	"scrubber/report"
 )
 
@@ -23,7 +26,7 @@ const statePrefix = "state: "
 // Worker is a run as a HySDS job.
 type Worker struct {
 	Folder hysds.JobFolder
-	Config *Config
+	Config *config.Config
 
 	// isPart is true of a job for some types or one shard, which has siblings.
 	isPart bool
@@ -31,13 +34,13 @@ type Worker struct {
 
 // Run does the job, and stops in time for the worker to publish. A worker publishes only what a successful job leaves,
 // so Run fails only if there is no report. Otherwise the outcome is in the report and in _alt_msg.txt.
-func (w *Worker) Run(ctx context.Context, request Request) (*Result, error) {
+func (w *Worker) Run(ctx context.Context, request job.Request) (*job.Result, error) {
 	if err := w.loadCluster(); err != nil {
-		return nil, AsUsage(err)
+		return nil, config.AsUsage(err)
 	}
 	deadline, err := w.Folder.Deadline(time.Now())
 	if err != nil {
-		return nil, AsUsage(err)
+		return nil, config.AsUsage(err)
 	}
 	if !deadline.IsZero() {
 		var cancel context.CancelFunc
@@ -45,10 +48,10 @@ func (w *Worker) Run(ctx context.Context, request Request) (*Result, error) {
 		defer cancel()
 	}
 	if w.isPart {
-		request.Stages = []Stage{datasetsStage}
+		request.Stages = []job.Stage{job.DatasetsStage}
 	}
 
-	result, err := Run(ctx, request)
+	result, err := job.Run(ctx, request)
 	if result == nil || len(result.Reports) == 0 {
 		return nil, err
 	}
@@ -58,7 +61,7 @@ func (w *Worker) Run(ctx context.Context, request Request) (*Result, error) {
 	return result, nil
 }
 
-func (w *Worker) leaveMessage(result *Result, failure error, outOfTime bool) error {
+func (w *Worker) leaveMessage(result *job.Result, failure error, outOfTime bool) error {
 	state := result.State()
 	var lines, notes []string
 	if failure != nil {

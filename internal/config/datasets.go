@@ -1,4 +1,4 @@
-package job
+package config
 
 import (
 	"strings"
@@ -11,8 +11,8 @@ import (
 	"scrubber/internal/hysds"
 )
 
-// DatasetsConfig is the settings of the HySDS survey.
-type DatasetsConfig struct {
+// Datasets is the settings of the HySDS survey.
+type Datasets struct {
 	Bucket    string
 	File      string
 	Types     []string
@@ -33,11 +33,11 @@ type DatasetsConfig struct {
 	ShardRun    string
 	ShardBounds []string
 
-	// entries stand in for File in apply: the reviewed run's file may be gone.
-	entries []hysds.Entry
+	// Entries stand in for File in apply: the reviewed run's file may be gone.
+	Entries []hysds.Entry
 }
 
-func (d *DatasetsConfig) define(flags *pflag.FlagSet) {
+func (d *Datasets) define(flags *pflag.FlagSet) {
 	flags.StringVar(&d.Bucket, "bucket", "", "`name` of the bucket that holds the datasets")
 	flags.StringVar(&d.File, "datasets", "", "HySDS's datasets.json `file` (default layout: datasets/{type}/{version}/{year}/{month}/{day}/{id})")
 	flags.Var(newNames(&d.Types), "dataset-type", "scan only this `type`; may be repeated")
@@ -76,13 +76,13 @@ func (d *DatasetsConfig) define(flags *pflag.FlagSet) {
 }
 
 // BucketName is the bucket, also where it was given as s3://NAME.
-func (d *DatasetsConfig) BucketName() string {
+func (d *Datasets) BucketName() string {
 	return strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(d.Bucket), "s3://"), "/")
 }
 
 // Layout reads the datasets.json, if there is one.
-func (d *DatasetsConfig) Layout() (*hysds.Layout, error) {
-	entries := d.entries
+func (d *Datasets) Layout() (*hysds.Layout, error) {
+	entries := d.Entries
 	if d.File != "" {
 		var err error
 		if entries, err = hysds.ReadDatasets(d.File); err != nil {
@@ -95,12 +95,12 @@ func (d *DatasetsConfig) Layout() (*hysds.Layout, error) {
 	return hysds.NewLayout(entries, d.BucketName()), nil
 }
 
-// surveyOptions checks the settings that need no server.
-func (c *Config) surveyOptions() (datasets.Options, error) {
+// SurveyOptions checks the settings that need no server.
+func (c *Config) SurveyOptions() (datasets.Options, error) {
 	d := &c.Datasets
 	options := datasets.Options{
-		BucketName: d.BucketName(), Types: trimmed(d.Types), Prefix: d.Prefix, Exclude: d.Exclude,
-		Purging: c.AutoPurge, MinAge: d.MinAge, AllowRecent: d.AllowRecent, IgnoreIndices: trimmed(d.IgnoreIndices), Limits: d.Limits,
+		BucketName: d.BucketName(), Types: Trimmed(d.Types), Prefix: d.Prefix, Exclude: d.Exclude,
+		Purging: c.AutoPurge, MinAge: d.MinAge, AllowRecent: d.AllowRecent, IgnoreIndices: Trimmed(d.IgnoreIndices), Limits: d.Limits,
 	}
 	switch {
 	case options.BucketName == "":
@@ -132,8 +132,8 @@ func (c *Config) surveyOptions() (datasets.Options, error) {
 	return options, AsUsage(err)
 }
 
-// trimmed lets a list be written "a, b".
-func trimmed(list []string) []string {
+// Trimmed lets a list be written "a, b".
+func Trimmed(list []string) []string {
 	var items []string
 	for _, item := range list {
 		if item = strings.TrimSpace(item); item != "" {

@@ -1,4 +1,5 @@
-package job
+// Package schedule starts runs at the times of a cron expression, and serves their metrics.
+package schedule
 
 import (
 	"context"
@@ -10,33 +11,10 @@ import (
 	_ "time/tzdata" // The static binary may run where there is no zone database.
 
 	"github.com/robfig/cron/v3"
-	"github.com/spf13/pflag"
 
+	"scrubber/internal/config"
 	"scrubber/report"
 )
-
-// ScheduleFlags is the group of settings for running on a schedule.
-const ScheduleFlags = "schedule"
-
-// ScheduleConfig says when to run.
-type ScheduleConfig struct {
-	Cron      string
-	TimeZone  string
-	Listen    string
-	Submit    bool
-	Now       bool
-	TimeLimit time.Duration
-}
-
-func (s *ScheduleConfig) define(flags *pflag.FlagSet) {
-	flags.StringVar(&s.Cron, "cron", "0 3 * * *", "when to run: a cron `expression`, @daily or @every 12h")
-	flags.StringVar(&s.TimeZone, "timezone", "UTC", "time `zone` of --cron, such as America/Los_Angeles or Local")
-	flags.StringVar(&s.Listen, "listen", "", "serve /healthz and /metrics on this `address`, such as :9464")
-	flags.BoolVar(&s.Submit, "submit", false, "send each run to Mozart and wait for it, instead of running here")
-	flags.BoolVar(&s.Now, "now", false, "also run once at the start")
-	flags.Var(newDuration(&s.TimeLimit, 20*time.Hour), "time-limit", "stop a run here that takes longer than this; 0 for never")
-	mark(flags, perRun, "cron", "timezone", "listen", "submit", "now", "time-limit")
-}
 
 // Outcome is how one scheduled run ended.
 type Outcome struct {
@@ -52,7 +30,7 @@ func (o Outcome) succeeded() bool {
 
 // Schedule starts a run at each of its times.
 type Schedule struct {
-	config  ScheduleConfig
+	cfg     config.Schedule
 	times   cron.Schedule
 	zone    *time.Location
 	metrics *metrics
@@ -60,19 +38,19 @@ type Schedule struct {
 
 var cronParser = cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
 
-// NewSchedule checks the settings.
-func NewSchedule(config ScheduleConfig) (*Schedule, error) {
-	s := &Schedule{config: config, metrics: newMetrics()}
+// New checks the settings.
+func New(cfg config.Schedule) (*Schedule, error) {
+	s := &Schedule{cfg: cfg, metrics: newMetrics()}
 	var err error
-	if s.zone, err = time.LoadLocation(strings.TrimSpace(config.TimeZone)); err != nil {
-		return nil, Usagef("--timezone %q is unknown: write a name such as UTC or America/Los_Angeles", config.TimeZone)
+	if s.zone, err = time.LoadLocation(strings.TrimSpace(cfg.TimeZone)); err != nil {
+		return nil, config.Usagef("--timezone %q is unknown: write a name such as UTC or America/Los_Angeles", cfg.TimeZone)
 	}
 	// The parser takes what precedes the first space for a zone, and panics if there is none.
-	if s.times, err = cronParser.Parse(spaced(config.Cron)); err != nil {
-		return nil, Usagef("--cron %q: %w; write MINUTE HOUR DAY MONTH WEEKDAY, such as \"0 3 * * *\"", config.Cron, err)
+	if s.times, err = cronParser.Parse(spaced(cfg.Cron)); err != nil {
+		return nil, config.Usagef("--cron %q: %w; write MINUTE HOUR DAY MONTH WEEKDAY, such as \"0 3 * * *\"", cfg.Cron, err)
 	}
 	if s.after(time.Now()).IsZero() {
-		return nil, Usagef("--cron %q names no time in the next five years", config.Cron)
+		return nil, config.Usagef("--cron %q names no time in the next five years", cfg.Cron)
 	}
 	return s, nil
 }
@@ -99,7 +77,7 @@ func (s *Schedule) Upcoming(count int) []time.Time {
 // Run calls run at each time, until ctx ends and the run under way has returned. A time that passes during a run is skipped.
 func (s *Schedule) Run(ctx context.Context, run func(context.Context) (Outcome, error)) {
 	next := s.after(time.Now())
-	if s.config.Now {
+	if s.cfg.Now {
 		next = time.Now()
 	}
 	for !next.IsZero() {
@@ -136,9 +114,9 @@ func sleepUntil(ctx context.Context, moment time.Time) bool {
 
 func (s *Schedule) once(ctx context.Context, run func(context.Context) (Outcome, error)) {
 	// A job on Mozart has a limit of its own, and to stop waiting for it would let the next run overlap it.
-	if s.config.TimeLimit > 0 && !s.config.Submit {
+	if s.cfg.TimeLimit > 0 && !s.cfg.Submit {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, s.config.TimeLimit)
+		ctx, cancel = context.WithTimeout(ctx, s.cfg.TimeLimit)
 		defer cancel()
 	}
 	started := time.Now()
@@ -146,7 +124,7 @@ func (s *Schedule) once(ctx context.Context, run func(context.Context) (Outcome,
 	s.metrics.running.Set(1)
 	outcome, err := run(ctx)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) && !outcome.succeeded() {
-		err = errors.Join(err, fmt.Errorf("it reached its --time-limit of %s", s.config.TimeLimit))
+		err = errors.Join(err, fmt.Errorf("it reached its --time-limit of %s", s.cfg.TimeLimit))
 	}
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled) && err != nil:
@@ -159,14 +137,4 @@ func (s *Schedule) once(ctx context.Context, run func(context.Context) (Outcome,
 	took := time.Since(started)
 	s.metrics.record(outcome, took)
 	slog.Info("run ended", "state", outcome.State, "took", took.Round(time.Millisecond))
-}
-
-// CheckSettings finds the mistakes that would fail every run, now rather than at night. A server that is down is none of them.
-func CheckSettings(ctx context.Context, request Request) error {
-	_, err := newSession(request).prepare(ctx)
-	if err != nil && !errors.As(err, new(UsageError)) {
-		slog.Warn("a run would fail at present", "cause", err)
-		return nil
-	}
-	return err
 }

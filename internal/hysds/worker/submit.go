@@ -1,4 +1,4 @@
-package job
+package worker
 
 import (
 	"context"
@@ -11,32 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
+	"scrubber/internal/config"
 	"scrubber/internal/datasets"
 	"scrubber/internal/hysds"
+	"scrubber/job"
 )
-
-// SubmitFlags is the group of settings for sending the job to Mozart.
-const SubmitFlags = "submit"
-
-// SubmitConfig says which installed job to run, and where.
-type SubmitConfig struct {
-	JobType  string
-	Queue    string
-	Priority int
-	Tags     []string
-	Shards   int
-}
-
-func (s *SubmitConfig) define(flags *pflag.FlagSet) {
-	flags.StringVar(&s.JobType, "job-type", "", "the installed job's `name`, such as job-scrubber:v1.0.0")
-	flags.StringVar(&s.Queue, "queue", "system-jobs-queue", "`name` of the queue to run the job on")
-	flags.IntVar(&s.Priority, "priority", 0, "the job's priority, a `number` from 0 to 9")
-	flags.StringSliceVar(&s.Tags, "tag", []string{"scrubber"}, "`tag` to find the job by in Figaro; may be repeated")
-	flags.IntVar(&s.Shards, "shards", 1, "split the bucket's keys over this `number` of jobs; needs --grq-url")
-	mark(flags, perRun, "job-type", "queue", "priority", "tag", "shards")
-}
 
 // submittedSettings go to the job, each as the parameter of that name in job-spec.json. How to connect is the worker's business.
 var submittedSettings = []string{
@@ -49,62 +28,62 @@ func parameterOf(setting string) string { return strings.ReplaceAll(setting, "-"
 
 // Submitter sends the configured run to Mozart.
 type Submitter struct {
-	config *Config
+	cfg    *config.Config
 	mozart *hysds.Mozart
 }
 
 // NewSubmitter checks the settings, so that a mistake shows now rather than on a worker. It sends no request.
-func NewSubmitter(config *Config) (*Submitter, error) {
-	d, s := &config.Datasets, &config.Submit
+func NewSubmitter(cfg *config.Config) (*Submitter, error) {
+	d, s := &cfg.Datasets, &cfg.Submit
 	switch {
 	case d.MozartURL == "":
-		return nil, Usagef("--mozart-url is missing: give the URL of Mozart, such as https://mozart:8888")
+		return nil, config.Usagef("--mozart-url is missing: give the URL of Mozart, such as https://mozart:8888")
 	case !strings.HasPrefix(s.JobType, "job-") || !strings.Contains(s.JobType, ":"):
-		return nil, Usagef("--job-type must name the installed job and its version, such as job-scrubber:v1.0.0")
+		return nil, config.Usagef("--job-type must name the installed job and its version, such as job-scrubber:v1.0.0")
 	case s.Priority < 0 || s.Priority > 9:
-		return nil, Usagef("--priority must be from 0 to 9")
+		return nil, config.Usagef("--priority must be from 0 to 9")
 	case s.Shards < 1 || s.Shards > datasets.MaxShards:
-		return nil, Usagef("--shards must be from 1 to %d", datasets.MaxShards)
+		return nil, config.Usagef("--shards must be from 1 to %d", datasets.MaxShards)
 	case s.Shards > 1 && d.Shard != "":
-		return nil, Usagef("--shards works out every --shard: give only one of them")
+		return nil, config.Usagef("--shards works out every --shard: give only one of them")
 	case s.Shards > 1 && len(d.GRQ.URLs) == 0:
-		return nil, Usagef("--shards needs --grq-url: GRQ's documents tell where to split the keys")
+		return nil, config.Usagef("--shards needs --grq-url: GRQ's documents tell where to split the keys")
 	case d.Inventory != "" && !strings.HasPrefix(d.Inventory, "s3://"):
-		return nil, Usagef("--inventory must be an s3:// URL: the worker cannot read a file of this machine")
+		return nil, config.Usagef("--inventory must be an s3:// URL: the worker cannot read a file of this machine")
 	}
-	if err := config.checkForWorker(); err != nil {
+	if err := checkForWorker(cfg); err != nil {
 		return nil, err
 	}
-	config.warnOfUnsent()
+	warnOfUnsent(cfg)
 	mozart, err := hysds.NewMozart(d.MozartURL, d.GRQ.CAFile, d.GRQ.SkipVerify)
-	return &Submitter{config, mozart}, AsUsage(err)
+	return &Submitter{cfg, mozart}, config.AsUsage(err)
 }
 
-func (c *Config) warnOfUnsent() {
+func warnOfUnsent(c *config.Config) {
 	for _, own := range []string{"datasets", "s3-endpoint", "s3-profile"} {
 		if c.Lookup(own).Changed {
 			slog.Warn("this setting is not sent to Mozart: the worker uses its own", "setting", own)
 		}
 	}
-	for _, stage := range stages {
-		if stage.Name != datasetsStage.Name && stage.Configured(c) {
+	for _, stage := range job.ConfiguredStages(c) {
+		if stage.Name != job.DatasetsStage.Name {
 			slog.Warn("this stage is not sent to Mozart: use scrubber run for it", "stage", stage.Name)
 		}
 	}
 }
 
 // checkForWorker checks the survey's settings, but for those that need the worker's files.
-func (c *Config) checkForWorker() error {
+func checkForWorker(c *config.Config) error {
 	trial := *c
 	trial.Datasets.GRQ.URLs = []string{"the worker's"}
 	if c.Datasets.File == "" {
 		trial.Datasets.Types, trial.Datasets.Prefix = nil, ""
 	}
-	options, err := trial.surveyOptions()
+	options, err := trial.SurveyOptions()
 	if err == nil {
 		_, err = datasets.New(options)
 	}
-	return AsUsage(err)
+	return config.AsUsage(err)
 }
 
 // Submit queues the jobs of one run. With an error it returns those that Mozart took before.
@@ -113,13 +92,13 @@ func (s *Submitter) Submit(ctx context.Context) (jobs []Submitted, err error) {
 	if err != nil {
 		return nil, err
 	}
-	config := s.config.Submit
+	cfg := s.cfg.Submit
 	for _, part := range parts {
-		name := "scrubber-" + s.config.Datasets.BucketName() + part.suffix
+		name := "scrubber-" + s.cfg.Datasets.BucketName() + part.suffix
 		params := s.parameters()
 		maps.Copy(params, part.params)
 		id, err := s.mozart.Submit(ctx, hysds.Submission{
-			Type: config.JobType, Queue: config.Queue, Name: name, Priority: config.Priority, Tags: trimmed(config.Tags), Params: params,
+			Type: cfg.JobType, Queue: cfg.Queue, Name: name, Priority: cfg.Priority, Tags: config.Trimmed(cfg.Tags), Params: params,
 		})
 		if err != nil {
 			return jobs, fmt.Errorf("job %d of %d: %w", len(jobs)+1, len(parts), err)
@@ -132,11 +111,11 @@ func (s *Submitter) Submit(ctx context.Context) (jobs []Submitted, err error) {
 func (s *Submitter) parameters() map[string][]string {
 	params := map[string][]string{}
 	for _, setting := range submittedSettings {
-		if flag := s.config.Lookup(setting); flag.Changed {
-			params[parameterOf(setting)] = Values(flag)
+		if flag := s.cfg.Lookup(setting); flag.Changed {
+			params[parameterOf(setting)] = config.Values(flag)
 		}
 	}
-	params["auto_purge"] = []string{strconv.FormatBool(s.config.AutoPurge)}
+	params["auto_purge"] = []string{strconv.FormatBool(s.cfg.AutoPurge)}
 	return params
 }
 
@@ -147,9 +126,9 @@ type part struct {
 }
 
 func (s *Submitter) split(ctx context.Context) (parts []part, err error) {
-	d, shards := &s.config.Datasets, s.config.Submit.Shards
+	d, shards := &s.cfg.Datasets, s.cfg.Submit.Shards
 	if shards > 1 {
-		bounds, err := ShardBounds(ctx, s.config, shards)
+		bounds, err := job.ShardBounds(ctx, s.cfg, shards)
 		if err != nil {
 			return nil, err
 		}
@@ -162,7 +141,7 @@ func (s *Submitter) split(ctx context.Context) (parts []part, err error) {
 		return parts, nil
 	}
 
-	types := slices.Compact(slices.Sorted(slices.Values(trimmed(d.Types))))
+	types := slices.Compact(slices.Sorted(slices.Values(config.Trimmed(d.Types))))
 	// A cap is for the whole run, and a job for each type would multiply it.
 	if len(types) == 0 || d.Limits.MaxDatasets > 0 || d.Limits.MaxBytes > 0 {
 		return []part{{}}, nil

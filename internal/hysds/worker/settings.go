@@ -1,4 +1,4 @@
-package job
+package worker
 
 import (
 	"encoding/json"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"scrubber/internal/config"
 	"scrubber/internal/hysds"
 )
 
@@ -21,10 +22,10 @@ import (
 func (w *Worker) LoadParameters() error {
 	context, err := w.Folder.Context()
 	if errors.Is(err, fs.ErrNotExist) {
-		return Usagef("there is no _context.json here: scrubber job is for HySDS's workers; use scrubber run, or scrubber submit")
+		return config.Usagef("there is no _context.json here: scrubber job is for HySDS's workers; use scrubber run, or scrubber submit")
 	}
 	if err != nil {
-		return AsUsage(err)
+		return config.AsUsage(err)
 	}
 	given := map[*pflag.Flag]string{}
 	for _, name := range slices.Sorted(maps.Keys(context)) {
@@ -33,15 +34,15 @@ func (w *Worker) LoadParameters() error {
 			continue
 		}
 		if other, twice := given[flag]; twice {
-			return Usagef("_context.json: %s and %s are one parameter: keep one", other, name)
+			return config.Usagef("_context.json: %s and %s are one parameter: keep one", other, name)
 		}
 		given[flag] = name
 		if err := w.fillParameter(context, name, flag); err != nil {
-			return Usagef("_context.json: %w", err)
+			return config.Usagef("_context.json: %w", err)
 		}
 	}
 	if err := w.fillMode(context); err != nil {
-		return Usagef("_context.json: %w", err)
+		return config.Usagef("_context.json: %w", err)
 	}
 	w.isPart = w.Config.Lookup("dataset-type").Changed || w.Config.Datasets.Shard != ""
 	return nil
@@ -52,7 +53,7 @@ func (w *Worker) fillParameter(context hysds.JobContext, name string, flag *pfla
 	if err != nil || len(values) == 0 {
 		return err
 	}
-	if has(flag, secret) || slices.ContainsFunc(values, func(value string) bool { return Redact(value) != value }) {
+	if config.IsSecret(flag) || slices.ContainsFunc(values, func(value string) bool { return config.Redact(value) != value }) {
 		return fmt.Errorf("%s holds a secret, and HySDS publishes a job's parameters with its report: use ~/.netrc-os", name)
 	}
 	if _, isList := flag.Value.(pflag.SliceValue); isList && len(values) == 1 && flag.Name != "shard-bounds" {
@@ -70,7 +71,7 @@ func splitFormField(text string) []string {
 	if json.Unmarshal([]byte(text), &items) != nil {
 		items = strings.Split(text, "\n")
 	}
-	return trimmed(items)
+	return config.Trimmed(items)
 }
 
 // fillMode reads the Python job's parameter. It leaves auto-purge set, so that no config file turns a submitted dry run into a purge.

@@ -1,4 +1,4 @@
-package job
+package config
 
 import (
 	"os"
@@ -18,7 +18,7 @@ import (
 
 func configFrom(t *testing.T, text string) (*Config, error) {
 	t.Helper()
-	c := NewConfig()
+	c := New()
 	c.File = filepath.Join(t.TempDir(), "scrubber.yaml")
 	require.NoError(t, os.WriteFile(c.File, []byte(text), 0o600))
 	return c, c.Load()
@@ -34,7 +34,7 @@ func TestConfig_FlagsBeatVariablesBeatTheFile(t *testing.T) {
 	t.Setenv("SCRUBBER_AUTO_PURGE", "False")
 	t.Setenv("SCRUBBER_EXCLUDE", "{x,y}\nz")
 
-	c := NewConfig()
+	c := New()
 	require.NoError(t, c.Flags(DatasetsFlags).Parse([]string{"--bucket", "flag", "--exclude", "flag"}))
 	require.NoError(t, c.Load())
 	assert.Equal(t, "flag", c.Datasets.Bucket)
@@ -90,11 +90,11 @@ func TestConfig_NamesWhatIsWrong(t *testing.T) {
 func FuzzConfig(f *testing.F) {
 	f.Add("bucket: &a b\nprefix: *a\nexclude: [x, *a]\ncompact:\n  delete: heap\n---\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		c := NewConfig()
+		c := New()
 		if c.loadYAML([]byte(text)) != nil {
 			return
 		}
-		for _, setting := range c.settings() {
+		for _, setting := range c.Settings() {
 			require.NotNil(t, c.Lookup(setting.Name))
 			require.NotContains(t, setting.Name, "password")
 		}
@@ -103,13 +103,12 @@ func FuzzConfig(f *testing.F) {
 
 func TestConfig_TheCommentedExampleHasEverySetting(t *testing.T) {
 	testenv.Isolate(t)
-	example, err := os.ReadFile("../docs/scrubber.yaml")
+	example, err := os.ReadFile("../../docs/scrubber.yaml")
 	require.NoError(t, err)
 	c, err := configFrom(t, string(example))
 	require.NoError(t, err)
-	for _, stage := range stages {
-		assert.Equal(t, stage.Name == datasetsStage.Name, stage.Configured(c), stage.Name)
-	}
+	assert.NotEmpty(t, c.Datasets.Bucket)
+	assert.False(t, c.AnySet(CleanupFlags) || c.AnySet(CompactFlags) || c.AnySet(IcebergFlags) || len(c.Iceberg.Tables) > 0, "it asks for no other stage")
 
 	c, err = configFrom(t, regexp.MustCompile(`(?m)^# ( *[a-z0-9-]+: )`).ReplaceAllString(string(example), "$1"))
 	require.NoError(t, err)

@@ -1,4 +1,5 @@
-package job
+// Package doctor tries what a run needs, and gives each failure with its fix.
+package doctor
 
 import (
 	"context"
@@ -6,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"scrubber/internal/datasets"
+	"scrubber/internal/config"
+	"scrubber/job"
 )
 
 // checkTimeout bounds the checks of one server, so that one that hangs does not hide the others.
@@ -23,7 +25,7 @@ const (
 	Skipped Health = "skipped"
 )
 
-// Check is one thing that Doctor tried.
+// Check is one thing that Run tried.
 type Check struct {
 	Name   string `json:"name"`
 	Health Health `json:"status"`
@@ -35,16 +37,16 @@ type Check struct {
 const SettingsCheck = "settings"
 
 type doctor struct {
-	*Session
-	surveyor *datasets.Surveyor
-	tell     func(Check)
+	*job.Setup
+	Config *config.Config
+	tell   func(Check)
 }
 
-// Doctor tries what a run with these settings needs, and tells of each check as it ends.
+// Run tries what a run with these settings needs, and tells of each check as it ends.
 // It writes and deletes only a key of its own under .scrubber/.
-func Doctor(ctx context.Context, request Request, tell func(Check)) {
-	d := &doctor{Session: newSession(request), tell: tell}
-	if !d.checkSettings(ctx) {
+func Run(ctx context.Context, request job.Request, tell func(Check)) {
+	d := &doctor{Config: request.Config, tell: tell}
+	if !d.checkSettings(ctx, request) {
 		return
 	}
 	listed := d.checkBucket(ctx)
@@ -55,18 +57,16 @@ func Doctor(ctx context.Context, request Request, tell func(Check)) {
 	} else {
 		d.tell(Check{Name: acquaintanceCheck, Health: Skipped, Detail: "it needs both the bucket and GRQ"})
 	}
-	if listed && d.publisher != nil {
+	if listed && d.LocateReport != nil {
 		d.checkReportLocation(ctx)
 	}
 }
 
 // checkSettings reports whether there is a bucket and a GRQ to go on with.
-func (d *doctor) checkSettings(ctx context.Context) bool {
-	_, err := d.prepare(ctx)
-	if err == nil && datasetsStage.Configured(d.Config) {
-		d.Config.Datasets.Shard = "" // a shard's survey would write its claim
-		d.surveyor, err = d.newSurveyor(ctx)
-	}
+func (d *doctor) checkSettings(ctx context.Context, request job.Request) bool {
+	d.Config.Datasets.Shard = "" // a shard's survey would write its claim
+	var err error
+	d.Setup, err = job.Prepare(ctx, request)
 	if err != nil {
 		d.tell(Check{SettingsCheck, Failed, err.Error(), "correct the setting, and run doctor again"})
 		return false
@@ -76,11 +76,11 @@ func (d *doctor) checkSettings(ctx context.Context) bool {
 		names = append(names, stage.Name)
 	}
 	d.pass(SettingsCheck, "a run would do: %s; reports go to %s", strings.Join(names, ", "), d.Config.Out)
-	if d.surveyor == nil {
+	if d.Surveyor == nil {
 		d.tell(Check{Name: "bucket and GRQ", Health: Skipped, Detail: "the settings name neither"})
 		return false
 	}
-	for _, doubt := range d.surveyor.Layout.Doubts {
+	for _, doubt := range d.Surveyor.Layout.Doubts {
 		d.tell(Check{"layout", Warned, doubt.String(), "correct the entry in " + d.Config.Datasets.File})
 	}
 	return true

@@ -1,4 +1,4 @@
-package job
+package config
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/spf13/pflag"
 	"github.com/xhit/go-str2duration/v2"
 )
 
@@ -69,3 +70,27 @@ func (s *share) Set(text string) error {
 func (s *share) String() string { return humanize.Ftoa(100*float64(*s)) + "%" }
 
 func (*share) Type() string { return "share" }
+
+// names is a list flag that rejects a blank value. An unset shell variable must not widen a purge to everything.
+type names struct {
+	pflag.SliceValue
+	list pflag.Value
+}
+
+func newNames(target *[]string) names {
+	var flags pflag.FlagSet
+	flags.StringSliceVar(target, "names", *target, "")
+	list := flags.Lookup("names").Value
+	return names{list.(pflag.SliceValue), list}
+}
+
+func (n names) Set(text string) error {
+	if strings.Trim(text, ", ") == "" {
+		return errors.New("it is empty: give a value, or leave the flag out")
+	}
+	return n.list.Set(text)
+}
+
+func (n names) String() string { return strings.Join(n.GetSlice(), ",") }
+
+func (names) Type() string { return "names" }

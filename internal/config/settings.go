@@ -1,4 +1,4 @@
-package job
+package config
 
 import (
 	"regexp"
@@ -9,8 +9,8 @@ import (
 	"scrubber/report"
 )
 
-// settings returns, without secrets, what was set, and the defaults of the groups that are in use.
-func (c *Config) settings() []report.Setting {
+// Settings returns, without secrets, what was set, and the defaults of the groups that are in use.
+func (c *Config) Settings() []report.Setting {
 	var settings []report.Setting
 	inUse := map[*pflag.Flag]bool{}
 	for _, s := range c.sections {

@@ -1,4 +1,4 @@
-package job
+package schedule
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"scrubber/internal/config"
 	"scrubber/report"
 )
 
@@ -75,12 +76,12 @@ func (m *metrics) record(outcome Outcome, took time.Duration) {
 
 // Listen serves /healthz and /metrics, if the settings ask for it, until stop is called.
 func (s *Schedule) Listen(ctx context.Context) (stop func(), err error) {
-	if s.config.Listen == "" {
+	if s.cfg.Listen == "" {
 		return func() {}, nil
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.config.Listen)
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.cfg.Listen)
 	if err != nil {
-		return nil, Usagef("--listen: %w; write a free address, such as :9464", err)
+		return nil, config.Usagef("--listen: %w; write a free address, such as :9464", err)
 	}
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))

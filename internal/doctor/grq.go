@@ -1,4 +1,4 @@
-package job
+package doctor
 
 import (
 	"context"
@@ -18,7 +18,7 @@ const (
 func (d *doctor) checkGRQ(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	indices, err := d.surveyor.GRQ.Resolve(ctx)
+	indices, err := d.Surveyor.GRQ.Resolve(ctx)
 	if err != nil {
 		d.tell(Check{"GRQ", Failed, err.Error(),
 			"check --grq-url, --grq-index, --grq-ca and the credentials, which need the cluster privilege monitor"})
@@ -32,7 +32,7 @@ func (d *doctor) checkGRQ(ctx context.Context) bool {
 		switch {
 		case index.Problem == "":
 			open = append(open, index.Name)
-		case slices.Contains(d.surveyor.IgnoreIndices, index.Name):
+		case slices.Contains(d.Surveyor.IgnoreIndices, index.Name):
 			d.tell(Check{"GRQ health", Warned, problem + ", and --unsafe-ignore-index lets a purge go ahead", "open or repair it"})
 		default:
 			d.tell(Check{"GRQ health", Failed, problem + ", and a purge is refused", "open or repair it, or pass --unsafe-ignore-index " + index.Name})
@@ -44,7 +44,7 @@ func (d *doctor) checkGRQ(ctx context.Context) bool {
 	if len(open) == 0 {
 		return false
 	}
-	if _, err := d.surveyor.GRQ.Lookup(ctx, open, []string{probeID}); err != nil {
+	if _, err := d.Surveyor.GRQ.Lookup(ctx, open, []string{probeID}); err != nil {
 		d.tell(Check{"GRQ lookup", Failed, err.Error(), "give the credentials the privilege read on every index of --grq-index"})
 		return false
 	}
@@ -53,12 +53,12 @@ func (d *doctor) checkGRQ(ctx context.Context) bool {
 }
 
 func (d *doctor) checkMozart(ctx context.Context) {
-	if d.surveyor.Mozart == nil {
+	if d.Surveyor.Mozart == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	if _, err := d.surveyor.Mozart.Status(ctx, probeID); err != nil {
+	if _, err := d.Surveyor.Mozart.Status(ctx, probeID); err != nil {
 		d.tell(Check{"Mozart", Failed, err.Error(), "check --mozart-url, its credentials and --grq-ca"})
 		return
 	}
@@ -67,13 +67,13 @@ func (d *doctor) checkMozart(ctx context.Context) {
 
 func (d *doctor) checkAcquaintance(ctx context.Context) {
 	const refused = ", so a purge is refused"
-	known, err := d.surveyor.Acquaintance(ctx)
+	known, err := d.Surveyor.Acquaintance(ctx)
 	switch {
 	case err != nil:
 		d.tell(Check{acquaintanceCheck, Failed, err.Error(), "let the credentials search every index of --grq-index, and list and read the datasets' folders"})
 	case known.Backs:
-		d.pass(acquaintanceCheck, "its documents back datasets in %s", d.surveyor.Bucket.URL())
-	case known.Example != "" && d.surveyor.Layout.Place(known.Example+"/").Location == nil:
+		d.pass(acquaintanceCheck, "its documents back datasets in %s", d.Surveyor.Bucket.URL())
+	case known.Example != "" && d.Surveyor.Layout.Place(known.Example+"/").Location == nil:
 		d.tell(Check{acquaintanceCheck, Failed, fmt.Sprintf("documents name keys such as %s, which fit no location of the layout", known.Example),
 			"give the deployment's datasets.json with --datasets"})
 	case known.Empty:
@@ -82,7 +82,7 @@ func (d *doctor) checkAcquaintance(ctx context.Context) {
 		d.tell(Check{acquaintanceCheck, Failed, fmt.Sprintf("documents name datasets such as %s, but none of those is here%s", known.Example, refused),
 			"check --s3-endpoint: this may be another store's bucket of the same name"})
 	default:
-		d.tell(Check{acquaintanceCheck, Failed, "no document backs anything in " + d.surveyor.Bucket.URL() + refused,
+		d.tell(Check{acquaintanceCheck, Failed, "no document backs anything in " + d.Surveyor.Bucket.URL() + refused,
 			"check that --grq-url and --grq-index are those of the cluster that publishes to --bucket"})
 	}
 }

@@ -1,4 +1,4 @@
-package job
+package config
 
 import (
 	"slices"
@@ -17,8 +17,8 @@ const (
 	icebergRunSettings  = "iceberg-run"
 )
 
-// IcebergConfig is the settings of the Iceberg stages.
-type IcebergConfig struct {
+// Iceberg is the settings of the Iceberg stages.
+type Iceberg struct {
 	Catalog    iceberg.Catalog
 	Options    iceberg.Options
 	TargetSize int64
@@ -28,7 +28,7 @@ type IcebergConfig struct {
 	Stages []string
 }
 
-func (i *IcebergConfig) define(c *Config) {
+func (i *Iceberg) define(c *Config) {
 	const section = "iceberg"
 	flags := c.addSection(IcebergFlags, section)
 	flags.StringVar(&i.Catalog.URI, "catalog", "", "sqlite:///FILE, the `URL` of a REST catalog, or glue")
@@ -64,16 +64,16 @@ func (i *IcebergConfig) define(c *Config) {
 // catalogURI marks the setting whose SQLite path is relative to the config file.
 const catalogURI trait = "catalog-uri"
 
-// asksFor reports whether `scrubber run` does a stage. A list with a mistake asks for all, so that check gets to see it.
-func (i *IcebergConfig) asksFor(stage string) bool {
-	listed := trimmed(i.Stages)
+// AsksFor reports whether `scrubber run` does a stage. A list with a mistake asks for all, so that Check gets to see it.
+func (i *Iceberg) AsksFor(stage string) bool {
+	listed := Trimmed(i.Stages)
 	return (i.Catalog.URI != "" || len(i.Tables) > 0) && (len(listed) == 0 || slices.Contains(listed, commandOf(stage)) || i.checkStages() != nil)
 }
 
 func commandOf(stage string) string { return strings.TrimPrefix(stage, "iceberg ") }
 
-func (i *IcebergConfig) checkStages() error {
-	for _, stage := range trimmed(i.Stages) {
+func (i *Iceberg) checkStages() error {
+	for _, stage := range Trimmed(i.Stages) {
 		if stage != commandOf(iceberg.StageOrphans) && stage != commandOf(iceberg.StageRewrite) {
 			return Usagef("iceberg.stages cannot hold %q: a run does orphans and rewrite-manifests", stage)
 		}
@@ -81,15 +81,15 @@ func (i *IcebergConfig) checkStages() error {
 	return nil
 }
 
-// check returns the names of the tables.
-func (i *IcebergConfig) check() ([]iceberg.Name, error) {
+// Check returns the names of the tables.
+func (i *Iceberg) Check() ([]iceberg.Name, error) {
 	// The report records this, for an apply that runs in another folder.
 	i.Catalog.URI = iceberg.AnchorURI("", strings.TrimSpace(i.Catalog.URI))
 	if err := i.Catalog.Check(); err != nil {
 		return nil, AsUsage(err)
 	}
 	var names []iceberg.Name
-	for _, text := range trimmed(i.Tables) {
+	for _, text := range Trimmed(i.Tables) {
 		name, err := iceberg.ParseName(text)
 		if err != nil {
 			return nil, AsUsage(err)
@@ -100,16 +100,4 @@ func (i *IcebergConfig) check() ([]iceberg.Name, error) {
 		return nil, Usagef("iceberg.tables is missing: list NAMESPACE.TABLE or NAMESPACE.* for what to maintain")
 	}
 	return names, i.checkStages()
-}
-
-// icebergOptions lets the top-level --exclude and --min-age of run and apply keep Iceberg's files too. They never keep fewer.
-func (s *Session) icebergOptions() iceberg.Options {
-	c := s.Config
-	options := c.Iceberg.Options
-	options.Ignored, options.Exclude = trimmed(options.Ignored), slices.Concat(options.Exclude, c.Datasets.Exclude)
-	onlyForDatasets := c.Lookup("iceberg.min-age").Changed && (s.review == nil || c.Datasets.Bucket != "")
-	if c.Lookup("min-age").Changed && !onlyForDatasets {
-		options.MinAge = max(options.MinAge, c.Datasets.MinAge)
-	}
-	return options
 }

@@ -1,4 +1,4 @@
-package job
+package doctor
 
 import (
 	"cmp"
@@ -43,7 +43,7 @@ type bucketProbe struct {
 func (d *doctor) checkBucket(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	bucket, err := store.OpenS3(ctx, d.Connection, d.surveyor.BucketName, "")
+	bucket, err := store.OpenS3(ctx, d.Connection, d.Surveyor.BucketName, "")
 	var source, region string
 	if err == nil {
 		source, region, err = bucket.Identity(ctx)
@@ -52,7 +52,7 @@ func (d *doctor) checkBucket(ctx context.Context) bool {
 		d.tell(Check{"bucket", Failed, err.Error(), "check --bucket, --s3-endpoint and the AWS credentials"})
 		return false
 	}
-	d.surveyor.Bucket = bucket
+	d.Surveyor.Bucket = bucket
 	p := bucketProbe{d, bucket, probeFolder + strings.ToLower(rand.Text())}
 
 	// Only a reply with a body tells wrong credentials from a missing permission.
@@ -87,7 +87,7 @@ const (
 
 // need tells whether a permission is there.
 func (p bucketProbe) need(name string, lacking Health, err error, needed permission) bool {
-	arn := "arn:aws:s3:::" + p.surveyor.BucketName
+	arn := "arn:aws:s3:::" + p.Surveyor.BucketName
 	tried, resource := "the bucket", arn
 	if needed.on != onBucket {
 		tried, resource = store.Housekeeping, arn+"/"+store.Housekeeping+"*"
@@ -117,7 +117,7 @@ func s3Code(err error) string {
 
 // list begins to list each folder that a run lists.
 func (p bucketProbe) list(ctx context.Context) error {
-	for _, folder := range append(p.surveyor.Scope(), s3scan.Range{Prefix: store.Housekeeping}) {
+	for _, folder := range append(p.Surveyor.Scope(), s3scan.Range{Prefix: store.Housekeeping}) {
 		err := p.bucket.List(ctx, folder.Prefix, func([]store.Object) error { return errListed })
 		if err != nil && !errors.Is(err, errListed) {
 			return err
@@ -232,7 +232,7 @@ func (d *doctor) checkReportLocation(ctx context.Context) {
 	const name = "report location"
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	location, err := d.publisher.Locate(ctx, nextReportID())
+	location, err := d.LocateReport(ctx)
 	if err == nil {
 		_, err = store.All(ctx, location.Store, location.Folder+"/")
 	}

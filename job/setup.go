@@ -1,0 +1,46 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"scrubber/internal/config"
+	"scrubber/internal/datasets"
+	"scrubber/internal/store"
+	"scrubber/report"
+)
+
+// Setup is what a run with some settings would work with.
+type Setup struct {
+	Stages     []Stage
+	Connection *store.Connection
+	// Surveyor is nil without a datasets stage. It has no bucket yet.
+	Surveyor *datasets.Surveyor
+	// LocateReport, which is nil without --publish, finds where the next report would go.
+	LocateReport func(context.Context) (report.Location, error)
+}
+
+// Prepare checks the settings as a run does before it begins.
+func Prepare(ctx context.Context, request Request) (*Setup, error) {
+	s := newSession(request)
+	_, err := s.prepare(ctx)
+	setup := &Setup{Stages: s.Stages, Connection: s.Connection}
+	if err == nil && DatasetsStage.Configured(s.Config) {
+		setup.Surveyor, err = s.newSurveyor(ctx)
+	}
+	if s.publisher != nil {
+		setup.LocateReport = func(ctx context.Context) (report.Location, error) { return s.publisher.Locate(ctx, nextReportID()) }
+	}
+	return setup, err
+}
+
+// CheckSettings finds the mistakes that would fail every run, now rather than at night. A server that is down is none of them.
+func CheckSettings(ctx context.Context, request Request) error {
+	_, err := Prepare(ctx, request)
+	if err != nil && !errors.As(err, new(config.UsageError)) {
+		slog.Warn("a run would fail at present", "cause", err)
+		return nil
+	}
+	return err
+}
