@@ -31,6 +31,7 @@ auto-purge: false
 # s3-endpoint: http://minio:9000
 # s3-profile: archive
 # grq-index: [grq, grq_*]
+# known-as: [my-old-archive]              # other names of the bucket in GRQ's URLs
 # grq-ca: cluster-ca.pem
 # grq-username: scrubber
 # grq-sigv4: false

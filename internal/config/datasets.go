@@ -19,6 +19,7 @@ type Datasets struct {
 	Prefix    string
 	Exclude   []string
 	Inventory string
+	KnownAs   []string
 
 	GRQ       grq.Config
 	MozartURL string
@@ -54,6 +55,7 @@ func (d *Datasets) define(flags *pflag.FlagSet) {
 	flags.StringVar(&d.GRQ.APIKey, "grq-api-key", "", "")
 	flags.BoolVar(&d.GRQ.SigV4, "grq-sigv4", false, "sign requests to GRQ with AWS credentials")
 	flags.StringVar(&d.GRQ.Region, "grq-region", "", "AWS `region` for --grq-sigv4")
+	flags.StringSliceVar(&d.KnownAs, "known-as", nil, "another `name` of the bucket in GRQ's URLs: an old bucket, an access point, a CDN's host; may be repeated")
 	flags.StringVar(&d.MozartURL, "mozart-url", "", "`URL` of Mozart; a dataset whose job is queued or running is kept")
 
 	d.Limits.MaxShare = 0.1
@@ -99,7 +101,7 @@ func (d *Datasets) Layout() (*hysds.Layout, error) {
 func (c *Config) SurveyOptions() (datasets.Options, error) {
 	d := &c.Datasets
 	options := datasets.Options{
-		BucketName: d.BucketName(), Types: Trimmed(d.Types), Prefix: d.Prefix, Exclude: d.Exclude,
+		BucketName: d.BucketName(), KnownAs: Trimmed(d.KnownAs), Types: Trimmed(d.Types), Prefix: d.Prefix, Exclude: d.Exclude,
 		Purging: c.AutoPurge, MinAge: d.MinAge, AllowRecent: d.AllowRecent, IgnoreIndices: Trimmed(d.IgnoreIndices), Limits: d.Limits,
 	}
 	switch {

@@ -35,7 +35,9 @@ const (
 // Options are the operator's choices.
 type Options struct {
 	BucketName string
-	Layout     *hysds.Layout
+	// KnownAs are other names that the documents' URLs have for the bucket.
+	KnownAs []string
+	Layout  *hysds.Layout
 	// Types is empty for all types.
 	Types []string
 	// Prefix is a folder to keep to.

@@ -19,7 +19,7 @@ import (
 
 // submittedSettings go to the job, each as the parameter of that name in job-spec.json. How to connect is the worker's business.
 var submittedSettings = []string{
-	"bucket", "dataset-type", "auto-purge", "prefix", "exclude", "min-age", "inventory", "grq-index",
+	"bucket", "dataset-type", "auto-purge", "prefix", "exclude", "min-age", "inventory", "grq-index", "known-as",
 	"max-delete-share", "max-delete", "max-delete-bytes", "rate", "lease-wait", "trash-for",
 	"unsafe-allow-recent", "unsafe-trust-grq", "unsafe-ignore-index", "shard", "shard-run", "shard-bounds",
 }
