@@ -65,8 +65,7 @@ func (s *Session) prepareRollUp(ctx context.Context, run func(context.Context, a
 	j := aggregate.Job{
 		Store: project.Store, Layout: project.Layout, Table: named.Main(), Units: project.Units,
 		Combined: settings.Combined, MixedAsText: settings.MixedAsText, AllowShare: settings.AllowShare, LockWait: s.Config.LeaseWait,
-		// A review lists originals. It says nothing of the partitions that a replace would drop.
-		AutoPurge: s.Config.AutoPurge, MayNarrow: s.Config.AutoPurge && s.review == nil,
+		AutoPurge: s.Config.AutoPurge,
 	}
 	if settings.Layer != "" {
 		if j.Table, err = named.Layer(settings.Layer); err != nil {

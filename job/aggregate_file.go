@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"scrubber/internal/openplaces/aggregate/group"
 	"scrubber/internal/openplaces/aggregate/table"
 	"scrubber/internal/openplaces/recipe"
+	"scrubber/internal/purge"
 	"scrubber/internal/store"
 )
 
@@ -55,8 +57,22 @@ func AggregateRows(ctx context.Context, request Request, asked RowsRequest) (res
 	if rows.Output, err = s.lookAtTable(ctx, asked.Output); err != nil {
 		return result, err
 	}
-	result, err = rows.Run(ctx)
-	return result, aggregateError(err)
+	overwrite, err := rows.Run(ctx, &result)
+	if overwrite == nil {
+		return result, aggregateError(err)
+	}
+	s.purge(ctx, []purge.Task{*overwrite})
+	switch plan := overwrite.Plan; {
+	case plan.Failure != "":
+		return result, errors.New(plan.Failure)
+	case plan.Interrupted:
+		return result, context.Cause(ctx)
+	case plan.Refused():
+		result.Refusal = plan.Refusals[0]
+	default:
+		result.Journal = plan.Root + "/" + plan.Journals[0]
+	}
+	return result, nil
 }
 
 // readRegistry needs no data root. The tree is optional: it supplies the sources that column names may end in.

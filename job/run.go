@@ -99,6 +99,15 @@ func Run(ctx context.Context, request Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.purge(ctx, tasks)
+	if _, err := s.do(ctx, work, true); err != nil {
+		return nil, err
+	}
+	return s.finish(ctx)
+}
+
+// purge applies the operator's protections to the tasks of a run, and then carries them out.
+func (s *Session) purge(ctx context.Context, tasks []purge.Task) {
 	options := purge.Options{AutoPurge: s.Config.AutoPurge, Rate: s.Config.Rate, LeaseWait: s.Config.LeaseWait, TrashFor: s.Config.TrashFor}
 	for _, task := range tasks {
 		purge.Inspect(ctx, task, options)
@@ -107,10 +116,6 @@ func Run(ctx context.Context, request Request) (*Result, error) {
 	for _, task := range tasks {
 		s.execute(ctx, task, options)
 	}
-	if _, err := s.do(ctx, work, true); err != nil {
-		return nil, err
-	}
-	return s.finish(ctx)
 }
 
 // do runs the stages that delete, or those that do not, and adds their plans to the run.

@@ -93,7 +93,10 @@ Within a group the largest --sort-by comes first, or else the largest geometry.`
 			for _, warning := range result.Warnings {
 				fmt.Fprintln(cmd.ErrOrStderr(), "WARNING:", report.Printable(warning))
 			}
-			return printEither(cmd.OutOrStdout(), cfg, result, describeRows)
+			if err := printEither(cmd.OutOrStdout(), cfg, result, describeRows); err != nil || result.Refusal == "" {
+				return err
+			}
+			return exitError(exitRefused)
 		},
 	}
 	flags := cmd.Flags()
@@ -147,9 +150,16 @@ func printEither[T any](w io.Writer, cfg *config.Config, result T, describe func
 }
 
 func describeRows(text *labelled, result aggregate.RowsResult) {
+	if result.Refusal != "" {
+		text.field("Refused", result.Refusal)
+		return
+	}
 	if result.Output != "" {
 		text.field("Wrote", result.Output)
 		text.field("Rows", humanize.Comma(result.Groups)+", from "+humanize.Comma(result.Rows))
+	}
+	if result.Journal != "" {
+		text.field("Journal", result.Journal)
 	}
 	var columns []string
 	for _, column := range result.Columns {

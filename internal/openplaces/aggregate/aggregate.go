@@ -22,10 +22,11 @@ import (
 	"scrubber/internal/store"
 )
 
-// The names of the two kinds of roll-up in a plan.
+// The names of the commands in a plan.
 const (
 	PartitionsStage = "aggregate partitions"
 	FilesStage      = "aggregate files"
+	RowsStage       = "aggregate rows"
 )
 
 // The classes of a roll-up's findings.
@@ -36,6 +37,8 @@ const (
 	Original finding.Class = "merged"
 	// Superseded is a sidecar beside an output that now holds its geometry itself.
 	Superseded finding.Class = "superseded"
+	// Overwritten is a table that gives way to an output which lacks some of its data.
+	Overwritten finding.Class = "overwritten"
 )
 
 // UsageError is a request that cannot be carried out as it was put. Nothing has been written.
@@ -55,8 +58,8 @@ type Job struct {
 	Units       []recipe.AdminID
 	Combined    bool
 	MixedAsText bool
-	// AutoPurge says that the originals are to be removed. MayNarrow allows replacing an output by one that covers less.
-	AutoPurge, MayNarrow bool
+	// AutoPurge says that the plan will be carried out.
+	AutoPurge bool
 	// AllowShare allows outputs in the share bucket.
 	AllowShare bool
 	// LockWait is how long to wait for the data lock, if not the default.
@@ -88,16 +91,18 @@ type policy struct {
 type rollUp struct {
 	Job
 	policy
-	plan      *finding.Plan
-	originals originals
-	owners    *recipe.Owners
+	plan       *finding.Plan
+	originals  originals
+	overwrites overwrites
+	owners     *recipe.Owners
 }
 
 func (j Job) start(stage string, p policy) *rollUp {
-	return &rollUp{Job: j, policy: p, originals: originals{}, plan: &finding.Plan{Kind: finding.Recipes, Stage: stage, Root: j.Store.URL(), Writes: true}}
+	return &rollUp{Job: j, policy: p, originals: originals{}, overwrites: overwrites{},
+		plan: &finding.Plan{Kind: finding.Recipes, Stage: stage, Root: j.Store.URL(), Writes: true}}
 }
 
-// run writes every output that it can. It returns the removal of the originals, which a failure forbids.
+// run writes every output that it can without loss. It returns the other outputs and the removal of the originals, which a failure forbids.
 func (r *rollUp) run(ctx context.Context, tasks []task) (purge.Task, error) {
 	var units []recipe.AdminID
 	for _, t := range tasks {
@@ -129,7 +134,7 @@ func (r *rollUp) run(ctx context.Context, tasks []task) (purge.Task, error) {
 			f.Keep(finding.Blocked, "another output was refused")
 		}
 	}
-	return purge.Task{Plan: r.plan, Store: r.Store, Surveyor: r.originals, Scope: r.originals.scope(), Lock: r.lock(units...)}, nil
+	return r.overwrites.addTo(purge.Task{Plan: r.plan, Store: r.Store, Surveyor: r.originals, Scope: scopeOf(r.plan), Lock: r.lock(units...)}), nil
 }
 
 func (r *rollUp) lock(units ...recipe.AdminID) dataroot.Lock {
@@ -157,21 +162,35 @@ func (r *rollUp) underLock(ctx context.Context, t task) error {
 		r.plan.Notes = append(r.plan.Notes, "the inputs of "+t.key+" are what is left of those that replaced it, so it keeps all its rows: "+
 			"to narrow it, name them with --partition")
 	}
-	if err := r.checkNarrowing(m); err != nil {
-		return err
+	if lost := lostByReplacing(m); lost != "" {
+		return r.planNarrowing(t, m, lost)
 	}
-	result, err := m.Run(held)
+	result, err := r.write(held, m)
 	if err != nil {
 		return err
 	}
-	r.plan.Warnings = append(r.plan.Warnings, result.Warnings...)
-	if r.AutoPurge {
-		if err := readBack(held, result); err != nil {
-			return err
-		}
-	}
-	r.record(t, m, result)
+	row := r.finding(t.unit, Output, describe(result, len(m.Inputs)), written(m, result.Files))
+	row.Action = finding.Reported
+	r.plan.Findings = append(r.plan.Findings, row)
+	r.doomOriginals(t, m, &result.Files)
 	return nil
+}
+
+func (r *rollUp) write(ctx context.Context, m merge.Merge) (merge.Result, error) {
+	result, err := m.Run(ctx)
+	if err == nil && r.AutoPurge {
+		err = readBack(ctx, result)
+	}
+	if err != nil {
+		return merge.Result{}, err
+	}
+	verb := "wrote "
+	if result.Unchanged {
+		verb = "up to date: "
+	}
+	r.plan.Notes = append(r.plan.Notes, verb+m.Target.Key+": "+describe(result, len(m.Inputs)))
+	r.plan.Warnings = append(r.plan.Warnings, result.Warnings...)
+	return result, nil
 }
 
 func (r *rollUp) open(ctx context.Context, t task) (m merge.Merge, err error) {
@@ -195,31 +214,6 @@ func (r *rollUp) open(ctx context.Context, t task) (m merge.Merge, err error) {
 		})
 	}
 	return m, opening.Wait()
-}
-
-// checkNarrowing refuses to replace a roll-up that may be the only copy of some partitions.
-func (r *rollUp) checkNarrowing(m merge.Merge) error {
-	if !m.Replace || m.Previous == nil || m.Previous.Rows == 0 {
-		return nil
-	}
-	dropped := slices.Clone(m.Previous.Coverage)
-	for _, in := range m.Inputs {
-		dropped = slices.DeleteFunc(dropped, func(partition string) bool { return slices.Contains(in.Partitions(), partition) })
-	}
-	lost := "partitions " + strings.Join(dropped, ", ")
-	if merge.HasUnrecordedRows(m.Previous) {
-		lost = "rows whose partitions it does not record"
-	} else if len(dropped) == 0 {
-		return nil
-	}
-	if bucket, _ := r.Layout.Config.BucketOf(m.Target.Key); bucket.ReportOnly() {
-		return fmt.Errorf("%w to replace %s, which holds %s: nothing in %s is ever deleted, so use --how union", errRefused, m.Target.Name(), lost, bucket)
-	}
-	if !r.MayNarrow {
-		return fmt.Errorf("%w to replace %s, which alone holds %s: use --how union to keep them, or --auto-purge to drop them", errRefused, m.Target.Name(), lost)
-	}
-	r.plan.Warnings = append(r.plan.Warnings, fmt.Sprintf("replacing %s drops %s", m.Target.Name(), lost))
-	return nil
 }
 
 // readBack decodes the output from where it is stored, as the next reader will.

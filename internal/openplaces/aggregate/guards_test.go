@@ -28,7 +28,7 @@ func TestReplace_RerunAfterAnUnfinishedPurgeLosesNothing(t *testing.T) {
 	p.succeeds(p.replace())
 	require.NoError(t, os.Remove(p.path(p.key("202101"))))
 
-	p.AutoPurge, p.MayNarrow = true, true
+	p.AutoPurge = true
 	p.succeeds(p.replace())
 	p.hasOnly(p.key("all"))
 	p.holds(p.key("all"), "v", "1", "2")

@@ -148,12 +148,12 @@ func TestPartitions_Replace(t *testing.T) {
 
 	p.put(p.key("202103"), rows("v:int,_join_id:int", "4,1"))
 	assert.Regexp(t, "alone holds partitions 202101, 202102.*--auto-purge", p.stops(replace("202103")))
-	p.AutoPurge, p.MayNarrow = true, true
+	p.AutoPurge = true
 	p.succeeds(replace("202103")())
 	p.holds(p.key("all"), "v,geometry", "4,-")
 	assert.JSONEq(t, `["202103"]`, p.coverage(p.key("all")))
 
-	p.MayNarrow = false
+	p.AutoPurge = false
 	p.put(p.key("all"), rows("v:int,geometry:square", "5,1"))
 	assert.Contains(t, p.stops(replace()), "does not record")
 }

@@ -9,11 +9,14 @@ import (
 	"slices"
 	"strings"
 
+	"scrubber/internal/finding"
 	"scrubber/internal/openplaces/aggregate/frame"
 	"scrubber/internal/openplaces/aggregate/group"
 	"scrubber/internal/openplaces/aggregate/table"
 	"scrubber/internal/openplaces/dataroot"
 	"scrubber/internal/openplaces/recipe"
+	"scrubber/internal/purge"
+	"scrubber/internal/store"
 )
 
 // rowsKey marks a file as a result of Rows, which a rerun may overwrite. Its value is the version of this mark.
@@ -30,13 +33,13 @@ type Rows struct {
 	SortBy    string
 	// List names the columns that get a list of each group's values as well.
 	List []string
-	// AutoPurge allows overwriting a file that is not an earlier result.
+	// AutoPurge says that the task will be carried out.
 	AutoPurge bool
 }
 
 // RowsResult is what Rows did.
 type RowsResult struct {
-	// Output is empty if no column could be aggregated.
+	// Output is empty if nothing was written.
 	Output string `json:"output,omitempty"`
 	Rows   int64  `json:"rows"`
 	Groups int64  `json:"groups"`
@@ -44,6 +47,10 @@ type RowsResult struct {
 	Columns  []ColumnRule `json:"columns"`
 	LeftOut  []string     `json:"left_out,omitempty"`
 	Warnings []string     `json:"warnings,omitempty"`
+	// Journal is where the purge recorded that the result took the place of another file.
+	Journal string `json:"journal,omitempty"`
+	// Refusal is why that file stays, so that there is no result.
+	Refusal string `json:"refusal,omitempty"`
 }
 
 // ColumnRule says how a column of the result was made.
@@ -52,44 +59,59 @@ type ColumnRule struct {
 	Function group.Function `json:"function"`
 }
 
-// Run writes the result.
-func (r Rows) Run(ctx context.Context) (RowsResult, error) {
+// Run writes the result and fills in its description. If that destroys a file which is no earlier result,
+// it does so only when the purge carries out the task that it returns.
+func (r Rows) Run(ctx context.Context, result *RowsResult) (*purge.Task, error) {
 	input, err := r.Input.Open(ctx)
 	if err != nil {
-		return RowsResult{}, err
+		return nil, err
 	}
-	result := RowsResult{Rows: input.Rows, Columns: []ColumnRule{}}
-	grouping, err := r.grouping(input, &result)
+	*result = RowsResult{Rows: input.Rows, Columns: []ColumnRule{}}
+	grouping, err := r.grouping(input, result)
 	if err != nil {
-		return RowsResult{}, err
+		return nil, err
 	}
 	if len(grouping.Rules) == 0 {
 		result.Warnings = append(result.Warnings, fmt.Sprintf("nothing was written: the registry has a function for no column of %s. Check --registry, or use --list", input.Name()))
-		return result, nil
+		return nil, nil
 	}
-	if err := r.checkOutput(ctx); err != nil {
-		return RowsResult{}, err
+	if err := r.checkOutput(); err != nil {
+		return nil, err
 	}
+	if !r.Output.Exists() || r.outputIsEarlierResult(ctx) {
+		return nil, r.write(ctx, grouping, result)
+	}
+	if !r.AutoPurge {
+		return nil, misuse("--output %s exists, and is not an earlier result: name another file, or pass --auto-purge to overwrite it", r.Output.Name())
+	}
+	row := newFinding(Overwritten, "it is the --output, and no earlier result", []store.Object{r.Output.Main})
+	row.Action = finding.WouldDelete
+	plan := &finding.Plan{Kind: finding.Recipes, Stage: RowsStage, Root: r.Output.Store.URL(), Findings: []finding.Finding{row}}
+	write := overwrites{row.Path: func(held context.Context) error { return r.write(held, grouping, result) }}
+	return new(write.addTo(purge.Task{Plan: plan, Store: r.Output.Store, Surveyor: originals{}, Scope: purge.Spanning([]string{row.Path})})), nil
+}
+
+func (r Rows) write(ctx context.Context, grouping group.Grouping, result *RowsResult) error {
 	r.Output.SweepDrafts()
 	draft, err := grouping.Draft(ctx, r.Output, map[string]string{rowsKey: "1"})
 	if err != nil {
-		return RowsResult{}, err
+		return err
 	}
 	defer draft.Discard()
 	if err := r.Input.Unchanged(ctx); err != nil {
-		return RowsResult{}, err
+		return err
 	}
 	if _, err := draft.Commit(ctx); err != nil {
-		return RowsResult{}, err
+		return err
 	}
 	if draft.NullKeys > 0 {
 		result.Warnings = append(result.Warnings, fmt.Sprintf("%d row(s) have a null key in %s and are dropped", draft.NullKeys, strings.Join(r.By, " or ")))
 	}
 	result.Output, result.Groups = r.Output.Name(), draft.Rows()
-	return result, nil
+	return nil
 }
 
-func (r Rows) checkOutput(ctx context.Context) error {
+func (r Rows) checkOutput() error {
 	// Two paths may lead to one file, so compare what is stored.
 	if r.Input.Main.ETag == r.Output.Main.ETag && strings.EqualFold(path.Base(r.Input.Key), path.Base(r.Output.Key)) {
 		return misuse("--output %s is the input: name another file", r.Output.Name())
@@ -100,13 +122,12 @@ func (r Rows) checkOutput(ctx context.Context) error {
 	if sidecars := r.Output.Sidecars(); len(sidecars) > 0 {
 		return misuse("--output %s has the sidecar %s, whose geometry readers would join to the result: name another file", r.Output.Name(), path.Base(sidecars[0].Key))
 	}
-	if !r.Output.Exists() {
-		return nil
-	}
-	if footer, err := dataroot.ReadFooter(ctx, r.Output.Store, r.Output.Main); r.AutoPurge || err == nil && footer.Value(rowsKey) != "" {
-		return nil
-	}
-	return misuse("--output %s exists, and is not an earlier result: name another file, or pass --auto-purge to overwrite it", r.Output.Name())
+	return nil
+}
+
+func (r Rows) outputIsEarlierResult(ctx context.Context) bool {
+	footer, err := dataroot.ReadFooter(ctx, r.Output.Store, r.Output.Main)
+	return err == nil && footer.Value(rowsKey) != ""
 }
 
 // find takes the name that pandas shows, or the one that is stored.

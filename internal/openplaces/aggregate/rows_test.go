@@ -10,12 +10,13 @@ import (
 	"scrubber/internal/openplaces/aggregate"
 	"scrubber/internal/openplaces/aggregate/group"
 	"scrubber/internal/openplaces/aggregate/table"
+	"scrubber/internal/purge"
 	"scrubber/internal/testenv/tables"
 )
 
 const rowsInput, rowsOutput = "data/in.parquet", "data/out.parquet"
 
-func (p *project) groupRows(request aggregate.Rows, output string) (_ aggregate.RowsResult, err error) {
+func (p *project) groupRows(request aggregate.Rows, output string) (result aggregate.RowsResult, err error) {
 	request.Registry = p.registry
 	if request.By == nil {
 		request.By = []string{"k"}
@@ -24,7 +25,11 @@ func (p *project) groupRows(request aggregate.Rows, output string) (_ aggregate.
 	require.NoError(p, err)
 	request.Output, err = table.Look(p.Context(), p.Store, output)
 	require.NoError(p, err)
-	return request.Run(p.Context())
+	task, err := request.Run(p.Context(), &result)
+	if task != nil {
+		purge.Execute(p.Context(), *task, purge.Options{AutoPurge: true})
+	}
+	return result, err
 }
 
 func TestRows(t *testing.T) {

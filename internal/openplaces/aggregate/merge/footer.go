@@ -33,6 +33,17 @@ func (in Input) fingerprint() string {
 	return strconv.FormatUint(xxh3.HashString(in.ID+"/"+in.Version()), 36)
 }
 
+func (m Merge) fingerprints() string {
+	var all []string
+	for _, input := range m.Inputs {
+		all = append(all, input.fingerprint())
+	}
+	return strings.Join(all, " ")
+}
+
+// Version is a text that changes whenever a file of the output or of an input does.
+func (m Merge) Version() string { return m.Target.Version() + " " + m.fingerprints() }
+
 // Leftovers reports whether the inputs are some, but not all, of the very files that replaced Previous: what an unfinished purge leaves.
 func (m Merge) Leftovers() bool {
 	if m.Previous == nil {
@@ -46,11 +57,7 @@ func (m Merge) Leftovers() bool {
 func (r *run) mark(footer map[string]string) {
 	switch {
 	case r.Replace:
-		var fingerprints []string
-		for _, input := range r.Inputs {
-			fingerprints = append(fingerprints, input.fingerprint())
-		}
-		footer[replacedKey] = strings.Join(fingerprints, " ")
+		footer[replacedKey] = r.fingerprints()
 	case r.Previous != nil:
 		if merged := r.Previous.Footer[replacedKey]; merged != "" {
 			footer[replacedKey] = merged

@@ -42,9 +42,7 @@ type Result struct {
 	Known, Replaced int64
 	// Unchanged says that there was nothing to write.
 	Unchanged bool
-	// Combined says that the main file holds the geometry, so that any sidecar is left over.
-	Combined bool
-	Warnings []string
+	Warnings  []string
 }
 
 // run is a Merge under way.
@@ -71,7 +69,6 @@ func (m Merge) Run(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	r.result.Combined = m.Combined && (r.schema.Has(frame.Geometry) || len(m.Target.Sidecars()) > 0)
 	if output == nil {
 		r.result.Unchanged, r.result.Files, r.result.Rows = true, m.Target, m.Previous.Rows
 		return r.result, nil
