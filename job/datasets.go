@@ -130,7 +130,7 @@ func Explain(ctx context.Context, request Request, url string) (*datasets.Explan
 		bucket, key, _ = strings.Cut(key, "/")
 	}
 	if !isS3 || bucket == "" || key == "" {
-		return nil, config.Usagef("%q is not of the form s3://BUCKET/KEY", config.Redact(url))
+		return nil, config.Usagef("%q is not of the form s3://BUCKET/KEY", url)
 	}
 	d := &request.Config.Datasets
 	d.Bucket, d.Prefix, d.Types, d.Shard = bucket, "", nil, ""

@@ -30,6 +30,9 @@ func (s *Session) openProject(ctx context.Context) (*Project, error) {
 	if project.Config.Root == "" {
 		return nil, config.Usagef("give --root, or set directories.data_root in the openplaces config")
 	}
+	if err := config.RefuseCredentials("the data root", project.Config.Root); err != nil {
+		return nil, err
+	}
 	if project.Store, err = store.Open(ctx, s.Connection, project.Config.Root); err != nil {
 		if strings.HasPrefix(project.Config.Root, "s3://") {
 			return nil, err

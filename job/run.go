@@ -223,6 +223,9 @@ func (s *Session) pointToJournals() (err error) {
 
 func (s *Session) finish(ctx context.Context) (*Result, error) {
 	s.review.keepReviewedRows(s.run.Plans)
+	for _, plan := range s.run.Plans {
+		plan.Warnings = append(s.Config.Warnings(), plan.Warnings...)
+	}
 	s.run.Finished, s.run.Settings = time.Now().UTC(), s.Config.Settings()
 	counts := s.Connection.Requests.Counts()
 	for _, operation := range slices.Sorted(maps.Keys(counts)) {

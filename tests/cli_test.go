@@ -54,7 +54,7 @@ func TestUsage_ExitsWith2AndNamesTheCause(t *testing.T) {
 		valid + "--unsafe-trust-grq slc:2024-6": "YYYY-MM",
 		valid + "--exclude a[":                  "--exclude",
 		valid + "--datasets one.json":           "one.json",
-		valid + "--bucket b/datasets":           "--prefix",
+		"run --bucket b/datasets":               "--prefix",
 		valid + "--prefix=":                     "--prefix is empty",
 		valid + "--dataset-type=":               "empty",
 		valid + "--shard 1/2":                   "--shard-bounds",

@@ -29,7 +29,7 @@ func TestJobLeavesAReportForTheWorkerToPublish(t *testing.T) {
 	reports := publishable(t, sh)
 	require.Len(t, reports, 1)
 	assert.Regexp(t, `^orphaned_datasets_report-\d{14}-slc$`, reports[0])
-	assert.Regexp(t, `^state: findings\nwould_delete: 3, \d+ B\n$`, sh.Read("_alt_msg.txt"))
+	assert.Regexp(t, `^state: findings\nwarnings: see the details\nwould_delete: 3, \d+ B\n$`, sh.Read("_alt_msg.txt"))
 	assert.Contains(t, sh.Read("_alt_msg_details.txt"), "abandoned")
 	assert.NoFileExists(t, filepath.Join(sh.Dir, "_alt_error.txt"))
 	assert.NotContains(t, outcome.String()+sh.Read(reports[0]+"/"+reports[0]+".met.json"), "hunter2")

@@ -215,7 +215,7 @@ func TestAKillLeavesTheFileOrItsReceipt(t *testing.T) {
 				}
 			}
 		})
-		running := p.Start(slices.Concat(strings.Fields(cleanup), p.where, []string{"--s3-endpoint", proxy.URL})...)
+		running := p.Start(slices.Concat(strings.Fields(cleanup), []string{"--recipes", "recipes", "--root", p.bucket.URL(), "--s3-endpoint", proxy.URL})...)
 		started <- running
 		if outcome := running.Wait(); changes.Load() < step {
 			require.Zero(t, outcome.Code, outcome)

@@ -203,6 +203,8 @@ func TestSubmitNamesTheJobsThatItLeavesRunning(t *testing.T) {
 
 func TestSubmitRefusesMistakesBeforeAWorkerWould(t *testing.T) {
 	site := newMozartSite(t)
+	sh := newShell(t)
+	sh.Env = []string{"SCRUBBER_BUCKET=b", "SCRUBBER_MOZART_URL=" + site.url, "SCRUBBER_SUBMIT_JOB_TYPE=" + installedJob}
 	for want, args := range map[string][]string{
 		"--mozart-url is missing": {"--mozart-url", ""},
 		"job-scrubber:v1.0.0":     {"--job-type", "scrubber"},
@@ -213,8 +215,8 @@ func TestSubmitRefusesMistakesBeforeAWorkerWould(t *testing.T) {
 		"unsafe-allow-recent":     {"--min-age", "1h"},
 		"s3:// URL":               {"--inventory", "manifest.json"},
 	} {
-		assert.Contains(t, newShell(t).Expect(2, site.args("submit", append([]string{"--bucket", "b"}, args...)...)...).Stderr, want)
+		assert.Contains(t, sh.Expect(2, append([]string{"submit"}, args...)...).Stderr, want)
 	}
-	assert.Contains(t, newShell(t).Expect(1, site.args("submit", "--bucket", "b", "--job-type", "job-other:v1")...).Stderr, "job-other:v1")
+	assert.Contains(t, sh.Expect(1, "submit", "--job-type", "job-other:v1").Stderr, "job-other:v1")
 	assert.Empty(t, site.mozart.Jobs())
 }

@@ -85,6 +85,7 @@ Within a group the largest --sort-by comes first, or else the largest geometry.`
 		Args:   cobra.MinimumNArgs(1),
 		PreRun: limitHeap,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			logWarnings(cfg)
 			asked.Input, asked.By = args[0], append(asked.By, args[1:]...)
 			result, err := job.AggregateRows(cmd.Context(), newRequest(cmd, cfg), asked)
 			if err != nil {

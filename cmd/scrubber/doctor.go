@@ -19,7 +19,7 @@ func newDoctorCommand(cfg *config.Config) *cobra.Command {
 		Short: "Check the settings, the permissions, the bucket and GRQ",
 		Long: `Doctor tries what a run with the same settings needs, and gives each failure with its fix.
 It writes and deletes only a key of its own under .scrubber/doctor/, and never deletes data.
-What only a purge needs is a warning; with --auto-purge it is a failure.`,
+What only a purge needs is a warning; with --auto-purge, or auto-purge in the settings of a schedule, it is a failure.`,
 		Example: `  scrubber doctor --bucket my-archive --grq-url http://grq:9200 --datasets datasets.json
   scrubber doctor --config scrubber.yaml --auto-purge --json`,
 		Args: cobra.NoArgs,
@@ -33,7 +33,7 @@ func runDoctor(cmd *cobra.Command, cfg *config.Config) error {
 	out := cmd.OutOrStdout()
 	var checks []doctor.Check
 	tally := map[doctor.Health]int{}
-	doctor.Run(cmd.Context(), newRequest(cmd, cfg), func(check doctor.Check) {
+	tell := func(check doctor.Check) {
 		if cmd.Context().Err() != nil {
 			return // a check that was cut short says nothing about its server
 		}
@@ -41,7 +41,12 @@ func runDoctor(cmd *cobra.Command, cfg *config.Config) error {
 		if tally[check.Health]++; !cfg.JSON {
 			printCheck(out, check)
 		}
-	})
+	}
+	// Doctor deletes no data, and the schedule that reads these settings will need to.
+	if cfg.AllowStoredPurge() {
+		tell(doctor.Check{Name: "auto-purge", Health: doctor.Passed, Detail: "scrubber schedule will purge, so what a purge needs must pass; other commands need --auto-purge"})
+	}
+	doctor.Run(cmd.Context(), newRequest(cmd, cfg), tell)
 
 	err := cmd.Context().Err()
 	switch {

@@ -48,7 +48,7 @@ It deletes nothing, so it needs no --auto-purge. NAMESPACE.* stands for all of a
 		Example: `  scrubber iceberg rewrite-manifests booknest.orders --catalog https://catalog.example.org --dry-run`,
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, tables []string) error {
-			cfg.AutoPurge = false // It deletes nothing, and only --dry-run decides whether it commits.
+			cfg.IgnoreAutoPurge() // It deletes nothing, and only --dry-run decides whether it commits.
 			return onTables(cfg, job.IcebergRewrite, !dryRun)(cmd, tables)
 		},
 	}

@@ -17,7 +17,7 @@ func newJobCommand(cfg *config.Config) *cobra.Command {
 		if err == nil {
 			return nil
 		}
-		return errors.Join(err, entry.Folder.WriteError(err))
+		return errors.Join(err, entry.Folder.WriteError(errors.New(config.Redact(err.Error()))))
 	}
 	cmd := &cobra.Command{
 		Use:   "job",

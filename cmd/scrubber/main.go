@@ -42,12 +42,16 @@ func execute(ctx context.Context, args []string) int {
 	cfg, started := config.New(), false
 	root := newRootCommand(cfg)
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+		if cmd.DisableFlagParsing { // the shell asks for completions
+			return nil
+		}
+		if err := errors.Join(cfg.CheckCommandLine(cmd.Flags(), args), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
 			return err
 		}
 		started = true
 		return cfg.Load()
 	}
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return config.WithoutValue(err) })
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -66,6 +70,13 @@ func execute(ctx context.Context, args []string) int {
 		return exitUsage
 	}
 	return exitFailed
+}
+
+// logWarnings is for a command that has no report to hold the warnings about its settings.
+func logWarnings(cfg *config.Config) {
+	for _, warning := range cfg.Warnings() {
+		slog.Warn(warning)
+	}
 }
 
 func newRootCommand(cfg *config.Config) *cobra.Command {

@@ -31,6 +31,7 @@ Runs never overlap, and a failed run does not end the schedule. SIGTERM or Ctrl-
   scrubber schedule --config scrubber.yaml --cron "30 1 * * mon-fri" --timezone America/Los_Angeles --submit`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg.AllowStoredPurge()
 			times, err := schedule.New(cfg.Schedule)
 			if err != nil {
 				return err

@@ -31,6 +31,7 @@ With --wait it follows the jobs, and exits as scrubber run would have.`,
 			if err != nil {
 				return err
 			}
+			logWarnings(cfg)
 			jobs, err := submit(cmd.Context(), cmd.OutOrStdout(), cfg, submitter, wait)
 			if err != nil || !wait {
 				return err

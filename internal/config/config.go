@@ -33,6 +33,8 @@ type Config struct {
 	Schedule  Schedule
 
 	sections []section
+	// purgeWithheld says that the file or a variable has auto-purge on, and that it does not count.
+	purgeWithheld bool
 }
 
 // section is a group of settings. The keys of one with a name stand under that name in the file.
@@ -81,11 +83,12 @@ func (c *Config) defineShared(flags *pflag.FlagSet) {
 	flags.StringVar(&c.Connection.Profile, "s3-profile", "", "AWS `profile` to take credentials from (default $AWS_PROFILE)")
 	flags.StringVar(&c.Out, "out", ".", "`folder` to write the report into")
 	flags.BoolVar(&c.JSON, "json", false, "print the result as JSON")
-	flags.BoolVar(&c.AutoPurge, "auto-purge", false, "really delete; without it nothing is deleted")
+	flags.BoolVar(&c.AutoPurge, "auto-purge", false, "really delete; without it nothing is deleted. In the config file or a variable it holds for schedule only")
 	flags.IntVar(&c.Rate, "rate", 0, "delete at most this `number` of objects a second (default 3500 on S3)")
 	flags.Var(newDuration(&c.LeaseWait, 0), "lease-wait", "wait this long for another purge of the same data to finish")
 	flags.Var(newDuration(&c.TrashFor, 14*24*time.Hour), "trash-for", "keep removed datasets and Iceberg files in the trash this long, unless the bucket is versioned; 0s deletes outright")
 	mark(flags, perRun, "trash-for", "config", "out", "json", "auto-purge", "rate", "lease-wait", "s3-profile")
+	mark(flags, address, "s3-endpoint")
 }
 
 // A trait says how a setting is recorded in a report and taken over by apply.
@@ -100,6 +103,10 @@ const (
 	cumulative trait = "cumulative"
 	// localPath is recorded as an absolute path, unless it is a URL.
 	localPath trait = "local-path"
+	// signsIn is a URL that may hold a user and a password. It is recorded without them.
+	signsIn trait = "signs-in"
+	// address names a bucket or a server and never a key, so any @ in it ends credentials.
+	address trait = "address"
 )
 
 func mark(flags *pflag.FlagSet, t trait, names ...string) {
@@ -117,6 +124,12 @@ func has(flag *pflag.Flag, t trait) bool {
 
 // IsSecret reports whether a setting must be neither recorded nor sent on.
 func IsSecret(flag *pflag.Flag) bool { return has(flag, secret) }
+
+// IsList reports whether a flag takes several values.
+func IsList(flag *pflag.Flag) bool {
+	_, isList := flag.Value.(pflag.SliceValue)
+	return isList
+}
 
 // IsPerRun reports whether apply leaves a setting of the reviewed run behind.
 func IsPerRun(flag *pflag.Flag) bool { return has(flag, perRun) }

@@ -73,6 +73,8 @@ func (d *Datasets) define(flags *pflag.FlagSet) {
 
 	mark(flags, cumulative, "exclude")
 	mark(flags, secret, "grq-password", "grq-api-key")
+	mark(flags, signsIn, "grq-url", "mozart-url")
+	mark(flags, address, "bucket", "known-as")
 	mark(flags, localPath, "datasets", "inventory", "grq-ca")
 	mark(flags, perRun, "datasets", "grq-username")
 }
@@ -108,7 +110,7 @@ func (c *Config) SurveyOptions() (datasets.Options, error) {
 	case options.BucketName == "":
 		return options, Usagef("--bucket is missing: name the bucket that holds the datasets")
 	case strings.Contains(options.BucketName, "/"):
-		return options, Usagef("--bucket %q is more than a bucket's name: give the folder with --prefix", Redact(d.Bucket))
+		return options, Usagef("--bucket %q is more than a bucket's name: give the folder with --prefix", d.Bucket)
 	case c.Lookup("prefix").Changed && strings.TrimSpace(d.Prefix) == "":
 		return options, Usagef("--prefix is empty: give a folder, or leave the flag out to scan everything")
 	case len(d.GRQ.URLs) == 0:

@@ -42,6 +42,7 @@ func (i *Iceberg) define(c *Config) {
 		"take this dropped table's UUID, or metadata files whose names start with this `text`, for dead; may be repeated")
 	mark(flags, secret, "catalog-token", "catalog-credential")
 	mark(flags, catalogURI, "catalog")
+	mark(flags, address, "catalog", "catalog-oauth-url")
 
 	flags = c.addSection(IcebergSurveyFlags, section)
 	flags.StringArrayVar(&i.Options.Exclude, "exclude", nil, "keep files whose key, path in the table or name matches this `glob`; may be repeated")

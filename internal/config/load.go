@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,10 +21,40 @@ import (
 	"scrubber/internal/textfile"
 )
 
-const variablePrefix = "SCRUBBER_"
+const (
+	variablePrefix      = "SCRUBBER_"
+	howSettingsAreNamed = "the settings are named like the flags in --help"
+)
 
 // Load fills in what the command line left open: from the SCRUBBER_ variables, then from the config file.
+// Neither can turn auto-purge on: whoever types a command must see in it that it deletes.
 func (c *Config) Load() error {
+	asked := c.AutoPurge
+	err := c.loadStored()
+	c.AutoPurge, c.purgeWithheld = asked, c.AutoPurge && !asked
+	return err
+}
+
+// AllowStoredPurge lets auto-purge in the file or a variable hold, as it does for a schedule. It reports whether that changed it.
+func (c *Config) AllowStoredPurge() bool {
+	withheld := c.purgeWithheld
+	c.AutoPurge, c.purgeWithheld = c.AutoPurge || withheld, false
+	return withheld
+}
+
+// IgnoreAutoPurge is for a command to which the setting means nothing.
+func (c *Config) IgnoreAutoPurge() { c.AutoPurge, c.purgeWithheld = false, false }
+
+// Warnings tell of settings that do not have the effect that their writer may expect.
+func (c *Config) Warnings() []string {
+	if !c.purgeWithheld {
+		return nil
+	}
+	return []string{"nothing is deleted: auto-purge in the config file or the environment holds for scrubber schedule only. " +
+		"To delete, give the flag --auto-purge, or a HySDS job its parameter auto_purge"}
+}
+
+func (c *Config) loadStored() error {
 	if err := c.loadVariables(); err != nil {
 		return AsUsage(err)
 	}
@@ -67,13 +98,16 @@ func variableOf(name string) string {
 func (c *Config) Fill(name string, values ...string) error {
 	flag := c.Lookup(name)
 	if flag == nil {
-		return fmt.Errorf("there is no setting %q: the settings are named like the flags in --help", name)
+		return fmt.Errorf("there is no setting %q: %s", name, howSettingsAreNamed)
 	}
 	if flag.Changed && !has(flag, cumulative) {
 		return nil
 	}
-	if _, isList := flag.Value.(pflag.SliceValue); len(values) > 1 && !isList {
+	if len(values) > 1 && !IsList(flag) {
 		return fmt.Errorf("%s takes one value, not a list", name)
+	}
+	if err := c.checkForSecrets(name, flag, values...); err != nil {
+		return err
 	}
 	for _, value := range values {
 		if strings.TrimSpace(value) == "" {
@@ -83,7 +117,7 @@ func (c *Config) Fill(name string, values ...string) error {
 			value = strings.ToLower(strings.TrimSpace(value))
 		}
 		if err := flag.Value.Set(value); err != nil {
-			return fmt.Errorf("%s cannot be %q: %w", name, Redact(value), explainSetError(err, flag))
+			return fmt.Errorf("%s cannot be %q: %w", name, value, explainSetError(err, flag))
 		}
 		flag.Changed = true
 	}
@@ -125,12 +159,24 @@ func (c *Config) loadYAML(text []byte) error {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("it is not valid YAML: %w", err)
+			return explainYAMLError(err, text)
 		}
 		if err := c.loadSection("", document.Content[0], seen); err != nil {
 			return err
 		}
 	}
+}
+
+var unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+
+// explainYAMLError rewords the one error of the parser that quotes the file: the text may be a password.
+func explainYAMLError(err error, text []byte) error {
+	anchor := unknownAnchor.FindStringSubmatch(err.Error())
+	if anchor == nil {
+		return fmt.Errorf("it is not valid YAML: %w", err)
+	}
+	before, _, _ := bytes.Cut(text, []byte("*"+anchor[1]))
+	return fmt.Errorf("it is not valid YAML: line %d: put quotes around a value that starts with *", bytes.Count(before, []byte("\n"))+1)
 }
 
 func (c *Config) loadSection(prefix string, node *yaml.Node, seen map[*pflag.Flag]bool) error {
@@ -159,9 +205,15 @@ func (c *Config) hasSection(name string) bool {
 
 func resolved(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
 
+var plainKey = regexp.MustCompile(`^[\w. -]{1,60}$`)
+
 func (c *Config) loadKey(name string, node *yaml.Node, seen map[*pflag.Flag]bool) error {
 	flag := c.Lookup(name)
 	if flag == nil {
+		// A missing space or quote turns a password, or a part of it, into a key.
+		if !plainKey.MatchString(name) || node.Tag == "!!null" {
+			return errors.New("there is no such setting: write key: value, with a space after the colon; " + howSettingsAreNamed)
+		}
 		return c.Fill(name)
 	}
 	if seen[flag] {
@@ -179,6 +231,8 @@ func (c *Config) loadKey(name string, node *yaml.Node, seen map[*pflag.Flag]bool
 		switch item = resolved(item); {
 		case item.Kind != yaml.ScalarNode:
 			return fmt.Errorf("%s takes text or a list of text: put quotes around a value that holds a colon or braces", name)
+		case !strings.HasPrefix(item.Tag, "!!"), item.Anchor != "" && item.Value == "":
+			return fmt.Errorf("%s would lose its value: put quotes around one that starts with ! or &", name)
 		case item.Tag == "!!null":
 		case flag.Value.Type() == "bool" && item.Decode(&truth) == nil: // yes, no, on and off too
 			values = append(values, strconv.FormatBool(truth))

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -25,8 +24,8 @@ func (c *Config) Settings() []report.Setting {
 			return
 		}
 		for i, value := range values {
-			if values[i] = Redact(value); has(flag, localPath) && value != "" {
-				values[i] = pathFrom("", value)
+			if values[i] = withoutCredentials(value); has(flag, localPath) && value != "" {
+				values[i] = pathFrom("", values[i])
 			}
 		}
 		settings = append(settings, report.Setting{Name: name, Values: values})
@@ -41,8 +40,3 @@ func Values(flag *pflag.Flag) []string {
 	}
 	return []string{flag.Value.String()}
 }
-
-var userInfo = regexp.MustCompile(`(?i)(https?://)\S*@`)
-
-// Redact takes the credentials out of the URLs in a text.
-func Redact(value string) string { return userInfo.ReplaceAllString(value, "$1") }

@@ -53,11 +53,11 @@ func (w *Worker) fillParameter(context hysds.JobContext, name string, flag *pfla
 	if err != nil || len(values) == 0 {
 		return err
 	}
-	if config.IsSecret(flag) || slices.ContainsFunc(values, func(value string) bool { return config.Redact(value) != value }) {
-		return fmt.Errorf("%s holds a secret, and HySDS publishes a job's parameters with its report: use ~/.netrc-os", name)
-	}
-	if _, isList := flag.Value.(pflag.SliceValue); isList && len(values) == 1 && flag.Name != "shard-bounds" {
+	if config.IsList(flag) && len(values) == 1 && flag.Name != "shard-bounds" {
 		values = splitFormField(values[0])
+	}
+	if config.IsSecret(flag) || slices.ContainsFunc(values, config.HoldsCredentials) {
+		return fmt.Errorf("%s holds a secret, and HySDS publishes a job's parameters with its report: use the worker's ~/.netrc-os and ~/.aws", name)
 	}
 	if strings.HasPrefix(flag.Value.Type(), "int") {
 		values[0] = strings.TrimSuffix(values[0], ".0") // Tosca's number, passed on as text.
@@ -74,18 +74,21 @@ func splitFormField(text string) []string {
 	return config.Trimmed(items)
 }
 
-// fillMode reads the Python job's parameter. It leaves auto-purge set, so that no config file turns a submitted dry run into a purge.
+// fillMode reads the Python job's parameter.
 func (w *Worker) fillMode(context hysds.JobContext) error {
 	values, err := context.Values("mode")
 	if err != nil {
 		return err
 	}
 	mode := strings.ToUpper(strings.TrimSpace(strings.Join(values, ",")))
-	if mode != "" && mode != "PRETEND" && mode != "PERMANENT" {
+	if mode == "" {
+		return nil
+	}
+	if mode != "PRETEND" && mode != "PERMANENT" {
 		return fmt.Errorf("mode cannot be %q: write PRETEND or PERMANENT", mode)
 	}
 	purges := mode == "PERMANENT"
-	if mode != "" && w.Config.Lookup("auto-purge").Changed && w.Config.AutoPurge != purges {
+	if w.Config.Lookup("auto-purge").Changed && w.Config.AutoPurge != purges {
 		return fmt.Errorf("mode %s contradicts auto_purge %t: give only one of them", mode, w.Config.AutoPurge)
 	}
 	return w.Config.Fill("auto-purge", strconv.FormatBool(purges))

@@ -1,0 +1,196 @@
+package tests
+
+import (
+	"encoding/json"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"scrubber/internal/sandbox"
+	"scrubber/internal/testenv/tables"
+)
+
+const withheldPurge = "give the flag --auto-purge"
+
+// addSettings appends lines to an operator's scrubber.yaml.
+func (s *shell) addSettings(lines string) { s.Write("scrubber.yaml", s.Read("scrubber.yaml")+lines) }
+
+// lastMetadata returns the folder, the warnings and the settings of the newest report.
+func lastMetadata(t *testing.T, sh *shell) (id string, met struct{ Warnings, Settings []string }) {
+	t.Helper()
+	id = slices.Max(publishable(t, sh))
+	require.NoError(t, json.Unmarshal([]byte(sh.Read(id+"/"+id+".met.json")), &met))
+	return id, met
+}
+
+func TestStoredAutoPurge_RunAndApplyAreDry(t *testing.T) {
+	for source, turnOn := range map[string]func(*shell){
+		"file":     func(sh *shell) { sh.addSettings("auto-purge: true\n") },
+		"variable": func(sh *shell) { sh.Env = append(sh.Env, "SCRUBBER_AUTO_PURGE=true") },
+	} {
+		t.Run(source, func(t *testing.T) {
+			site := newHysdsSite(t)
+			sh := site.operator()
+			turnOn(sh)
+			assert.Contains(t, sh.Expect(0, "run", "--dataset-type", "slc").Stdout, withheldPurge)
+			reviewed, met := lastMetadata(t, sh)
+			assert.Contains(t, strings.Join(met.Warnings, ""), withheldPurge)
+			assert.Contains(t, met.Settings, "auto-purge=false")
+			assert.Contains(t, sh.Expect(0, "apply", reviewed).Stdout, withheldPurge)
+			assert.NotContains(t, sh.Expect(0, "run", "--auto-purge=false").String(), withheldPurge)
+			assert.Equal(t, site.all, site.bucket.Keys())
+
+			assert.NotContains(t, sh.Expect(0, "apply", reviewed, "--auto-purge").String(), withheldPurge)
+			site.requirePurged("slc")
+		})
+	}
+}
+
+func TestStoredAutoPurge_RecipeCommandsAreDry(t *testing.T) {
+	p := newRecipeProject(t, false)
+	p.Env = []string{"SCRUBBER_AUTO_PURGE=true"}
+	before := p.files()
+	for _, command := range []string{"compact --delete consumed,heap,orphans", "cleanup --admin US-VT " + sandbox.AtlasRecipe} {
+		assert.Contains(t, p.do(0, command).Stdout, withheldPurge)
+	}
+	assert.Equal(t, before, p.files())
+
+	r := newRollUps(t, t.TempDir(), "")
+	r.Env = p.Env
+	original := r.putMonth("202101", "x,1")
+	assert.Contains(t, r.Expect(0, r.with("aggregate", "partitions", tables.Monthly, "--single-file")...).Stdout, withheldPurge)
+	assert.Contains(t, r.keys(), original)
+	r.Write("mine.parquet", "mine")
+	outcome := r.Run("aggregate", "rows", r.store.URL()+"/"+original, "--by", "buyer", "--output", "mine.parquet", "--recipes", "recipes")
+	assert.Contains(t, outcome.Stderr, withheldPurge)
+	assert.Equal(t, "mine", r.Read("mine.parquet"))
+}
+
+func TestStoredAutoPurge_NeitherSubmitNorTheSitesFileMakesAJobPurge(t *testing.T) {
+	site := newMozartSite(t)
+	sh := site.operator()
+	sh.addSettings("auto-purge: true\n")
+	assert.Contains(t, sh.Expect(0, site.args("submit")...).Stderr, withheldPurge)
+	site.work(site.mozart.Jobs()...)
+
+	job := site.jobFolder(`"auto_purge": "",`)
+	job.Write("site/scrubber.yaml", job.Read("site/scrubber.yaml")+"auto-purge: true\n")
+	job.Expect(0, jobCommand(t)...)
+	assert.Contains(t, job.Read("_alt_msg_details.txt"), "auto_purge")
+	assert.Equal(t, site.all, site.bucket.Keys())
+}
+
+func TestStoredAutoPurge_DoctorChecksWhatTheScheduleNeeds(t *testing.T) {
+	site := newHysdsSite(t)
+	sh := site.operator()
+	sh.addSettings("auto-purge: true\n")
+	assert.Contains(t, sh.Expect(0, "doctor").Stdout, "scrubber schedule will purge")
+	site.requirePurged()
+}
+
+func TestAFlagGivenTwiceIsAnError(t *testing.T) {
+	site := newHysdsSite(t)
+	sh := site.operator()
+	for commandLine, flag := range map[string]string{
+		"run --auto-purge --min-age 30d --min-age=1d":          "--min-age",
+		"run --auto-purge=false --auto-purge":                  "--auto-purge",
+		"--out a run --out b":                                  "--out",
+		"run --prefix products/slc --prefix products/slc":      "--prefix",
+		"run --grq-password hunter2 --grq-password hunter2":    "--grq-password",
+		"apply report --force --force=false":                   "--force",
+		"schedule --cron @daily --cron @weekly":                "--cron",
+		"submit --wait --wait":                                 "--wait",
+		"iceberg --catalog glue drop a.b --catalog sqlite:///": "--catalog",
+		"aggregate rows a --by b --output c --output d":        "--output",
+		"status recipe --layer a --layer b":                    "--layer",
+		"version --config a --config b":                        "--config",
+	} {
+		outcome := sh.Expect(2, strings.Fields(commandLine)...)
+		assert.Contains(t, outcome.Stderr, flag+" is given twice")
+		assert.NotContains(t, outcome.String(), "hunter2")
+	}
+	site.jobFolder(`"auto_purge": true,`).Expect(2, append(jobCommand(t), "--rate", "1", "--rate", "2")...)
+	site.requirePurged()
+
+	// A list repeats, a flag beats the file, and a value may look like a flag.
+	sh.Expect(0, "run", "--dataset-type", "slc", "--dataset-type", "ifg", "--datasets", "datasets.json", "--out", "--datasets")
+	assert.Contains(t, sh.Expect(0, "__complete", "run", "--json", "--min-a").Stdout, "--min-age")
+}
+
+// requireNoSecret looks at the output, and at every file that was not there before.
+func requireNoSecret(t *testing.T, sh *shell, outcome result) {
+	t.Helper()
+	require.NotRegexp(t, "hunter|2secret", outcome.String())
+	require.NoError(t, fs.WalkDir(os.DirFS(sh.Dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && !slices.Contains([]string{"scrubber.yaml", "_context.json", "celeryconfig.py"}, filepath.Base(name)) {
+			require.NotRegexp(t, "hunter|2secret", sh.Read(name), name)
+		}
+		return err
+	}))
+}
+
+func TestCredentialsInAURLAreRefusedAndShownNowhere(t *testing.T) {
+	site := newMozartSite(t)
+	sh := site.operator()
+	sh.Env = append(sh.Env, "SCRUBBER_MOZART_URL="+site.url, "SCRUBBER_SUBMIT_JOB_TYPE="+installedJob)
+	for _, secret := range []string{"hunter2secret", "hunter/2secret", "hunter@2secret"} {
+		url := "s3://KEY:" + secret + "@" + site.bucket.Name + "/products/slc"
+		for _, command := range []string{
+			"run --bucket", "run --inventory", "run --prefix", "run --exclude", "run --config", "run --out", "submit --inventory", "submit --exclude",
+			"doctor --datasets", "compact --root", "iceberg orphans a.b --catalog", "iceberg drop a.b --resume",
+			"explain", "restore", "apply", "aggregate inspect", "aggregate rows a --by b --output",
+		} {
+			outcome := sh.Expect(2, append(strings.Fields(command), url)...)
+			assert.Contains(t, outcome.Stderr, "cannot hold a user, a password or a token", command)
+			requireNoSecret(t, sh, outcome)
+		}
+		for _, args := range [][]string{{url}, {"run", url}, {"run", "--rate", url}, {"run", "-grq-password=" + secret}, {"run", "--grq-password:" + secret}} {
+			requireNoSecret(t, sh, sh.Expect(2, args...))
+		}
+
+		stored := site.operator()
+		stored.addSettings("inventory: " + url + "\n")
+		requireNoSecret(t, stored, stored.Expect(2, "schedule", "--now"))
+		for _, job := range []*shell{site.jobFolder(`"inventory": "` + url + `",`), site.jobFolder(`"exclude": "a/b\n` + url + `",`)} {
+			requireNoSecret(t, job, job.Expect(2, jobCommand(t)...))
+			assert.Contains(t, job.Read("_alt_error.txt"), "holds a secret")
+		}
+	}
+	job := site.jobFolder("")
+	job.Write("site/scrubber.yaml", job.Read("site/scrubber.yaml")+"grq-password: *hunter2secret\n")
+	requireNoSecret(t, job, job.Expect(2, jobCommand(t)...))
+	assert.Contains(t, job.Read("_alt_error.txt"), "line 2: put quotes")
+	assert.Empty(t, site.mozart.Jobs())
+}
+
+func TestKeysWithAnAtSignAreNoCredentials(t *testing.T) {
+	site := newHysdsSite(t)
+	const key = "products/slc/slc-01/12:30@2x.png"
+	site.bucket.Put(key, "browse", longAgo)
+	site.all = site.bucket.Keys()
+	sh := site.operator()
+	for _, url := range []string{site.bucket.URL(), "s3://s3.example.org:80/" + site.bucket.Name} {
+		assert.Contains(t, sh.Expect(0, "explain", url+"/"+key).Stdout, "products/slc/slc-01")
+	}
+	sh.Expect(0, "run", "--exclude", key)
+	_, met := lastMetadata(t, sh)
+	assert.Contains(t, met.Settings, "exclude="+key)
+}
+
+func TestTheTrashPeriodReachesTheJob(t *testing.T) {
+	site := newMozartSite(t)
+	site.operator().Expect(0, site.args("submit", "--trash-for", "3d")...)
+	site.operator().Expect(0, site.args("submit", "--trash-for", "0s")...)
+	site.operator().Expect(0, site.args("submit")...)
+	folders := site.work(site.mozart.Jobs()...)
+	for i, period := range []string{"3d", "0s", "2w"} {
+		_, met := lastMetadata(t, folders[i])
+		assert.Contains(t, met.Settings, "trash-for="+period)
+	}
+}
