@@ -11,8 +11,8 @@ grq-url: https://grq.example.org:9200     # or a list of one cluster's nodes
 # inventory: s3://my-inventories/my-archive/daily/2027-01-01T01-00Z/manifest.json
 # mozart-url: https://mozart.example.org:8888   # keeps datasets whose job is queued or running
 
-## Deleting. Without auto-purge nothing is deleted.
-auto-purge: false
+## Deleting. A purge removes abandoned datasets and stale uploads; unindexed ones wait for `scrubber apply`.
+auto-purge: false                         # for `scrubber schedule` only: other commands need the flag
 # min-age: 24h
 # max-delete-share: 10%                   # of one type, once more than 20 datasets would go
 # max-delete: 500                         # datasets in one run; default: no cap
@@ -98,7 +98,8 @@ iceberg:
 #   unsafe-trust-location: false
 #   unsafe-ignore-metadata: [9c12d441-03fe-4693-9a96-a0705ddf69c1]   # a dropped table's UUID
 
-## scrubber schedule
+## scrubber schedule. It reads this file before each run, but these keys only at its start.
+## To remove a setting while it runs, end the file with a line of three dots: see scheduling.md.
 schedule:
 #   cron: "0 3 * * *"
 #   timezone: UTC

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"scrubber/internal/sandbox"
+	"scrubber/internal/sandbox/sampletable"
 	"scrubber/internal/testenv/tables"
 )
 
@@ -72,6 +73,19 @@ func TestStoredAutoPurge_RecipeCommandsAreDry(t *testing.T) {
 	assert.Equal(t, "mine", r.Read("mine.parquet"))
 }
 
+func TestStoredAutoPurge_IcebergCommandsDeleteNothing(t *testing.T) {
+	l := newLakeShell(t)
+	l.writeSample()
+	l.Env = append(l.Env, "SCRUBBER_AUTO_PURGE=true")
+	before := l.Keys()
+	for _, command := range []string{"orphans", "drop"} {
+		assert.Contains(t, l.iceberg(0, command, sampletable.Name).Stdout, withheldPurge)
+	}
+	assert.NotContains(t, l.iceberg(0, "rewrite-manifests", sampletable.Name).String(), withheldPurge)
+	assert.Empty(t, l.Gone(before))
+	assert.NotEmpty(t, l.Pointer(sampletable.Name))
+}
+
 func TestStoredAutoPurge_NeitherSubmitNorTheSitesFileMakesAJobPurge(t *testing.T) {
 	site := newMozartSite(t)
 	sh := site.operator()
@@ -128,7 +142,7 @@ func requireNoSecret(t *testing.T, sh *shell, outcome result) {
 	t.Helper()
 	require.NotRegexp(t, "hunter|2secret", outcome.String())
 	require.NoError(t, fs.WalkDir(os.DirFS(sh.Dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && !slices.Contains([]string{"scrubber.yaml", "_context.json", "celeryconfig.py"}, filepath.Base(name)) {
+		if err == nil && !entry.IsDir() && !slices.Contains([]string{"scrubber.yaml", "_context.json", "celeryconfig.py", "openplaces.yaml"}, filepath.Base(name)) {
 			require.NotRegexp(t, "hunter|2secret", sh.Read(name), name)
 		}
 		return err
@@ -167,6 +181,10 @@ func TestCredentialsInAURLAreRefusedAndShownNowhere(t *testing.T) {
 	requireNoSecret(t, job, job.Expect(2, jobCommand(t)...))
 	assert.Contains(t, job.Read("_alt_error.txt"), "line 2: put quotes")
 	assert.Empty(t, site.mozart.Jobs())
+
+	p := newRecipeProject(t, false)
+	p.Write("openplaces.yaml", "directories: {data_root: 's3://KEY:hunter/2secret@lab/places'}")
+	requireNoSecret(t, p.shell, p.Expect(2, "compact", "--recipes", "recipes", "--s3-endpoint", site.bucket.Endpoint))
 }
 
 func TestKeysWithAnAtSignAreNoCredentials(t *testing.T) {

@@ -40,7 +40,7 @@ func main() {
 
 func execute(ctx context.Context, args []string) int {
 	cfg, started := config.New(), false
-	root := newRootCommand(cfg)
+	root := newRootCommand(cfg, args)
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.DisableFlagParsing { // the shell asks for completions
 			return nil
@@ -79,7 +79,20 @@ func logWarnings(cfg *config.Config) {
 	}
 }
 
-func newRootCommand(cfg *config.Config) *cobra.Command {
+// loadAgain returns the settings of a command line that has been run, with the file as it is now.
+func loadAgain(args []string) (*config.Config, error) {
+	cfg := config.New()
+	cmd, flags, err := newRootCommand(cfg, args).Find(args)
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.ParseFlags(flags); err != nil {
+		return nil, err
+	}
+	return cfg, cfg.Load()
+}
+
+func newRootCommand(cfg *config.Config, args []string) *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "scrubber",
@@ -101,7 +114,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 a guard refused the p
 		newExplainCommand(cfg),
 		newApplyCommand(cfg),
 		newRestoreCommand(cfg),
-		newScheduleCommand(cfg),
+		newScheduleCommand(cfg, func() (*config.Config, error) { return loadAgain(args) }),
 		newSubmitCommand(cfg),
 		newJobCommand(cfg),
 		newCleanupCommand(cfg),

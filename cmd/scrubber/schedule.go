@@ -19,13 +19,12 @@ import (
 // upcomingRuns is enough to show a mistake in a cron expression.
 const upcomingRuns = 3
 
-type scheduledRun = func(context.Context) (schedule.Outcome, error)
-
-func newScheduleCommand(cfg *config.Config) *cobra.Command {
+func newScheduleCommand(cfg *config.Config, loadAgain func() (*config.Config, error)) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "schedule",
 		Short: "Run every day, or on any cron schedule",
 		Long: `Schedule stays up, and at each time does what scrubber run --publish does, or with --submit sends the job to Mozart.
+It reads the config file again before each run, and is the only command for which auto-purge in that file holds.
 Runs never overlap, and a failed run does not end the schedule. SIGTERM or Ctrl-C stops a run between batches and exits.`,
 		Example: `  scrubber schedule --config scrubber.yaml --listen :9464
   scrubber schedule --config scrubber.yaml --cron "30 1 * * mon-fri" --timezone America/Los_Angeles --submit`,
@@ -36,12 +35,7 @@ Runs never overlap, and a failed run does not end the schedule. SIGTERM or Ctrl-
 			if err != nil {
 				return err
 			}
-			prepare := prepareLocalRun
-			if cfg.Schedule.Submit {
-				prepare = prepareSubmission
-			}
-			run, err := prepare(cmd, cfg)
-			if err != nil {
+			if _, err := prepareRun(cmd.Context(), cmd, cfg); err != nil {
 				return err
 			}
 			stop, err := times.Listen(cmd.Context())
@@ -52,7 +46,10 @@ Runs never overlap, and a failed run does not end the schedule. SIGTERM or Ctrl-
 			if err := printUpcoming(cmd.OutOrStdout(), cfg, times.Upcoming(upcomingRuns)); err != nil {
 				return err
 			}
-			times.Run(cmd.Context(), run)
+			settings := schedule.NewSettings(cfg, loadAgain)
+			times.Run(cmd.Context(), func(ctx context.Context) (schedule.Work, error) {
+				return settings.Prepare(ctx, func(current *config.Config) (schedule.Work, error) { return prepareRun(ctx, cmd, current) })
+			})
 			return nil
 		},
 	}
@@ -62,7 +59,14 @@ Runs never overlap, and a failed run does not end the schedule. SIGTERM or Ctrl-
 	return cmd
 }
 
-func prepareLocalRun(cmd *cobra.Command, cfg *config.Config) (scheduledRun, error) {
+func prepareRun(ctx context.Context, cmd *cobra.Command, cfg *config.Config) (schedule.Work, error) {
+	if cfg.Schedule.Submit {
+		return prepareSubmission(cmd, cfg)
+	}
+	return prepareLocalRun(ctx, cmd, cfg)
+}
+
+func prepareLocalRun(ctx context.Context, cmd *cobra.Command, cfg *config.Config) (schedule.Work, error) {
 	if cfg.Submit.JobType != "" {
 		slog.Warn("runs take place here: --job-type has no effect without --submit")
 	}
@@ -80,10 +84,10 @@ func prepareLocalRun(cmd *cobra.Command, cfg *config.Config) (scheduledRun, erro
 		}
 		logFailures(result)
 		return schedule.Outcome{State: result.State(), Totals: result.Totals()}, errors.Join(err, printResult(cmd.OutOrStdout(), cfg, result))
-	}, job.CheckSettings(cmd.Context(), request)
+	}, job.CheckSettings(ctx, request)
 }
 
-func prepareSubmission(cmd *cobra.Command, cfg *config.Config) (scheduledRun, error) {
+func prepareSubmission(cmd *cobra.Command, cfg *config.Config) (schedule.Work, error) {
 	submitter, err := worker.NewSubmitter(cfg)
 	return func(ctx context.Context) (schedule.Outcome, error) {
 		jobs, err := submit(ctx, cmd.OutOrStdout(), cfg, submitter, true)

@@ -33,6 +33,7 @@ type Config struct {
 	Schedule  Schedule
 
 	sections []section
+	outline  Outline
 	// purgeWithheld says that the file or a variable has auto-purge on, and that it does not count.
 	purgeWithheld bool
 }

@@ -68,6 +68,7 @@ func TestConfig_NamesWhatIsWrong(t *testing.T) {
 		"bucket: a\nexclud: b\n":       `line 2: there is no setting "exclud"`,
 		"compact:\n  bucket: a\n":      `"compact.bucket"`,
 		"exclude: a\n---\nexclude: b":  "set twice",
+		"bucket: a\n...\nexclude: b\n": "to the end",
 		"min-age: 3":                   "unit",
 		"min-age: -3d":                 "unit",
 		"auto-purge: maybe":            "true or false",

@@ -152,6 +152,7 @@ func (c *Config) loadVariables() error {
 }
 
 func (c *Config) loadYAML(text []byte) error {
+	c.outline = Outline{text: text}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	seen := map[*pflag.Flag]bool{}
 	for {
@@ -169,8 +170,11 @@ func (c *Config) loadYAML(text []byte) error {
 
 var unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
 
-// explainYAMLError rewords the one error of the parser that quotes the file: the text may be a password.
+// explainYAMLError quotes nothing of the file. The parser does that for an unknown anchor, which may be a password.
 func explainYAMLError(err error, text []byte) error {
+	if strings.Contains(err.Error(), "<document start>") && bytes.Contains(text, []byte("\n...")) {
+		return errors.New(`it is not valid YAML: move the line "..." to the end of the file`)
+	}
 	anchor := unknownAnchor.FindStringSubmatch(err.Error())
 	if anchor == nil {
 		return fmt.Errorf("it is not valid YAML: %w", err)
@@ -244,6 +248,7 @@ func (c *Config) loadKey(name string, node *yaml.Node, seen map[*pflag.Flag]bool
 			values = append(values, item.Value)
 		}
 	}
+	c.outline.add(strings.ToLower(strings.ReplaceAll(name, "_", "-")), node, values)
 	return c.Fill(name, values...)
 }
 

@@ -22,6 +22,7 @@ type metrics struct {
 	runs                                          *prometheus.CounterVec
 	skipped                                       prometheus.Counter
 	running, next, lastRun, lastSuccess, duration prometheus.Gauge
+	settingsValid                                 prometheus.Gauge
 	state, findings, bytes                        *prometheus.GaugeVec
 }
 
@@ -32,18 +33,20 @@ func newMetrics() *metrics {
 	gauge := func(name, help string) prometheus.GaugeOpts { return prometheus.GaugeOpts{Name: name, Help: help} }
 	byRow := []string{"class", "action"}
 	m := &metrics{
-		registry:    registry,
-		runs:        register.NewCounterVec(prometheus.CounterOpts{Name: "scrubber_runs_total", Help: "Runs that have ended."}, []string{"state"}),
-		skipped:     register.NewCounter(prometheus.CounterOpts{Name: "scrubber_skipped_runs_total", Help: "Times that came during another run."}),
-		running:     register.NewGauge(gauge("scrubber_running", "1 during a run.")),
-		next:        register.NewGauge(gauge("scrubber_next_run_timestamp_seconds", "When the next run, or the one under way, is due.")),
-		lastRun:     register.NewGauge(gauge("scrubber_last_run_timestamp_seconds", "When the last run ended, or 0.")),
-		lastSuccess: register.NewGauge(gauge("scrubber_last_success_timestamp_seconds", "When the last run ended that was not failed, interrupted or refused, or 0.")),
-		duration:    register.NewGauge(gauge("scrubber_last_run_duration_seconds", "How long the last run took.")),
-		state:       register.NewGaugeVec(gauge("scrubber_last_run_state", "1 for the state of the last run."), []string{"state"}),
-		findings:    register.NewGaugeVec(gauge("scrubber_findings", "Findings of the last run that got as far as a verdict."), byRow),
-		bytes:       register.NewGaugeVec(gauge("scrubber_finding_bytes", "The size of those findings."), byRow),
+		registry:      registry,
+		runs:          register.NewCounterVec(prometheus.CounterOpts{Name: "scrubber_runs_total", Help: "Runs that have ended."}, []string{"state"}),
+		skipped:       register.NewCounter(prometheus.CounterOpts{Name: "scrubber_skipped_runs_total", Help: "Times that came during another run, or while the settings were invalid."}),
+		settingsValid: register.NewGauge(gauge("scrubber_settings_valid", "0 if the last time was skipped because of the settings.")),
+		running:       register.NewGauge(gauge("scrubber_running", "1 during a run.")),
+		next:          register.NewGauge(gauge("scrubber_next_run_timestamp_seconds", "When the next run, or the one under way, is due.")),
+		lastRun:       register.NewGauge(gauge("scrubber_last_run_timestamp_seconds", "When the last run ended, or 0.")),
+		lastSuccess:   register.NewGauge(gauge("scrubber_last_success_timestamp_seconds", "When the last run ended that was not failed, interrupted or refused, or 0.")),
+		duration:      register.NewGauge(gauge("scrubber_last_run_duration_seconds", "How long the last run took.")),
+		state:         register.NewGaugeVec(gauge("scrubber_last_run_state", "1 for the state of the last run."), []string{"state"}),
+		findings:      register.NewGaugeVec(gauge("scrubber_findings", "Findings of the last run that got as far as a verdict."), byRow),
+		bytes:         register.NewGaugeVec(gauge("scrubber_finding_bytes", "The size of those findings."), byRow),
 	}
+	m.settingsValid.Set(1)
 	for _, state := range report.States {
 		m.runs.WithLabelValues(string(state))
 		m.state.WithLabelValues(string(state))
@@ -85,7 +88,7 @@ func (s *Schedule) Listen(ctx context.Context) (stop func(), err error) {
 	}
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))
-	// A failed run is a matter for the metrics: a restart would not mend it.
+	// A failed run is a matter for the metrics: a restart would not fix it.
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute}
 	go func() { _ = server.Serve(listener) }()

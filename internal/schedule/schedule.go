@@ -28,6 +28,12 @@ func (o Outcome) succeeded() bool {
 	return o.State != report.StateFailed && o.State != report.StateInterrupted && o.State != report.StateRefused
 }
 
+// Work is one run.
+type Work func(context.Context) (Outcome, error)
+
+// Prepare returns the next run, or what is wrong with its settings.
+type Prepare func(context.Context) (Work, error)
+
 // Schedule starts a run at each of its times.
 type Schedule struct {
 	cfg     config.Schedule
@@ -74,8 +80,9 @@ func (s *Schedule) Upcoming(count int) []time.Time {
 	return times
 }
 
-// Run calls run at each time, until ctx ends and the run under way has returned. A time that passes during a run is skipped.
-func (s *Schedule) Run(ctx context.Context, run func(context.Context) (Outcome, error)) {
+// Run prepares and does a run at each time, until ctx ends and the run under way has returned.
+// A time is skipped if it passes during a run, or if its run cannot be prepared.
+func (s *Schedule) Run(ctx context.Context, prepare Prepare) {
 	next := s.after(time.Now())
 	if s.cfg.Now {
 		next = time.Now()
@@ -85,7 +92,7 @@ func (s *Schedule) Run(ctx context.Context, run func(context.Context) (Outcome, 
 		if !sleepUntil(ctx, next) {
 			return
 		}
-		s.once(ctx, run)
+		s.once(ctx, prepare)
 		if ctx.Err() != nil {
 			return
 		}
@@ -112,13 +119,24 @@ func sleepUntil(ctx context.Context, moment time.Time) bool {
 	return ctx.Err() == nil
 }
 
-func (s *Schedule) once(ctx context.Context, run func(context.Context) (Outcome, error)) {
+func (s *Schedule) once(ctx context.Context, prepare Prepare) {
 	// A job on Mozart has a limit of its own, and to stop waiting for it would let the next run overlap it.
 	if s.cfg.TimeLimit > 0 && !s.cfg.Submit {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, s.cfg.TimeLimit)
 		defer cancel()
 	}
+	run, err := prepare(ctx)
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return
+	}
+	if err != nil {
+		s.metrics.settingsValid.Set(0)
+		s.metrics.skipped.Inc()
+		slog.Error("run skipped: its settings cannot be used", "cause", config.Redact(err.Error()))
+		return
+	}
+	s.metrics.settingsValid.Set(1)
 	started := time.Now()
 	slog.Info("run started")
 	s.metrics.running.Set(1)
