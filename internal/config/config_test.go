@@ -69,6 +69,7 @@ func TestConfig_NamesWhatIsWrong(t *testing.T) {
 		"compact:\n  bucket: a\n":      `"compact.bucket"`,
 		"exclude: a\n---\nexclude: b":  "set twice",
 		"bucket: a\n...\nexclude: b\n": "to the end",
+		"iceberg:\n\tmin-age: 3d":      "no tabs",
 		"min-age: 3":                   "unit",
 		"min-age: -3d":                 "unit",
 		"auto-purge: maybe":            "true or false",

@@ -11,18 +11,18 @@ import (
 	"scrubber/internal/endpoint"
 )
 
-// secretQuery is a parameter that signs a URL, with all that follows it.
-const secretQuery = `[?&;][\w-]*(?i:password|secret|token|signature|credential|(?:api|access)[_-]?key)[\w-]*=\S*`
+// signingParameter is a parameter that signs a URL, with all that follows it.
+const signingParameter = `[?&;][\w-]*(?i:password|secret|token|signature|credential|(?:api|access)[_-]?key)[\w-]*=\S*`
 
 var (
 	// A secret may hold a slash, so a colon in the host's place counts with any later @.
 	urlWithUser = regexp.MustCompile(`(?s)^[^/]*://[^/]*(@|:.*@)`)
 	// GRQ spells a key s3://HOST:PORT/BUCKET/KEY, and there a later @ is the key's.
 	urlWithPort = regexp.MustCompile(`^[^/]*://([a-z0-9.-]+|\[[0-9a-f:]+\]):\d{1,5}/[a-z0-9._-]{3,}/`)
-	signedURL   = regexp.MustCompile(`(?s)^[^/]*://.*` + secretQuery)
+	signedURL   = regexp.MustCompile(`(?s)^[^/]*://.*` + signingParameter)
 
 	urlInText    = regexp.MustCompile(`[a-zA-Z0-9]://\S+`)
-	secretsOfURL = regexp.MustCompile(`(?s)(://).*@|` + secretQuery)
+	secretsOfURL = regexp.MustCompile(`(?s)(://).*@|` + signingParameter)
 )
 
 // HoldsCredentials reports whether a value is a URL, of any scheme, with a user, a password or a token in it.

@@ -177,7 +177,8 @@ func explainYAMLError(err error, text []byte) error {
 	}
 	anchor := unknownAnchor.FindStringSubmatch(err.Error())
 	if anchor == nil {
-		return fmt.Errorf("it is not valid YAML: %w", err)
+		return fmt.Errorf("it is not valid YAML: %w; indent with spaces and no tabs, put a plain space after each colon, "+
+			"remove any ``` lines, and quote a value that starts with a symbol", err)
 	}
 	before, _, _ := bytes.Cut(text, []byte("*"+anchor[1]))
 	return fmt.Errorf("it is not valid YAML: line %d: put quotes around a value that starts with *", bytes.Count(before, []byte("\n"))+1)
