@@ -2,6 +2,7 @@ package grq
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -11,18 +12,31 @@ type Document struct {
 	Index, ID, Version string
 	// URLs holds urls, then browse_urls.
 	URLs []string
+	// Products holds metadata.product_s3_paths and metadata.product_urls, by which jobs find their inputs.
+	Products []string
+	// GeneratedBy is prov.wasGeneratedBy, which HySDS writes as task_id:ID.
+	GeneratedBy []string
 }
 
-var sourceFields = []string{"urls", "browse_urls", "version"}
+const provenanceField = "prov.wasGeneratedBy"
+
+var (
+	// backingFields say which datasets a document stands for.
+	backingFields = []string{"urls", "browse_urls", "version", "metadata.product_s3_paths", "metadata.product_urls"}
+	// sourceFields are read, not searched, so it does not matter how an index maps them.
+	sourceFields = append([]string{provenanceField}, backingFields...)
+)
 
 // hit is a document in a reply. Products write these fields themselves, so their shapes vary.
 type hit struct {
 	Index  string `json:"_index"`
 	ID     string `json:"_id"`
 	Source *struct {
-		URLs       texts  `json:"urls"`
-		BrowseURLs texts  `json:"browse_urls"`
-		Version    scalar `json:"version"`
+		URLs       texts      `json:"urls"`
+		BrowseURLs texts      `json:"browse_urls"`
+		Version    scalar     `json:"version"`
+		Metadata   products   `json:"metadata"`
+		Prov       provenance `json:"prov"`
 	} `json:"_source"`
 }
 
@@ -36,7 +50,10 @@ func (h *hit) document() (Document, error) {
 	case source.Version.unreadable:
 		problem = "has a version that is neither text nor a number: correct it"
 	default:
-		return Document{Index: h.Index, ID: h.ID, Version: source.Version.text, URLs: append(source.URLs.values, source.BrowseURLs.values...)}, nil
+		return Document{
+			Index: h.Index, ID: h.ID, Version: source.Version.text, URLs: append(source.URLs.values, source.BrowseURLs.values...),
+			Products: source.Metadata.found.values, GeneratedBy: source.Prov.found.values,
+		}, nil
 	}
 	return Document{}, fmt.Errorf("document %q of index %s %s", h.ID, h.Index, problem)
 }
@@ -64,6 +81,49 @@ func (t *texts) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 			return nil
 		}
 	}
+}
+
+// readMembers adds the text in the named members of an object, or of a list of objects. No shape is an error: the producer chooses it.
+func (t *texts) readMembers(decoder *jsontext.Decoder, names ...string) error {
+	kind := decoder.PeekKind()
+	if kind != '{' && kind != '[' {
+		return decoder.SkipValue()
+	}
+	_, err := decoder.ReadToken()
+	for err == nil && decoder.PeekKind() != '}' && decoder.PeekKind() != ']' {
+		if kind == '[' {
+			err = t.readMembers(decoder, names...)
+		} else {
+			err = t.readMember(decoder, names)
+		}
+	}
+	if err == nil {
+		_, err = decoder.ReadToken()
+	}
+	return err
+}
+
+func (t *texts) readMember(decoder *jsontext.Decoder, names []string) error {
+	name, err := decoder.ReadToken()
+	switch {
+	case err != nil:
+		return err
+	case slices.Contains(names, name.String()):
+		return t.UnmarshalJSONFrom(decoder)
+	}
+	return decoder.SkipValue()
+}
+
+type products struct{ found texts }
+
+func (p *products) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	return p.found.readMembers(decoder, "product_s3_paths", "product_urls")
+}
+
+type provenance struct{ found texts }
+
+func (p *provenance) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	return p.found.readMembers(decoder, "wasGeneratedBy")
 }
 
 // scalar is a string, null, or a number as it was written.

@@ -17,6 +17,8 @@ type Index struct {
 	Name string
 	// Problem is "closed" or "red" if the index cannot be read, and otherwise empty.
 	Problem string
+	// DropsProvenance says that its documents come without GeneratedBy, whatever they were given.
+	DropsProvenance bool
 }
 
 // Resolve returns the indices that the configured names stand for, sorted, closed and hidden ones included.
@@ -28,12 +30,41 @@ func (c *Client) Resolve(ctx context.Context) ([]Index, error) {
 	}
 	var indices []Index
 	for _, name := range slices.Sorted(maps.Keys(state.Metadata.Indices)) {
-		indices = append(indices, Index{Name: name, Problem: state.problem(name)})
+		indices = append(indices, Index{Name: name, Problem: state.problem(name), DropsProvenance: !state.keeps(name, provenanceField)})
 	}
 	if len(indices) == 0 {
 		return nil, fmt.Errorf("GRQ at %s has no index or alias named %s: check --grq-url and --grq-index", c.where, strings.Join(c.names, " or "))
 	}
 	return indices, nil
+}
+
+// IndicesOfAlias returns the names that cover a cluster's alias, and the indices that a template of their own keeps outside it.
+func IndicesOfAlias(alias string) []string {
+	return slices.Compact([]string{alias, alias + "_*", "grq_*"})
+}
+
+// Unmatched returns the configured names that match no index, and so are probably mistyped. The names that nobody
+// types are left out: the defaults, and those of IndicesOfAlias. NAME and NAME_* count as one.
+func (c *Client) Unmatched(ctx context.Context) ([]string, error) {
+	if slices.Equal(c.names, IndicesOfAlias(c.names[0])) {
+		return nil, nil
+	}
+	var unmatched []string
+	for _, name := range c.names {
+		stem := strings.TrimSuffix(name, "_*")
+		if stem == "grq" {
+			continue
+		}
+		pair := slices.DeleteFunc(slices.Clone(c.names), func(other string) bool { return strings.TrimSuffix(other, "_*") != stem })
+		state, err := c.state(ctx, pair)
+		if err != nil {
+			return nil, err
+		}
+		if len(state.Metadata.Indices) == 0 {
+			unmatched = append(unmatched, name)
+		}
+	}
+	return unmatched, nil
 }
 
 func indexNames(given []string) ([]string, error) {
@@ -121,21 +152,37 @@ type sourceMapping struct {
 
 func (m sourceMapping) keeps(field string) bool {
 	matches := func(pattern string) bool {
-		matched, _ := path.Match(pattern, field)
-		return matched
+		object, _, _ := strings.Cut(field, ".")
+		whole, _ := path.Match(pattern, object)
+		member, _ := path.Match(pattern, field)
+		return whole || member
 	}
 	return (m.Enabled == nil || *m.Enabled) && !slices.ContainsFunc(m.Excludes, matches) &&
 		(len(m.Includes) == 0 || slices.ContainsFunc(m.Includes, matches))
 }
 
-// checkSource fails if an index drops a field that we read: its documents would seem to point nowhere.
-func (s *clusterState) checkSource(index string) error {
+func (s *clusterState) keeps(index, field string) bool {
 	for _, mapping := range s.Metadata.Indices[index].Mappings {
-		for _, field := range sourceFields {
-			if !mapping.Source.keeps(field) {
-				return fmt.Errorf("GRQ index %s does not keep %q in _source, so what it backs is unknown: reindex it, or leave it out of --grq-index if it holds no datasets", index, field)
-			}
+		if !mapping.Source.keeps(field) {
+			return false
+		}
+	}
+	return true
+}
+
+// checkSource fails if an index drops a field that backs datasets: its documents would seem to point nowhere.
+func (s *clusterState) checkSource(index string) error {
+	for _, field := range backingFields {
+		if !s.keeps(index, field) {
+			return fmt.Errorf("GRQ index %s does not keep %q in _source, so what it backs is unknown: reindex it, or leave it out of --grq-index if it holds no datasets", index, field)
 		}
 	}
 	return nil
+}
+
+func (s *clusterState) shardCount(indices ...string) (count int) {
+	for _, index := range indices {
+		count += len(s.Routing.Indices[index].Shards)
+	}
+	return count
 }

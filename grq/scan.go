@@ -43,7 +43,7 @@ func (c *Client) Scan(ctx context.Context, indices []string, visit func([]Docume
 	group.SetLimit(concurrentScrolls)
 	for _, batch := range state.batches(indices) {
 		group.Go(func() error {
-			err := c.scroll(ctx, batch, func(page []Document) error {
+			err := c.scroll(ctx, batch, state.shardCount(batch...), func(page []Document) error {
 				visiting.Lock()
 				defer visiting.Unlock()
 				if stopped == nil {
@@ -64,7 +64,7 @@ func (c *Client) Scan(ctx context.Context, indices []string, visit func([]Docume
 func (s *clusterState) batches(indices []string) (batches [][]string) {
 	var shards, length int
 	for _, index := range indices {
-		own := len(s.Routing.Indices[index].Shards)
+		own := s.shardCount(index)
 		if len(batches) == 0 || shards+own > shardsPerScroll || length+len(index) > namesPerScroll {
 			batches, shards, length = append(batches, nil), 0, 0
 		}
@@ -91,12 +91,14 @@ type scrollRequest struct {
 	ID string `json:"scroll_id"`
 }
 
-func (c *Client) scroll(ctx context.Context, indices []string, visit func([]Document) error) error {
+func (c *Client) scroll(ctx context.Context, indices []string, shards int, visit func([]Document) error) error {
 	var page searchPage
 	err := c.call(ctx, c.repeatable, esapi.SearchRequest{
 		Index: indices, Scroll: keepAlive, TrackTotalHits: true,
 		AllowPartialSearchResults: new(false), IgnoreUnavailable: new(false), AllowNoIndices: new(false),
-		Body: jsonBody(searchRequest{Size: pageSize, Sort: []string{"_doc"}, Source: sourceFields}),
+		// Elasticsearch 7 would leave out a frozen index, even one that is named.
+		IgnoreThrottled: new(false),
+		Body:            jsonBody(searchRequest{Size: pageSize, Sort: []string{"_doc"}, Source: sourceFields}),
 	}, &page)
 	if err != nil {
 		return err
@@ -105,6 +107,9 @@ func (c *Client) scroll(ctx context.Context, indices []string, visit func([]Docu
 	defer func() { c.clearScroll(ctx, id) }()
 	if total.Relation != "eq" {
 		return errors.New("the server gave no exact count of the documents")
+	}
+	if page.Shards.Total != shards {
+		return fmt.Errorf("the search reached %d shards, but the indices have %d", page.Shards.Total, shards)
 	}
 
 	for seen := 0; ; {

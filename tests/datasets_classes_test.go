@@ -97,13 +97,13 @@ func TestRun_EveryWayOfBacking(t *testing.T) {
 	a.grq.Add("compressed", a.document(slcFolder+"OUTSIDE_ALIAS"))
 	a.grq.AddUnrefreshed("bulk", a.document(slcFolder+"UNREFRESHED"))
 
-	victims := a.upload(longAgo, slcFolder+"SUPERSEDED", slcFolder+"OTHER_BUCKET")
+	victims := a.upload(longAgo, slcFolder+"SUPERSEDED", slcFolder+"OTHER_KEY")
 	a.grq.Add("v2_slc", testenv.Doc{ID: "SUPERSEDED", Version: "v2"},
-		testenv.Doc{ID: "twin", URLs: []string{"s3://" + bucket + "-copy/" + slcFolder + "OTHER_BUCKET"}})
+		testenv.Doc{ID: "twin", URLs: []string{"s3://" + bucket + "-copy/old-" + slcFolder + "OTHER_KEY"}})
 
 	dry := a.scan(0, nil)
 	assert.Equal(t, map[string]string{
-		"SUPERSEDED": "unindexed review", "OTHER_BUCKET": "unindexed review",
+		"SUPERSEDED": "unindexed review", "OTHER_KEY": "unindexed review",
 		"BUCKET_FIRST": "damaged kept", "WEBSITE": "damaged kept", "PATH_STYLE": "damaged kept", "INSIDE": "damaged kept", "ESC APED": "damaged kept",
 	}, dry.verdicts())
 	assert.EqualValues(t, 1, dry.counted("backed-from-above"))

@@ -64,7 +64,7 @@ func TestRun_RefusesAGRQThatBacksNothing(t *testing.T) {
 	a := newArchive(t)
 	victims := append(a.abandon(longAgo, slcFolder+"LOCKED"), a.upload(longAgo, slcFolder+"WHOLE")...)
 	a.abandon(longAgo, "datasets/ifg/v1/2015/06/05/OTHER_TYPE")
-	a.grq.Add(slcIndex, testenv.Doc{ID: "stranger", URLs: []string{"s3://another-bucket/" + slcFolder + "WHOLE"}})
+	a.grq.Add(slcIndex, testenv.Doc{ID: "stranger"})
 	a.publish(longAgo, "datasets/result/v1.0/2020/01/01/orphaned_datasets_report-20200101000000-slc")
 
 	dry := a.scan(0, nil)
@@ -72,6 +72,9 @@ func TestRun_RefusesAGRQThatBacksNothing(t *testing.T) {
 	run := a.scan(3, nil, "--auto-purge")
 	assert.Contains(t, run.refusals(), "GRQ backs nothing in this bucket")
 	assert.Equal(t, map[string]string{"LOCKED": "abandoned blocked", "WHOLE": "unindexed blocked", "OTHER_TYPE": "abandoned blocked"}, run.verdicts())
+	for _, row := range run.Findings {
+		assert.Equal(t, []string{"--unsafe-trust-grq=" + row.Group + ":" + row.Modified.UTC().Format("2006-01")}, row.Needs, row.Path)
+	}
 	assert.NotEmpty(t, run.Reports)
 	a.scan(3, nil, "--auto-purge", "--unsafe-trust-grq", "unrelated")
 	a.reviewAndApply(0, victims, "--unsafe-trust-grq", "slc")

@@ -142,7 +142,7 @@ func TestDoctor_Diagnoses(t *testing.T) {
 		"another cluster's GRQ": {func(s *smallSite) {
 			s.emptyGRQ()
 			s.grq.Add("v1_slc", testenv.Doc{ID: "X", URLs: []string{"s3://elsewhere/datasets/slc/v1/2020/01/01/X"}})
-		}, 1, knows, "no document backs"},
+		}, 1, knows, "--known-as"},
 		"another layout": {func(s *smallSite) {
 			s.emptyGRQ()
 			s.grq.Add("v1_slc", testenv.Doc{ID: "X", URLs: []string{s.bucket.URL() + "/products/X"}})

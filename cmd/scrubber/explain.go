@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"path"
@@ -70,6 +71,9 @@ func describeExplanation(e *datasets.Explanation) string {
 		}
 		field("Uploads", uploads...)
 		field("Documents", orNone(documents)...)
+		if e.Task != nil {
+			field("Task", cmp.Or(e.Task.ID, "unknown")+": "+e.Task.Meaning)
+		}
 	}
 	field("Verdict", fmt.Sprintf("%s, %s", verdict.Class, verdict.Action))
 	field("Rule", verdict.Reason)
@@ -99,7 +103,7 @@ func describeMarkers(markers []datasets.MarkerEvidence) []string {
 	var lines []string
 	for _, marker := range markers {
 		facts := []string{"written " + describeTime(marker.Modified)}
-		for _, fact := range [][2]string{{"host", marker.Host}, {"job", marker.PayloadID}, {"error:", marker.Error}, {"unreadable:", marker.Unreadable}} {
+		for _, fact := range [][2]string{{"host", marker.Host}, {"job", marker.PayloadID}, {"task", marker.TaskID}, {"error:", marker.Error}, {"unreadable:", marker.Unreadable}} {
 			if fact[1] != "" {
 				facts = append(facts, fact[0]+" "+fact[1])
 			}

@@ -18,14 +18,19 @@ type Acquaintance struct {
 	// Example is the key that one document names in this bucket, if any does.
 	Example string
 	// Empty says that the scope holds no dataset, so that there is nothing to back.
-	Empty bool
+	Empty      bool
+	Mismatches []Mismatch
 }
 
 // Acquaintance answers as a survey would. A few documents mostly settle it; only a no takes the whole survey.
 func (s *Surveyor) Acquaintance(ctx context.Context) (Acquaintance, error) {
 	var a Acquaintance
-	folders, err := s.sampleCatalog(ctx, &a.Example)
+	var urls whereabouts
+	folders, err := s.sampleCatalog(ctx, &a.Example, &urls)
 	if err != nil {
+		return a, err
+	}
+	if a.Mismatches, err = s.mismatches(ctx, urls); err != nil {
 		return a, err
 	}
 	sample, err := s.relist(ctx, folders)
@@ -37,13 +42,13 @@ func (s *Surveyor) Acquaintance(ctx context.Context) (Acquaintance, error) {
 	if err != nil {
 		return a, err
 	}
-	a.Backs, err = s.knowsBucket(ctx, own.census)
+	a.Backs, err = s.knowsBucket(ctx, own.census())
 	a.Empty = !a.Backs && len(own.rows) == 0
 	return a, err
 }
 
 // sampleCatalog returns the first few datasets of this bucket that documents name.
-func (s *Surveyor) sampleCatalog(ctx context.Context, example *string) (folders []string, err error) {
+func (s *Surveyor) sampleCatalog(ctx context.Context, example *string, urls *whereabouts) (folders []string, err error) {
 	indices, err := s.GRQ.Resolve(ctx)
 	if err != nil {
 		return nil, err
@@ -51,7 +56,8 @@ func (s *Surveyor) sampleCatalog(ctx context.Context, example *string) (folders 
 	err = s.GRQ.Scan(ctx, readable(indices), func(documents []grq.Document) error {
 		for _, document := range documents {
 			for _, url := range document.URLs {
-				keys := hysds.AppendKeys(nil, url, s.BucketName)
+				keys := hysds.AppendKeys(nil, url, s.names...)
+				urls.note(url, keys)
 				if len(keys) == 0 || ours(keys[0]+"/") {
 					continue
 				}

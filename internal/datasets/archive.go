@@ -114,7 +114,7 @@ func (a *archive) add(object store.Object) {
 	case slot.other == nil || !a.scope.holdsKey(object.Key):
 	case slot.other.Browse:
 		a.browse.add(object)
-	case object.Size == 0 && strings.HasSuffix(object.Key, "/"): // a console's placeholder for a folder
+	case isPlaceholder(object):
 	case strings.HasSuffix(object.Key, lockSuffix) && object.Modified.Before(a.cutoff):
 		a.strayLocks = append(a.strayLocks, store.Object{Key: strings.Clone(object.Key), Size: object.Size, Modified: object.Modified})
 	default:
@@ -148,6 +148,17 @@ func (a *archive) addUpload(upload store.Upload) {
 		return
 	}
 	a.uploads = append(a.uploads, openUpload{upload, slot.dataset, a.excludes(upload.Key)})
+}
+
+// dropEmpty forgets the folders that hold no file and no upload: they are no datasets.
+func (a *archive) dropEmpty() {
+	a.inOrder = slices.DeleteFunc(a.inOrder, func(d *dataset) bool {
+		empty := !d.holdsFiles() && !d.hasUpload
+		if empty {
+			delete(a.datasets, d.folder)
+		}
+		return empty
+	})
 }
 
 func (a *archive) slotOf(key string) *slot {

@@ -13,14 +13,22 @@ import (
 
 // catalog answers whether a document backs a dataset. It holds hashes, not text: a collision can only keep data.
 type catalog struct {
-	bucket string
+	// bucket is its own name, and the others that it is known by.
+	bucket []string
+	layout *hysds.Layout
 	seed   maphash.Seed
 	facts  map[uint64]struct{}
 	// pointers are the documents' URLs that lead into the scope or above it.
 	pointers []pointer
 	// elsewhere is a sample of the datasets that documents name in the rest of the bucket.
-	elsewhere []string
-	documents int64
+	elsewhere   []string
+	whereabouts whereabouts
+	// mentioning are the documents that mention the folder watched, which explain has to name.
+	watched    string
+	mentioning []string
+
+	// These are used again for each document.
+	keys, paths, folders []string
 }
 
 // pointer is one URL of one document, by its literal reading.
@@ -39,6 +47,8 @@ const (
 	hasIDAtVersion             // ... and this version, or with "", none
 	names                      // some URL names this key
 	namesBelow                 // some URL names a key below this folder
+	mentions                   // some URL on any host, or some metadata, ends in this dataset's folder or in a key in it
+	namesTask                  // some document was made by this task
 )
 
 // backing is the strongest way in which a document vouches for a dataset.
@@ -47,14 +57,25 @@ type backing int
 const (
 	unbacked backing = iota
 	backedFromAbove
+	backedByMention
 	backedByID
 	backedByURL
 )
 
+func (b backing) String() string {
+	return [...]string{
+		unbacked:        "no GRQ document names it or has its id",
+		backedFromAbove: "a GRQ document's URL names a folder above it",
+		backedByMention: "a GRQ document has its path in its metadata, or in a URL that leads elsewhere",
+		backedByID:      "a GRQ document has its id",
+		backedByURL:     "a GRQ document's URL names the folder, or something in it",
+	}[b]
+}
+
 const sampleSize = 32
 
-func newCatalog(bucket string) *catalog {
-	return &catalog{bucket: bucket, seed: maphash.MakeSeed(), facts: map[uint64]struct{}{}}
+func (s *Surveyor) newCatalog() *catalog {
+	return &catalog{bucket: s.names, layout: s.Layout, seed: maphash.MakeSeed(), facts: map[uint64]struct{}{}}
 }
 
 func (c *catalog) hash(kind fact, subject, detail string) uint64 {
@@ -85,20 +106,45 @@ func plainVersion(version string) string {
 func (c *catalog) add(document grq.Document, seen func(readings []string)) {
 	c.learn(hasID, document.ID, "")
 	c.learn(hasIDAtVersion, document.ID, plainVersion(document.Version))
-	var buffer [8]string
-	keys := buffer[:0]
-	for _, url := range document.URLs {
-		known := len(keys)
-		if keys = hysds.AppendKeys(keys, url, c.bucket); len(keys) > known && seen != nil {
-			seen(keys[known:])
-		}
+	for _, maker := range document.GeneratedBy {
+		c.learn(namesTask, hysds.TaskOf(maker), "")
 	}
-	for _, key := range keys {
+	c.keys = c.keys[:0]
+	for _, url := range document.URLs {
+		known := len(c.keys)
+		c.keys = hysds.AppendKeys(c.keys, url, c.bucket...)
+		c.whereabouts.note(url, c.keys[known:])
+		if len(c.keys) > known && seen != nil {
+			seen(c.keys[known:])
+		}
+		c.addMentions(document, url)
+	}
+	for _, url := range document.Products {
+		c.addMentions(document, url)
+	}
+	for _, key := range c.keys {
 		c.learn(names, key, "")
 		for folder := range above(key) {
 			if !c.learn(namesBelow, folder, "") {
 				break
 			}
+		}
+	}
+}
+
+// addMentions learns the dataset folders that a URL ends in, besides those that the document names outright.
+func (c *catalog) addMentions(document grq.Document, url string) {
+	c.paths, c.folders = hysds.AppendPaths(c.paths[:0], url), c.folders[:0]
+	for _, path := range c.paths {
+		c.folders = c.layout.AppendFolders(c.folders, path)
+	}
+	for _, folder := range c.folders {
+		if slices.Contains(c.keys, folder) {
+			continue
+		}
+		c.learn(mentions, folder, "")
+		if folder == c.watched && folder != "" && len(c.mentioning) < sampleSize {
+			c.mentioning = append(c.mentioning, document.Index+"/"+document.ID)
 		}
 	}
 }
@@ -124,6 +170,9 @@ func (c *catalog) backs(d *dataset) backing {
 			return backedByID
 		}
 	}
+	if c.knows(mentions, d.folder, "") {
+		return backedByMention
+	}
 	if _, named := c.namedAbove(d.folder); named {
 		return backedFromAbove
 	}
@@ -142,7 +191,8 @@ func (c *catalog) namedAbove(key string) (string, bool) {
 
 // readCatalog reads every document of the readable indices.
 func (s *Surveyor) readCatalog(ctx context.Context) (*catalog, error) {
-	c := newCatalog(s.BucketName)
+	c := s.newCatalog()
+	c.watched = strings.TrimSuffix(s.Prefix, "/")
 	var err error
 	if s.indices, err = s.GRQ.Resolve(ctx); err != nil {
 		return nil, err
@@ -153,7 +203,6 @@ func (s *Surveyor) readCatalog(ctx context.Context) (*catalog, error) {
 	indexNames := map[string]*string{}
 	err = s.GRQ.Scan(ctx, readable(s.indices), func(documents []grq.Document) error {
 		meter.Add(int64(len(documents)))
-		c.documents += int64(len(documents))
 		for _, document := range documents {
 			if indexNames[document.Index] == nil {
 				indexNames[document.Index] = new(strings.Clone(document.Index))

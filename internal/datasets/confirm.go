@@ -16,10 +16,16 @@ func (s *Surveyor) Confirm(ctx context.Context, group []*finding.Finding) ([]pur
 	if err != nil {
 		return nil, err
 	}
+	doubts, err := s.doubtTasks(ctx, s.deadTasksOf(group), look.catalog)
+	if err != nil {
+		return nil, err
+	}
 	orders := make([]purge.Order, len(group))
 	return orders, parallel.Each(ctx, requestsAtOnce, len(group), func(ctx context.Context, i int) (err error) {
 		if f := group[i]; f.Class == StaleUpload {
 			orders[i] = confirmUpload(f, look)
+		} else if doubt := doubts[s.deadTasks[f.Path]]; doubt != "" {
+			orders[i].Keep = doubt
 		} else {
 			orders[i], err = s.confirmDataset(ctx, f, look)
 		}
@@ -41,6 +47,10 @@ func confirmUpload(f *finding.Finding, look freshLook) purge.Order {
 func (s *Surveyor) confirmDataset(ctx context.Context, f *finding.Finding, look freshLook) (purge.Order, error) {
 	l := look.datasets[f.Path]
 	v := s.classify(l.dataset, look.catalog)
+	// The fingerprint covers the file that names the task.
+	if task := s.deadTasks[f.Path]; task != nil && v.class == Unindexed && f.Class == Abandoned {
+		v.abandonedBy(task)
+	}
 	switch {
 	case v.backing != unbacked:
 		return purge.Order{Keep: "GRQ has a document for it by now"}, nil

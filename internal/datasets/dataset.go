@@ -17,6 +17,7 @@ const (
 	lockSuffix        = ".osaka.locked.json"
 	publishContext    = "_publish.context.json"
 	datasetJSONSuffix = ".dataset.json"
+	contextSuffix     = ".context.json"
 )
 
 // role is an object's part in a dataset, and the wave in which it is deleted.
@@ -49,12 +50,19 @@ type dataset struct {
 	// otherIDs are the stems of its .dataset.json files that differ from its name.
 	otherIDs []string
 
-	objects, markers, bytes int64
+	// placeholders are the empty keys with which a console shows a folder.
+	objects, markers, placeholders, bytes int64
 	// The times are Unix seconds: S3 keeps nothing finer, and inventories drop what other stores add.
-	oldest, newest, oldestLock int64
-	digest                     uint64
+	oldest, newest int64
+	// oldestFileLock leaves out a lock on the publish context.
+	oldestLock, oldestFileLock int64
+	// begun is the time of its publish context, and described that of its .dataset.json.
+	begun, described int64
+	digest           uint64
+	// archiveClass is the coldest storage class of those that cannot be read at once, or "".
+	archiveClass string
 
-	hasDescriptor, hasContext bool
+	hasProductContext, hasUpload bool
 	// holdsDatasets says that a subfolder has a .dataset.json of its own.
 	holdsDatasets bool
 	excluded      bool
@@ -63,7 +71,7 @@ type dataset struct {
 const never = math.MaxInt64
 
 func newDataset(folder string, c *cohort) *dataset {
-	return &dataset{folder: folder, cohort: c, oldest: never, oldestLock: never}
+	return &dataset{folder: folder, cohort: c, oldest: never, oldestLock: never, oldestFileLock: never, begun: never, described: never}
 }
 
 // roleOf takes a key that belongs to the folder: one inside it, or the lock beside it.
@@ -85,23 +93,41 @@ func (d *dataset) add(object store.Object) {
 	d.bytes += object.Size
 	d.oldest, d.newest = min(d.oldest, modified), max(d.newest, modified)
 	d.digest += digestOf(object)
+	if object.Archived() && (d.archiveClass == "" || object.StorageClass < d.archiveClass) { // DEEP_ARCHIVE sorts first
+		d.archiveClass = strings.Clone(object.StorageClass)
+	}
 
 	switch roleOf(d.folder, object.Key) {
 	case roleMarker:
-		d.markers++
-		if strings.HasSuffix(object.Key, lockSuffix) {
-			d.oldestLock = min(d.oldestLock, modified)
-		} else {
-			d.hasContext = true
-		}
+		d.addMarker(object.Key, modified)
 	case roleDescriptor:
-		d.hasDescriptor = true
+		d.described = min(d.described, modified)
 		if id := object.Key[len(d.folder)+1 : len(object.Key)-len(datasetJSONSuffix)]; id != d.name() && id != "" {
 			d.otherIDs = append(d.otherIDs, strings.Clone(id))
 		}
 	default:
 		d.holdsDatasets = d.holdsDatasets || strings.HasSuffix(object.Key, datasetJSONSuffix)
+		d.hasProductContext = d.hasProductContext || strings.HasSuffix(object.Key, contextSuffix)
+		if isPlaceholder(object) {
+			d.placeholders++
+		}
 	}
+}
+
+func (d *dataset) addMarker(key string, modified int64) {
+	d.markers++
+	if !strings.HasSuffix(key, lockSuffix) {
+		d.begun = modified
+		return
+	}
+	d.oldestLock = min(d.oldestLock, modified)
+	if key[len(d.folder):] != "/"+publishContext+lockSuffix {
+		d.oldestFileLock = min(d.oldestFileLock, modified)
+	}
+}
+
+func isPlaceholder(object store.Object) bool {
+	return object.Size == 0 && strings.HasSuffix(object.Key, "/")
 }
 
 func digestOf(object store.Object) uint64 {
@@ -113,7 +139,9 @@ func digestOf(object store.Object) uint64 {
 	return xxhash.Sum64(fields[:])
 }
 
-func (d *dataset) addUpload(upload store.Upload) { d.newest = max(d.newest, upload.Touched.Unix()) }
+func (d *dataset) addUpload(upload store.Upload) {
+	d.hasUpload, d.newest = true, max(d.newest, upload.Touched.Unix())
+}
 
 func (d *dataset) name() string { return d.folder[strings.LastIndexByte(d.folder, '/')+1:] }
 
@@ -130,16 +158,30 @@ func (d *dataset) id() string {
 
 func (d *dataset) hasLock() bool { return d.oldestLock != never }
 
-func (d *dataset) holdsData() bool { return d.objects > d.markers }
+func (d *dataset) hasContext() bool { return d.begun != never }
+
+func (d *dataset) hasDescriptor() bool { return d.described != never }
+
+// productContext is the key of the copy of its job's context.
+func (d *dataset) productContext() string { return d.folder + "/" + d.id() + contextSuffix }
+
+func (d *dataset) holdsFiles() bool { return d.objects > d.placeholders }
+
+func (d *dataset) holdsData() bool { return d.objects > d.markers+d.placeholders }
 
 func (d *dataset) fingerprint() string { return strconv.FormatUint(d.digest, 16) }
 
-func (d *dataset) uploaded() day { return day(d.oldest / secondsPerDay) }
+func (d *dataset) uploaded() day { return dayOf(d.oldest) }
 
 // day counts UTC days since 1970.
 type day int32
 
-const secondsPerDay = 24 * 60 * 60
+const (
+	secondsPerHour = 60 * 60
+	secondsPerDay  = 24 * secondsPerHour
+)
+
+func dayOf(seconds int64) day { return day(seconds / secondsPerDay) }
 
 func (d day) String() string { return at(int64(d) * secondsPerDay).Format(time.DateOnly) }
 

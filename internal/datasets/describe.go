@@ -42,7 +42,7 @@ func (s *Surveyor) describe(plan *finding.Plan, j *judgement) {
 		return // one shard may well meet nothing
 	}
 	for _, wanted := range s.Types {
-		if !slices.ContainsFunc(j.census.Days, func(row dayCount) bool { return row.Cohort.Type == wanted }) &&
+		if !slices.ContainsFunc(j.backed.Days, func(row dayCount) bool { return row.Cohort.Type == wanted }) &&
 			!slices.ContainsFunc(j.rows, func(v verdict) bool { return v.cohort.Type == wanted }) {
 			plan.Warnings = append(plan.Warnings, fmt.Sprintf("no dataset of the type %q was found: check --dataset-type, in which letter case counts", wanted))
 		}

@@ -25,6 +25,8 @@ type Explanation struct {
 	Markers   []MarkerEvidence   `json:"markers"`
 	Uploads   []finding.Finding  `json:"stale_uploads"`
 	Documents []DocumentEvidence `json:"documents"`
+	// Task is set where an ID.context.json is proof, or could be.
+	Task *TaskEvidence `json:"task,omitempty"`
 	// Refusals would stop a purge of this dataset alone.
 	Refusals []string `json:"refusals,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
@@ -36,6 +38,15 @@ type MarkerEvidence struct {
 	hysds.Marker
 	// Unreadable is why it says nothing.
 	Unreadable string `json:"unreadable,omitempty"`
+}
+
+// TaskEvidence is the attempt at a job that made the dataset.
+type TaskEvidence struct {
+	ID string `json:"id,omitempty"`
+	// Torn is the dataset that it died on, if that is the proof.
+	Torn string `json:"torn,omitempty"`
+	// Meaning says what follows from it, in a sentence.
+	Meaning string `json:"meaning"`
 }
 
 // DocumentEvidence is a GRQ document that has to do with the dataset.
@@ -130,7 +141,26 @@ func (s *Surveyor) explain(ctx context.Context, plan *finding.Plan, l listed) (*
 			e.Verdict = row
 		}
 	}
+	if l.hasProductContext && (e.Verdict.Class == Unindexed || s.deadTasks[l.folder] != nil) {
+		e.Task = s.explainTask(ctx, l.dataset)
+	}
 	return e, nil
+}
+
+func (s *Surveyor) explainTask(ctx context.Context, d *dataset) *TaskEvidence {
+	if task := s.deadTasks[d.folder]; task != nil {
+		return &TaskEvidence{task.TaskID, task.torn.folder, "the _publish.context.json of " + task.torn.folder + ", written " + stamp(task.torn.begun) + ", names it too"}
+	}
+	id, err := s.readTask(ctx, d)
+	switch {
+	case err != nil:
+		return &TaskEvidence{Meaning: "its .context.json cannot be read, and so is no proof: " + err.Error()}
+	case id == "":
+		return &TaskEvidence{Meaning: "its .context.json names no task"}
+	case s.catalog.knows(namesTask, id, ""):
+		return &TaskEvidence{ID: id, Meaning: "a GRQ document names it, so it did index its products"}
+	}
+	return &TaskEvidence{ID: id, Meaning: "no torn upload of it was found in the day after. A run that takes in other types may find one"}
 }
 
 // rowlessVerdict words the verdict on a folder that gets no row in a report.
@@ -138,15 +168,11 @@ func (s *Surveyor) rowlessVerdict(d *dataset) finding.Finding {
 	v := s.classify(d, s.catalog)
 	v.keptBy, v.blocked = "a backed dataset is never deleted", false
 	switch {
-	case d.objects == 0:
+	case !d.holdsFiles():
 		return finding.Finding{Path: d.folder, Class: Missing, Action: finding.Kept, Group: d.cohort.Type,
 			Reason: "nothing is there", BlockedBy: "there is nothing to delete: check the key"}
-	case v.backing == backedByURL:
-		v.reason = "a GRQ document's URL names the folder, or something in it"
-	case v.backing == backedByID:
-		v.reason = "a GRQ document has its id, and no other version"
-	case v.backing == backedFromAbove:
-		v.reason = "a GRQ document's URL names a folder above it"
+	case v.backing != unbacked:
+		v.reason = v.backing.String()
 	default:
 		v.keptBy = "it appeared while it was being explained"
 	}
@@ -162,9 +188,12 @@ func (s *Surveyor) explainDocuments(ctx context.Context, e *Explanation, d *data
 	for _, p := range s.catalog.pointers {
 		add(DocumentEvidence{Name: p.document(), Relation: "its URL names " + strconv.Quote(p.key), Backs: true})
 	}
+	for _, name := range s.catalog.mentioning {
+		add(DocumentEvidence{Name: name, Relation: "its metadata, or a URL of it that leads elsewhere, has the dataset's path", Backs: true})
+	}
 	documents, err := s.lookUp(ctx, s.catalog, s.indices, []*dataset{d})
 	for _, document := range documents {
-		alone := newCatalog(s.BucketName)
+		alone := s.newCatalog()
 		alone.add(document, nil)
 		evidence := DocumentEvidence{Name: document.Index + "/" + document.ID, Relation: "it has the dataset's id", Backs: alone.backs(d) != unbacked}
 		if !evidence.Backs {

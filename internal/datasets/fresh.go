@@ -81,7 +81,7 @@ func (s *Surveyor) lookAfresh(ctx context.Context, group []*finding.Finding) (fr
 		return freshLook{}, err
 	}
 
-	look := freshLook{datasets: map[string]listed{}, uploads: map[uploadName]store.Upload{}, catalog: newCatalog(s.BucketName)}
+	look := freshLook{datasets: map[string]listed{}, uploads: map[uploadName]store.Upload{}, catalog: s.newCatalog()}
 	for _, l := range datasets {
 		look.datasets[l.folder] = l
 	}
@@ -99,6 +99,9 @@ func (s *Surveyor) lookAfresh(ctx context.Context, group []*finding.Finding) (fr
 			}
 			asked = append(asked, l.dataset)
 		}
+	}
+	for _, task := range s.deadTasksOf(group) {
+		asked = append(asked, task.torn)
 	}
 	// GRQ comes last because a publisher indexes last.
 	_, err := s.lookUp(ctx, look.catalog, indices, asked)

@@ -39,27 +39,12 @@ func (s *Surveyor) totalsOf(c census, cover coverage) Totals {
 	totals := Totals{Types: map[string]TypeTotals{}, Bytes: c.UploadBytes}
 	for _, row := range c.Days {
 		doomed := row.Abandoned
-		if row.Candidates.Datasets > 0 && s.uncovered(cover, row.Cohort, row.Day) == "" {
-			doomed.add(row.Candidates)
-		}
+		doomed.add(s.reviewable(cover, row))
 		sum := totals.Types[row.Cohort.Type]
 		totals.Types[row.Cohort.Type] = TypeTotals{sum.Datasets + row.Datasets, sum.Doomed + doomed.Datasets}
 		totals.Bytes += doomed.Bytes
 	}
 	return totals
-}
-
-// uncovered returns why the unindexed datasets of a cohort and upload day must stay, or "".
-func (s *Surveyor) uncovered(cover coverage, of cohort, uploaded day) string {
-	if s.trusts(of.Type, uploaded) {
-		return ""
-	}
-	gap := cover.gap(of, uploaded)
-	if gap == "" {
-		return ""
-	}
-	return fmt.Sprintf("%s, so their documents may be lost rather than never written. Restore the index, or if GRQ is right pass --unsafe-trust-grq %s:%s",
-		gap, of.Type, uploaded.month())
 }
 
 func (l Limits) refusals(totals Totals) []string {

@@ -2,7 +2,6 @@ package datasets
 
 import (
 	"context"
-	"maps"
 	"slices"
 )
 
@@ -30,7 +29,5 @@ func (s *Surveyor) confirmNominees(ctx context.Context, a *archive) error {
 			upload.dataset.addUpload(upload.Upload)
 		}
 	}
-	a.inOrder = slices.DeleteFunc(a.inOrder, func(d *dataset) bool { return d.newest == 0 })
-	maps.DeleteFunc(a.datasets, func(_ string, d *dataset) bool { return d.newest == 0 })
 	return nil
 }

@@ -26,7 +26,23 @@ type judgement struct {
 	// fromAbove counts the datasets that each named folder alone backs.
 	fromAbove    map[string]int64
 	staleUploads []staleUpload
-	census       census
+	// backed counts the datasets that get no row.
+	backed *censusTaker
+}
+
+// census counts the rows anew, since a look at a wider scope may have found proof for some.
+func (j *judgement) census() census {
+	taker := newCensusTaker()
+	for _, v := range j.rows {
+		taker.count(v)
+	}
+	for _, upload := range j.staleUploads {
+		if upload.Action == finding.WouldDelete {
+			taker.UploadBytes += upload.Bytes
+		}
+	}
+	taker.add(j.backed.census)
+	return taker.census
 }
 
 type tallyKey struct {
@@ -45,35 +61,30 @@ func (s *Surveyor) judge(ctx context.Context, a *archive) (*judgement, error) {
 			return nil, err
 		}
 	}
-	j := &judgement{archive: a, counted: map[tallyKey]*finding.Tally{}, fromAbove: map[string]int64{}}
-	taker := censusTaker{rows: map[dayKey]int{}}
+	a.dropEmpty()
+	j := &judgement{archive: a, counted: map[tallyKey]*finding.Tally{}, fromAbove: map[string]int64{}, backed: newCensusTaker()}
 	var undecided []verdict
 	for _, d := range a.inOrder {
 		if v := s.classify(d, s.catalog); v.orphaned() {
-			if d.objects > 0 { // else it is nothing but a stale upload
+			if d.holdsFiles() { // else it is nothing but a stale upload
 				undecided = append(undecided, v)
 			}
 		} else {
-			s.record(j, &taker, v)
+			s.record(j, v)
 		}
 	}
 	if err := s.lookCloser(ctx, undecided); err != nil {
 		return nil, err
 	}
 	for _, v := range undecided {
-		s.record(j, &taker, v)
+		s.record(j, v)
 	}
 	for _, upload := range a.uploads {
 		if s.old(upload.Touched.Unix()) {
-			row := s.judgeUpload(upload)
-			j.staleUploads = append(j.staleUploads, staleUpload{row, day(upload.Started.Unix() / secondsPerDay)})
-			if row.Action == finding.WouldDelete {
-				taker.UploadBytes += row.Bytes
-			}
+			j.staleUploads = append(j.staleUploads, staleUpload{s.judgeUpload(upload), dayOf(upload.Started.Unix())})
 		}
 	}
-	j.census = taker.census
-	return j, nil
+	return j, s.proveByTask(ctx, j)
 }
 
 func (s *Surveyor) lookCloser(ctx context.Context, orphans []verdict) error {
@@ -99,22 +110,22 @@ func datasetsOf(verdicts []verdict) []*dataset {
 	return datasets
 }
 
-func (s *Surveyor) record(j *judgement, taker *censusTaker, v verdict) {
-	taker.count(v)
+func (s *Surveyor) record(j *judgement, v verdict) {
+	if v.backing == backedFromAbove {
+		folder, _ := s.catalog.namedAbove(v.folder)
+		j.fromAbove[folder]++
+	}
 	if v.class != Backed && v.class != BackedFromAbove {
 		j.rows = append(j.rows, v)
 		return
 	}
+	j.backed.count(v)
 	key := tallyKey{v.class, v.cohort.Type}
 	if j.counted[key] == nil {
 		j.counted[key] = &finding.Tally{Class: v.class, Group: v.cohort.Type}
 	}
 	tally := j.counted[key]
 	tally.Count, tally.Objects, tally.Bytes = tally.Count+1, tally.Objects+v.objects, tally.Bytes+v.bytes
-	if v.class == BackedFromAbove {
-		folder, _ := s.catalog.namedAbove(v.folder)
-		j.fromAbove[folder]++
-	}
 }
 
 func (s *Surveyor) judgeUpload(upload openUpload) finding.Finding {

@@ -106,7 +106,7 @@ var errFound = errors.New("found")
 // holdsAnything reports whether a path is a folder with something in it, or a file.
 func (s *Surveyor) holdsAnything(ctx context.Context, path string) (bool, error) {
 	err := s.Bucket.List(ctx, path+"/", func(page []store.Object) error {
-		if len(page) > 0 {
+		if slices.ContainsFunc(page, func(object store.Object) bool { return !isPlaceholder(object) }) {
 			return errFound
 		}
 		return nil

@@ -13,7 +13,7 @@ import (
 // needsQuestions reports whether question has anything to ask about an orphan.
 func (s *Surveyor) needsQuestions(v verdict) bool {
 	return v.orphaned() && v.keptBy == "" &&
-		(v.hasContext && (s.Mozart != nil || !v.hasDescriptor) || v.hasLock() && v.objects == 1 || s.Layout.Place(dirOf(v.folder)).Location != nil)
+		(v.hasContext() && (s.Mozart != nil || !v.hasDescriptor()) || v.hasLock() && v.objects == 1 || s.Layout.Place(dirOf(v.folder)).Location != nil)
 }
 
 // question corrects an orphan's verdict by what no listing shows.
@@ -29,10 +29,10 @@ func (s *Surveyor) question(ctx context.Context, v *verdict) error {
 		v.keptBy, v.blocked = fmt.Sprintf("it may be a subfolder of the dataset %s, which fits a location too: remove it by hand, or make the patterns in --datasets stricter", outer), true
 		return err
 	}
-	if v.hasContext && s.Mozart != nil {
+	if v.hasContext() && s.Mozart != nil {
 		s.askMozart(ctx, v)
 	}
-	if v.hasDescriptor || v.keptBy != "" {
+	if v.hasDescriptor() || v.keptBy != "" {
 		return ctx.Err()
 	}
 	// Stores have ended listings early without saying so: absence from one never suffices.
@@ -76,11 +76,17 @@ func (s *Surveyor) askMozart(ctx context.Context, v *verdict) {
 		status, err = s.Mozart.Status(ctx, marker.PayloadID)
 	}
 	if err != nil {
-		v.keptBy, v.blocked = fmt.Sprintf("whether its job still runs is unknown (%v): check --mozart-url and the file", err), true
+		v.keptBy, v.blocked = jobUnknown(err), true
 	} else if status.Active() {
-		v.class, v.keptBy = InFlight, "Mozart has its job as queued or running"
+		v.class, v.keptBy = InFlight, jobActive
 		v.reason = "no GRQ document yet, and its _publish.context.json names the job " + marker.PayloadID
 	}
+}
+
+const jobActive = "Mozart has its job as queued or running"
+
+func jobUnknown(err error) string {
+	return fmt.Sprintf("whether its job still runs is unknown (%v): check --mozart-url and the file", err)
 }
 
 const maxMarkerSize = 1 << 20

@@ -70,7 +70,7 @@ func (s *Surveyor) ShardBounds(ctx context.Context, count int) ([]string, error)
 		for _, document := range documents {
 			var keys []string
 			for _, url := range document.URLs {
-				keys = hysds.AppendKeys(keys, url, s.BucketName)
+				keys = hysds.AppendKeys(keys, url, s.names...)
 			}
 			if i := slices.IndexFunc(keys, func(key string) bool { return s.whole.holdsKey(key) && !ours(key+"/") }); i >= 0 {
 				if seen++; len(sample) < count*samplesPerShard {

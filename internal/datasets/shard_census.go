@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	censusFormat  = 1
+	censusFormat  = 2
 	maxCensusSize = 1 << 30
 	// leastPatience is the shortest wait for a census that another worker has begun.
 	leastPatience = 5 * time.Second
@@ -29,7 +29,7 @@ type storedCensus struct {
 
 // shardKey holds a digest of all that a census depends on, so that a run's name used again with other settings finds none.
 func (s *Surveyor) shardKey(number int, file string) string {
-	settings := fmt.Sprintf("%q %q %q %q %d %q", s.Layout.Entries, s.whole.folders, s.Types, s.Exclude, s.MinAge, s.Shard.Bounds)
+	settings := fmt.Sprintf("%d %q %q %q %q %q %d %q", censusFormat, s.names, s.Layout.Entries, s.whole.folders, s.Types, s.Exclude, s.MinAge, s.Shard.Bounds)
 	return fmt.Sprintf("%sshards/%s-%x/%d.%s", store.Housekeeping, s.Shard.Run, xxhash.Sum64String(settings), number, file)
 }
 
@@ -80,9 +80,11 @@ func (s *Surveyor) addCensus(ctx context.Context, total *census, number int, giv
 	if err != nil {
 		other := s.whole
 		other.share = s.Shard.share(number)
-		if counted, err = s.count(ctx, other, s.Inventory); err != nil {
+		j, err := s.judgeScope(ctx, other, s.Inventory)
+		if err != nil {
 			return fmt.Errorf("count shard %d for the guards: %w", number, err)
 		}
+		counted = j.census()
 		// If its owner got there first, it may have purged while we listed, and its own census stands.
 		if !s.share(ctx, number, counted) {
 			if stored, err := s.readCensus(ctx, number); err == nil {

@@ -82,6 +82,10 @@ type Surveyor struct {
 	cutoff       time.Time
 	indices      []grq.Index
 	catalog      *catalog
+	// names are the bucket's own, and those of KnownAs.
+	names []string
+	// deadTasks are the proofs that the folders' own files do not show.
+	deadTasks map[string]*deadTask
 }
 
 // New checks the options. Set Sources before calling Survey.
@@ -95,7 +99,10 @@ func New(options Options) (*Surveyor, error) {
 		s.Prefix += "/"
 	}
 	var err error
-	keysOf := func(url string) []string { return hysds.AppendKeys(nil, url, s.BucketName) }
+	if s.names, err = options.bucketNames(); err != nil {
+		return nil, err
+	}
+	keysOf := func(url string) []string { return hysds.AppendKeys(nil, url, s.names...) }
 	if s.exclusions, err = exclude.Compile(s.Exclude, keysOf); err != nil {
 		return nil, err
 	}
@@ -135,11 +142,7 @@ func (s *Surveyor) Survey(ctx context.Context) (*finding.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	counted, err := s.countRun(ctx, own.census)
-	if err != nil {
-		return nil, err
-	}
-	neighbours, err := s.countNeighbours(ctx, counted)
+	counted, neighbours, err := s.countForGuards(ctx, own)
 	if err != nil {
 		return nil, err
 	}
@@ -151,6 +154,10 @@ func (s *Surveyor) Survey(ctx context.Context) (*finding.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.reportMismatches(ctx, plan, own); err != nil {
+		return nil, err
+	}
+	s.deadTasks = own.deadTasks()
 	s.decide(plan, own, cover, known)
 	plan.Findings = slices.Concat(plan.Findings, missing, own.strayFindings())
 	slices.SortFunc(plan.Findings, func(a, b finding.Finding) int {
@@ -181,21 +188,20 @@ func (s *Surveyor) judgeOwnScope(ctx context.Context) (*judgement, error) {
 	return s.judge(ctx, a)
 }
 
-func (s *Surveyor) count(ctx context.Context, in scope, snapshot *inventory.Inventory) (census, error) {
+func (s *Surveyor) judgeScope(ctx context.Context, in scope, snapshot *inventory.Inventory) (*judgement, error) {
 	a, err := s.readArchive(ctx, in, snapshot)
 	if err != nil {
-		return census{}, err
+		return nil, err
 	}
-	j, err := s.judge(ctx, a)
-	if err != nil {
-		return census{}, err
-	}
-	return j.census, nil
+	return s.judge(ctx, a)
 }
 
-// countNeighbours makes sure that coverage is judged by the whole of each cohort that has candidates. A --prefix may
-// have cut a cohort, and a stale or partial inventory may hide the very neighbours that show a lost index.
-func (s *Surveyor) countNeighbours(ctx context.Context, counted census) (census, error) {
+// countForGuards returns the census of the run, and one that has the whole of each cohort with candidates. A --prefix
+// may have cut a cohort, and a stale or partial inventory may hide the very neighbours that show a lost index.
+func (s *Surveyor) countForGuards(ctx context.Context, own *judgement) (counted, neighbours census, err error) {
+	if counted, err = s.countRun(ctx, own.census()); err != nil {
+		return census{}, census{}, err
+	}
 	snapshot := s.Inventory
 	if s.Purging {
 		snapshot = nil
@@ -204,20 +210,25 @@ func (s *Surveyor) countNeighbours(ctx context.Context, counted census) (census,
 	wider := scope{types: s.Types}
 	for _, row := range counted.Days {
 		whole := under(row.Cohort.Prefix, s.whole.folders) && snapshot == s.Inventory
-		if row.Candidates.Datasets > 0 && !s.trusts(row.Cohort.Type, row.Day) && !whole && !cut[row.Cohort] {
+		if row.hasCandidates() && !s.trusts(row.Cohort.Type, row.Day) && !whole && !cut[row.Cohort] {
 			cut[row.Cohort], wider.folders = true, append(wider.folders, row.Cohort.Prefix)
 		}
 	}
 	if len(cut) == 0 {
-		return counted, nil
+		return counted, counted, nil
 	}
-	widened, err := s.count(ctx, wider, snapshot)
+	widened, err := s.judgeScope(ctx, wider, snapshot)
+	// A shard has shared its census by now, and more proof would pass the limits uncounted.
+	if err == nil && s.Shard == nil {
+		err = s.proveByTask(ctx, own, widened)
+		counted = own.census()
+	}
 	if err != nil {
-		return census{}, fmt.Errorf("count the neighbours of the unindexed datasets, to see whether GRQ covers them: %w", err)
+		return census{}, census{}, fmt.Errorf("count the neighbours of the unindexed datasets, to see whether GRQ covers them: %w", err)
 	}
-	return census{Days: slices.Concat(
+	return counted, census{Days: slices.Concat(
 		slices.DeleteFunc(slices.Clone(counted.Days), func(row dayCount) bool { return cut[row.Cohort] }),
-		slices.DeleteFunc(widened.Days, func(row dayCount) bool { return !cut[row.Cohort] }),
+		slices.DeleteFunc(widened.census().Days, func(row dayCount) bool { return !cut[row.Cohort] }),
 	)}, nil
 }
 
@@ -227,17 +238,20 @@ func (s *Surveyor) decide(plan *finding.Plan, j *judgement, cover coverage, know
 	add := func(row finding.Finding, uploaded day) {
 		if (row.Action == finding.WouldDelete || row.Action == finding.Review) && !s.trusts(row.Group, uploaded) {
 			untrusted = append(untrusted, len(plan.Findings))
+			if !knowsBucket {
+				row.Needs = flagsToTrust(row.Group, uploaded)
+			}
 		}
 		plan.Findings = append(plan.Findings, row)
 	}
 	for _, v := range j.rows {
-		if v.class == Unindexed && v.keptBy == "" {
-			v.keptBy = s.uncovered(cover, *v.cohort, v.uploaded())
-			v.blocked = v.keptBy != ""
-		}
 		row := v.finding()
 		if row.Class == Unindexed && row.Action == finding.WouldDelete {
 			row.Keep(finding.Review, noProof)
+			if doubt := s.uncovered(cover, *v.cohort, v.oldest, v.pathMonth()); doubt != "" {
+				row.Keep(finding.Blocked, doubt)
+				row.Needs = flagsToTrust(row.Group, v.uploaded())
+			}
 		}
 		add(row, v.uploaded())
 	}

@@ -25,6 +25,8 @@ type verdict struct {
 	backing backing
 	class   finding.Class
 	reason  string
+	// task is set if the proof is that its task died on a later product.
+	task *deadTask
 	// keptBy is empty for an orphan that nothing keeps so far. blocked says that it is a guard, not the class or the operator.
 	keptBy  string
 	blocked bool
@@ -43,7 +45,10 @@ func (s *Surveyor) classify(d *dataset, c *catalog) verdict {
 	switch {
 	case v.backing != unbacked && d.hasLock() && s.old(d.oldestLock):
 		v.class, v.keptBy = Damaged, "a document backs it: check its files, then publish it again or purge it through Tosca"
-		v.reason = "GRQ has its document, but an Osaka lock from " + stamp(d.oldestLock) + " shows that an upload never finished"
+		v.reason = v.backing.String() + ", but " + lockProof(d.oldestLock)
+		if v.backing < backedByID {
+			v.keptBy = "another dataset's document backs it, which scrubber explain names: correct that document, or publish this dataset again"
+		}
 	case v.backing == backedFromAbove:
 		v.class = BackedFromAbove
 	case v.backing != unbacked:
@@ -51,17 +56,18 @@ func (s *Surveyor) classify(d *dataset, c *catalog) verdict {
 	case !s.old(d.newest):
 		v.class, v.keptBy = InFlight, "it is younger than --min-age, so its job may still be publishing"
 		v.reason = "no GRQ document yet, and last written " + stamp(d.newest)
-	case d.hasLock():
-		v.class, v.reason = Abandoned, "no GRQ document, and an Osaka lock from "+stamp(d.oldestLock)+" shows that its upload never finished"
-	case d.hasContext && !d.hasDescriptor:
-		v.class, v.reason = Abandoned, "no GRQ document, and its publisher left a _publish.context.json but never wrote the .dataset.json"
+	case d.markerProof() != "":
+		v.class, v.reason = Abandoned, "no GRQ document, and "+d.markerProof()
 	default:
 		v.class, v.reason = Unindexed, "no GRQ document names it or has its id, and nothing was written since "+stamp(d.newest)
+		if d.hasLock() {
+			v.reason += "; its Osaka lock is another job's, and proves nothing"
+		}
 	}
 	if v.orphaned() {
 		v.keptBy, v.blocked = s.protection(d.folder+"/", d.excluded)
 	}
-	if v.orphaned() && v.keptBy == "" && d.holdsDatasets && !d.hasDescriptor {
+	if v.orphaned() && v.keptBy == "" && d.holdsDatasets && !d.hasDescriptor() {
 		v.keptBy, v.blocked = "its subfolders look like datasets, so it may be a level of a layout: add that layout to --datasets, or remove the folder by hand", true
 	}
 	return v
@@ -87,7 +93,7 @@ func (v verdict) finding() finding.Finding {
 	return finding.Finding{
 		Path: v.folder, Class: v.class, Action: actionOf(v.keptBy, v.blocked), Reason: v.reason, BlockedBy: v.keptBy,
 		Objects: v.objects, Bytes: v.bytes, Modified: at(v.newest),
-		ID: v.id(), Group: v.cohort.Type, Fingerprint: v.fingerprint(),
+		ID: v.id(), Group: v.cohort.Type, Fingerprint: v.fingerprint(), ArchiveClass: v.archiveClass,
 	}
 }
 

@@ -71,6 +71,10 @@ func (d *doctor) checkAcquaintance(ctx context.Context) {
 	switch {
 	case err != nil:
 		d.tell(Check{acquaintanceCheck, Failed, err.Error(), "let the credentials search every index of --grq-index, and list and read the datasets' folders"})
+	case len(known.Mismatches) > 0:
+		for _, mismatch := range known.Mismatches {
+			d.tell(Check{acquaintanceCheck, Failed, mismatch.Problem + refused, mismatch.Remedy})
+		}
 	case known.Backs:
 		d.pass(acquaintanceCheck, "its documents back datasets in %s", d.Surveyor.Bucket.URL())
 	case known.Example != "" && d.Surveyor.Layout.Place(known.Example+"/").Location == nil:

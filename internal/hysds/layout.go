@@ -16,6 +16,7 @@ type Layout struct {
 	bucket string
 	// locations come in the order in which they win a tie: the longer fixed prefix, publish before browse, then as in the file.
 	locations []*Location
+	outlines  outlines
 }
 
 // Doubt is an entry that could not be understood. Nothing under its prefix may be deleted.
@@ -40,6 +41,7 @@ func NewLayout(entries []Entry, bucket string) *Layout {
 	slices.SortStableFunc(layout.locations, func(a, b *Location) int {
 		return cmp.Or(len(b.prefix)-len(a.prefix), rank(a)-rank(b))
 	})
+	layout.outlines = outlinesOf(layout.locations)
 	return layout
 }
 

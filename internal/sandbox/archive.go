@@ -36,7 +36,7 @@ func WriteArchive(s3 *S3, grq *GRQ, now time.Time) (abandoned string, err error)
 	w.lock(w.folder("v1.1", "S1B_IW_SLC_LOCK_ONLY", 75), 75)
 	upload := w.folder("v1.1", "S1B_IW_SLC_HALF_SENT", 20) + "/measurement-vv.tiff"
 	_, err = s3.StartUpload(ArchiveBucket, upload, w.zeros[:16<<20], now.Add(-20*day), now.Add(-20*day))
-	// Whole, but killed before it was indexed.
+	// Whole, and no file says whether it was never indexed or has lost its document.
 	w.publish("v1.1", "S1B_IW_SLC_NEVER_INDEXED", 100, 12<<20)
 	// These look the same, but GRQ knows nothing of their version: it may have lost their index.
 	for i := range 3 {

@@ -32,11 +32,13 @@ type GRQ struct {
 
 // Doc is a dataset's document.
 type Doc struct {
-	ID         string   `json:"id"`
-	Type       string   `json:"dataset_type,omitempty"`
-	Version    string   `json:"version,omitempty"`
-	URLs       []string `json:"urls"`
-	BrowseURLs []string `json:"browse_urls"`
+	ID         string              `json:"id"`
+	Type       string              `json:"dataset_type,omitempty"`
+	Version    string              `json:"version,omitempty"`
+	URLs       []string            `json:"urls"`
+	BrowseURLs []string            `json:"browse_urls"`
+	Metadata   map[string][]string `json:"metadata,omitempty"`
+	Prov       map[string]string   `json:"prov,omitempty"`
 }
 
 // NewGRQ returns a namespace with no index.

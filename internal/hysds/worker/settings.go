@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"scrubber/grq"
 	"scrubber/internal/config"
 	"scrubber/internal/hysds"
 )
@@ -149,10 +150,9 @@ func (w *Worker) loadCelery() error {
 	return err
 }
 
-// indicesOfAlias adds the patterns of indices that a template of their own keeps outside the alias.
 func indicesOfAlias(aliases []string) []string {
 	if len(aliases) == 0 {
 		return nil
 	}
-	return slices.Compact([]string{aliases[0], aliases[0] + "_*", "grq_*"})
+	return grq.IndicesOfAlias(aliases[0])
 }
