@@ -10,6 +10,7 @@ import (
 	"scrubber/internal/openplaces/aggregate"
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/openplaces/retention"
+	"scrubber/internal/policy"
 	"scrubber/internal/progress"
 	"scrubber/internal/purge"
 )
@@ -72,10 +73,6 @@ func (s *Session) prepareRollUp(ctx context.Context, run func(context.Context, a
 			return nil, config.AsUsage(err)
 		}
 	}
-	root := &retention.Root{Store: project.Store, MinAge: s.recipesMinAge()}
-	if root.Exclusions, err = retention.NewExclusions(s.Config.Datasets.Exclude, project.Store.URL()); err != nil {
-		return nil, config.AsUsage(err)
-	}
 	return func(ctx context.Context) ([]purge.Task, error) {
 		meter := progress.Start(s.Progress, "merging", "files")
 		defer meter.Done()
@@ -84,8 +81,11 @@ func (s *Session) prepareRollUp(ctx context.Context, run func(context.Context, a
 		if err != nil {
 			return nil, aggregateError(err)
 		}
-		root.Spare(task.Plan)
-		s.refuseIdleExcludes(root, task.Plan)
+		globs := s.policy.Globs(task.Plan).Matcher()
+		for i := range task.Plan.Findings {
+			row := &task.Plan.Findings[i]
+			policy.ExcludeBy(globs, row, retention.NamesOf(row)...)
+		}
 		return []purge.Task{task}, nil
 	}, nil
 }

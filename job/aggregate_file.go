@@ -61,14 +61,19 @@ func AggregateRows(ctx context.Context, request Request, asked RowsRequest) (res
 	if overwrite == nil {
 		return result, aggregateError(err)
 	}
+	if err := s.loadPolicy(); err != nil {
+		return result, err
+	}
 	s.purge(ctx, []purge.Task{*overwrite})
 	switch plan := overwrite.Plan; {
 	case plan.Failure != "":
 		return result, errors.New(plan.Failure)
 	case plan.Interrupted:
 		return result, context.Cause(ctx)
-	case plan.Refused():
+	case len(plan.Refusals) > 0:
 		result.Refusal = plan.Refusals[0]
+	case len(plan.Journals) == 0:
+		result.Refusal = plan.Findings[0].BlockedBy
 	default:
 		result.Journal = plan.Root + "/" + plan.Journals[0]
 	}

@@ -22,50 +22,76 @@ var DatasetsStage = Stage{
 	Name: datasets.Stage,
 	Kind: finding.Datasets,
 	Configured: func(c *config.Config) bool {
-		return c.Datasets.Bucket != "" || len(c.Datasets.GRQ.URLs) > 0
+		return len(c.Datasets.Buckets) > 0 || len(c.Datasets.GRQ.URLs) > 0
 	},
 	Prepare: prepareDatasets,
 }
 
-// basis is what apply needs of a datasets run besides its settings. It is stored in the plan file.
-type basis struct {
-	Entries []hysds.Entry   `json:"entries"`
-	Totals  datasets.Totals `json:"totals"`
-}
-
 func prepareDatasets(ctx context.Context, s *Session) (Work, error) {
-	surveyor, err := s.newSurveyor(ctx)
+	surveyors, err := s.newSurveyors(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s.run.Types = surveyor.Types
-	if s.review != nil {
-		surveyor.Reviewed, s.run.Types = &s.review.basis.Totals, s.review.Run.Types
-		surveyor.Spare = s.review.newExcludes(surveyor.Exclude)
+	first := surveyors[0]
+	s.run.Types = first.Types
+	if s.reviewed != nil {
+		s.run.Types = s.reviewed.Run.Types
 	}
-	if shard := surveyor.Shard; shard != nil {
+	if shard := first.Shard; shard != nil {
 		s.run.Shard = fmt.Sprintf("shard%dof%d", shard.Number, shard.Count())
 	}
-	return func(ctx context.Context) ([]purge.Task, error) {
-		var task purge.Task
-		plan, err := s.surveyDatasets(ctx, surveyor)
-		if err == nil {
-			task = surveyor.Task(plan)
-		} else {
-			task.Plan = &finding.Plan{Kind: finding.Datasets, Stage: datasets.Stage, Root: "s3://" + surveyor.BucketName}
-			markIncomplete(ctx, task.Plan, err)
+	if s.run.Layout, err = json.Marshal(first.Layout.Entries); err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context) (tasks []purge.Task, _ error) {
+		for _, surveyor := range surveyors {
+			tasks = append(tasks, s.datasetsTask(ctx, surveyor))
 		}
-		s.run.Layout, err = json.Marshal(basis{surveyor.Layout.Entries, surveyor.Totals})
-		return []purge.Task{task}, err
+		return tasks, nil
 	}, nil
 }
 
+// datasetsTask surveys one bucket. A failure is in its plan, and stops no other bucket.
+func (s *Session) datasetsTask(ctx context.Context, surveyor *datasets.Surveyor) purge.Task {
+	plan, err := s.surveyDatasets(ctx, surveyor)
+	if err != nil {
+		plan = &finding.Plan{Kind: finding.Datasets, Stage: datasets.Stage, Root: "s3://" + surveyor.BucketName}
+		markIncomplete(ctx, plan, err)
+		return purge.Task{Plan: plan}
+	}
+	return surveyor.Task(plan)
+}
+
+// newSurveyors returns one for each bucket, and at least one.
+func (s *Session) newSurveyors(ctx context.Context) ([]*datasets.Surveyor, error) {
+	d := &s.Config.Datasets
+	for _, setting := range [][2]string{{"--shard", d.Shard}, {"--inventory", d.Inventory}} {
+		if err := d.CheckOneBucket(setting[0]); err != nil && setting[1] != "" {
+			return nil, err
+		}
+	}
+	names := d.BucketNames()
+	if len(names) == 0 {
+		names = []string{""} // for the error that says so
+	}
+	var surveyors []*datasets.Surveyor
+	for _, name := range names {
+		surveyor, err := s.newSurveyor(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		surveyors = append(surveyors, surveyor)
+	}
+	return surveyors, nil
+}
+
 // newSurveyor checks the settings and makes the clients that need no request.
-func (s *Session) newSurveyor(ctx context.Context) (*datasets.Surveyor, error) {
-	options, err := s.Config.SurveyOptions()
+func (s *Session) newSurveyor(ctx context.Context, bucket string) (*datasets.Surveyor, error) {
+	options, err := s.Config.ForBucket(bucket).SurveyOptions()
 	if err != nil {
 		return nil, err
 	}
+	options.Policy = s.policy
 	surveyor, err := datasets.New(options)
 	if err != nil {
 		return nil, config.AsUsage(err)
@@ -74,7 +100,8 @@ func (s *Session) newSurveyor(ctx context.Context) (*datasets.Surveyor, error) {
 	if surveyor.GRQ, err = newGRQ(ctx, d); err != nil {
 		return nil, err
 	}
-	s.grqRequests, surveyor.Progress = surveyor.GRQ.Requests, s.Progress
+	s.grqClients = append(s.grqClients, surveyor.GRQ)
+	surveyor.Progress = s.Progress
 	if d.MozartURL != "" {
 		if surveyor.Mozart, err = hysds.NewMozart(d.MozartURL, d.GRQ.CAFile, d.GRQ.SkipVerify); err != nil {
 			return nil, config.AsUsage(err)
@@ -115,7 +142,7 @@ func ShardBounds(ctx context.Context, cfg *config.Config, count int) ([]string, 
 	if count < 1 || count > datasets.MaxShards {
 		return nil, config.Usagef("--shards must be from 1 to %d", datasets.MaxShards)
 	}
-	surveyor, err := newSession(Request{Config: cfg}).newSurveyor(ctx)
+	surveyor, err := newSession(Request{Config: cfg}).newSurveyor(ctx, cfg.Datasets.BucketName())
 	if err != nil {
 		return nil, err
 	}
@@ -133,9 +160,12 @@ func Explain(ctx context.Context, request Request, url string) (*datasets.Explan
 		return nil, config.Usagef("%q is not of the form s3://BUCKET/KEY", url)
 	}
 	d := &request.Config.Datasets
-	d.Bucket, d.Prefix, d.Types, d.Shard = bucket, "", nil, ""
+	d.Prefix, d.Types, d.Shard = "", nil, ""
 	s := newSession(request)
-	surveyor, err := s.newSurveyor(ctx)
+	if err := s.loadPolicy(); err != nil {
+		return nil, err
+	}
+	surveyor, err := s.newSurveyor(ctx, bucket)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package job
 
 import (
 	"context"
-	"slices"
 
 	"scrubber/internal/config"
 	"scrubber/internal/finding"
@@ -22,7 +21,7 @@ var (
 	})
 	IcebergDrop = icebergStage(iceberg.StageDrop, func(ctx context.Context, l *iceberg.Maintainer, name iceberg.Name, s *Session) iceberg.Task {
 		if location := s.Config.Iceberg.Resume; location != "" {
-			return l.ResumeDrop(ctx, name, location, s.icebergOptions())
+			return l.ResumeDrop(ctx, name, location)
 		}
 		return l.Drop(ctx, name, s.icebergOptions())
 	})
@@ -36,7 +35,6 @@ func icebergStage(stage string, plan tablePlanner) Stage {
 		Name: stage, Kind: finding.Iceberg, DeletesNothing: stage == iceberg.StageRewrite,
 		Configured: func(c *config.Config) bool { return stage != iceberg.StageDrop && c.Iceberg.AsksFor(stage) },
 		Prepare: func(_ context.Context, s *Session) (Work, error) {
-			s.takeReviewedTables()
 			names, err := s.Config.Iceberg.Check()
 			if err != nil {
 				return nil, err
@@ -49,18 +47,6 @@ func icebergStage(stage string, plan tablePlanner) Stage {
 			}
 			return func(ctx context.Context) ([]purge.Task, error) { return s.maintain(ctx, stage, names, plan) }, nil
 		},
-	}
-}
-
-// takeReviewedTables keeps a config file's list, which is meant for run, from standing in for the tables of the report that is applied.
-func (s *Session) takeReviewedTables() {
-	if s.review == nil {
-		return
-	}
-	for _, setting := range s.review.Run.Settings {
-		if setting.Name == "iceberg.tables" {
-			s.Config.Iceberg.Tables = setting.Values
-		}
 	}
 }
 
@@ -109,21 +95,16 @@ func (s *Session) maintain(ctx context.Context, stage string, names []iceberg.Na
 }
 
 func (s *Session) rewrite(ctx context.Context, task iceberg.Task) {
-	s.review.restrict(task.Plan)
+	s.review.Restrict(task.Plan)
 	task.Plan.Executed = s.Rewrite || s.Config.AutoPurge
 	if task.Plan.Executed && task.Rewrite != nil {
 		task.Rewrite(ctx)
 	}
 }
 
-// icebergOptions lets the top-level --exclude and --min-age of run and apply keep Iceberg's files too. They never keep fewer.
 func (s *Session) icebergOptions() iceberg.Options {
-	c := s.Config
-	options := c.Iceberg.Options
-	options.Ignored, options.Exclude = config.Trimmed(options.Ignored), slices.Concat(options.Exclude, c.Datasets.Exclude)
-	onlyForDatasets := c.Lookup("iceberg.min-age").Changed && (s.review == nil || c.Datasets.Bucket != "")
-	if c.Lookup("min-age").Changed && !onlyForDatasets {
-		options.MinAge = max(options.MinAge, c.Datasets.MinAge)
-	}
+	options := s.Config.Iceberg.Options
+	options.Ignored = config.Trimmed(options.Ignored)
+	options.Policy = s.policy
 	return options
 }

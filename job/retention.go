@@ -2,11 +2,9 @@ package job
 
 import (
 	"context"
-	"fmt"
 	"runtime/debug"
 	"slices"
 	"strings"
-	"time"
 
 	"scrubber/internal/config"
 	"scrubber/internal/finding"
@@ -14,7 +12,6 @@ import (
 	"scrubber/internal/openplaces/retention"
 	"scrubber/internal/progress"
 	"scrubber/internal/purge"
-	"scrubber/report"
 )
 
 // CleanupStage reclaims the consumed outputs upstream of some recipes.
@@ -40,25 +37,9 @@ func (s *Session) openRoot(ctx context.Context) (*Project, *retention.Root, erro
 	}
 	root, err := retention.Open(project.Store, project.Layout, project.Registry)
 	if err == nil {
-		root.MinAge = s.recipesMinAge()
-		root.Exclusions, err = retention.NewExclusions(s.Config.Datasets.Exclude, project.Store.URL())
+		root.Policy = s.policy
 	}
 	return project, root, config.AsUsage(err)
-}
-
-// recipesMinAge is the top-level --min-age where it cannot be meant for datasets:
-// in a run without them, or when apply is given another than the reviewed run had.
-func (s *Session) recipesMinAge() time.Duration {
-	flag, meant := s.Config.Lookup("min-age"), s.Config.Datasets.Bucket == ""
-	if s.review != nil {
-		meant = !slices.ContainsFunc(s.review.Run.Settings, func(reviewed report.Setting) bool {
-			return reviewed.Name == flag.Name && slices.Equal(reviewed.Values, config.Values(flag))
-		})
-	}
-	if !flag.Changed || !meant {
-		return 0
-	}
-	return s.Config.Datasets.MinAge
 }
 
 func prepareCleanup(ctx context.Context, s *Session) (Work, error) {
@@ -86,10 +67,9 @@ func prepareCleanup(ctx context.Context, s *Session) (Work, error) {
 	return func(ctx context.Context) (tasks []purge.Task, _ error) {
 		var plans []*finding.Plan
 		for _, request := range requests {
-			task := s.retentionTask(project, root, root.Cleanup(ctx, request), plans)
+			task := s.retentionTask(project, root.Cleanup(ctx, request), plans)
 			tasks, plans = append(tasks, task), append(plans, task.Plan)
 		}
-		s.warnOfIdleExcludes(root, plans[len(plans)-1])
 		return tasks, nil
 	}, nil
 }
@@ -122,13 +102,12 @@ func prepareCompact(ctx context.Context, s *Session) (Work, error) {
 		if s.Config.AutoPurge && len(request.Delete) == 0 {
 			survey.Plan.Warnings = append(survey.Plan.Warnings, "--auto-purge alone deletes nothing here: also choose with --delete consumed,heap,orphans")
 		}
-		s.warnOfIdleExcludes(root, survey.Plan)
-		return []purge.Task{s.retentionTask(project, root, survey, s.run.Plans)}, nil
+		return []purge.Task{s.retentionTask(project, survey, s.run.Plans)}, nil
 	}, nil
 }
 
 // retentionTask leaves out the deletions that an earlier plan of this run lists already.
-func (s *Session) retentionTask(project *Project, root *retention.Root, survey *retention.Survey, earlier []*finding.Plan) purge.Task {
+func (s *Session) retentionTask(project *Project, survey *retention.Survey, earlier []*finding.Plan) purge.Task {
 	plan, listed := survey.Plan, map[string]bool{}
 	for _, other := range earlier {
 		for _, f := range other.With(finding.WouldDelete) {
@@ -136,33 +115,7 @@ func (s *Session) retentionTask(project *Project, root *retention.Root, survey *
 		}
 	}
 	plan.Findings = slices.DeleteFunc(plan.Findings, func(f finding.Finding) bool { return listed[f.Path] })
-	s.refuseIdleExcludes(root, plan)
 	return survey.Task(s.dataLock(project))
-}
-
-// refuseIdleExcludes stops apply: a glob that was given to spare a reviewed row, and misses it, must not let that row go.
-func (s *Session) refuseIdleExcludes(root *retention.Root, plan *finding.Plan) {
-	if s.review == nil {
-		return
-	}
-	spare := strings.Join(s.review.newExcludes(s.Config.Datasets.Exclude), "\n")
-	for _, glob := range root.Exclusions.Unmatched(s.review.Run.Plans) {
-		if strings.Contains(spare, glob) {
-			plan.Refusals = append(plan.Refusals, fmt.Sprintf(idleExclude, glob))
-		}
-	}
-}
-
-const idleExclude = "--exclude %q matches nothing: * stays within one folder name, and ** crosses folders"
-
-// warnOfIdleExcludes speaks at the end of a run of recipe stages alone: in any other, a glob may be meant for other data.
-func (s *Session) warnOfIdleExcludes(root *retention.Root, plan *finding.Plan) {
-	if s.review != nil || s.Stages[len(s.Stages)-1].Name != plan.Stage || s.Stages[0].Kind != finding.Recipes {
-		return
-	}
-	for _, glob := range root.Exclusions.Unmatched(s.run.Plans) {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf(idleExclude, glob))
-	}
 }
 
 // keywords reads names from a fixed set, which are all in lower case.

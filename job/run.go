@@ -10,8 +10,10 @@ import (
 	"slices"
 	"time"
 
+	"scrubber/grq"
 	"scrubber/internal/config"
 	"scrubber/internal/finding"
+	"scrubber/internal/policy"
 	"scrubber/internal/progress"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
@@ -63,7 +65,9 @@ type Request struct {
 	// Rewrite commits a rewrite of manifests without --auto-purge.
 	Rewrite bool
 
-	review *review
+	// reviewed and review are set for apply.
+	reviewed *report.Stored
+	review   *policy.Review
 }
 
 // Result is what a run found and did, and where its reports are.
@@ -77,10 +81,10 @@ type Session struct {
 	Request
 	Connection *store.Connection
 
-	run       report.Run
-	publisher *publisher
-	// grqRequests, if set, counts the requests to GRQ.
-	grqRequests func() int64
+	run        report.Run
+	publisher  *publisher
+	policy     *policy.Policy
+	grqClients []*grq.Client
 	// closers let go of what the tasks need until their purges are over.
 	closers []func()
 }
@@ -111,8 +115,8 @@ func (s *Session) purge(ctx context.Context, tasks []purge.Task) {
 	options := purge.Options{AutoPurge: s.Config.AutoPurge, Rate: s.Config.Rate, LeaseWait: s.Config.LeaseWait, TrashFor: s.Config.TrashFor}
 	for _, task := range tasks {
 		purge.Inspect(ctx, task, options)
-		s.review.restrict(task.Plan)
 	}
+	s.policy.Apply(tasks, options.AutoPurge)
 	for _, task := range tasks {
 		s.execute(ctx, task, options)
 	}
@@ -167,6 +171,9 @@ func (s *Session) prepare(ctx context.Context) ([]Work, error) {
 	if s.Config.Rate < 0 {
 		return nil, config.Usagef("--rate cannot be negative")
 	}
+	if err := s.loadPolicy(); err != nil {
+		return nil, err
+	}
 	work := make([]Work, len(s.Stages))
 	for i, stage := range s.Stages {
 		var err error
@@ -179,6 +186,11 @@ func (s *Session) prepare(ctx context.Context) ([]Work, error) {
 		return nil, err
 	}
 	return work, config.AsUsage(report.CheckWritable(s.Config.Out))
+}
+
+func (s *Session) loadPolicy() (err error) {
+	s.policy, err = s.Config.Policy(s.review)
+	return err
 }
 
 func (s *Session) incompletePlan(ctx context.Context, stage Stage, err error) *finding.Plan {
@@ -222,17 +234,24 @@ func (s *Session) pointToJournals() (err error) {
 }
 
 func (s *Session) finish(ctx context.Context) (*Result, error) {
-	s.review.keepReviewedRows(s.run.Plans)
+	s.review.Trim(s.run.Plans)
 	for _, plan := range s.run.Plans {
 		plan.Warnings = append(s.Config.Warnings(), plan.Warnings...)
 	}
 	s.run.Finished, s.run.Settings = time.Now().UTC(), s.Config.Settings()
+	s.run.Overrides = s.Config.Overrides()
+	s.run.Flags = s.Config.FollowUp()
+	s.run.Limits = s.policy.Limits
 	counts := s.Connection.Requests.Counts()
 	for _, operation := range slices.Sorted(maps.Keys(counts)) {
 		s.run.Requests = append(s.run.Requests, report.RequestCount{Name: operation, Count: counts[operation]})
 	}
-	if s.grqRequests != nil {
-		s.run.Requests = append(s.run.Requests, report.RequestCount{Name: "GRQ", Count: s.grqRequests()})
+	if len(s.grqClients) > 0 {
+		var count int64
+		for _, client := range s.grqClients {
+			count += client.Requests()
+		}
+		s.run.Requests = append(s.run.Requests, report.RequestCount{Name: "GRQ", Count: count})
 	}
 	written, err := report.Write(s.Config.Out, s.run)
 	if err != nil {

@@ -27,7 +27,7 @@ func Prepare(ctx context.Context, request Request) (*Setup, error) {
 	_, err := s.prepare(ctx)
 	setup := &Setup{Stages: s.Stages, Connection: s.Connection}
 	if err == nil && DatasetsStage.Configured(s.Config) {
-		setup.Surveyor, err = s.newSurveyor(ctx)
+		setup.Surveyor, err = s.newSurveyor(ctx, s.Config.Datasets.BucketName())
 	}
 	if s.publisher != nil {
 		setup.LocateReport = func(ctx context.Context) (report.Location, error) { return s.publisher.Locate(ctx, nextReportID()) }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"scrubber/internal/finding"
 )
@@ -106,7 +107,7 @@ func (d *digest) addCause(row *finding.Finding) {
 
 // actionOrder puts first what most needs the reader's attention.
 var actionOrder = []finding.Action{
-	finding.Failed, finding.Deleted, finding.Rewritten, finding.WouldDelete, finding.WouldRewrite,
+	finding.Failed, finding.PutBack, finding.Deleted, finding.Rewritten, finding.WouldDelete, finding.WouldRewrite,
 	finding.Review, finding.Blocked, finding.Locked, finding.Kept, finding.Reported,
 }
 
@@ -189,11 +190,11 @@ func (d *digest) versioned() bool {
 
 func (d *digest) state() State {
 	switch {
-	case d.with(finding.Failed).Count > 0 || len(d.failures()) > 0:
+	case d.with(finding.Failed).Count+d.with(finding.PutBack).Count > 0 || len(d.failures()) > 0:
 		return StateFailed
 	case d.anyPlan(func(p *finding.Plan) bool { return p.Interrupted }):
 		return StateInterrupted
-	case d.anyPlan(func(p *finding.Plan) bool { return (p.Executed || p.Writes) && len(p.Refusals) > 0 }):
+	case slices.ContainsFunc(d.sections, func(s *section) bool { return (s.plan.Executed || s.plan.Writes) && len(s.refusals()) > 0 }):
 		return StateRefused
 	case len(d.refusals()) > 0:
 		return StateWouldRefuse
@@ -206,10 +207,10 @@ func (d *digest) state() State {
 }
 
 // gather collects one kind of text from every plan, each text once.
-func (d *digest) gather(from func(*finding.Plan) []string) []string {
+func (d *digest) gather(from func(*section) []string) []string {
 	texts, seen := []string{}, map[string]bool{"": true}
 	for _, s := range d.sections {
-		for _, text := range from(s.plan) {
+		for _, text := range from(s) {
 			if !seen[text] {
 				texts, seen[text] = append(texts, text), true
 			}
@@ -219,25 +220,35 @@ func (d *digest) gather(from func(*finding.Plan) []string) []string {
 }
 
 func (d *digest) roots() []string {
-	return d.gather(func(p *finding.Plan) []string { return []string{p.Root} })
+	return d.gather(func(s *section) []string { return []string{s.plan.Root} })
 }
 
 func (d *digest) failures() []string {
-	return d.gather(func(p *finding.Plan) []string { return []string{p.Failure} })
+	return d.gather(func(s *section) []string { return []string{s.plan.Failure} })
 }
 
 func (d *digest) refusals() []string {
-	return d.gather(func(p *finding.Plan) []string { return p.Refusals })
+	return d.gather((*section).refusals)
 }
 
 func (d *digest) warnings() []string {
-	return d.gather(func(p *finding.Plan) []string { return p.Warnings })
+	return d.gather(func(s *section) []string { return s.plan.Warnings })
 }
 
 func (d *digest) notes() []string {
-	return d.gather(func(p *finding.Plan) []string { return p.Notes })
+	return d.gather(func(s *section) []string { return s.plan.Notes })
+}
+
+// trashUntil is when the trash lets go of what the plans remove, or zero if none of them uses it.
+func (d *digest) trashUntil() (until time.Time) {
+	for _, s := range d.sections {
+		if s.plan.TrashUntil.After(until) {
+			until = s.plan.TrashUntil
+		}
+	}
+	return until
 }
 
 func (d *digest) restorable() bool {
-	return d.removed.HiddenBytes > 0 || d.versioned() && d.removed.Objects > 0
+	return d.removed.HiddenBytes > 0 || d.removed.Objects > 0 && (d.versioned() || !d.trashUntil().IsZero())
 }

@@ -23,7 +23,7 @@ func runOf(plans ...*finding.Plan) Run {
 		Command: "run", Version: "1.0.0", Started: started, Finished: started.Add(4200 * time.Millisecond),
 		Settings: []Setting{{"bucket", []string{"archive"}}, {"exclude", []string{"keep/**", "*.pin"}}},
 		Requests: []RequestCount{{"ListObjectsV2", 1012}},
-		Layout:   []byte(`{"datasets":[]}`), Plans: plans,
+		Layout:   []byte(`[]`), Plans: plans,
 	}
 }
 

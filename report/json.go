@@ -17,8 +17,10 @@ type jsonHead struct {
 
 type jsonPlan struct {
 	*finding.Plan
-	State  State   `json:"state"`
-	Totals []Total `json:"totals"`
+	// Refusals take in the limits that the plan exceeds.
+	Refusals []string `json:"refusals,omitempty"`
+	State    State    `json:"state"`
+	Totals   []Total  `json:"totals"`
 }
 
 type jsonRow struct {
@@ -33,7 +35,7 @@ func JSON(w io.Writer, run Run, written []Written) error {
 	head := jsonHead{outcome: digestOf(sections).outcome(), Run: run, Reports: append([]Written{}, written...), Plans: []jsonPlan{}}
 	for i, s := range sections {
 		d := digestOf(sections[i : i+1])
-		head.Plans = append(head.Plans, jsonPlan{Plan: s.plan, State: d.state(), Totals: d.totals()})
+		head.Plans = append(head.Plans, jsonPlan{Plan: s.plan, Refusals: s.refusals(), State: d.state(), Totals: d.totals()})
 	}
 
 	// The findings are spliced into the open head one by one, so that they are never all in memory as text.

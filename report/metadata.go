@@ -3,6 +3,7 @@ package report
 import (
 	"io"
 	"slices"
+	"time"
 
 	"scrubber/internal/finding"
 )
@@ -24,27 +25,30 @@ type datasetFile struct {
 // outcome is what the metadata and the JSON output both say. Its fields keep one name and type
 // in every report, since each becomes a mapping in GRQ.
 type outcome struct {
-	FormatVersion int      `json:"format_version"`
-	State         State    `json:"state"`
-	Verdict       string   `json:"verdict"`
-	DryRun        bool     `json:"dry_run"`
-	Roots         []string `json:"roots"`
-	Totals        []Total  `json:"totals"`
-	Counted       []Total  `json:"counted"`
-	WouldDelete   Amount   `json:"would_delete"`
-	Deleted       Amount   `json:"deleted"`
-	Removed       removed  `json:"removed"`
-	Failures      []string `json:"failures"`
-	Refusals      []string `json:"refusals"`
-	Warnings      []string `json:"warnings"`
-	Notes         []string `json:"notes"`
+	FormatVersion int       `json:"format_version"`
+	State         State     `json:"state"`
+	Verdict       string    `json:"verdict"`
+	DryRun        bool      `json:"dry_run"`
+	Roots         []string  `json:"roots"`
+	Totals        []Total   `json:"totals"`
+	Counted       []Total   `json:"counted"`
+	WouldDelete   Amount    `json:"would_delete"`
+	Review        Amount    `json:"review"`
+	Deleted       Amount    `json:"deleted"`
+	Removed       removed   `json:"removed"`
+	TrashUntil    time.Time `json:"trash_until,omitzero"`
+	Failures      []string  `json:"failures"`
+	Refusals      []string  `json:"refusals"`
+	Warnings      []string  `json:"warnings"`
+	Notes         []string  `json:"notes"`
 }
 
 func (d *digest) outcome() outcome {
 	return outcome{
 		FormatVersion: FormatVersion, State: d.state(), Verdict: d.verdict(), DryRun: d.dryRun(), Roots: d.roots(),
 		Totals: d.totals(), Counted: d.counted(),
-		WouldDelete: d.with(finding.WouldDelete), Deleted: d.with(finding.Deleted), Removed: d.removed,
+		WouldDelete: d.with(finding.WouldDelete), Review: d.with(finding.Review), Deleted: d.with(finding.Deleted),
+		Removed: d.removed, TrashUntil: d.trashUntil(),
 		Failures: d.failures(), Refusals: d.refusals(), Warnings: d.warnings(), Notes: d.notes(),
 	}
 }
@@ -90,6 +94,9 @@ func (doc *document) writeMet(w io.Writer) error {
 	}
 	for _, total := range met.Totals {
 		met.Tags = append(met.Tags, string(total.Class))
+	}
+	if met.Review.Count > 0 {
+		met.Tags = append(met.Tags, string(finding.Review))
 	}
 	if len(met.Warnings) > 0 {
 		met.Tags = append(met.Tags, "warnings")

@@ -53,7 +53,9 @@ func TestOpen_GivesBackExactlyWhatWasWritten(t *testing.T) {
 func TestOpen_FormatOne(t *testing.T) {
 	stored, err := Open("testdata/format-1")
 	require.NoError(t, err)
-	assert.Equal(t, &Stored{ID: "orphaned_datasets_report-20260314020005-slc", Kind: finding.Datasets, Type: "slc", Run: awkwardRun()}, stored)
+	run := awkwardRun()
+	run.Layout = nil // its layout has no entries
+	assert.Equal(t, &Stored{ID: "orphaned_datasets_report-20260314020005-slc", Kind: finding.Datasets, Type: "slc", Run: run}, stored)
 }
 
 func TestOpen_RefusesADamagedPlan(t *testing.T) {

@@ -34,7 +34,7 @@ var pageSource string
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"text": Printable, "size": size, "number": humanize.Comma, "count": count, "cost": monthlyCost, "day": day, "prose": prose,
+		"text": Printable, "size": size, "number": humanize.Comma, "count": count, "cost": monthlyCost, "day": day, "prose": prose, "moment": moment,
 		"label": func(action finding.Action) string { return strings.ReplaceAll(string(action), "_", " ") },
 		"first": func(texts []string) []string { return texts[:min(len(texts), pageMessages)] },
 		"more":  func(texts []string) int { return max(0, len(texts)-pageMessages) },
@@ -44,21 +44,21 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 // page is what page.html shows.
 type page struct {
 	outcome
-	ID, Title      string
-	Where, When    string
-	Run            Run
-	Duration       time.Duration
-	Tiles          []tile
-	Chart          *chart
-	Found          Amount
-	Largest        []*finding.Finding
-	Held           []heldGroup
-	OtherHeld      Amount
-	Versioned      bool
-	AutoPurge      bool
-	Apply, Restore string
-	Journals       []string
-	Price          float64
+	ID, Title   string
+	Where, When string
+	Run         Run
+	Duration    time.Duration
+	Tiles       []tile
+	Chart       *chart
+	Found       Amount
+	Largest     []*finding.Finding
+	Held        []heldGroup
+	OtherHeld   Amount
+	Destination string
+	AutoPurge   bool
+	Commands    Commands
+	Journals    []string
+	Price       float64
 }
 
 // tile is one headline figure.
@@ -78,11 +78,12 @@ func (doc *document) writePage(w io.Writer) error {
 	p := page{
 		outcome: d.outcome(), ID: doc.id, Title: doc.title(), Run: doc.run, Duration: doc.run.duration(),
 		Where: d.where(), When: doc.run.Started.UTC().Format("2 January 2006, 15:04 UTC"),
-		Tiles: d.tiles(), Chart: chartOf(d), Found: d.all(), Versioned: d.versioned(), AutoPurge: d.executed(), Price: dollarsPerGiBMonth,
-		Journals: d.gather(func(plan *finding.Plan) []string {
+		Tiles: d.tiles(), Chart: chartOf(d), Found: d.all(), Destination: d.destination(), Commands: doc.commands(doc.id),
+		AutoPurge: d.executed(), Price: dollarsPerGiBMonth,
+		Journals: d.gather(func(s *section) []string {
 			var urls []string
-			for _, key := range plan.Journals {
-				urls = append(urls, plan.Root+"/"+key)
+			for _, key := range s.plan.Journals {
+				urls = append(urls, s.plan.Root+"/"+key)
 			}
 			return urls
 		}),
@@ -91,12 +92,6 @@ func (doc *document) writePage(w io.Writer) error {
 		p.Largest = keepLargest(p.Largest, row, pageLargest)
 	}
 	p.Held, p.OtherHeld = d.held()
-	if applicable(p.State, p.WouldDelete) {
-		p.Apply = applyCommand(doc.id)
-	}
-	if d.restorable() {
-		p.Restore = restoreCommand(doc.id)
-	}
 	return pageTemplate().Execute(w, p)
 }
 
@@ -120,17 +115,23 @@ func (d *digest) tiles() []tile {
 		}
 	}
 	add("Could not be deleted", d.with(finding.Failed))
+	add("Put back", d.with(finding.PutBack))
 	if freed := d.removed.FreedBytes; freed > 0 {
 		tiles = append(tiles, tile{"Freed", size(freed), "gone for good", "saves " + monthlyCost(freed) + " a month"})
 	}
 	if hidden := d.removed.HiddenBytes; hidden > 0 {
-		tiles = append(tiles, tile{"Hidden", size(hidden), "stored until it expires", monthlyCost(hidden) + " a month"})
+		stored := "stored until it expires"
+		if until := d.trashUntil(); !until.IsZero() && !d.versioned() {
+			stored = "in the trash until " + day(until)
+		}
+		tiles = append(tiles, tile{"Hidden", size(hidden), stored, monthlyCost(hidden) + " a month"})
 	}
 	if d.executed() {
 		add("Still to delete", d.with(finding.WouldDelete))
 	} else {
 		add("Would be deleted", d.with(finding.WouldDelete))
 	}
+	add("For review", d.with(finding.Review))
 	add("Blocked", d.with(finding.Blocked))
 	kept := d.with(finding.Kept)
 	kept.add(d.with(finding.Locked))

@@ -15,7 +15,9 @@ const allTypes = "all"
 type part struct {
 	kind finding.Kind
 	// name is the dataset type, or the kind.
-	name     string
+	name string
+	// bucket is set for datasets, in a run of several buckets.
+	bucket   string
 	sections []*section
 }
 
@@ -24,6 +26,16 @@ type section struct {
 	plan    *finding.Plan
 	rows    []*finding.Finding
 	counted []finding.Tally
+	// excesses are those of the plan that concern the part.
+	excesses []finding.Excess
+}
+
+func (s *section) refusals() []string {
+	refusals := slices.Clone(s.plan.Refusals)
+	for _, excess := range s.excesses {
+		refusals = append(refusals, excess.Why)
+	}
+	return refusals
 }
 
 func whole(plans []*finding.Plan) []*section {
@@ -33,7 +45,7 @@ func whole(plans []*finding.Plan) []*section {
 		for j := range rows {
 			rows[j] = &plan.Findings[j]
 		}
-		sections[i] = &section{plan: plan, rows: rows, counted: plan.Counted}
+		sections[i] = &section{plan: plan, rows: rows, counted: plan.Counted, excesses: plan.Excesses}
 	}
 	return sections
 }
@@ -62,55 +74,57 @@ func split(run Run) []*part {
 	}
 	var parts []*part
 	for _, kind := range kinds {
-		if kind == finding.Datasets {
-			parts = append(parts, splitByType(plans[kind], run.Types)...)
-		} else {
+		if kind != finding.Datasets {
 			parts = append(parts, &part{kind: kind, name: string(kind), sections: whole(plans[kind])})
+			continue
+		}
+		for _, plan := range plans[kind] {
+			for _, p := range splitByType(plan, run.Types) {
+				if len(plans[kind]) > 1 {
+					p.bucket, _ = bucketAndPrefix(plan.Root)
+				}
+				parts = append(parts, p)
+			}
 		}
 	}
 	return parts
 }
 
-func splitByType(plans []*finding.Plan, asked []string) []*part {
-	types := typesIn(plans, asked)
+func splitByType(plan *finding.Plan, asked []string) []*part {
+	types := typesIn(plan, asked)
 	parts := make([]*part, len(types))
-	byType := map[string]*part{}
+	byType := map[string]*section{}
 	for i, name := range types {
-		parts[i] = &part{kind: finding.Datasets, name: name}
-		byType[name] = parts[i]
-		for _, plan := range plans {
-			parts[i].sections = append(parts[i].sections, &section{plan: plan})
-		}
+		s := &section{plan: plan}
+		s.excesses = slices.DeleteFunc(slices.Clone(plan.Excesses), func(excess finding.Excess) bool { return !excess.Covers(name) })
+		byType[name] = s
+		parts[i] = &part{kind: finding.Datasets, name: name, sections: []*section{s}}
 	}
 	if byType[""] = byType[allTypes]; len(parts) == 1 {
-		byType[""] = parts[0]
+		byType[""] = parts[0].sections[0]
 	}
-	for i, plan := range plans {
-		for j := range plan.Findings {
-			s := byType[plan.Findings[j].Group].sections[i]
-			s.rows = append(s.rows, &plan.Findings[j])
-		}
-		for _, tally := range plan.Counted {
-			s := byType[tally.Group].sections[i]
-			s.counted = append(s.counted, tally)
-		}
+	for i := range plan.Findings {
+		s := byType[plan.Findings[i].Group]
+		s.rows = append(s.rows, &plan.Findings[i])
+	}
+	for _, tally := range plan.Counted {
+		s := byType[tally.Group]
+		s.counted = append(s.counted, tally)
 	}
 	return parts
 }
 
 // typesIn names the datasets reports: a type each, and allTypes if something has no type to go with.
-func typesIn(plans []*finding.Plan, asked []string) []string {
+func typesIn(plan *finding.Plan, asked []string) []string {
 	types := map[string]bool{}
 	for _, name := range asked {
 		types[name] = true
 	}
-	for _, plan := range plans {
-		for i := range plan.Findings {
-			types[plan.Findings[i].Group] = true
-		}
-		for _, tally := range plan.Counted {
-			types[tally.Group] = true
-		}
+	for i := range plan.Findings {
+		types[plan.Findings[i].Group] = true
+	}
+	for _, tally := range plan.Counted {
+		types[tally.Group] = true
 	}
 	untyped := types[""]
 	delete(types, "")

@@ -33,13 +33,19 @@ type planVersion struct {
 
 type planHead struct {
 	planVersion
-	ID     string          `json:"id"`
-	Kind   finding.Kind    `json:"kind"`
-	Type   string          `json:"type"`
-	Run    Run             `json:"run"`
-	Types  []string        `json:"types,omitempty"`
-	Layout json.RawMessage `json:"layout,omitempty"`
-	Plans  []planEntry     `json:"plans"`
+	ID    string       `json:"id"`
+	Kind  finding.Kind `json:"kind"`
+	Type  string       `json:"type"`
+	Run   Run          `json:"run"`
+	Types []string     `json:"types,omitempty"`
+	Basis basis        `json:"layout"`
+	Plans []planEntry  `json:"plans"`
+}
+
+// basis is what apply needs of the run besides its settings and rows.
+type basis struct {
+	Entries json.RawMessage `json:"entries,omitempty"`
+	Totals  finding.Totals  `json:"totals"`
 }
 
 type planEntry struct {
@@ -83,14 +89,17 @@ func (doc *document) planHead() planHead {
 		ID:          doc.id, Kind: doc.part.kind, Type: doc.part.name, Run: doc.run,
 	}
 	if doc.part.kind == finding.Datasets {
-		head.Layout = doc.run.Layout
+		head.Basis.Entries = doc.run.Layout
 		if doc.part.name != allTypes {
 			head.Types = []string{doc.part.name}
 		}
 	}
 	for _, s := range doc.part.sections {
 		entry := planEntry{Plan: *s.plan, Rows: len(s.rows)}
-		entry.Counted = s.counted
+		entry.Counted, entry.Refusals = s.counted, s.refusals()
+		if s.plan.Totals.Types != nil { // the plans of one report share them
+			head.Basis.Totals = s.plan.Totals
+		}
 		if !utf8.ValidString(entry.Root) {
 			entry.RootBytes = []byte(entry.Root)
 		}
@@ -144,9 +153,10 @@ func readPlan(r io.Reader, size int64) (*Stored, error) {
 		return nil, err
 	}
 	stored := &Stored{ID: head.ID, Kind: head.Kind, Type: head.Type, Run: head.Run}
-	stored.Run.Types, stored.Run.Layout = head.Types, head.Layout
+	stored.Run.Types, stored.Run.Layout = head.Types, head.Basis.Entries
 	for _, entry := range head.Plans {
 		plan := entry.Plan
+		plan.Totals = head.Basis.Totals
 		if entry.RootBytes != nil {
 			plan.Root = string(entry.RootBytes)
 		}

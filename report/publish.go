@@ -109,16 +109,11 @@ func upload(ctx context.Context, to Location, report Written, suffix string) err
 
 // reissue replaces a report on disk by the same one under a later ID.
 func reissue(report *Written) error {
-	stored, err := OpenPlan(report.Dir)
-	if err != nil {
-		return err
-	}
 	stamp, err := time.Parse(idTimeLayout, report.ID[len(Dataset)+1:][:len(idTimeLayout)])
 	if err != nil {
 		return err
 	}
-	again, err := writePart(filepath.Dir(report.Dir), stored.Run,
-		&part{kind: stored.Kind, name: stored.Type, sections: whole(stored.Run.Plans)}, stamp.Add(time.Second))
+	again, err := writePart(filepath.Dir(report.Dir), report.source.run, report.source.part, stamp.Add(time.Second))
 	if err != nil {
 		return err
 	}

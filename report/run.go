@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"scrubber/internal/finding"
+	"scrubber/internal/policy"
 )
 
 // FormatVersion is the version of the plan file, the metadata and the JSON output.
@@ -22,19 +23,34 @@ type Run struct {
 	// Settings are written out as they are, so they must hold no secret.
 	Settings []Setting      `json:"settings,omitempty"`
 	Requests []RequestCount `json:"requests,omitempty"`
+	// Overrides names the settings that a flag gave in place of a variable or the config file.
+	Overrides []string `json:"overrides,omitempty"`
 	// Shard, if set, ends the ID of each report.
 	Shard string `json:"shard,omitempty"`
 	// Types are the dataset types asked for. Each gets a report, even with nothing found.
 	Types []string `json:"-"`
-	// Layout is kept, unread, in the plan file of each datasets report, for apply.
+	// Layout is the entries of datasets.json. It is kept, unread, in the plan file of each datasets report, for apply.
 	Layout json.RawMessage `json:"-"`
 	Plans  []*finding.Plan `json:"-"`
+	// Flags and Limits make the printed commands complete.
+	Flags  Flags         `json:"-"`
+	Limits policy.Limits `json:"-"`
 }
 
 // Setting is one option as the run used it.
 type Setting struct {
 	Name   string   `json:"name"`
 	Values []string `json:"values"`
+}
+
+// Setting returns the values of a setting, or nil.
+func (r Run) Setting(name string) []string {
+	for _, setting := range r.Settings {
+		if setting.Name == name {
+			return setting.Values
+		}
+	}
+	return nil
 }
 
 // RequestCount says how many requests of one kind the run made.

@@ -38,19 +38,19 @@ func Summary(w io.Writer, run Run, written []Written) error {
 	}
 	s.messages("FAILED: ", all.failures())
 	s.line("", all.verdict())
-	if all.versioned() && all.with(finding.WouldDelete).Count > 0 {
-		s.line("", "The bucket is versioned: a purge hides bytes, and only a lifecycle rule frees them.")
+	if where := all.destination(); where != "" {
+		s.line("", where)
 	}
 	s.reports(written)
 	_, err := io.WriteString(w, s.String())
 	return err
 }
 
-// byStage puts together the plans of one stage, since a catalog has one for each of its tables.
+// byStage puts together the plans of one stage, since a catalog has one for each of its tables. Buckets stay apart.
 func byStage(sections []*section) [][]*section {
 	var stages [][]*section
 	for _, s := range sections {
-		if last := len(stages) - 1; last >= 0 && stages[last][0].plan.Stage == s.plan.Stage {
+		if last := len(stages) - 1; last >= 0 && stages[last][0].plan.Stage == s.plan.Stage && s.plan.Kind != finding.Datasets {
 			stages[last] = append(stages[last], s)
 		} else {
 			stages = append(stages, []*section{s})
@@ -187,7 +187,7 @@ func (s *screen) reasons(d *digest) {
 }
 
 func (s *screen) reports(written []Written) {
-	var apply, restore []string
+	var apply, override, restore []string
 	for i, report := range written {
 		if i == 0 {
 			s.WriteString("\n")
@@ -200,18 +200,17 @@ func (s *screen) reports(written []Written) {
 		if len(report.URLs) > 0 {
 			s.line("  published at ", report.URLs[0]+"/"+report.ID+pageSuffix)
 		}
-		if applicable(report.State, report.WouldDelete) || applicable(report.State, report.Review) {
-			apply = append(apply, applyCommand(report.Dir))
-		}
-		if report.Restorable {
-			restore = append(restore, restoreCommand(report.Dir))
-		}
+		apply = append(apply, report.Commands.Apply)
+		override = append(override, report.Commands.Override)
+		restore = append(restore, report.Commands.Restore)
 	}
 	s.commands("Next, review the report and delete what it lists:", apply)
+	s.commands("Only if the guard that blocks rows is wrong, override it and delete those too:", override)
 	s.commands("To undo the purge:", restore)
 }
 
 func (s *screen) commands(title string, commands []string) {
+	commands = slices.DeleteFunc(commands, func(command string) bool { return command == "" })
 	if len(commands) > 0 {
 		s.line("", title)
 	}

@@ -15,7 +15,7 @@ func summaryOf(t *testing.T, dir string, plans ...*finding.Plan) string {
 	t.Helper()
 	run := runOf(plans...)
 	report := writeOne(t, run)
-	report.Dir = dir
+	report.Dir, report.Commands = dir, report.source.commands(dir)
 	var out strings.Builder
 	require.NoError(t, Summary(&out, run, []Written{report}))
 	return out.String()

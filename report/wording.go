@@ -2,12 +2,13 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
@@ -57,8 +58,52 @@ func (d *digest) verdict() string {
 	if d.state() == StateFindings && d.with(finding.Rewritten).Count+d.with(finding.WouldRewrite).Count == d.all().Count {
 		return rewrites
 	}
-	return strings.TrimSpace(d.deletionVerdict() + " " + rewrites)
+	sentences := []string{d.putBacks(), d.deletionVerdict(), d.reviews(), rewrites}
+	return strings.Join(slices.DeleteFunc(sentences, func(sentence string) bool { return sentence == "" }), " ")
 }
+
+func (d *digest) putBacks() string {
+	if back := d.with(finding.PutBack); back.Count > 0 {
+		return fmt.Sprintf("Put back %s that a purge had removed, and that turned out to be wanted.", back.phrase())
+	}
+	return ""
+}
+
+func (d *digest) reviews() string {
+	if review := d.with(finding.Review); review.Count > 0 {
+		return fmt.Sprintf("Left for review, which only scrubber apply deletes: %s.", review.phrase())
+	}
+	return ""
+}
+
+// destination says, while something is still to be deleted, where its bytes would go.
+func (d *digest) destination() string {
+	if d.with(finding.WouldDelete).Count+d.with(finding.Review).Count == 0 {
+		return ""
+	}
+	var sentences []string
+	if until := d.trashUntil(); !until.IsZero() && !d.executed() {
+		sentences = append(sentences, "A purge now would hide the bytes in the trash until "+moment(until)+", and scrubber restore could undo it.")
+	}
+	if d.versioned() {
+		sentences = append(sentences, "The bucket is versioned: a purge hides bytes, and only a lifecycle rule frees them.")
+	}
+	return strings.Join(sentences, " ")
+}
+
+// hiding says how hidden bytes are hidden.
+func (d *digest) hiding() string {
+	until := d.trashUntil()
+	switch {
+	case until.IsZero():
+		return "hidden but still stored, as the bucket is versioned"
+	case d.versioned():
+		return "hidden in a versioned bucket, or in the trash until " + moment(until)
+	}
+	return "hidden in the trash until " + moment(until)
+}
+
+func moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 
 // rewrites words the Iceberg commits, which delete nothing.
 func (d *digest) rewrites() string {
@@ -74,22 +119,25 @@ func (d *digest) rewrites() string {
 func (d *digest) deletionVerdict() string {
 	switch d.state() {
 	case StateFailed:
-		if len(d.failures()) == 0 {
-			return fmt.Sprintf("%s could not be deleted. %s", d.with(finding.Failed).phrase(), d.deletions())
+		if len(d.failures()) > 0 {
+			return "The run failed before it was done. " + d.deletions()
 		}
-		return "The run failed before it was done. " + d.deletions()
+		if failed := d.with(finding.Failed); failed.Count > 0 {
+			return fmt.Sprintf("%s could not be deleted. %s", failed.phrase(), d.deletions())
+		}
+		return d.deletions()
 	case StateInterrupted:
 		return "The run was stopped before it was done. " + d.deletions()
 	case StateRefused:
 		if d.anyPlan(func(p *finding.Plan) bool { return p.Writes }) {
 			return "A guard refused to go on. " + d.deletions()
 		}
+		if d.with(finding.Deleted).Count > 0 {
+			return "A guard refused a part of the purge. " + d.deletions()
+		}
 		return "A guard refused the purge. " + d.deletions()
 	case StateWouldRefuse:
-		if d.with(finding.WouldDelete).Count == 0 {
-			return "Dry run: a guard would refuse to go on."
-		}
-		return fmt.Sprintf("Dry run: a guard would refuse to delete %s.", d.with(finding.WouldDelete).phrase())
+		return d.wouldRefuse()
 	case StatePurged:
 		return d.deletions()
 	case StateFindings:
@@ -97,6 +145,30 @@ func (d *digest) deletionVerdict() string {
 	default:
 		return "Nothing to clean up."
 	}
+}
+
+func (d *digest) wouldRefuse() string {
+	var refused, others Amount
+	for _, s := range d.sections {
+		for _, row := range s.rows {
+			covers := func(excess finding.Excess) bool { return excess.Covers(row.Group) }
+			switch {
+			case row.Action != finding.WouldDelete:
+			case len(s.plan.Refusals) > 0 || slices.ContainsFunc(s.excesses, covers):
+				refused.add(amountOf(row))
+			default:
+				others.add(amountOf(row))
+			}
+		}
+	}
+	text := "Dry run: a guard would refuse to go on."
+	if refused.Count > 0 {
+		text = fmt.Sprintf("Dry run: a guard would refuse to delete %s.", refused.phrase())
+	}
+	if others.Count > 0 {
+		text += fmt.Sprintf(" Another %s would be deleted.", others.phrase())
+	}
+	return text
 }
 
 // standstill words a run that has findings, deleted none, and met no trouble.
@@ -109,6 +181,10 @@ func (d *digest) standstill() string {
 		return fmt.Sprintf("Dry run: %s would be deleted.", pending.phrase())
 	case locked.Count > 0:
 		return fmt.Sprintf("Nothing was deleted: another process holds the lock on %s. Run again later.", locked.phrase())
+	case d.with(finding.Review).Count > 0 && d.executed():
+		return "Nothing was deleted."
+	case d.with(finding.Review).Count > 0:
+		return "Dry run: nothing would be deleted unattended."
 	case blocked.Count > 0:
 		return fmt.Sprintf("Nothing can be deleted yet: %s blocked.", blocked.phrase())
 	}
@@ -126,27 +202,7 @@ func (d *digest) deletions() string {
 		space = append(space, size(d.removed.FreedBytes)+" freed")
 	}
 	if d.removed.HiddenBytes > 0 {
-		space = append(space, size(d.removed.HiddenBytes)+" hidden but still stored, as the bucket is versioned")
+		space = append(space, size(d.removed.HiddenBytes)+" "+d.hiding())
 	}
 	return fmt.Sprintf("Deleted %s (%s): %s.", count(deleted.Count, "finding"), count(d.removed.Objects, "object"), strings.Join(space, "; "))
-}
-
-// applicable says whether apply is the natural next step for a report.
-func applicable(state State, pending Amount) bool {
-	return pending.Count > 0 && (state == StateFindings || state == StatePurged)
-}
-
-func applyCommand(dir string) string {
-	return "scrubber apply " + shellPath(dir) + " --auto-purge"
-}
-
-func restoreCommand(dir string) string {
-	return "scrubber restore " + shellPath(dir)
-}
-
-func shellPath(dir string) string {
-	if strings.HasPrefix(dir, "-") {
-		dir = "./" + dir
-	}
-	return shellescape.Quote(dir)
 }

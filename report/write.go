@@ -31,7 +31,7 @@ const (
 
 const (
 	idTimeLayout = "20060102150405"
-	// maxNameLength keeps a type, a shard and a suffix within the 255 bytes of a file name.
+	// maxNameLength keeps a type, a bucket or a shard, and a suffix within the 255 bytes of a file name.
 	maxNameLength = 80
 	bufferSize    = 256 << 10
 )
@@ -47,15 +47,21 @@ type Written struct {
 	Dir  string       `json:"dir"`
 	Kind finding.Kind `json:"kind"`
 	// Type is the dataset type as HySDS spells it, "all", "recipes" or "iceberg".
-	Type  string `json:"type"`
-	State State  `json:"state"`
+	Type string `json:"type"`
+	// Bucket is set for datasets, in a run of several buckets.
+	Bucket string `json:"bucket,omitempty"`
+	State  State  `json:"state"`
 	// WouldDelete and Review are what apply would take on.
 	WouldDelete Amount `json:"would_delete"`
 	Review      Amount `json:"review"`
-	// Restorable says that the run hid objects on a versioned bucket.
-	Restorable bool `json:"restorable"`
+	// Restorable says that the run hid objects, in the trash or on a versioned bucket.
+	Restorable bool     `json:"restorable"`
+	Commands   Commands `json:"commands,omitzero"`
 	// URLs lead to the published copy, if there is one.
 	URLs []string `json:"urls,omitempty"`
+
+	// source lets Publish write it again under another ID.
+	source *document
 }
 
 func (w Written) file(suffix string) string {
@@ -107,6 +113,9 @@ type document struct {
 
 func writePart(outDir string, run Run, p *part, earliest time.Time) (Written, error) {
 	name := safeName(p.name)
+	if p.bucket != "" {
+		name += "-" + safeName(p.bucket)
+	}
 	if run.Shard != "" {
 		name += "-" + safeName(run.Shard)
 	}
@@ -130,8 +139,9 @@ func writePart(outDir string, run Run, p *part, earliest time.Time) (Written, er
 		return Written{}, errors.Join(err, removeOwn(draft))
 	}
 	return Written{
-		ID: id, Dir: dir, Kind: p.kind, Type: p.name, State: doc.digest.state(),
+		ID: id, Dir: dir, Kind: p.kind, Type: p.name, Bucket: p.bucket, State: doc.digest.state(), Commands: doc.commands(dir),
 		WouldDelete: doc.digest.with(finding.WouldDelete), Review: doc.digest.with(finding.Review), Restorable: doc.digest.restorable(),
+		source: doc,
 	}, nil
 }
 

@@ -207,6 +207,7 @@ func TestJSON(t *testing.T) {
 		assert.Equal(t, StateWouldRefuse, got.State)
 		assert.Equal(t, plan.Refusals, got.Refusals)
 		assert.Equal(t, run.Totals(), got.Totals)
+		report.source = nil
 		assert.Equal(t, []Written{report}, got.Reports)
 		assert.Equal(t, plan.Findings, got.Findings)
 	}

@@ -224,11 +224,11 @@ func TestRun_Exclude(t *testing.T) {
 	a.put(longAgo, slcFolder+"tail/incoming-tail.dataset.json")
 	victims := a.abandon(longAgo, slcFolder+"OTHER")
 
-	run := a.scan(0, victims, "--auto-purge", "--config", a.Write("site.yaml", "exclude: |\n  BY_SITE\n  incoming-tail\n"),
+	run := a.scan(0, victims, "--auto-purge", "--config", a.Write("site.yaml", "exclude: |\n  BY_SITE\n  incoming-tail\n  typo/*\n"),
 		"--exclude", a.document(slcFolder + "BY_URL").URLs[0],
-		"--exclude", "KEEP_?", "--exclude", "*.{nc,tif}", "--exclude", "datasets/*/v1/2016/", "--exclude", "typo/*")
+		"--exclude", "KEEP_?", "--exclude", "*.{nc,tif}", "--exclude", "datasets/*/v1/2016/")
 	assert.Contains(t, run.row("KEEP_1").BlockedBy, "--exclude")
-	assert.Equal(t, `--exclude "typo/*" matches nothing: * stays within one folder name, and ** crosses folders`, run.warnings())
+	assert.Equal(t, `--exclude "typo/*" matches nothing in this run: correct it, or leave it out`, run.warnings())
 	assert.Len(t, a.bucket.Uploads(), 1)
 }
 

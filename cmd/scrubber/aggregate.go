@@ -68,7 +68,7 @@ func asRollUp(cmd *cobra.Command, cfg *config.Config, stage job.Stage, flags str
 	for _, group := range []string{config.RecipesFlags, config.AggregateFlags, flags} {
 		cmd.Flags().AddFlagSet(cfg.Flags(group))
 	}
-	cmd.Flags().AddFlag(cfg.Lookup("exclude"))
+	offerProtections(cmd, cfg)
 	return cmd
 }
 

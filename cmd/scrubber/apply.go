@@ -22,6 +22,7 @@ is unchanged, and is still an orphan. It writes a new report. A report holds no 
 		},
 	}
 	cmd.Flags().AddFlagSet(cfg.Flags(config.DatasetsFlags))
+	cfg.OfferUnsafe(cmd.Flags())
 	offerForce(cmd, cfg)
 	return cmd
 }

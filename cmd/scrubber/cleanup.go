@@ -27,7 +27,7 @@ recipe in the tree that reads it is complete; a receipt takes its place. Without
 	}
 	cmd.Flags().AddFlagSet(cfg.Flags(config.RecipesFlags))
 	cmd.Flags().AddFlagSet(cfg.Flags(config.CleanupFlags))
-	cmd.Flags().AddFlag(cfg.Lookup("exclude"))
+	offerProtections(cmd, cfg)
 	return cmd
 }
 
@@ -44,13 +44,13 @@ func newCompactCommand(cfg *config.Config) *cobra.Command {
 	}
 	cmd.Flags().AddFlagSet(cfg.Flags(config.RecipesFlags))
 	cmd.Flags().AddFlagSet(cfg.Flags(config.CompactFlags))
-	cmd.Flags().AddFlag(cfg.Lookup("exclude"))
+	offerProtections(cmd, cfg)
 	return cmd
 }
 
 // offerForce gives apply one flag for the cluster guards of both recipe stages.
 func offerForce(cmd *cobra.Command, cfg *config.Config) {
 	cmd.Flags().BoolFunc("force", cfg.Lookup("cleanup.force").Usage, func(value string) error {
-		return errors.Join(cfg.Fill("cleanup.force", value), cfg.Fill("compact.force", value))
+		return errors.Join(cfg.Flags(config.CleanupFlags).Set("force", value), cfg.Flags(config.CompactFlags).Set("force", value))
 	})
 }

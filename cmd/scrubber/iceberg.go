@@ -35,6 +35,7 @@ metadata names. With --auto-purge it reloads the metadata and deletes them. NAME
 	}
 	cmd.Flags().AddFlagSet(cfg.Flags(config.IcebergOrphanFlags))
 	cmd.Flags().AddFlagSet(cfg.Flags(config.IcebergSurveyFlags))
+	offerProtections(cmd, cfg)
 	return cmd
 }
 
@@ -69,6 +70,7 @@ deletes them. Files of other tables, and files that nothing names, stay.`,
 	}
 	cmd.Flags().AddFlagSet(cfg.Flags(config.IcebergDropFlags))
 	cmd.Flags().AddFlagSet(cfg.Flags(config.IcebergSurveyFlags))
+	offerProtections(cmd, cfg)
 	return cmd
 }
 

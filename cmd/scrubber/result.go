@@ -22,6 +22,15 @@ func newRequest(cmd *cobra.Command, cfg *config.Config, stages ...job.Stage) job
 	}
 }
 
+// offerProtections gives a command of one stage those protections for which it has no flag of its own.
+func offerProtections(cmd *cobra.Command, cfg *config.Config) {
+	for _, name := range []string{"exclude", "min-age", "max-delete-bytes"} {
+		if cmd.Flags().Lookup(name) == nil {
+			cmd.Flags().AddFlag(cfg.Lookup(name))
+		}
+	}
+}
+
 // runStages is the body of every command that ends in a report.
 func runStages(cmd *cobra.Command, cfg *config.Config, stages ...job.Stage) error {
 	result, err := job.Run(cmd.Context(), newRequest(cmd, cfg, stages...))

@@ -71,7 +71,7 @@ func prepareLocalRun(ctx context.Context, cmd *cobra.Command, cfg *config.Config
 		slog.Warn("runs take place here: --job-type has no effect without --submit")
 	}
 	// Without a bucket and a GRQ there is nowhere to publish to.
-	if cfg.Datasets.Bucket != "" {
+	if len(cfg.Datasets.Buckets) > 0 {
 		if err := cfg.Fill("publish", "true"); err != nil {
 			return nil, err
 		}

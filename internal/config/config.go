@@ -22,6 +22,8 @@ type Config struct {
 	LeaseWait  time.Duration
 	TrashFor   time.Duration
 
+	Protections Protections
+
 	Datasets  Datasets
 	Recipes   Recipes
 	Cleanup   Cleanup
@@ -34,6 +36,9 @@ type Config struct {
 
 	sections []section
 	outline  Outline
+	// typed has the values of the command line. overriding marks those of its flags that a variable or the file sets too.
+	typed      map[*pflag.Flag][]string
+	overriding map[*pflag.Flag]bool
 	// purgeWithheld says that the file or a variable has auto-purge on, and that it does not count.
 	purgeWithheld bool
 }
@@ -59,6 +64,7 @@ func New() *Config {
 	c.Cleanup.define(c.addSection(CleanupFlags, CleanupFlags))
 	c.Compact.define(c.addSection(CompactFlags, CompactFlags))
 	c.Aggregate.define(c)
+	c.Protections.define(c.Flags(DatasetsFlags))
 	c.Publish.define(c.Flags(DatasetsFlags))
 	c.Submit.define(c.addSection(SubmitFlags, "submit"))
 	c.Schedule.define(c.addSection(ScheduleFlags, "schedule"))

@@ -37,11 +37,11 @@ func TestConfig_FlagsBeatVariablesBeatTheFile(t *testing.T) {
 	c := New()
 	require.NoError(t, c.Flags(DatasetsFlags).Parse([]string{"--bucket", "flag", "--exclude", "flag"}))
 	require.NoError(t, c.Load())
-	assert.Equal(t, "flag", c.Datasets.Bucket)
+	assert.Equal(t, "flag", c.Datasets.BucketName())
 	assert.Equal(t, "variable", c.Datasets.Prefix)
 	assert.False(t, c.AllowStoredPurge())
 	assert.Equal(t, []string{"a", "b"}, c.Datasets.Types)
-	assert.Equal(t, []string{"flag", "{x,y}", "z", "file"}, c.Datasets.Exclude, "protections add up")
+	assert.Equal(t, []string{"flag", "{x,y}", "z", "file"}, c.Protections.Exclude, "protections add up")
 	assert.Equal(t, filepath.Join(filepath.Dir(file), "layout.json"), c.Datasets.File)
 }
 
@@ -54,11 +54,11 @@ func TestConfig_TakesFilesAsPeopleSaveThem(t *testing.T) {
 	} {
 		c, err := configFrom(t, text)
 		require.NoError(t, err, text)
-		assert.Equal(t, 72*time.Hour, c.Datasets.MinAge)
+		assert.Equal(t, 72*time.Hour, c.Protections.MinAge)
 		assert.True(t, c.AllowStoredPurge())
 		assert.Equal(t, []string{"a", "b"}, c.Datasets.GRQ.Indices)
-		assert.Equal(t, 0.25, c.Datasets.Limits.MaxShare)
-		assert.EqualValues(t, 2000, c.Datasets.Limits.MaxBytes)
+		assert.Equal(t, 0.25, c.Protections.Limits.MaxShare)
+		assert.EqualValues(t, 2000, c.Protections.Limits.MaxBytes)
 	}
 }
 
@@ -73,7 +73,7 @@ func TestConfig_NamesWhatIsWrong(t *testing.T) {
 		"min-age: 3":                   "unit",
 		"min-age: -3d":                 "unit",
 		"auto-purge: maybe":            "true or false",
-		"bucket: [a, b]":               "one value",
+		"prefix: [a, b]":               "one value",
 		"exclude: {a,b}":               "quotes",
 		"max-delete: 1,000":            "plain number",
 		"max-delete-bytes: 1,5TB":      "without commas",
@@ -109,7 +109,7 @@ func TestConfig_TheCommentedExampleHasEverySetting(t *testing.T) {
 	require.NoError(t, err)
 	c, err := configFrom(t, string(example))
 	require.NoError(t, err)
-	assert.NotEmpty(t, c.Datasets.Bucket)
+	assert.NotEmpty(t, c.Datasets.BucketName())
 	assert.False(t, c.AnySet(CleanupFlags) || c.AnySet(CompactFlags) || c.AnySet(IcebergFlags) || len(c.Iceberg.Tables) > 0, "it asks for no other stage")
 
 	c, err = configFrom(t, regexp.MustCompile(`(?m)^# ( *[a-z0-9-]+: )`).ReplaceAllString(string(example), "$1"))

@@ -1,8 +1,8 @@
 package config
 
 import (
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -13,22 +13,19 @@ import (
 
 // Datasets is the settings of the HySDS survey.
 type Datasets struct {
-	Bucket    string
+	Buckets   []string
 	File      string
 	Types     []string
 	Prefix    string
-	Exclude   []string
 	Inventory string
 	KnownAs   []string
 
 	GRQ       grq.Config
 	MozartURL string
 
-	MinAge        time.Duration
 	AllowRecent   bool
 	Trust         []string
 	IgnoreIndices []string
-	Limits        datasets.Limits
 
 	Shard       string
 	ShardRun    string
@@ -39,11 +36,10 @@ type Datasets struct {
 }
 
 func (d *Datasets) define(flags *pflag.FlagSet) {
-	flags.StringVar(&d.Bucket, "bucket", "", "`name` of the bucket that holds the datasets")
+	flags.Var(newNames(&d.Buckets), "bucket", "`name` of the bucket that holds the datasets; may be repeated")
 	flags.StringVar(&d.File, "datasets", "", "HySDS's datasets.json `file` (default layout: datasets/{type}/{version}/{year}/{month}/{day}/{id})")
 	flags.Var(newNames(&d.Types), "dataset-type", "scan only this `type`; may be repeated")
 	flags.StringVar(&d.Prefix, "prefix", "", "give verdicts only below this `folder`")
-	flags.StringArrayVar(&d.Exclude, "exclude", nil, "keep whatever has a path or name that matches this `glob`; may be repeated")
 	flags.StringVar(&d.Inventory, "inventory", "", "take candidates from this S3 Inventory `manifest` instead of listing")
 
 	flags.StringSliceVar(&d.GRQ.URLs, "grq-url", nil, "`URL` of GRQ's Elasticsearch or OpenSearch; may be repeated")
@@ -58,11 +54,6 @@ func (d *Datasets) define(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&d.KnownAs, "known-as", nil, "another `name` of the bucket in GRQ's URLs: an old bucket, an access point, a CDN's host; may be repeated")
 	flags.StringVar(&d.MozartURL, "mozart-url", "", "`URL` of Mozart; a dataset whose job is queued or running is kept")
 
-	d.Limits.MaxShare = 0.1
-	flags.Var(newDuration(&d.MinAge, datasets.SafeMinAge), "min-age", "keep whatever is younger than this")
-	flags.Var((*share)(&d.Limits.MaxShare), "max-delete-share", "refuse to delete more than 20 datasets and this share of one type")
-	flags.Int64Var(&d.Limits.MaxDatasets, "max-delete", 0, "refuse to delete more than this `number` of datasets")
-	flags.Var((*size)(&d.Limits.MaxBytes), "max-delete-bytes", "refuse to delete more than this, such as 2TB")
 	flags.BoolVar(&d.AllowRecent, "unsafe-allow-recent", false, "allow a --min-age under 24h")
 	flags.StringSliceVar(&d.Trust, "unsafe-trust-grq", nil, "believe that GRQ has lost no document of `TYPE[:YYYY-MM]`; may be repeated")
 	flags.StringSliceVar(&d.IgnoreIndices, "unsafe-ignore-index", nil, "purge although this `index` is closed or red; may be repeated")
@@ -71,7 +62,6 @@ func (d *Datasets) define(flags *pflag.FlagSet) {
 	flags.StringVar(&d.ShardRun, "shard-run", "", "`name` that the shards of one run share")
 	flags.StringArrayVar(&d.ShardBounds, "shard-bounds", nil, "last `key` of each shard but the last")
 
-	mark(flags, cumulative, "exclude")
 	mark(flags, secret, "grq-password", "grq-api-key")
 	mark(flags, signsIn, "grq-url", "mozart-url")
 	mark(flags, address, "bucket", "known-as")
@@ -79,9 +69,33 @@ func (d *Datasets) define(flags *pflag.FlagSet) {
 	mark(flags, perRun, "datasets", "grq-username")
 }
 
-// BucketName is the bucket, also where it was given as s3://NAME.
-func (d *Datasets) BucketName() string {
-	return strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(d.Bucket), "s3://"), "/")
+// BucketNames are the buckets, once each, also where they were given as s3://NAME.
+func (d *Datasets) BucketNames() []string {
+	var names []string
+	for _, text := range Trimmed(d.Buckets) {
+		if name := strings.TrimSuffix(strings.TrimPrefix(text, "s3://"), "/"); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// BucketName is the first bucket, or "".
+func (d *Datasets) BucketName() string { return append(d.BucketNames(), "")[0] }
+
+// CheckOneBucket is for what cannot work on several.
+func (d *Datasets) CheckOneBucket(what string) error {
+	if names := d.BucketNames(); len(names) > 1 {
+		return Usagef("%s takes one bucket, and the settings name %s: choose one with --bucket", what, strings.Join(names, " and "))
+	}
+	return nil
+}
+
+// ForBucket returns a copy of the settings with one bucket.
+func (c *Config) ForBucket(name string) *Config {
+	narrowed := *c
+	narrowed.Datasets.Buckets = []string{name}
+	return &narrowed
 }
 
 // Layout reads the datasets.json, if there is one.
@@ -103,21 +117,18 @@ func (d *Datasets) Layout() (*hysds.Layout, error) {
 func (c *Config) SurveyOptions() (datasets.Options, error) {
 	d := &c.Datasets
 	options := datasets.Options{
-		BucketName: d.BucketName(), KnownAs: Trimmed(d.KnownAs), Types: Trimmed(d.Types), Prefix: d.Prefix, Exclude: d.Exclude,
-		Purging: c.AutoPurge, MinAge: d.MinAge, AllowRecent: d.AllowRecent, IgnoreIndices: Trimmed(d.IgnoreIndices), Limits: d.Limits,
+		BucketName: d.BucketName(), KnownAs: Trimmed(d.KnownAs), Types: Trimmed(d.Types), Prefix: d.Prefix,
+		Purging: c.AutoPurge, MinAge: c.Protections.MinAge, AllowRecent: d.AllowRecent, IgnoreIndices: Trimmed(d.IgnoreIndices),
 	}
 	switch {
 	case options.BucketName == "":
 		return options, Usagef("--bucket is missing: name the bucket that holds the datasets")
 	case strings.Contains(options.BucketName, "/"):
-		return options, Usagef("--bucket %q is more than a bucket's name: give the folder with --prefix", d.Bucket)
+		return options, Usagef("--bucket %q is more than a bucket's name: give the folder with --prefix", options.BucketName)
 	case c.Lookup("prefix").Changed && strings.TrimSpace(d.Prefix) == "":
 		return options, Usagef("--prefix is empty: give a folder, or leave the flag out to scan everything")
 	case len(d.GRQ.URLs) == 0:
 		return options, Usagef("--grq-url is missing: give the URL of GRQ's Elasticsearch or OpenSearch, such as http://localhost:9200")
-	// Whoever writes a cap of 0 means "none may go", not "no cap".
-	case c.Lookup("max-delete").Changed && d.Limits.MaxDatasets < 1, c.Lookup("max-delete-bytes").Changed && d.Limits.MaxBytes < 1:
-		return options, Usagef("--max-delete and --max-delete-bytes must be above 0: leave them out for no cap, or leave out --auto-purge to delete nothing")
 	}
 	var err error
 	if options.Layout, err = d.Layout(); err != nil {

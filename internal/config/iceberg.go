@@ -21,6 +21,7 @@ const (
 type Iceberg struct {
 	Catalog    iceberg.Catalog
 	Options    iceberg.Options
+	Exclude    []string
 	TargetSize int64
 	Resume     string
 	Tables     []string
@@ -45,7 +46,7 @@ func (i *Iceberg) define(c *Config) {
 	mark(flags, address, "catalog", "catalog-oauth-url")
 
 	flags = c.addSection(IcebergSurveyFlags, section)
-	flags.StringArrayVar(&i.Options.Exclude, "exclude", nil, "keep files whose key, path in the table or name matches this `glob`; may be repeated")
+	flags.StringArrayVar(&i.Exclude, "exclude", nil, "keep files whose key, path in the table or name matches this `glob`; may be repeated")
 	mark(flags, cumulative, "exclude")
 	flags.BoolVar(&i.Options.TrustLocation, "unsafe-trust-location", false, "believe that the location holds only this table's files")
 

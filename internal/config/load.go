@@ -29,6 +29,7 @@ const (
 // Load fills in what the command line left open: from the SCRUBBER_ variables, then from the config file.
 // Neither can turn auto-purge on: whoever types a command must see in it that it deletes.
 func (c *Config) Load() error {
+	c.noteCommandLine()
 	asked := c.AutoPurge
 	err := c.loadStored()
 	c.AutoPurge, c.purgeWithheld = asked, c.AutoPurge && !asked
@@ -96,11 +97,15 @@ func variableOf(name string) string {
 
 // Fill sets a setting, unless something that goes before has. Blank values count as not given.
 func (c *Config) Fill(name string, values ...string) error {
+	c.noteCommandLine()
 	flag := c.Lookup(name)
 	if flag == nil {
 		return fmt.Errorf("there is no setting %q: %s", name, howSettingsAreNamed)
 	}
 	if flag.Changed && !has(flag, cumulative) {
+		if c.isTyped(flag) {
+			c.overriding[flag] = true
+		}
 		return nil
 	}
 	if len(values) > 1 && !IsList(flag) {

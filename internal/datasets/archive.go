@@ -114,6 +114,7 @@ func (a *archive) add(object store.Object) {
 	case slot.other == nil || !a.scope.holdsKey(object.Key):
 	case slot.other.Browse:
 		a.browse.add(object)
+		a.excludes(object.Key)
 	case isPlaceholder(object):
 	case strings.HasSuffix(object.Key, lockSuffix) && object.Modified.Before(a.cutoff):
 		a.strayLocks = append(a.strayLocks, store.Object{Key: strings.Clone(object.Key), Size: object.Size, Modified: object.Modified})

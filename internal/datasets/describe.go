@@ -30,14 +30,6 @@ func (s *Surveyor) describe(plan *finding.Plan, j *judgement) {
 	for _, doubt := range s.Layout.Doubts {
 		plan.Warnings = append(plan.Warnings, doubt.String())
 	}
-	for _, glob := range j.exclusions.Unused() {
-		problem := fmt.Sprintf("--exclude %q matches nothing: * stays within one folder name, and ** crosses folders", glob)
-		if slices.ContainsFunc(s.Spare, func(given string) bool { return strings.Contains(given, glob) }) {
-			plan.Refusals = append(plan.Refusals, problem)
-		} else if s.Shard == nil {
-			plan.Warnings = append(plan.Warnings, problem)
-		}
-	}
 	if s.Shard != nil {
 		return // one shard may well meet nothing
 	}

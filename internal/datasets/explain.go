@@ -118,7 +118,7 @@ func explainOutsider(place hysds.Place, key string) *Explanation {
 func (s *Surveyor) explain(ctx context.Context, plan *finding.Plan, l listed) (*Explanation, error) {
 	slices.SortFunc(l.members, func(a, b store.Object) int { return strings.Compare(a.Key, b.Key) })
 	e := &Explanation{Location: l.cohort.Template, Version: l.cohort.Version, Objects: l.members, Refusals: plan.Refusals}
-	e.Warnings = slices.DeleteFunc(plan.Warnings, func(warning string) bool { return strings.HasPrefix(warning, "--exclude") })
+	e.Warnings = plan.Warnings
 	for _, object := range l.members {
 		if roleOf(l.folder, object.Key) == roleMarker && len(e.Markers) < maxMarkersRead {
 			evidence := MarkerEvidence{Object: object}

@@ -3,70 +3,34 @@ package datasets
 import (
 	"context"
 	"fmt"
-	"maps"
-	"math"
 	"slices"
 
-	"github.com/dustin/go-humanize"
-
 	"scrubber/grq"
+	"scrubber/internal/finding"
 )
 
-// Limits cap what one run may delete. A zero MaxDatasets or MaxBytes is no cap.
-type Limits struct {
-	// MaxShare is the share of one type's datasets, from 0 to 1.
-	MaxShare    float64
-	MaxDatasets int64
-	MaxBytes    int64
+// populations tell the limits what the rows of this shard do not. own is its part of the run's census.
+func (s *Surveyor) populations(run, own census, cover coverage) map[string]finding.Population {
+	populations := s.sumUp(run, cover)
+	for datasetType, here := range s.sumUp(own, cover) {
+		sum := populations[datasetType]
+		sum.WouldDelete, sum.Review = sum.WouldDelete.Minus(here.WouldDelete), sum.Review.Minus(here.Review)
+		populations[datasetType] = sum
+	}
+	return populations
 }
 
-// smallPurge is the number of datasets of one type up to which their share does not matter.
-const smallPurge = 20
-
-// Totals are the sums of a whole run, over all its shards, that the limits judge.
-type Totals struct {
-	Types map[string]TypeTotals `json:"types"`
-	Bytes int64                 `json:"bytes"`
-}
-
-// TypeTotals counts one type's datasets, and those that would go.
-type TypeTotals struct {
-	Datasets int64 `json:"datasets"`
-	Doomed   int64 `json:"doomed"`
-}
-
-func (s *Surveyor) totalsOf(c census, cover coverage) Totals {
-	totals := Totals{Types: map[string]TypeTotals{}, Bytes: c.UploadBytes}
+// sumUp counts a census by type. Stale uploads have none.
+func (s *Surveyor) sumUp(c census, cover coverage) map[string]finding.Population {
+	sums := map[string]finding.Population{"": {WouldDelete: finding.Load{Bytes: c.UploadBytes}}}
 	for _, row := range c.Days {
-		doomed := row.Abandoned
-		doomed.add(s.reviewable(cover, row))
-		sum := totals.Types[row.Cohort.Type]
-		totals.Types[row.Cohort.Type] = TypeTotals{sum.Datasets + row.Datasets, sum.Doomed + doomed.Datasets}
-		totals.Bytes += doomed.Bytes
+		sum := sums[row.Cohort.Type]
+		sum.Datasets += row.Datasets
+		sum.WouldDelete = sum.WouldDelete.Plus(finding.Load(row.Abandoned))
+		sum.Review = sum.Review.Plus(finding.Load(s.reviewable(cover, row)))
+		sums[row.Cohort.Type] = sum
 	}
-	return totals
-}
-
-func (l Limits) refusals(totals Totals) []string {
-	var refusals []string
-	var doomed int64
-	for _, datasetType := range slices.Sorted(maps.Keys(totals.Types)) {
-		sum := totals.Types[datasetType]
-		doomed += sum.Doomed
-		if share := float64(sum.Doomed) / float64(sum.Datasets); sum.Doomed > smallPurge && share > l.MaxShare {
-			refusals = append(refusals, fmt.Sprintf(
-				"%d of the %d %s datasets would go, more than --max-delete-share %.4g%%: review them, then pass --max-delete-share %.0f%%",
-				sum.Doomed, sum.Datasets, datasetType, 100*l.MaxShare, math.Ceil(100*share)))
-		}
-	}
-	if l.MaxDatasets > 0 && doomed > l.MaxDatasets {
-		refusals = append(refusals, fmt.Sprintf("%d datasets would go, more than --max-delete %d: review them, then raise it", doomed, l.MaxDatasets))
-	}
-	if l.MaxBytes > 0 && totals.Bytes > l.MaxBytes {
-		refusals = append(refusals, fmt.Sprintf("%s would go, more than --max-delete-bytes %s: review the findings, then raise it",
-			humanize.Bytes(uint64(totals.Bytes)), humanize.Bytes(uint64(l.MaxBytes))))
-	}
-	return refusals
+	return sums
 }
 
 // unreadable returns a sentence for each closed or red index that the operator has not waived.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,11 +27,14 @@ const (
 type storedCensus struct {
 	Format int `json:"format"`
 	census
+	// Globs says which of --exclude have matched: one shard may well meet nothing for a glob that is right.
+	Globs map[string]bool `json:"globs,omitempty"`
 }
 
 // shardKey holds a digest of all that a census depends on, so that a run's name used again with other settings finds none.
 func (s *Surveyor) shardKey(number int, file string) string {
-	settings := fmt.Sprintf("%d %q %q %q %q %q %d %q", censusFormat, s.names, s.Layout.Entries, s.whole.folders, s.Types, s.Exclude, s.MinAge, s.Shard.Bounds)
+	globs := slices.Sorted(maps.Keys(s.Policy.MatchedGlobs()))
+	settings := fmt.Sprintf("%d %q %q %q %q %q %d %q", censusFormat, s.names, s.Layout.Entries, s.whole.folders, s.Types, globs, s.MinAge, s.Shard.Bounds)
 	return fmt.Sprintf("%sshards/%s-%x/%d.%s", store.Housekeeping, s.Shard.Run, xxhash.Sum64String(settings), number, file)
 }
 
@@ -97,7 +102,7 @@ func (s *Surveyor) addCensus(ctx context.Context, total *census, number int, giv
 }
 
 func (s *Surveyor) share(ctx context.Context, number int, counted census) bool {
-	_, err := store.WriteJSON(ctx, s.Bucket, s.shardKey(number, "json"), storedCensus{censusFormat, counted}, store.Condition{Absent: true})
+	_, err := store.WriteJSON(ctx, s.Bucket, s.shardKey(number, "json"), storedCensus{censusFormat, counted, s.Policy.MatchedGlobs()}, store.Condition{Absent: true})
 	return err == nil
 }
 
@@ -113,5 +118,6 @@ func (s *Surveyor) readCensus(ctx context.Context, number int) (census, error) {
 	if err := json.Unmarshal(text, &stored); err != nil || stored.Format != censusFormat || s.Bucket.Now().Sub(object.Modified) > maxCensusAge {
 		return census{}, errors.New("the stored census is of no use")
 	}
+	s.Policy.AddMatchedGlobs(stored.Globs)
 	return stored.census, nil
 }

@@ -17,6 +17,7 @@ import (
 	"scrubber/internal/exclude"
 	"scrubber/internal/finding"
 	"scrubber/internal/hysds"
+	"scrubber/internal/policy"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
 	"scrubber/s3scan"
@@ -41,10 +42,9 @@ type Options struct {
 	// Types is empty for all types.
 	Types []string
 	// Prefix is a folder to keep to.
-	Prefix  string
-	Exclude []string
-	// Spare are those of Exclude that were given to keep reviewed rows. One that matches nothing refuses the purge.
-	Spare []string
+	Prefix string
+	// Policy is shown every key that is listed.
+	Policy *policy.Policy
 	// Purging says that the plan will be carried out.
 	Purging bool
 
@@ -53,10 +53,7 @@ type Options struct {
 	Trust       []Trust
 	// IgnoreIndices may be closed or red.
 	IgnoreIndices []string
-	Limits        Limits
-	// Reviewed, if set, are the totals that the limits judge, in place of this run's own.
-	Reviewed *Totals
-	Shard    *Shard
+	Shard         *Shard
 }
 
 // Sources are what a survey reads.
@@ -73,12 +70,10 @@ type Sources struct {
 type Surveyor struct {
 	Options
 	Sources
-	// Totals are set by Survey.
-	Totals Totals
 
 	// whole is the run's scope, and scope this shard's part of it.
 	whole, scope scope
-	exclusions   *exclude.Globs
+	exclusions   *exclude.Set
 	cutoff       time.Time
 	indices      []grq.Index
 	catalog      *catalog
@@ -102,10 +97,7 @@ func New(options Options) (*Surveyor, error) {
 	if s.names, err = options.bucketNames(); err != nil {
 		return nil, err
 	}
-	keysOf := func(url string) []string { return hysds.AppendKeys(nil, url, s.names...) }
-	if s.exclusions, err = exclude.Compile(s.Exclude, keysOf); err != nil {
-		return nil, err
-	}
+	s.exclusions = s.Policy.Globs(&finding.Plan{Kind: finding.Datasets, Root: "s3://" + s.BucketName}, s.names...)
 	if s.whole, err = newScope(s.Layout, s.Types, s.Prefix); err != nil {
 		return nil, err
 	}
@@ -147,9 +139,9 @@ func (s *Surveyor) Survey(ctx context.Context) (*finding.Plan, error) {
 		return nil, err
 	}
 	cover := newCoverage(neighbours)
-	s.Totals = *cmp.Or(s.Reviewed, new(s.totalsOf(counted, cover)))
 
 	plan := &finding.Plan{Kind: finding.Datasets, Stage: Stage, Root: s.Bucket.URL()}
+	plan.Populations = s.populations(counted, own.census(), cover)
 	known, err := s.knowsBucket(ctx, neighbours)
 	if err != nil {
 		return nil, err
@@ -269,10 +261,11 @@ func (s *Surveyor) decide(plan *finding.Plan, j *judgement, cover coverage, know
 	}
 	if !knowsBucket && len(untrusted) == doomed {
 		plan.Refusals = append(plan.Refusals, backsNothing)
+		plan.Waivable++
 	} else if !knowsBucket {
 		for _, i := range untrusted {
 			plan.Findings[i].Keep(finding.Blocked, backsNothing)
 		}
 	}
-	plan.Refusals = slices.Concat(plan.Refusals, s.unreadable(s.indices), s.Limits.refusals(s.Totals))
+	plan.Refusals = append(plan.Refusals, s.unreadable(s.indices)...)
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"scrubber/internal/finding"
+	"scrubber/internal/policy"
 )
 
 // The classes. The first two are only counted.
@@ -34,10 +35,7 @@ type verdict struct {
 
 func (v verdict) orphaned() bool { return v.class == Abandoned || v.class == Unindexed }
 
-const (
-	excludedByOperator = "it matches an --exclude glob"
-	noProof            = "nothing proves that its publisher died, and GRQ may have lost its document: if it is waste, remove it with scrubber apply"
-)
+const noProof = "nothing proves that its publisher died, and GRQ may have lost its document: if it is waste, remove it with scrubber apply"
 
 // classify applies the rules that need nothing but the listing and the catalog.
 func (s *Surveyor) classify(d *dataset, c *catalog) verdict {
@@ -76,7 +74,7 @@ func (s *Surveyor) classify(d *dataset, c *catalog) verdict {
 // protection returns what keeps a key whatever its class.
 func (s *Surveyor) protection(key string, excluded bool) (keptBy string, blocked bool) {
 	if excluded {
-		return excludedByOperator, false
+		return policy.WhyExcluded, false
 	}
 	if doubt, found := s.Layout.DoubtAbout(key); found {
 		return doubt.String() + ": mend the entry in --datasets", true
@@ -93,7 +91,7 @@ func (v verdict) finding() finding.Finding {
 	return finding.Finding{
 		Path: v.folder, Class: v.class, Action: actionOf(v.keptBy, v.blocked), Reason: v.reason, BlockedBy: v.keptBy,
 		Objects: v.objects, Bytes: v.bytes, Modified: at(v.newest),
-		ID: v.id(), Group: v.cohort.Type, Fingerprint: v.fingerprint(), ArchiveClass: v.archiveClass,
+		ID: v.id(), Group: v.cohort.Type, Fingerprint: v.fingerprint(), ArchiveClass: v.archiveClass, IsDataset: v.holdsData(),
 	}
 }
 

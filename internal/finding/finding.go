@@ -52,6 +52,8 @@ type Finding struct {
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Resumes is set on what a stopped purge has left of a finding. It is the fingerprint that the whole had.
 	Resumes string `json:"-"`
+	// IsDataset says that the limits on the number and share of datasets count it.
+	IsDataset bool `json:"is_dataset,omitempty"`
 	// ArchiveClass is GLACIER or DEEP_ARCHIVE if one of its objects has that storage class, and so cannot be copied.
 	ArchiveClass string `json:"archive_class,omitempty"`
 

@@ -19,12 +19,22 @@ type Plan struct {
 	// Stage is the work that made the plan, such as "datasets", "compact" or "iceberg orphans".
 	Stage string `json:"stage"`
 	// Root is s3://BUCKET, s3://BUCKET/PREFIX or an absolute folder.
-	Root     string    `json:"root"`
+	Root string `json:"root"`
+	// Folder, if set, is the prefix below Root that the plan is about, such as a table's location.
+	Folder   string    `json:"-"`
 	Findings []Finding `json:"-"`
 	// Counted sums up the healthy data, which gets no rows.
 	Counted []Tally `json:"counted,omitempty"`
 	// Refusals are the guards that forbid the whole purge, each with its remedy.
 	Refusals []string `json:"refusals,omitempty"`
+	// Waivable counts those of the Refusals that the flags in the rows' Needs lift.
+	Waivable int `json:"-"`
+	// Excesses are the limits that forbid the purge, or that of one dataset type. In a purge, the rows that they cover are blocked.
+	Excesses []Excess `json:"-"`
+	// Populations are by dataset type.
+	Populations map[string]Population `json:"-"`
+	// Totals are what the limits judge when the plan is applied.
+	Totals Totals `json:"-"`
 	// Notes are facts for the reader, such as the config files that were read.
 	Notes []string `json:"notes,omitempty"`
 	// Warnings need the operator's attention but stop nothing.
@@ -55,7 +65,7 @@ type Tally struct {
 }
 
 // Refused reports whether a guard forbids the purge, or a part of it.
-func (p *Plan) Refused() bool { return len(p.Refusals) > 0 }
+func (p *Plan) Refused() bool { return len(p.Refusals)+len(p.Excesses) > 0 }
 
 // With returns the findings that have the given action, for changing in place.
 func (p *Plan) With(action Action) []*Finding {

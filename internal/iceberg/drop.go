@@ -106,8 +106,6 @@ func (d *drop) classify() {
 		}
 		if borrower, ok := d.borrowed[a]; ok {
 			row.Keep(finding.Kept, namedBy(borrower)+" too")
-		} else if d.excluded.match(d.folder, file.Key) {
-			row.Keep(finding.Kept, whyExcluded)
 		}
 		plan.Findings = append(plan.Findings, row)
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 func (s *scene) resume() iceberg.Task {
-	return s.open().ResumeDrop(s.t.Context(), orders, s.table.Location, s.options)
+	return s.open().ResumeDrop(s.t.Context(), orders, s.table.Location)
 }
 
 func TestDropDeletesOnlyItsOwnFiles(t *testing.T) {
@@ -124,7 +124,8 @@ func TestResumedDropKeepsExcludedFiles(t *testing.T) {
 		}
 	})
 	require.Empty(t, s.execute(s.drop()))
-	s.endpoint, s.options.Exclude = s.Bucket.Endpoint, []string{"*.parquet"}
+	s.endpoint = s.Bucket.Endpoint
+	s.exclude("*.parquet")
 	s.expectGone(s.resume(), metadata...)
 }
 

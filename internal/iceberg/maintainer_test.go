@@ -10,6 +10,7 @@ import (
 
 	"scrubber/internal/finding"
 	"scrubber/internal/iceberg"
+	"scrubber/internal/policy"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
 	"scrubber/internal/testenv"
@@ -87,6 +88,12 @@ func (s *scene) rewrite() iceberg.Task {
 	return s.open().RewriteManifests(s.t.Context(), orders, 0, s.options.Ignored)
 }
 
+func (s *scene) exclude(glob string) {
+	var err error
+	s.options.Policy, err = policy.New(policy.Settings{Exclusions: []policy.Exclusion{{Text: glob}}})
+	require.NoError(s.t, err)
+}
+
 // stray writes old files that nothing names.
 func (s *scene) stray(keys ...string) {
 	for _, key := range keys {
@@ -106,6 +113,7 @@ func carryOut(ctx context.Context, task iceberg.Task, allowed bool) {
 // execute carries a task out and returns the files that went.
 func (s *scene) execute(task iceberg.Task) []string {
 	before := s.Keys()
+	s.options.Policy.Exclude(task.Plan)
 	carryOut(s.t.Context(), task, true)
 	return s.Gone(before)
 }

@@ -3,7 +3,6 @@ package iceberg
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -11,7 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"scrubber/internal/exclude"
+	"scrubber/internal/policy"
 )
 
 const (
@@ -27,8 +26,8 @@ type Options struct {
 	MinAge time.Duration
 	// AllowRecent permits a MinAge under 24 hours.
 	AllowRecent bool
-	// Exclude holds patterns of files and folders to keep.
-	Exclude []string
+	// Policy is shown the live files, which get no rows.
+	Policy  *policy.Policy
 	Ignored Ignored
 	// TrustLocation vouches that the location holds this table's files alone, though the listing suggests otherwise.
 	TrustLocation bool
@@ -43,40 +42,12 @@ func (o Options) Check() error {
 		return errors.New("cannot remove orphan files with a minimum age of less than 24 hours: a file that young may belong to a commit " +
 			"still in flight, and deleting it would corrupt that commit. If nothing is writing to the table, add --unsafe-allow-recent")
 	}
-	if _, err := o.excluded(); err != nil {
-		return err
-	}
 	for _, ignored := range o.Ignored {
 		if len(path.Base(ignored)) < shortestIgnored {
 			return fmt.Errorf("--unsafe-ignore-metadata %q is too short: give a table's UUID or at least %d characters of a file's name", ignored, shortestIgnored)
 		}
 	}
 	return nil
-}
-
-const whyExcluded = "it matches an --exclude pattern"
-
-type exclusions struct {
-	*exclude.Matcher
-	workingFolder address
-}
-
-func (o Options) excluded() (exclusions, error) {
-	globs, err := exclude.Compile(o.Exclude, func(url string) []string { return []string{string(addressOf(url))} })
-	if err != nil {
-		return exclusions{}, err
-	}
-	workingFolder, err := os.Getwd()
-	return exclusions{globs.Matcher(), address(workingFolder)}, err
-}
-
-// match tries every path by which an operator might name the file.
-func (e exclusions) match(f folder, key string) bool {
-	a := f.addressOf(key)
-	return e.Match(key) || e.Match(string(a)) || slices.ContainsFunc([]address{f.address, e.workingFolder, "/", "s3:/"}, func(start address) bool {
-		relative, inside := a.below(start)
-		return inside && e.Match(relative)
-	})
 }
 
 // Ignored holds the metadata that the operator declares dead: the UUIDs of dropped tables, and the starts of file names.

@@ -31,6 +31,7 @@ func (l *Maintainer) Orphans(ctx context.Context, name Name, options Options) Ta
 		}
 		o := &orphans{survey: s, committed: map[string]bool{}}
 		o.classify()
+		options.Policy.Exclude(plan) // what the operator keeps is no sign of a wrong location
 		if err := o.blockClaimed(ctx); err != nil {
 			return Task{}, err
 		}
@@ -66,12 +67,9 @@ func (o *orphans) classify() {
 			continue
 		}
 		row := o.row(stray, Orphan, "no metadata names it")
-		switch {
-		case stray.Modified.IsZero() || stray.Modified.After(cutoff):
+		if stray.Modified.IsZero() || stray.Modified.After(cutoff) {
 			row.Class = InFlight
 			row.Keep(finding.Kept, "it is younger than the minimum age, so a commit may still be on its way: wait, or lower --min-age")
-		case o.excluded.match(o.folder, stray.Key):
-			row.Keep(finding.Kept, whyExcluded)
 		}
 		o.plan.Findings = append(o.plan.Findings, row)
 	}

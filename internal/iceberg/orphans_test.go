@@ -238,7 +238,7 @@ func TestLocationFullOfOtherData(t *testing.T) {
 	}
 	s.stray(stray)
 	s.expectRefusal(s.orphans(), "outside data/ and metadata/")
-	s.options.Exclude = []string{"photos"}
+	s.exclude("photos")
 	s.expectGone(s.orphans(), stray)
 }
 
@@ -518,7 +518,7 @@ func TestSpellingsOfAnExclusion(t *testing.T) {
 	for _, s := range []*scene{onS3(t), onDisk(t)} {
 		for _, pattern := range []string{"*.jpg", "photos", "data/photos/", s.Root + "/t/data/photos", s.Root + "/t/*/photos/a.jpg"} {
 			s.stray("t/data/photos/a.jpg", stray)
-			s.options.Exclude = []string{pattern}
+			s.exclude(pattern)
 			s.expectGone(s.orphans(), stray)
 		}
 	}
@@ -529,7 +529,7 @@ func TestExclusionsAsAShellOrAConsoleSpellsThem(t *testing.T) {
 	t.Chdir(local.Root)
 	for s, pattern := range map[*scene]string{local: "./t/data/photos/", remote: strings.TrimPrefix(remote.Root, "s3://") + "/t/data/photos"} {
 		s.stray("t/data/photos/a.jpg", stray)
-		s.options.Exclude = []string{pattern}
+		s.exclude(pattern)
 		s.expectGone(s.orphans(), stray)
 	}
 }

@@ -86,17 +86,13 @@ func (c *clearing) Confirm(_ context.Context, group []*finding.Finding) ([]purge
 }
 
 // ResumeDrop plans to delete what an unfinished drop has left in a table's location.
-func (l *Maintainer) ResumeDrop(ctx context.Context, name Name, location string, options Options) Task {
+func (l *Maintainer) ResumeDrop(ctx context.Context, name Name, location string) Task {
 	return l.newTask(ctx, StageDrop, name, func(plan *finding.Plan) (Task, error) {
-		excluded, err := options.excluded()
-		if err != nil {
-			return Task{}, err
-		}
 		f, err := l.storage.folder(ctx, location)
 		if err != nil {
 			return Task{}, err
 		}
-		plan.Root = f.store.URL()
+		plan.Root, plan.Folder = f.store.URL(), f.prefix
 		note, err := readDropNote(ctx, f, name)
 		if err != nil {
 			return Task{}, err
@@ -118,11 +114,7 @@ func (l *Maintainer) ResumeDrop(ctx context.Context, name Name, location string,
 			if _, ok := c.files[file.Key]; !ok {
 				continue
 			}
-			row := fileRow(plan, name, note.ID, file, Leftover, "the dropped table's metadata named it")
-			if excluded.match(f, file.Key) {
-				row.Keep(finding.Kept, whyExcluded)
-			}
-			plan.Findings = append(plan.Findings, row)
+			plan.Findings = append(plan.Findings, fileRow(plan, name, note.ID, file, Leftover, "the dropped table's metadata named it"))
 		}
 		return c.task(checkGone), nil
 	})

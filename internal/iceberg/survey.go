@@ -23,7 +23,6 @@ const surveyAttempts = 3
 type survey struct {
 	maintainer *Maintainer
 	options    Options
-	excluded   exclusions
 	name       Name
 	plan       *finding.Plan
 	version    *version
@@ -65,17 +64,13 @@ func (l *Maintainer) survey(ctx context.Context, name Name, options Options, pla
 	if err := options.Check(); err != nil {
 		return nil, err
 	}
-	excluded, err := options.excluded()
-	if err != nil {
-		return nil, err
-	}
 	current, err := l.load(ctx, name, nil)
 	if err != nil {
 		return nil, err
 	}
 	for attempt := 1; ; attempt++ {
 		s := &survey{
-			maintainer: l, options: options, excluded: excluded, name: name, plan: plan, version: current,
+			maintainer: l, options: options, name: name, plan: plan, version: current,
 			named: map[xxh3.Uint128]mark{}, foreign: map[address]string{}, live: finding.Tally{Class: Live},
 		}
 		err := s.run(ctx)
@@ -97,7 +92,7 @@ func (s *survey) run(ctx context.Context) (err error) {
 	if s.folder, err = s.maintainer.storage.folder(ctx, s.version.Location()); err != nil {
 		return err
 	}
-	s.plan.Root = s.folder.store.URL()
+	s.plan.Root, s.plan.Folder = s.folder.store.URL(), s.folder.prefix
 	if err := s.version.checkCollectable(); err != nil {
 		return err
 	}
@@ -130,9 +125,11 @@ func (s *survey) run(ctx context.Context) (err error) {
 
 func (s *survey) list(ctx context.Context) error {
 	s.listedAt = s.folder.store.Now()
+	globs := s.options.Policy.Globs(s.plan).Matcher()
 	err := s.folder.store.List(ctx, s.folder.prefix, func(page []store.Object) error {
 		s.maintainer.storage.progress(int64(len(page)))
 		for _, object := range page {
+			globs.Match(object.Key)
 			isPlaceholder := strings.HasSuffix(object.Key, "/") || strings.HasSuffix(object.Key, "_$folder$")
 			if !isPlaceholder && !strings.HasPrefix(object.Key, store.Housekeeping) && !s.match(object) {
 				s.strays = append(s.strays, cloned(object))

@@ -45,7 +45,7 @@ func TestSettings_WaitForAWriterAndKeepTheirOwnSection(t *testing.T) {
 		_, err = settings.Prepare(t.Context(), prepare)
 		require.NoError(t, err)
 		assert.True(t, cfg.AutoPurge)
-		assert.Equal(t, []string{"keep"}, cfg.Datasets.Exclude)
+		assert.Equal(t, []string{"keep"}, cfg.Protections.Exclude)
 		assert.Equal(t, first.Schedule, cfg.Schedule)
 	})
 }

@@ -74,6 +74,12 @@ func warnOfUnsent(c *config.Config) {
 
 // checkForWorker checks the survey's settings, but for those that need the worker's files.
 func checkForWorker(c *config.Config) error {
+	if err := c.Datasets.CheckOneBucket("a HySDS job"); err != nil {
+		return err
+	}
+	if _, err := c.Policy(nil); err != nil {
+		return err
+	}
 	trial := *c
 	trial.Datasets.GRQ.URLs = []string{"the worker's"}
 	if c.Datasets.File == "" {
@@ -143,7 +149,7 @@ func (s *Submitter) split(ctx context.Context) (parts []part, err error) {
 
 	types := slices.Compact(slices.Sorted(slices.Values(config.Trimmed(d.Types))))
 	// A cap is for the whole run, and a job for each type would multiply it.
-	if len(types) == 0 || d.Limits.MaxDatasets > 0 || d.Limits.MaxBytes > 0 {
+	if limits := s.cfg.Protections.Limits; len(types) == 0 || limits.MaxDatasets > 0 || limits.MaxBytes > 0 {
 		return []part{{}}, nil
 	}
 	for _, datasetType := range types {

@@ -38,6 +38,9 @@ func (w *Worker) Run(ctx context.Context, request job.Request) (*job.Result, err
 	if err := w.loadCluster(); err != nil {
 		return nil, config.AsUsage(err)
 	}
+	if err := w.Config.Datasets.CheckOneBucket("a HySDS job"); err != nil {
+		return nil, err
+	}
 	deadline, err := w.Folder.Deadline(time.Now())
 	if err != nil {
 		return nil, config.AsUsage(err)
@@ -89,7 +92,7 @@ func (w *Worker) leaveMessage(result *job.Result, failure error, outOfTime bool)
 
 // actionLines are short enough for Figaro to show them whole.
 func actionLines(totals []report.Total) (lines []string) {
-	for _, action := range []finding.Action{finding.Deleted, finding.Failed, finding.WouldDelete, finding.Blocked} {
+	for _, action := range []finding.Action{finding.Deleted, finding.Failed, finding.PutBack, finding.WouldDelete, finding.Review, finding.Blocked} {
 		var count, bytes int64
 		for _, total := range totals {
 			if total.Action == action {

@@ -10,10 +10,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"scrubber/internal/finding"
 	"scrubber/internal/openplaces/recipe"
+	"scrubber/internal/policy"
 	"scrubber/internal/store"
 )
 
@@ -23,10 +23,8 @@ type Root struct {
 	Store store.Store
 	// Registry is nil if there is none. Column types then go unchecked.
 	Registry *recipe.Registry
-	// Exclusions, if set, keep what they match.
-	Exclusions *Exclusions
-	// MinAge, if set, keeps every younger file, whatever its class.
-	MinAge time.Duration
+	// Policy is shown the files of each row.
+	Policy *policy.Policy
 
 	graph  *recipe.Graph
 	owners *recipe.Owners

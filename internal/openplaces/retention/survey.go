@@ -9,6 +9,7 @@ import (
 	"scrubber/internal/openplaces/dataroot"
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/parallel"
+	"scrubber/internal/policy"
 	"scrubber/internal/purge"
 )
 
@@ -62,9 +63,10 @@ func (s *Survey) judgeAll(ctx context.Context, v *view, stacks []stack) error {
 	if err != nil {
 		return err
 	}
-	for i := range rows {
-		if rows[i].Class != "" {
-			s.root.spare(&rows[i], stacks[i])
+	if globs := s.root.Policy.Globs(s.Plan); globs != nil {
+		matcher := globs.Matcher()
+		for i := range rows {
+			policy.ExcludeBy(matcher, &rows[i], append(NamesOf(&rows[i], stacks[i].files...), rows[i].ID)...)
 		}
 	}
 	s.Plan.Findings = slices.DeleteFunc(rows, func(row finding.Finding) bool { return row.Class == "" })
@@ -73,24 +75,6 @@ func (s *Survey) judgeAll(ctx context.Context, v *view, stacks []stack) error {
 		return s.root.checkNotEmpty(ctx)
 	}
 	return nil
-}
-
-// spare keeps a row that the operator has asked to keep.
-func (r *Root) spare(row *finding.Finding, files stack) {
-	switch excluded := r.Exclusions.match(row, files.files); {
-	case row.Action != finding.WouldDelete:
-	case excluded:
-		row.Keep(finding.Kept, "it matches an --exclude glob")
-	case r.MinAge > 0 && r.Store.Now().Sub(row.Modified) < r.MinAge:
-		row.Keep(finding.Kept, "it is younger than --min-age")
-	}
-}
-
-// Spare keeps the rows that the operator has asked to keep, in a plan that another package has made.
-func (r *Root) Spare(plan *finding.Plan) {
-	for i := range plan.Findings {
-		r.spare(&plan.Findings[i], stack{})
-	}
 }
 
 // finish records a failure in the plan, and applies the cluster guard unless that is skipped.

@@ -1,0 +1,192 @@
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"scrubber/internal/finding"
+)
+
+// Limits cap what one run may delete. A zero MaxDatasets or MaxBytes is no cap.
+type Limits struct {
+	// MaxShare is the share of one type's datasets in one bucket, from 0 to 1.
+	MaxShare    float64
+	MaxDatasets int64
+	MaxBytes    int64
+}
+
+// smallPurge is the number of datasets of one type up to which their share does not matter.
+const smallPurge = 20
+
+// exceeded returns the limits that totals are over.
+func (l Limits) exceeded(totals finding.Totals) []finding.Excess {
+	var excesses []finding.Excess
+	doomed := totals.OtherDatasets
+	for _, name := range slices.Sorted(maps.Keys(totals.Types)) {
+		sum := totals.Types[name]
+		doomed += sum.Doomed
+		if l.overShare(sum) {
+			percent := min(100, (100*sum.Doomed+sum.Datasets-1)/sum.Datasets)
+			excesses = append(excesses, finding.Excess{Type: name, Flag: fmt.Sprintf("--max-delete-share=%d%%", percent), Why: fmt.Sprintf(
+				"%d of the %d %s datasets would go, more than --max-delete-share %.4g%%: review them, then pass --max-delete-share %d%%",
+				sum.Doomed, sum.Datasets, name, 100*l.MaxShare, percent)})
+		}
+	}
+	if l.MaxDatasets > 0 && doomed > l.MaxDatasets {
+		excesses = append(excesses, finding.Excess{Flag: fmt.Sprintf("--max-delete=%d", doomed), Why: fmt.Sprintf(
+			"%d datasets would go, more than --max-delete %d: review them, then raise it", doomed, l.MaxDatasets)})
+	}
+	if l.MaxBytes > 0 && totals.Bytes > l.MaxBytes {
+		excesses = append(excesses, finding.Excess{Flag: fmt.Sprintf("--max-delete-bytes=%d", totals.Bytes), Why: fmt.Sprintf(
+			"%s would go, more than --max-delete-bytes %s: review the findings, then raise it",
+			humanize.IBytes(uint64(totals.Bytes)), humanize.IBytes(uint64(l.MaxBytes)))})
+	}
+	return excesses
+}
+
+func (l Limits) overShare(sum finding.TypeTotals) bool {
+	// The margin is far below one dataset, and absorbs the rounding of a share such as 29%.
+	return sum.Doomed > smallPurge && sum.Datasets > 0 && l.MaxShare < 1 && float64(sum.Doomed) > l.MaxShare*float64(sum.Datasets)+1e-6
+}
+
+// Raised returns the flags with which apply removes rows in spite of the limits.
+func (l Limits) Raised(totals finding.Totals, rows []*finding.Finding) []string {
+	var flags []string
+	for _, excess := range concerning(l.exceeded(totals), rows) {
+		flags = append(flags, excess.Flag)
+	}
+	return flags
+}
+
+// With returns totals that count some more rows.
+func With(totals finding.Totals, rows []*finding.Finding) finding.Totals {
+	types := map[string]finding.TypeTotals{}
+	maps.Copy(types, totals.Types)
+	totals.Types = types
+	for _, row := range rows {
+		totals.Bytes += row.Bytes
+		if row.IsDataset {
+			sum := types[row.Group]
+			sum.Doomed++
+			types[row.Group] = sum
+		}
+	}
+	return totals
+}
+
+// OverridesGuard reports whether a row needs more than a higher limit to go. The totals that a report stores leave such a row out.
+func OverridesGuard(row *finding.Finding) bool { return MayGo(row) && len(GuardFlags(row)) > 0 }
+
+// GuardFlags are those that a row needs, less the limits, which apply judges anew.
+func GuardFlags(row *finding.Finding) []string {
+	return slices.DeleteFunc(slices.Clone(row.Needs), func(flag string) bool { return strings.HasPrefix(flag, "--max-delete") })
+}
+
+// limit notes in each plan the totals that apply will judge, and the limits that this run exceeds.
+func (p *Policy) limit(plans []*finding.Plan, purging bool) {
+	unattended, reviewed := p.totals(plans, false), p.totals(plans, true)
+	for i, plan := range plans {
+		judged := unattended[i]
+		plan.Totals = reviewed[i]
+		if p.Review != nil {
+			plan.Totals = p.Review.totals(plan.Totals)
+			judged = plan.Totals
+		}
+		doomed := plan.With(finding.WouldDelete)
+		plan.Excesses = concerning(p.Limits.exceeded(judged), doomed)
+		forApply := concerning(p.Limits.exceeded(plan.Totals), slices.Concat(doomed, plan.With(finding.Review)))
+		for _, excess := range forApply {
+			if !slices.Contains(plan.Excesses, excess) && !onlyWrites(plan, purging) {
+				plan.Notes = append(plan.Notes, "apply counts the review rows too, and would be refused: "+excess.Why)
+			}
+		}
+		if onlyWrites(plan, purging) {
+			for _, excess := range plan.Excesses {
+				refuse(plan, purging, excess.Why)
+			}
+			plan.Excesses = nil
+		}
+		if purging {
+			block(doomed, plan.Excesses)
+		}
+	}
+}
+
+// concerning leaves out the excesses that cover none of the rows.
+func concerning(excesses []finding.Excess, rows []*finding.Finding) []finding.Excess {
+	return slices.DeleteFunc(excesses, func(excess finding.Excess) bool {
+		return !slices.ContainsFunc(rows, func(row *finding.Finding) bool { return excess.Covers(row.Group) })
+	})
+}
+
+func block(doomed []*finding.Finding, excesses []finding.Excess) {
+	for _, excess := range excesses {
+		why := "the purge was refused: " + excess.Why
+		for _, row := range doomed {
+			if !excess.Covers(row.Group) {
+				continue
+			}
+			if row.Action == finding.WouldDelete {
+				row.Keep(finding.Blocked, why)
+			}
+			row.Needs = append(row.Needs, excess.Flag)
+		}
+	}
+}
+
+// totals returns for each plan what an unattended run would remove, or with withReview what apply would.
+func (p *Policy) totals(plans []*finding.Plan, withReview bool) []finding.Totals {
+	totals := make([]finding.Totals, len(plans))
+	own := make([]finding.Load, len(plans))
+	var run finding.Load
+	for i, plan := range plans {
+		totals[i].Types = map[string]finding.TypeTotals{}
+		for group, load := range loadsOf(plan, withReview) {
+			sum := finding.TypeTotals{Datasets: plan.Populations[group].Datasets, Doomed: load.Datasets}
+			if sum.Datasets > 0 {
+				totals[i].Types[group] = sum
+			}
+			own[i] = own[i].Plus(load)
+			// A type that is refused alone takes nothing from what the others may remove.
+			if withReview || !p.Limits.overShare(sum) {
+				run = run.Plus(load)
+			}
+		}
+	}
+	for i := range totals {
+		totals[i].OtherDatasets = run.Datasets - own[i].Datasets
+		totals[i].Bytes = run.Bytes
+	}
+	return totals
+}
+
+// loadsOf sums up by group a plan's rows and those of the other shards.
+func loadsOf(plan *finding.Plan, withReview bool) map[string]finding.Load {
+	loads := map[string]finding.Load{}
+	for group, population := range plan.Populations {
+		loads[group] = population.WouldDelete
+		if withReview {
+			loads[group] = population.WouldDelete.Plus(population.Review)
+		}
+	}
+	for i := range plan.Findings {
+		row := &plan.Findings[i]
+		counts := row.Action == finding.WouldDelete
+		if withReview {
+			counts = MayGo(row) && !OverridesGuard(row)
+		}
+		if !counts {
+			continue
+		}
+		load := finding.Load{Bytes: row.Bytes}
+		if row.IsDataset {
+			load.Datasets = 1
+		}
+		loads[row.Group] = loads[row.Group].Plus(load)
+	}
+	return loads
+}
