@@ -92,9 +92,21 @@ func (d *draft) finish(location string) (part, error) {
 	if err != nil {
 		return part{}, err
 	}
+	summaries := sample.Partitions()
+	if err := correctBounds(summaries, d.fields, d.partitions()); err != nil {
+		return part{}, err
+	}
 	manifest := iceberg.NewManifestFile(d.formatVersion, location, int64(body.Len()), sample.PartitionSpecID(), d.snapshotID).Content(d.content).
-		SequenceNum(unknown, d.minSequence).ExistingFiles(d.files).ExistingRows(d.rows).Partitions(sample.Partitions())
+		SequenceNum(unknown, d.minSequence).ExistingFiles(d.files).ExistingRows(d.rows).Partitions(summaries)
 	return part{ManifestFile: manifest.Build(), body: bytes.Clone(body.Bytes())}, nil
+}
+
+func (d *draft) partitions() []partition {
+	partitions := make([]partition, 0, len(d.groups))
+	for _, g := range d.groups {
+		partitions = append(partitions, g.partition)
+	}
+	return partitions
 }
 
 // sorted also orders the entries within a partition, so that the result does not depend on which source came first.

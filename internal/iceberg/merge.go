@@ -21,8 +21,9 @@ type part struct {
 
 // kind is what the manifests of one merge must have in common.
 type kind struct {
-	spec    int32
-	content iceberg.ManifestContent
+	spec      int32
+	content   iceberg.ManifestContent
+	uuidSigns string
 }
 
 // merger merges the manifests of one kind, in memory.

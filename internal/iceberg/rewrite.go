@@ -84,12 +84,17 @@ func (r *rewrite) currentManifests(ctx context.Context) ([]iceberg.ManifestFile,
 }
 
 func (r *rewrite) merge(ctx context.Context, target int64) error {
-	byKind := map[kind][]iceberg.ManifestFile{}
+	byKind, fields := map[kind][]iceberg.ManifestFile{}, map[int32][]iceberg.NestedField{}
+	for _, spec := range r.version.PartitionSpecs() {
+		fields[int32(spec.ID())] = spec.PartitionType(schemaFor(r.version, &spec)).FieldList
+	}
 	for _, manifest := range r.manifests {
-		k := kind{manifest.PartitionSpecID(), manifest.ManifestContent()}
+		k := kind{manifest.PartitionSpecID(), manifest.ManifestContent(), uuidSigns(manifest, fields[manifest.PartitionSpecID()])}
 		byKind[k] = append(byKind[k], manifest)
 	}
-	inOrder := func(a, b kind) int { return cmp.Or(cmp.Compare(a.content, b.content), cmp.Compare(a.spec, b.spec)) }
+	inOrder := func(a, b kind) int {
+		return cmp.Or(cmp.Compare(a.content, b.content), cmp.Compare(a.spec, b.spec), cmp.Compare(a.uuidSigns, b.uuidSigns))
+	}
 	for _, k := range slices.SortedFunc(maps.Keys(byKind), inOrder) {
 		spec := r.version.PartitionSpecByID(int(k.spec))
 		if spec == nil {
@@ -100,7 +105,8 @@ func (r *rewrite) merge(ctx context.Context, target int64) error {
 		}
 		merged, err := r.mergeKind(ctx, *spec, byKind[k], target)
 		if errors.Is(err, errUnfaithful) {
-			r.plan.Warnings = append(r.plan.Warnings, fmt.Sprintf("%s: the %s manifests of partition spec %d are left as they are, since %v", r.name, k.content, k.spec, err))
+			r.plan.Warnings = append(r.plan.Warnings, fmt.Sprintf("%s: %d %s manifests of partition spec %d are left as they are, since %v",
+				r.name, len(byKind[k]), k.content, k.spec, err))
 		} else if err != nil {
 			return err
 		}

@@ -26,7 +26,7 @@ def orders(number):
     return pa.Table.from_pylist([{
         "id": number * 10 + i,
         "day": day,
-        "shelf": ["a b", "c/d:e", "100%+#?", "é", None][number % 5],
+        "shelf": ["a b", "c/d:e", "100%+#?", "é", "", None][number % 6],
         "price": decimal.Decimal(number - 5) / 4,
         "at": datetime.datetime(1969 + number % 3, 1, 2, 3, tzinfo=datetime.UTC),
         "paid": number % 2 == 0,
@@ -100,7 +100,8 @@ def describe(entry):
 def read(catalog):
     table = catalog.load_table(NAME)
     manifests = table.current_snapshot().manifests(table.io)
-    filters = ["price < 0.00", "shelf = 'a b'", "shelf is null", "paid = true", "day = '2026-06-27'", "at < '1970-01-01T00:00:00+00:00'"]
+    filters = ["price < 0.00", "shelf = 'a b'", "shelf = ''", "shelf is null", "paid = true",
+               "day = '2026-06-27'", "at < '1970-01-01T00:00:00+00:00'"]
     return {
         "Snapshots": {s.snapshot_id: rows(table.scan(snapshot_id=s.snapshot_id)) for s in table.snapshots()},
         "Current": rows(table.scan()),
