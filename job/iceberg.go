@@ -21,7 +21,7 @@ var (
 	})
 	IcebergDrop = icebergStage(iceberg.StageDrop, func(ctx context.Context, l *iceberg.Maintainer, name iceberg.Name, s *Session) iceberg.Task {
 		if location := s.Config.Iceberg.Resume; location != "" {
-			return l.ResumeDrop(ctx, name, location)
+			return l.ResumeDrop(ctx, name, location, s.icebergOptions().Ignored)
 		}
 		return l.Drop(ctx, name, s.icebergOptions())
 	})

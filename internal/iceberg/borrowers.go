@@ -3,107 +3,86 @@ package iceberg
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
+	"sync"
 
-	"github.com/apache/iceberg-go/table"
 	"github.com/zeebo/xxh3"
 
 	"scrubber/internal/finding"
+	"scrubber/internal/parallel"
 )
 
-// Importing or cloning makes one table name another's files. Reading every table of a large catalog
-// would take hours, so the scrubber reads those that bear the marks of it.
+// A table that was moved, cloned or filled by an import names files outside its location, and only its manifests show that.
 
-// mayBorrow knows the name mapping that add_files and migrate leave, and the gc.enabled=false of a clone.
-func (v *version) mayBorrow() bool {
-	return !v.collectable || v.Properties()[table.DefaultNameMappingKey] != ""
+// walksAtOnce is low because each walk has a read budget of its own.
+const walksAtOnce = 4
+
+// borrowed has the files that tables name outside their own locations, by the hash of the loose name, so that
+// no spelling of a path hides one. Two tables for each are enough to find one that is not the table at hand.
+type borrowed map[xxh3.Uint128][2]*resident
+
+func (b borrowed) add(file address, borrower *resident) {
+	key := xxh3.HashString128(looseName(string(file)))
+	if first := b[key][0]; first != borrower {
+		b[key] = [2]*resident{borrower, first}
+	}
 }
 
-func namedBy(borrower Name) string { return "the table " + borrower.String() + " names it" }
-
-// readOther visits the files that another table names. What no retry could read is a warning.
-func (s *survey) readOther(ctx context.Context, other Name, visit func(address)) (whole bool, err error) {
-	walker := s.maintainer.newWalker(nil, func(r reference) { visit(addressOf(r.location)) })
-	walker.lenient = true
-	v, err := s.maintainer.load(ctx, other, nil)
-	if err == nil {
-		err = walker.walk(ctx, v)
+func (b borrowed) by(key string, except *resident) *resident {
+	for _, borrower := range b[xxh3.HashString128(looseName(key))] {
+		if borrower != except {
+			return borrower
+		}
 	}
-	switch {
-	case err == nil, errors.Is(err, errNoTable):
-		return true, nil
-	case isLasting(err):
-		s.warnf("could not check that %s uses none of its files: %v", other, err)
-		return false, nil
-	}
-	return false, fmt.Errorf("check that %s uses none of its files: %w", other, err)
+	return nil
 }
 
-// others returns the catalog's other tables, or none if the operator has waived a census that failed.
-func (s *survey) others() (others []*resident) {
-	if s.maintainer.census == nil {
+// keepBorrowed keeps the files of the plan that a table other than self names. self may be nil.
+func (l *Maintainer) keepBorrowed(ctx context.Context, plan *finding.Plan, self *resident, ignored Ignored) error {
+	doomed := slices.DeleteFunc(plan.With(finding.WouldDelete), func(row *finding.Finding) bool { return row.Class == Table })
+	if len(doomed) == 0 {
 		return nil
 	}
-	for _, other := range s.maintainer.census.tables {
-		if !s.maintainer.isSame(other.name, s.name) {
-			others = append(others, other)
-		}
+	c, err := l.takeCensus(ctx)
+	if err != nil {
+		return err
 	}
-	return others
-}
-
-// keepBorrowed keeps the would-be orphans that another table names.
-func (o *orphans) keepBorrowed(ctx context.Context) error {
-	doomed := o.plan.With(finding.WouldDelete)
-	for _, other := range o.others() {
-		if !other.mayBorrow || len(doomed) == 0 {
-			continue
-		}
-		borrowed, err := o.borrowedBy(ctx, other)
-		if err != nil {
-			return err
-		}
-		for i := 0; i < len(doomed) && len(borrowed) > 0; i++ {
-			if borrowed[hashOf(o.folder.addressOf(doomed[i].Path))] {
-				doomed[i].Keep(finding.Kept, namedBy(other.name))
-			}
+	if c.doubt = l.walkResidents(ctx, c, self, ignored); c.doubt != nil {
+		return c.doubt
+	}
+	for _, row := range doomed {
+		if borrower := c.borrowed.by(row.Path, self); borrower != nil {
+			row.Keep(finding.Kept, "the table "+borrower.String()+" names it, or a file of the same name")
 		}
 	}
 	return nil
 }
 
-// borrowedBy returns what a table names outside its own folders, and remembers it for the other tables of the stage.
-func (o *orphans) borrowedBy(ctx context.Context, other *resident) (map[xxh3.Uint128]bool, error) {
-	if other.borrowed != nil {
-		return other.borrowed, nil
-	}
-	borrowed, data, metadata := map[xxh3.Uint128]bool{}, other.folders[0]+"/data", other.folders[0]+"/metadata"
-	whole, err := o.readOther(ctx, other.name, func(a address) {
-		if !a.inside(data) && !a.inside(metadata) {
-			borrowed[hashOf(a)] = true
-		}
-	})
-	if whole {
-		other.borrowed = borrowed
-	}
-	return borrowed, err
-}
-
-// findBorrowed also reads every table of the namespace, since a drop is rare and takes everything.
-func (d *drop) findBorrowed(ctx context.Context) error {
-	d.borrowed = map[address]Name{}
-	for _, other := range d.others() {
-		if !other.mayBorrow && !d.maintainer.isSame(other.name.namespace(), d.name.namespace()) {
-			continue
-		}
-		_, err := d.readOther(ctx, other.name, func(a address) {
-			if _, ours := d.named[hashOf(a)]; ours {
-				d.borrowed[a] = other.name
+// walkResidents reads the manifests of the tables that have not been read yet.
+func (l *Maintainer) walkResidents(ctx context.Context, c *census, self *resident, ignored Ignored) error {
+	unwalked := slices.DeleteFunc(slices.Clone(c.residents), func(r *resident) bool { return r == self || r.table == nil || r.table.walked })
+	var mutex sync.Mutex
+	return parallel.Each(ctx, walksAtOnce, len(unwalked), func(ctx context.Context, i int) error {
+		r := unwalked[i]
+		home, trueHome := r.table.location, r.table.location.target()
+		visit := func(named reference) {
+			a := addressOf(named.location)
+			if target := a.target(); named.role != versionHint && (!a.inside(home) || !target.inside(trueHome)) {
+				mutex.Lock()
+				defer mutex.Unlock()
+				c.borrowed.add(a, r)
+				c.borrowed.add(target, r)
 			}
+		}
+		err := l.withVersion(ctx, r, func(v *version) error {
+			walker := l.newWalker(ignored, visit)
+			walker.lenient = !r.iceberg
+			return walker.walk(ctx, v)
 		})
-		if err != nil {
-			return err
+		if err != nil && !errors.Is(err, errNoTable) {
+			return unread(r.String(), err)
 		}
-	}
-	return nil
+		r.table.walked = true
+		return nil
+	})
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/apache/iceberg-go/catalog/rest"
 	sqlcatalog "github.com/apache/iceberg-go/catalog/sql"
 	"github.com/aws/aws-sdk-go-v2/config"
+	awsglue "github.com/aws/aws-sdk-go-v2/service/glue"
 	_ "modernc.org/sqlite" // the driver, in pure Go
 )
 
@@ -103,25 +104,30 @@ func isPlainURL(text string) bool {
 	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil && u.RawQuery == ""
 }
 
-// connect also returns what to call when the catalog is no longer needed.
-func (c Catalog) connect(ctx context.Context) (catalog.Catalog, func(), error) {
+// connection is an open catalog.
+type connection struct {
+	catalog       catalog.Catalog
+	listResidents lister
+	close         func()
+}
+
+func (c Catalog) connect(ctx context.Context) (connection, error) {
 	if file, ok := strings.CutPrefix(c.URI, sqlitePrefix); ok {
 		return c.openSQLite(ctx, file)
 	}
 	if c.URI == glueURI {
-		connected, err := c.connectGlue(ctx)
-		return connected, func() {}, err
+		return c.connectGlue(ctx)
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	connected, err := c.connectREST(ctx, transport)
-	return connected, transport.CloseIdleConnections, err
+	return connection{connected, restResidents(connected), transport.CloseIdleConnections}, err
 }
 
-func (c Catalog) openSQLite(ctx context.Context, file string) (catalog.Catalog, func(), error) {
+func (c Catalog) openSQLite(ctx context.Context, file string) (connection, error) {
 	source := url.URL{Scheme: "file", Path: file, RawQuery: "mode=rw&_pragma=busy_timeout(30000)"}
 	db, err := sql.Open("sqlite", source.String())
 	if err != nil {
-		return nil, nil, err
+		return connection{}, err
 	}
 	closeDB := func() { _ = db.Close() }
 	// The library logs advice to migrate the layout that PyIceberg writes, by a setting that we do not offer.
@@ -132,9 +138,9 @@ func (c Catalog) openSQLite(ctx context.Context, file string) (catalog.Catalog, 
 	}
 	if err != nil {
 		closeDB()
-		return nil, nil, err
+		return connection{}, err
 	}
-	return opened, closeDB, nil
+	return connection{opened, sqlResidents(db, c.Name), closeDB}, nil
 }
 
 // checkName keeps a wrong name from looking like an empty catalog.
@@ -153,25 +159,28 @@ func (c Catalog) checkName(ctx context.Context, db *sql.DB) error {
 	return nil
 }
 
-func (c Catalog) connectGlue(ctx context.Context) (catalog.Catalog, error) {
+func (c Catalog) connectGlue(ctx context.Context) (connection, error) {
 	aws, err := config.LoadDefaultConfig(ctx, config.WithSharedConfigProfile(c.Profile), config.WithRegion(c.Region))
 	if err != nil {
-		return nil, fmt.Errorf("load the AWS configuration: %w", err)
+		return connection{}, fmt.Errorf("load the AWS configuration: %w", err)
 	}
 	if aws.Region == "" {
-		return nil, errors.New("no AWS region is set: set AWS_REGION to the region of the Glue catalog")
+		return connection{}, errors.New("no AWS region is set: set AWS_REGION to the region of the Glue catalog")
 	}
+	entries := glueCatalog{client: awsglue.NewFromConfig(aws, func(o *awsglue.Options) { o.RetryMaxAttempts = cmp.Or(o.RetryMaxAttempts, readAttempts) })}
 	aws.APIOptions = append(aws.APIOptions, new(pointerOnly).install)
 	properties := glue.AwsProperties{}
 	if c.Warehouse != "" {
 		properties[glue.CatalogIdKey] = c.Warehouse
+		entries.id = &c.Warehouse
 	}
-	return glue.NewCatalog(glue.WithAwsConfig(aws), glue.WithAwsProperties(properties))
+	connected, err := glue.NewCatalog(glue.WithAwsConfig(aws), glue.WithAwsProperties(properties))
+	return connection{connected, entries.residents, func() {}}, err
 }
 
-func (c Catalog) connectREST(ctx context.Context, transport http.RoundTripper) (catalog.Catalog, error) {
+func (c Catalog) connectREST(ctx context.Context, transport http.RoundTripper) (*rest.Catalog, error) {
 	options := []rest.Option{
-		rest.WithCustomTransport(ownCredentials{transport}),
+		rest.WithCustomTransport(ownCredentials{retryReads{transport}}),
 		rest.WithWarehouseLocation(c.Warehouse),
 		rest.WithOAuthToken(c.Token),
 		rest.WithCredential(c.Credential),

@@ -83,23 +83,6 @@ func TestGlueFoldsNames(t *testing.T) {
 	s.expectGone(s.open().Orphans(t.Context(), iceberg.Name{"Shop", "Orders"}, s.options), "t/data/stray.parquet")
 }
 
-func TestUnreadableNeighbour(t *testing.T) {
-	s := onDisk(t)
-	s.NewTable("hr.pay", "pay", 2, 0)
-	s.stray("t/data/stray.parquet")
-	status := http.StatusServiceUnavailable
-	s.through("rest", func(call *testenv.Call) {
-		if filepath.Base(call.Request.URL.Path) == "pay" {
-			call.Fail(status, `{"error": {"message": "no", "type": "Exception"}}`)
-		}
-	})
-	s.expectFailure(s.orphans(), "check that hr.pay shares no files")
-
-	status = http.StatusForbidden
-	plan := s.expectGone(s.orphans(), "t/data/stray.parquet")
-	assert.Contains(t, plan.Warnings[0], "hr.pay")
-}
-
 func TestSecretsFollowNoRedirectToAnotherServer(t *testing.T) {
 	var requests atomic.Int32
 	elsewhere := testenv.Serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))

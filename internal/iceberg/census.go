@@ -4,131 +4,183 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net/http"
+	"path"
 	"slices"
-	"sync"
 
-	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/catalog"
-	"github.com/apache/iceberg-go/catalog/rest"
-	iceio "github.com/apache/iceberg-go/io"
-	"github.com/aws/smithy-go"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/google/uuid"
-	"github.com/zeebo/xxh3"
-	"golang.org/x/sync/errgroup"
+
+	"scrubber/internal/parallel"
 )
 
-// tablesAtOnce is gentle on a catalog's rate limit, and on memory.
-const tablesAtOnce = 16
+const (
+	// entriesAtOnce is gentle on a catalog's rate limit, and on memory.
+	entriesAtOnce = 16
+	// listings allows for tables that are renamed while the catalog is being read.
+	listings = 3
+)
 
-// census says where every table of the catalog keeps its files. A listing cannot show that a table
-// writes its data into another's location, or that one table is registered under two names.
+// census says where every entry of the catalog keeps its files. A listing of a location cannot show
+// that another table writes into it, or that one table is registered under two names.
 type census struct {
-	tables []*resident
-	// unseen are the namespaces and tables that these credentials cannot read.
-	unseen []string
+	residents []*resident
+	// borrowed fills as the residents' manifests are read.
+	borrowed borrowed
+	// doubt is why a resident could not be read. It holds for the rest of the run.
+	doubt error
 }
 
+// resident is an entry of the catalog: an Iceberg table, a table of another format, or a view.
 type resident struct {
 	name Name
-	id   uuid.UUID
-	// folders holds the location, and then the folders that it writes to.
-	folders   []address
-	mayBorrow bool
-	// borrowed is nil until its manifests are read.
-	borrowed map[xxh3.Uint128]bool
+	// file is its Iceberg metadata, if it has any.
+	file string
+	// iceberg says that the catalog offers it as an Iceberg table, so that its metadata must be readable.
+	iceberg bool
+	// locate, if set, asks the catalog what its listing leaves out.
+	locate func(context.Context, *resident) error
+
+	// locations are its own, with all that is in them. It may share writeFolders with other tables.
+	locations, writeFolders []address
+	// table is nil unless the metadata is that of an Iceberg table.
+	table *residentTable
 }
 
+type residentTable struct {
+	id       uuid.UUID
+	location address
+	updated  int64
+	// walked says that census.borrowed has what it names.
+	walked bool
+}
+
+func (r *resident) String() string { return r.name.String() }
+
+func (r *resident) addLocation(location address) {
+	// Most partitions lie in the table's location, which comes first.
+	if location != "" && (len(r.locations) == 0 || !location.within(r.locations[0])) {
+		r.locations = append(r.locations, location)
+	}
+}
+
+func (r *resident) describe(v *version) {
+	r.file, r.writeFolders = v.file, v.writeFolders()
+	r.table = &residentTable{id: v.TableUUID(), location: addressOf(v.Location()), updated: v.LastUpdatedMillis()}
+	r.addLocation(r.table.location)
+}
+
+// unread is doubt, which no flag lifts: what could not be read may name any file.
+func unread(what string, cause error) error {
+	return fmt.Errorf("%s may use its files and could not be read, so nothing is removed until it can be: %w", what, cause)
+}
+
+// takeCensus reads the catalog only once, whether or not that succeeds.
 func (l *Maintainer) takeCensus(ctx context.Context) (*census, error) {
-	if l.census != nil {
-		return l.census, nil
+	if l.census == nil {
+		l.census = &census{borrowed: borrowed{}}
+		l.census.residents, l.census.doubt = l.readResidents(ctx)
 	}
-	c := &census{}
-	names, err := l.allTables(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	var mutex sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(tablesAtOnce)
-	for _, name := range names {
-		group.Go(func() error {
-			v, err := l.ask(ctx, name)
-			mutex.Lock()
-			defer mutex.Unlock()
-			if err != nil {
-				return c.excuse(name.String(), err)
-			}
-			location := addressOf(v.Location())
-			folders := append([]address{location, location + "/data"}, v.writeFolders()...)
-			c.tables = append(c.tables, &resident{name: name, id: v.TableUUID(), folders: folders, mayBorrow: v.mayBorrow()})
-			return nil
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	slices.SortFunc(c.tables, func(a, b *resident) int { return slices.Compare(a.name, b.name) })
-	slices.Sort(c.unseen)
-	l.census = c
-	return c, nil
+	return l.census, l.census.doubt
 }
 
-func (l *Maintainer) allTables(ctx context.Context, c *census) ([]Name, error) {
-	var names []Name
-	seen := map[string]bool{}
-	for queue := []Name{nil}; len(queue) > 0; queue = queue[1:] {
-		namespace := queue[0]
-		pattern := append(slices.Clip(namespace), "*").String()
-		if namespace != nil {
-			tables, err := l.tablesIn(ctx, namespace)
-			if err := c.excuse(pattern, err); err != nil {
-				return nil, err
-			}
-			names = append(names, tables...)
-		}
-		if namespace != nil && l.catalog.CatalogType() == catalog.Glue {
-			continue
-		}
-		err := l.call(ctx, func(ctx context.Context) error {
-			children, err := l.catalog.ListNamespaces(ctx, namespace)
-			for _, child := range children {
-				if key := fmt.Sprintf("%q", child); !seen[key] {
-					seen[key], queue = true, append(queue, child)
-				}
-			}
-			return err
-		})
-		if err := c.excuse(pattern, err); err != nil {
+// readResidents lists the catalog again if an entry is gone by the time it is read, since it may have a new name.
+func (l *Maintainer) readResidents(ctx context.Context) ([]*resident, error) {
+	var residents []*resident
+	known := map[string]bool{}
+	for attempt := 1; ; attempt++ {
+		listed, err := l.listResidents(ctx, l)
+		if err != nil {
 			return nil, err
 		}
+		listed = slices.DeleteFunc(listed, func(r *resident) bool { return known[r.String()] })
+		gone := make([]bool, len(listed))
+		err = parallel.Each(ctx, entriesAtOnce, len(listed), func(ctx context.Context, i int) error {
+			err := l.inspect(ctx, listed[i])
+			if gone[i] = errors.Is(err, errNoTable); err == nil || gone[i] && attempt < listings {
+				return nil
+			}
+			if gone[i] {
+				err = errors.New("the catalog lists it but does not find it")
+			}
+			return unread(listed[i].String(), err)
+		})
+		if err != nil {
+			return nil, err
+		}
+		for i, r := range listed {
+			if !gone[i] {
+				known[r.String()], residents = true, append(residents, r)
+			}
+		}
+		if !slices.Contains(gone, true) {
+			slices.SortFunc(residents, func(a, b *resident) int { return slices.Compare(a.name, b.name) })
+			return residents, nil
+		}
 	}
-	return names, nil
 }
 
-// excuse lets through an error that a retry might not meet, since the guard must not lapse by chance.
-func (c *census) excuse(what string, err error) error {
-	switch {
-	case err == nil, errors.Is(err, errNoTable), errors.Is(err, catalog.ErrNoSuchNamespace):
-	case isLasting(err):
-		c.unseen = append(c.unseen, what)
-	default:
-		return fmt.Errorf("check that %s shares no files with it: %w", what, err)
+func (l *Maintainer) inspect(ctx context.Context, r *resident) error {
+	if r.locate != nil {
+		if err := r.locate(ctx, r); err != nil {
+			return err
+		}
 	}
+	if r.file != "" && r.table == nil {
+		err := l.withVersion(ctx, r, func(v *version) error {
+			r.describe(v)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if r.file != "" && r.table == nil {
+		r.addLocation(locationAround(r.file))
+	}
+	r.locations, r.writeFolders = withTargets(r.locations), withTargets(r.writeFolders)
 	return nil
 }
 
-func isLasting(err error) bool {
-	if api, ok := errors.AsType[smithy.APIError](err); ok && api.ErrorCode() == "AccessDeniedException" {
-		return true
+// locationAround guesses a location from the place of its metadata file.
+func locationAround(file string) address {
+	folder := addressOf(file).parent()
+	if path.Base(string(folder)) == "metadata" {
+		return folder.parent()
 	}
-	if reply, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
-		return reply.HTTPStatusCode() == http.StatusForbidden || reply.HTTPStatusCode() == http.StatusNotFound
+	return folder
+}
+
+// withVersion reads a resident's metadata for use. If a file is missing because a writer has cleaned up meanwhile,
+// it starts again from the table's new version, or returns errNoTable.
+func (l *Maintainer) withVersion(ctx context.Context, r *resident, use func(*version) error) error {
+	file := r.file
+	for attempt := 1; ; attempt++ {
+		v, err := l.readVersion(ctx, file)
+		if err == nil {
+			err = use(v)
+		}
+		if !r.iceberg && isRefusal(err) {
+			return nil // A view, or an entry that is no table any more.
+		}
+		if !errors.Is(err, errMissing) || attempt == surveyAttempts {
+			return err
+		}
+		fresh, askErr := l.ask(ctx, r.name)
+		if errors.Is(askErr, errNoTable) {
+			return askErr
+		}
+		if askErr != nil || fresh.file == file {
+			return err
+		}
+		file = fresh.file
 	}
-	lasting := []error{
-		rest.ErrForbidden, rest.ErrBadRequest, rest.ErrEndpointNotSupported, iceberg.ErrNotImplemented, iceio.ErrIOSchemeNotFound, fs.ErrPermission,
+}
+
+// withID returns the resident that is the table with this UUID, or nil.
+func withID(residents []*resident, id uuid.UUID) *resident {
+	for _, r := range residents {
+		if r.table != nil && r.table.id == id && id != uuid.Nil {
+			return r
+		}
 	}
-	return isRefusal(err) || slices.ContainsFunc(lasting, func(target error) bool { return errors.Is(err, target) })
+	return nil
 }

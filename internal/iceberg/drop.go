@@ -32,19 +32,14 @@ func (l *Maintainer) Drop(ctx context.Context, name Name, options Options) Task 
 		if err := d.findOutside(ctx); err != nil {
 			return Task{}, err
 		}
-		if err := d.findBorrowed(ctx); err != nil {
-			return Task{}, err
-		}
 		d.classify()
-		return d.task(), nil
+		return d.task(), l.keepBorrowed(ctx, plan, d.self, options.Ignored)
 	})
 }
 
 type drop struct {
 	*survey
 	kept folderRows
-	// borrowed says which other table names one of this table's files.
-	borrowed map[address]Name
 }
 
 // findOutside adds the files that the table wrote to folders of its choice. Any others were imported, and stay.
@@ -104,9 +99,6 @@ func (d *drop) classify() {
 		if file.role <= dataFile {
 			row.Class = Data
 		}
-		if borrower, ok := d.borrowed[a]; ok {
-			row.Keep(finding.Kept, namedBy(borrower)+" too")
-		}
 		plan.Findings = append(plan.Findings, row)
 	}
 	for _, stray := range d.strays {
@@ -126,7 +118,7 @@ func (d *drop) task() Task {
 	}
 	c := &clearing{folder: d.folder, name: d.name, plan: d.plan, files: files}
 	return c.task(func(ctx context.Context) error {
-		note := dropNote{Format: dropNoteFormat, Table: d.name, ID: d.version.TableUUID()}
+		note := dropNote{Format: dropNoteFormat, Table: d.name, ID: d.version.TableUUID(), WriteFolders: d.version.writeFolders()}
 		for _, row := range d.plan.With(finding.WouldDelete) {
 			if row.Class != Table {
 				note.Files = append(note.Files, files[row.Path])

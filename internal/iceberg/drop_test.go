@@ -18,7 +18,7 @@ import (
 )
 
 func (s *scene) resume() iceberg.Task {
-	return s.open().ResumeDrop(s.t.Context(), orders, s.table.Location)
+	return s.open().ResumeDrop(s.t.Context(), orders, s.table.Location, s.options.Ignored)
 }
 
 func TestDropDeletesOnlyItsOwnFiles(t *testing.T) {
@@ -110,6 +110,8 @@ func TestDropResumesAfterFailedDeletes(t *testing.T) {
 	s.endpoint = s.Bucket.Endpoint
 	s.expectFailure(s.drop(), "add --resume")
 	s.NewTable("shop.orders", "t", 2, 1)
+	assert.Empty(t, s.resume().Plan.With(finding.WouldDelete)[1:], "the location is the new table's")
+	s.NewTable("shop.orders", "new", 2, 1)
 	s.Put(own[0], "written since", 0)
 	s.expectGone(s.resume(), own[1:]...)
 	assert.NotEmpty(t, s.Pointer("shop.orders"))

@@ -3,6 +3,7 @@ package iceberg
 import (
 	"net/url"
 	"path"
+	"path/filepath"
 	"strings"
 )
 
@@ -64,6 +65,28 @@ func (a address) below(folder address) (string, bool) {
 func (a address) inside(folder address) bool {
 	_, ok := a.below(folder)
 	return ok
+}
+
+func (a address) within(folder address) bool { return a == folder || a.inside(folder) }
+
+// target is where a local address leads through links. Any other address is its own target.
+func (a address) target() address {
+	if strings.HasPrefix(string(a), "/") {
+		if resolved, err := filepath.EvalSymlinks(string(a)); err == nil {
+			return address(resolved)
+		}
+	}
+	return a
+}
+
+// withTargets adds where the folders lead through links.
+func withTargets(folders []address) []address {
+	for _, folder := range folders {
+		if target := folder.target(); target != folder {
+			folders = append(folders, target)
+		}
+	}
+	return folders
 }
 
 func (a address) parent() address {

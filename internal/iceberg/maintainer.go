@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -30,7 +31,7 @@ const (
 	Hidden     finding.Class = "hidden"      // starts with _ or . and is no partition folder
 	Orphan     finding.Class = "orphan"      // named by nothing, and old
 	InFlight   finding.Class = "in-flight"   // named by nothing, and young
-	OtherTable finding.Class = "other-table" // another table's folder
+	OtherTable finding.Class = "other-table" // the folder of another table or a view, or another table's metadata file
 	Manifests  finding.Class = "manifests"   // a rewrite
 
 	// The classes of a drop.
@@ -54,9 +55,8 @@ const catalogTimeout = 2 * time.Minute
 
 // Maintainer is a catalog and the storage of its tables. It works on one table at a time.
 type Maintainer struct {
+	connection
 	settings Catalog
-	catalog  catalog.Catalog
-	close    func()
 	storage  *storage
 	// census is taken once, when the first table has something to delete.
 	census *census
@@ -70,7 +70,7 @@ func Open(ctx context.Context, settings Catalog, opener Opener) (*Maintainer, er
 	registerFileIO()
 	l := &Maintainer{settings: settings, storage: &storage{opener: opener, progress: func(int64) {}, stores: map[string]store.Store{}}}
 	err := l.call(ctx, func(ctx context.Context) (err error) {
-		l.catalog, l.close, err = settings.connect(ctx)
+		l.connection, err = settings.connect(ctx)
 		return err
 	})
 	if err != nil {
@@ -136,7 +136,7 @@ func (l *Maintainer) Tables(ctx context.Context, names []Name) ([]Name, error) {
 			tables = append(tables, name)
 			continue
 		}
-		listed, err := l.tablesIn(ctx, name.namespace())
+		listed, err := l.namesIn(ctx, name.namespace(), l.catalog.ListTables)
 		if errors.Is(err, catalog.ErrNoSuchNamespace) {
 			err = errors.New("the catalog has no such namespace: check its name")
 		}
@@ -149,15 +149,15 @@ func (l *Maintainer) Tables(ctx context.Context, names []Name) ([]Name, error) {
 	return slices.CompactFunc(tables, slices.Equal), nil
 }
 
-func (l *Maintainer) tablesIn(ctx context.Context, namespace []string) (tables []Name, err error) {
+func (l *Maintainer) namesIn(ctx context.Context, namespace []string, list func(context.Context, []string) iter.Seq2[[]string, error]) (names []Name, err error) {
 	err = l.call(ctx, func(ctx context.Context) error {
-		for name, err := range l.catalog.ListTables(ctx, namespace) {
+		for name, err := range list(ctx, namespace) {
 			if err != nil {
 				return err
 			}
-			tables = append(tables, name)
+			names = append(names, name)
 		}
 		return nil
 	})
-	return tables, err
+	return names, err
 }

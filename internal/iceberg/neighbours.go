@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"path"
 	"regexp"
@@ -23,8 +22,10 @@ var (
 	metadataName  = regexp.MustCompile(`\.metadata\.json(\.gz|\.zstd)?$`)
 	versionNumber = regexp.MustCompile(`^v?(\d+)[-.]`)
 	// otherFormats are the folders in which other table formats keep their logs.
-	otherFormats = map[string]string{"/_delta_log/": "a Delta Maintainer table", "/.hoodie/": "a Hudi table"}
+	otherFormats = map[string]string{"/_delta_log/": "a Delta Lake table", "/.hoodie/": "a Hudi table"}
 )
+
+const whyForeign = "it belongs to another table, or to a view"
 
 // findNeighbours looks for other tables in the location. It protects one in a folder of its own, and refuses any other.
 func (s *survey) findNeighbours(ctx context.Context) error {
@@ -44,12 +45,13 @@ func (s *survey) findNeighbours(ctx context.Context) error {
 			unlogged = append(unlogged, stray)
 		}
 	}
-	if len(s.strays) > 0 || s.plan.Stage == StageDrop {
-		if err := s.consultCatalog(ctx); err != nil {
-			return err
-		}
+	if s.plan.Stage != StageDrop && !slices.ContainsFunc(s.strays, s.mayBeOrphan) {
+		return nil
 	}
-	unlogged = slices.DeleteFunc(unlogged, func(file store.Object) bool { return s.foreignFolder(s.folder.addressOf(file.Key)) != "" })
+	if err := s.consultCatalog(ctx); err != nil {
+		return err
+	}
+	unlogged = slices.DeleteFunc(unlogged, func(file store.Object) bool { return s.foreign.around(s.folder.addressOf(file.Key)) != "" })
 	if err := s.checkNoCopy(unlogged); err != nil {
 		return err
 	}
@@ -86,38 +88,67 @@ func (s *survey) findOtherFormat(a address) error {
 	return nil
 }
 
+// mayBeOrphan spares a table with nothing to delete the reading of the catalog.
+func (s *survey) mayBeOrphan(stray store.Object) bool {
+	a := s.folder.addressOf(stray.Key)
+	return !s.isYoung(stray) && !s.isHidden(a) && s.foreign.around(a) == ""
+}
+
 func (s *survey) consultCatalog(ctx context.Context) error {
 	c, err := s.maintainer.takeCensus(ctx)
-	if err != nil && s.options.TrustLocation && ctx.Err() == nil {
-		s.warnf("could not %v", err)
-		return nil
-	}
 	if err != nil {
-		return fmt.Errorf("%w (--unsafe-trust-location goes on without this check)", err)
+		return err
 	}
-	if len(c.unseen) > 0 {
-		s.warnf("could not check that it shares no files with %s (%d in all that cannot be read)", c.unseen[0], len(c.unseen))
+	at := slices.IndexFunc(c.residents, func(r *resident) bool { return s.maintainer.isSame(r.name, s.name) })
+	if at < 0 {
+		return refusef("the catalog's listing lacks this table, so it may lack others that use its files: " +
+			"check the letter case of its name, and let these credentials list every namespace")
 	}
-	for _, other := range s.others() {
-		if other.id == s.version.TableUUID() && other.id != uuid.Nil {
-			return refusef("the catalog holds the same table as %s too, and each name may know files that the other does not: unregister one of them", other.name)
-		}
-		for _, folder := range other.folders {
-			if folder == s.folder.address {
-				return refusef("another table, %s, shares its location %s: move one of them", other.name, folder)
-			}
-			if !s.folder.address.inside(folder) && (folder.inside(s.folder.address) || !slices.Contains(s.version.writeFolders(), folder)) {
-				s.foreign[folder] = "the table " + other.name.String()
-			}
-		}
+	s.self, s.others = c.residents[at], slices.Delete(slices.Clone(c.residents), at, at+1)
+	if twin := withID(s.others, s.version.TableUUID()); twin != nil {
+		return refusef("the catalog holds the same table as %s too, and each name may know files that the other does not: "+
+			"nothing is removed while it has two names", twin)
+	}
+	s.foreign.addResidents(s.others, s.folder.address, s.version.writeFolders())
+	if shared := s.foreign.around(s.folder.address); shared != "" {
+		return refusef("it lies in %s, where %s keeps its files: nothing is removed there until each has a location of its own", shared, s.foreign[shared])
 	}
 	return nil
 }
 
-// foreignFolder returns the outermost folder of another table that holds a, or nothing.
-func (s *survey) foreignFolder(a address) (outermost address) {
-	for folder := a.parent(); len(s.foreign) > 0 && folder != ""; folder = folder.parent() {
-		if _, ok := s.foreign[folder]; ok {
+// foreignFolders are the folders of other tables and of views, with whose they are.
+type foreignFolders map[address]string
+
+// addResidents takes the location and the write folders of the table at hand.
+func (f foreignFolders) addResidents(residents []*resident, home address, writeFolders []address) {
+	trueHome := home.target()
+	add := func(folder address, owner *resident) {
+		// Files are looked up as the table at hand spells its location.
+		if rest, inside := folder.below(trueHome); inside {
+			folder = home + "/" + address(rest)
+		} else if trueHome.within(folder) && !home.within(folder) {
+			folder = home
+		}
+		f[folder] = owner.String()
+	}
+	for _, r := range residents {
+		for _, folder := range r.locations {
+			add(folder, r)
+		}
+		for _, folder := range r.writeFolders {
+			// In a pool that many tables write to, only their manifests tell whose a file is.
+			isPool := home.inside(folder) || trueHome.inside(folder) || slices.Contains(writeFolders, folder) && !folder.within(home)
+			if !isPool {
+				add(folder, r)
+			}
+		}
+	}
+}
+
+// around returns the outermost of the folders that holds a or is a, or nothing.
+func (f foreignFolders) around(a address) (outermost address) {
+	for folder := a; len(f) > 0 && folder != ""; folder = folder.parent() {
+		if _, ok := f[folder]; ok {
 			outermost = folder
 		}
 	}
@@ -138,21 +169,34 @@ func (s *survey) readUnlogged(ctx context.Context, files []store.Object) error {
 			return err
 		}
 		other, err := parseVersion(ctx, location, body)
-		switch {
-		case err != nil:
+		if err != nil {
 			return refusef("%s cannot be read (%w) and may be another table's. If it is not, add --unsafe-ignore-metadata %s", location, err, path.Base(location))
-		case other.TableUUID() != s.version.TableUUID() && !s.options.Ignored.table(other.TableUUID()):
-			return refusef("another table shares its location: %s has the UUID %s. If that table was dropped, add --unsafe-ignore-metadata %[2]s",
-				location, other.TableUUID())
-		case other.TableUUID() == s.version.TableUUID() && s.isAhead(location, other.LastUpdatedMillis()):
-			mutex.Lock()
-			defer mutex.Unlock()
-			s.ahead = append(s.ahead, other)
 		}
-		return nil
+		mutex.Lock()
+		defer mutex.Unlock()
+		return s.attribute(file, other)
 	})
 	slices.SortFunc(s.ahead, func(a, b *version) int { return strings.Compare(a.file, b.file) })
 	return err
+}
+
+// attribute takes a metadata file in the location that the table's log does not list.
+func (s *survey) attribute(file store.Object, found *version) error {
+	var isAhead bool
+	switch owner := withID(s.others, found.TableUUID()); {
+	case found.TableUUID() == s.version.TableUUID():
+		isAhead = s.isAhead(found.file, found.LastUpdatedMillis())
+	case owner != nil:
+		s.othersMetadata[file.Key] = owner
+		isAhead = found.LastUpdatedMillis() > owner.table.updated
+	case !s.options.Ignored.table(found.TableUUID()):
+		return refusef("another table shares its location: %s has the UUID %s, which no table of this catalog has. "+
+			"If no other catalog has it either, add --unsafe-ignore-metadata %[2]s", found.file, found.TableUUID())
+	}
+	if isAhead {
+		s.ahead = append(s.ahead, found)
+	}
+	return nil
 }
 
 // isPlainlySuperseded spares the full parse for the thousands of old versions that fall out of a busy table's log.
@@ -199,9 +243,9 @@ func (f folderRows) add(s *survey, folder address, object store.Object, class fi
 
 // addIfForeign takes the file if it lies in another table's folder.
 func (f folderRows) addIfForeign(s *survey, a address, object store.Object) bool {
-	folder := s.foreignFolder(a)
+	folder := s.foreign.around(a)
 	if folder != "" {
-		f.add(s, folder, object, OtherTable, "the folder of "+s.foreign[folder], "it is another table's: maintain that table by its own name")
+		f.add(s, folder, object, OtherTable, "the folder of "+s.foreign[folder], whyForeign)
 	}
 	return folder != ""
 }

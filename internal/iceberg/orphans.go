@@ -35,7 +35,7 @@ func (l *Maintainer) Orphans(ctx context.Context, name Name, options Options) Ta
 		if err := o.blockClaimed(ctx); err != nil {
 			return Task{}, err
 		}
-		if err := o.keepBorrowed(ctx); err != nil {
+		if err := l.keepBorrowed(ctx, plan, o.self, options.Ignored); err != nil {
 			return Task{}, err
 		}
 		record(ctx, plan, name, o.checkFamiliar())
@@ -54,20 +54,22 @@ type orphans struct {
 }
 
 func (o *orphans) classify() {
-	cutoff := o.listedAt.Add(-o.options.MinAge)
 	hidden, neighbours := finding.Tally{Class: Hidden}, folderRows{}
 	for _, stray := range o.strays {
 		a := o.folder.addressOf(stray.Key)
 		if neighbours.addIfForeign(o.survey, a, stray) {
 			continue
 		}
-		relative, inside := a.below(o.folder.address)
-		if !inside || isHidden(relative) || o.maintainer.settings.isStoredAt(a) {
+		if o.isHidden(a) {
 			hidden.Count, hidden.Objects, hidden.Bytes = hidden.Count+1, hidden.Objects+1, hidden.Bytes+stray.Size
 			continue
 		}
 		row := o.row(stray, Orphan, "no metadata names it")
-		if stray.Modified.IsZero() || stray.Modified.After(cutoff) {
+		switch owner := o.othersMetadata[stray.Key]; {
+		case owner != nil:
+			row.Class, row.Reason = OtherTable, "a metadata file of "+owner.String()
+			row.Keep(finding.Kept, whyForeign)
+		case o.isYoung(stray):
 			row.Class = InFlight
 			row.Keep(finding.Kept, "it is younger than the minimum age, so a commit may still be on its way: wait, or lower --min-age")
 		}
@@ -87,8 +89,16 @@ func (o *orphans) classify() {
 	}
 }
 
+func (s *survey) isYoung(file store.Object) bool {
+	return file.Modified.IsZero() || file.Modified.After(s.listedAt.Add(-s.options.MinAge))
+}
+
 // isHidden tells the markers and checksums of other tools, such as _SUCCESS, from a partition folder such as _group=1.
-func isHidden(relative string) bool {
+func (s *survey) isHidden(a address) bool {
+	relative, inside := a.below(s.folder.address)
+	if !inside || s.maintainer.settings.isStoredAt(a) {
+		return true
+	}
 	for part := range strings.SplitSeq(relative, "/") {
 		if (part[0] == '_' || part[0] == '.') && !strings.Contains(part, "=") {
 			return true

@@ -172,7 +172,7 @@ func TestAnotherTableInTheLocation(t *testing.T) {
 	ours := s.Keys()
 	twin := s.NewTable("shop.twin", "t", 2, 1)
 	s.options.Ignored = iceberg.Ignored{twin.Metadata.TableUUID().String()}
-	s.expectRefusal(s.orphans(), "another table, shop.twin, shares its location")
+	s.expectRefusal(s.orphans(), "where shop.twin keeps its files")
 
 	s.Unregister("shop.twin")
 	ignored := s.options.Ignored
@@ -196,7 +196,7 @@ func TestDoubtfulFilesInTheLocation(t *testing.T) {
 		"t/metadata/00001-zip.gz.metadata.json":  {zipped.String(), "another table shares"},
 		"t/metadata/v1.metadata.json.gz":         {zipped.String(), "another table shares"},
 		"t/elsewhere/00001-a.metadata.json":      {other.Get(other.table.File), "another table shares"},
-		"t/_delta_log/00000000000000000000.json": {"{}", "a Delta Maintainer table shares"},
+		"t/_delta_log/00000000000000000000.json": {"{}", "a Delta Lake table shares"},
 	} {
 		s := onDisk(t)
 		s.stray(stray)
@@ -511,7 +511,7 @@ func TestLocationIsAnotherTablesDataFolder(t *testing.T) {
 	s := onDisk(t)
 	s.NewTable("shop.outer", "outer", 2, 1)
 	s.NewTable("shop.orders", "outer/data", 2, 1)
-	s.expectRefusal(s.orphans(), "another table, shop.outer")
+	s.expectRefusal(s.orphans(), "where shop.outer keeps its files")
 }
 
 func TestSpellingsOfAnExclusion(t *testing.T) {

@@ -26,6 +26,8 @@ type dropNote struct {
 	Table  Name           `json:"table"`
 	ID     uuid.UUID      `json:"table_uuid"`
 	Files  []store.Object `json:"files"`
+	// WriteFolders may be shared with other tables.
+	WriteFolders []address `json:"write_folders,omitempty"`
 }
 
 func dropNoteKey(f folder, name Name) string {
@@ -86,7 +88,7 @@ func (c *clearing) Confirm(_ context.Context, group []*finding.Finding) ([]purge
 }
 
 // ResumeDrop plans to delete what an unfinished drop has left in a table's location.
-func (l *Maintainer) ResumeDrop(ctx context.Context, name Name, location string) Task {
+func (l *Maintainer) ResumeDrop(ctx context.Context, name Name, location string, ignored Ignored) Task {
 	return l.newTask(ctx, StageDrop, name, func(plan *finding.Plan) (Task, error) {
 		f, err := l.storage.folder(ctx, location)
 		if err != nil {
@@ -109,14 +111,20 @@ func (l *Maintainer) ResumeDrop(ctx context.Context, name Name, location string)
 			Path: f.pathOf(f.address), Class: Table, Action: finding.WouldDelete, Reason: "the note of its unfinished drop", ID: name.String(),
 			Fingerprint: fingerprint(StageDrop, note.ID.String()),
 		})
+		foreign := foreignFolders{}
+		foreign.addResidents(l.census.residents, f.address, note.WriteFolders)
 		slices.SortFunc(note.Files, func(a, b store.Object) int { return strings.Compare(a.Key, b.Key) })
 		for _, file := range note.Files {
 			if _, ok := c.files[file.Key]; !ok {
 				continue
 			}
-			plan.Findings = append(plan.Findings, fileRow(plan, name, note.ID, file, Leftover, "the dropped table's metadata named it"))
+			row := fileRow(plan, name, note.ID, file, Leftover, "the dropped table's metadata named it")
+			if folder := foreign.around(f.addressOf(file.Key)); folder != "" {
+				row.Keep(finding.Kept, "it now lies in the folder of "+foreign[folder])
+			}
+			plan.Findings = append(plan.Findings, row)
 		}
-		return c.task(checkGone), nil
+		return c.task(checkGone), l.keepBorrowed(ctx, plan, nil, ignored)
 	})
 }
 
@@ -149,10 +157,8 @@ func (l *Maintainer) checkGone(ctx context.Context, note dropNote) error {
 	if err != nil {
 		return err
 	}
-	for _, other := range c.tables {
-		if other.id == note.ID {
-			return refusef("the table is in the catalog as %s: drop it by that name", other.name)
-		}
+	if other := withID(c.residents, note.ID); other != nil {
+		return refusef("the table is in the catalog as %s, so its files stay", other)
 	}
 	return nil
 }

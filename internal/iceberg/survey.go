@@ -41,9 +41,13 @@ type survey struct {
 	// own is filled only for a drop.
 	own []ownFile
 	// strays are the listed files that the metadata does not name.
-	strays []store.Object
-	// foreign are the folders of other tables, with whose they are.
-	foreign map[address]string
+	strays  []store.Object
+	foreign foreignFolders
+	// self and others are the catalog's entries. They are read only if there may be something to delete.
+	self   *resident
+	others []*resident
+	// othersMetadata are the strays that are versions of another table of the catalog, by key.
+	othersMetadata map[string]*resident
 	// ahead are uncommitted versions that are newer than the catalog's.
 	ahead []*version
 }
@@ -71,7 +75,7 @@ func (l *Maintainer) survey(ctx context.Context, name Name, options Options, pla
 	for attempt := 1; ; attempt++ {
 		s := &survey{
 			maintainer: l, options: options, name: name, plan: plan, version: current,
-			named: map[xxh3.Uint128]mark{}, foreign: map[address]string{}, live: finding.Tally{Class: Live},
+			named: map[xxh3.Uint128]mark{}, foreign: foreignFolders{}, othersMetadata: map[string]*resident{}, live: finding.Tally{Class: Live},
 		}
 		err := s.run(ctx)
 		if err == nil {
@@ -229,11 +233,15 @@ func (s *survey) row(file store.Object, class finding.Class, reason string) find
 }
 
 func fileRow(plan *finding.Plan, name Name, id uuid.UUID, file store.Object, class finding.Class, reason string) finding.Finding {
-	return finding.Finding{
+	row := finding.Finding{
 		Path: file.Key, Class: class, Action: finding.WouldDelete, Reason: reason,
 		Objects: 1, Bytes: file.Size, Modified: file.Modified, ID: name.String(),
 		Fingerprint: fingerprint(plan.Stage, id.String(), objectState(file)),
 	}
+	if file.Archived() {
+		row.ArchiveClass = file.StorageClass
+	}
+	return row
 }
 
 // objectState is the same from a listing, which has milliseconds, and from a HEAD request, which has none.

@@ -1,6 +1,7 @@
 package icebergenv
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -10,12 +11,43 @@ import (
 )
 
 type glueRequest struct {
-	DatabaseName, Name, NextToken string
-	VersionID                     string `json:"VersionId"`
-	TableInput                    struct {
+	DatabaseName, Name, TableName, NextToken string
+	VersionID                                string `json:"VersionId"`
+	TableInput                               struct {
 		Name       string
 		Parameters map[string]string
 	}
+}
+
+// GlueEntry is an entry that only Glue has, such as a Hive table.
+type GlueEntry struct {
+	DatabaseName, Name, TableType string
+	Parameters                    map[string]string
+	// Location is that of the storage descriptor, and SerdePath is where Spark puts it.
+	Location, SerdePath string
+	// Partitions are locations.
+	Partitions []string
+}
+
+func (e GlueEntry) fields() object {
+	fields := object{
+		"DatabaseName": e.DatabaseName, "Name": e.Name, "TableType": cmp.Or(e.TableType, "EXTERNAL_TABLE"), "Parameters": e.Parameters,
+		"StorageDescriptor": object{"Location": e.Location, "SerdeInfo": object{"Parameters": object{"path": e.SerdePath}}},
+	}
+	if len(e.Partitions) > 0 {
+		fields["PartitionKeys"] = []object{{"Name": "day", "Type": "string"}}
+	}
+	return fields
+}
+
+func (w *Warehouse) gluePartitions(database string, request glueRequest) (answer object, failure string) {
+	for _, entry := range w.GlueEntries {
+		if entry.DatabaseName == database && entry.Name == request.TableName {
+			location, next := pageOf(entry.Partitions, request.NextToken)
+			return object{"Partitions": []object{{"StorageDescriptor": object{"Location": location}}}, "NextToken": next}, ""
+		}
+	}
+	return nil, "EntityNotFoundException"
 }
 
 // ServeGlue serves the catalog by Glue's JSON protocol and returns the URL, for AWS_ENDPOINT_URL_GLUE.
@@ -55,7 +87,14 @@ func (w *Warehouse) answerGlue(operation string, request glueRequest) (answer ob
 		if listed != "" {
 			page = append(page, w.glueTable(database, listed))
 		}
+		for _, entry := range w.GlueEntries {
+			if next == nil && entry.DatabaseName == database {
+				page = append(page, entry.fields())
+			}
+		}
 		return object{"TableList": page, "NextToken": next}, ""
+	case operation == "GetPartitions":
+		return w.gluePartitions(database, request)
 	case !exists:
 		return nil, "EntityNotFoundException"
 	case operation == "GetTable":

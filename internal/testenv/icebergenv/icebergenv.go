@@ -35,6 +35,7 @@ type Warehouse struct {
 	// Bucket is nil for a local warehouse.
 	Bucket      *testenv.Bucket
 	CatalogFile string
+	GlueEntries []GlueEntry
 
 	t  testing.TB
 	db *sql.DB
@@ -180,8 +181,26 @@ func (w *Warehouse) namespaces() []string {
 }
 
 func (w *Warehouse) tablesIn(namespace string) []string {
-	return w.query(`SELECT table_name FROM iceberg_tables WHERE table_namespace = ? ORDER BY 1`, namespace)
+	return w.query(`SELECT table_name FROM iceberg_tables WHERE table_namespace = ? AND iceberg_type = 'TABLE' ORDER BY 1`, namespace)
 }
+
+func (w *Warehouse) viewsIn(namespace string) []string {
+	return w.query(`SELECT table_name FROM iceberg_tables WHERE table_namespace = ? AND iceberg_type = 'VIEW' ORDER BY 1`, namespace)
+}
+
+// NewView registers a view, in a folder below Root, in the SQLite and the REST catalog. Its namespace must exist.
+func (w *Warehouse) NewView(namespace, name, folder string) {
+	location := w.Root + "/" + folder
+	file := location + "/metadata/00000-view.metadata.json"
+	w.Put(file, fmt.Sprintf(`{"view-uuid": %q, "format-version": 1, "location": %q, "current-version-id": 1, "version-log": [],
+		"schemas": [{"schema-id": 0, "type": "struct", "fields": [{"id": 1, "name": "n", "required": false, "type": "int"}]}],
+		"versions": [{"version-id": 1, "timestamp-ms": 1, "schema-id": 0, "summary": {}, "default-namespace": [%q],
+			"representations": [{"type": "sql", "sql": "SELECT 1 AS n", "dialect": "spark"}]}]}`, uuid.New(), location, namespace), Old)
+	w.Exec(`INSERT INTO iceberg_tables VALUES ('default', ?, ?, ?, NULL, 'VIEW')`, namespace, name, file)
+}
+
+// Exec changes the catalog's database.
+func (w *Warehouse) Exec(statement string, arguments ...any) { w.query(statement, arguments...) }
 
 func (w *Warehouse) query(statement string, arguments ...any) (column []string) {
 	rows, err := w.db.QueryContext(context.Background(), statement, arguments...)

@@ -27,13 +27,19 @@ const (
 // ServeREST serves the catalog by the Iceberg REST protocol and returns its URL.
 // It is as awkward as the protocol allows: a path prefix, one table to a page, and only the snapshots that a ref points at.
 func (w *Warehouse) ServeREST() string {
-	const tables = "/v1/main/namespaces/{namespace}/tables"
+	const tables, views = "/v1/main/namespaces/{namespace}/tables", "/v1/main/namespaces/{namespace}/views"
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /v1/config", func(out http.ResponseWriter, _ *http.Request) {
-		reply(out, http.StatusOK, object{"defaults": object{}, "overrides": object{"prefix": "main", "snapshot-loading-mode": "refs"}})
+		reply(out, http.StatusOK, object{
+			"defaults": object{"view-endpoints-supported": "true"}, "overrides": object{"prefix": "main", "snapshot-loading-mode": "refs"},
+		})
 	})
 	routes.HandleFunc("GET /v1/main/namespaces", w.restNamespaces)
-	routes.HandleFunc("GET "+tables, w.restTables)
+	routes.HandleFunc("GET "+tables, w.restNames(w.tablesIn))
+	routes.HandleFunc("GET "+views, w.restNames(w.viewsIn))
+	routes.HandleFunc("GET "+views+"/{table}", w.withTable(func(out http.ResponseWriter, _ *http.Request, name string) {
+		reply(out, http.StatusOK, object{"metadata-location": w.Pointer(name), "metadata": json.RawMessage(w.Get(w.Pointer(name)))})
+	}))
 	routes.HandleFunc("GET "+tables+"/{table}", w.withTable(w.restLoad))
 	routes.HandleFunc("POST "+tables+"/{table}", w.withTable(w.restCommit))
 	routes.HandleFunc("DELETE "+tables+"/{table}", w.withTable(func(out http.ResponseWriter, in *http.Request, name string) {
@@ -86,18 +92,20 @@ func (w *Warehouse) restNamespaces(out http.ResponseWriter, in *http.Request) {
 	reply(out, http.StatusOK, object{"namespaces": slices.CompactFunc(children, slices.Equal)})
 }
 
-func (w *Warehouse) restTables(out http.ResponseWriter, in *http.Request) {
-	namespace := dotted(in.PathValue("namespace"))
-	if !slices.Contains(w.namespaces(), namespace) {
-		restError(out, http.StatusNotFound, "NoSuchNamespaceException", "Namespace does not exist: "+namespace)
-		return
+func (w *Warehouse) restNames(namesIn func(namespace string) []string) http.HandlerFunc {
+	return func(out http.ResponseWriter, in *http.Request) {
+		namespace := dotted(in.PathValue("namespace"))
+		if !slices.Contains(w.namespaces(), namespace) {
+			restError(out, http.StatusNotFound, "NoSuchNamespaceException", "Namespace does not exist: "+namespace)
+			return
+		}
+		name, next := pageOf(namesIn(namespace), in.URL.Query().Get("pageToken"))
+		page := object{"identifiers": []object{}, "next-page-token": next}
+		if name != "" {
+			page["identifiers"] = []object{{"namespace": strings.Split(namespace, "."), "name": name}}
+		}
+		reply(out, http.StatusOK, page)
 	}
-	name, next := pageOf(w.tablesIn(namespace), in.URL.Query().Get("pageToken"))
-	page := object{"identifiers": []object{}, "next-page-token": next}
-	if name != "" {
-		page["identifiers"] = []object{{"namespace": strings.Split(namespace, "."), "name": name}}
-	}
-	reply(out, http.StatusOK, page)
 }
 
 func pageOf(names []string, token string) (name string, next *string) {

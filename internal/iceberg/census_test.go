@@ -1,0 +1,262 @@
+package iceberg_test
+
+import (
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/apache/iceberg-go/table"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"scrubber/internal/testenv"
+	"scrubber/internal/testenv/icebergenv"
+)
+
+const throttled = `{"error": {"message": "Rate exceeded", "type": "ThrottlingException", "code": 400}}`
+
+func TestFilesOfAnyGlueEntryStay(t *testing.T) {
+	const export = "t/export/day=1/a b.csv"
+	for name, entry := range map[string]func(root string) icebergenv.GlueEntry{
+		"Hive table": func(root string) icebergenv.GlueEntry { return icebergenv.GlueEntry{Location: root + "/t/export/"} },
+		"another spelling": func(root string) icebergenv.GlueEntry {
+			return icebergenv.GlueEntry{TableType: "MANAGED_TABLE", Location: strings.Replace(root, "s3:", "s3a:", 1) + "//t/export/day%3D1"}
+		},
+		"one file": func(root string) icebergenv.GlueEntry { return icebergenv.GlueEntry{Location: root + "/" + export} },
+		"partition": func(root string) icebergenv.GlueEntry {
+			return icebergenv.GlueEntry{Location: root + "/hive", Partitions: []string{root + "/hive/day=0", root + "/t/export/day=1"}}
+		},
+		"projected partitions": func(root string) icebergenv.GlueEntry {
+			return icebergenv.GlueEntry{Location: root + "/hive", Parameters: map[string]string{"storage.location.template": root + "/t/export/day=${day}/"}}
+		},
+		"Spark table": func(root string) icebergenv.GlueEntry {
+			return icebergenv.GlueEntry{Location: root + "/x-__PLACEHOLDER__", SerdePath: root + "/t/export"}
+		},
+		"Iceberg entry without metadata": func(root string) icebergenv.GlueEntry {
+			return icebergenv.GlueEntry{Location: root + "/t/export", Parameters: map[string]string{"table_type": "ICEBERG"}}
+		},
+		"view": func(root string) icebergenv.GlueEntry {
+			return icebergenv.GlueEntry{TableType: "VIRTUAL_VIEW", Parameters: map[string]string{"metadata_location": root + "/t/export/metadata/v1.json"}}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := onS3(t)
+			s.stray("t/export/day=1/shared.parquet")
+			s.table.Append(s.table.Naming(s.Root + "/t/export/day=1/shared.parquet"))
+			s.table.Publish()
+			own := slices.DeleteFunc(s.Keys(), func(key string) bool { return name != "one file" && strings.HasPrefix(key, "t/export/") })
+			s.stray(export, stray, "t/export-2/a.csv")
+			other := entry(s.Root)
+			other.DatabaseName, other.Name = "shop", "export"
+			s.GlueEntries = []icebergenv.GlueEntry{other, {DatabaseName: "shop", Name: "plain_view", TableType: "VIRTUAL_VIEW"}}
+			s.through("glue", nil)
+			s.options.TrustLocation = true
+			s.expectGone(s.orphans(), stray, "t/export-2/a.csv")
+			s.expectGone(s.drop(), own...)
+		})
+	}
+}
+
+func TestLocationThatLiesInAnotherEntrys(t *testing.T) {
+	for _, location := range []string{"/t/", "/"} {
+		s := onS3(t)
+		s.stray(stray)
+		s.GlueEntries = []icebergenv.GlueEntry{{DatabaseName: "shop", Name: "crawled", Location: s.Root + location}}
+		s.through("glue", nil)
+		s.options.TrustLocation = true
+		s.expectRefusal(s.orphans(), "where shop.crawled keeps its files")
+		s.expectRefusal(s.drop(), "where shop.crawled keeps its files")
+	}
+}
+
+func TestGlueEntryOfAnotherTypeStillNamesFiles(t *testing.T) {
+	s := onS3(t)
+	s.stray(stray)
+	storage := s.importer(s.table.NewFile())
+	s.Unregister("prod.orders")
+	s.GlueEntries = []icebergenv.GlueEntry{
+		{DatabaseName: "prod", Name: "daily", TableType: "VIRTUAL_VIEW", Parameters: map[string]string{"storage_metadata_location": storage.File}},
+	}
+	s.through("glue", nil)
+	s.expectGone(s.orphans(), stray)
+}
+
+func TestFolderOfAViewStays(t *testing.T) {
+	for _, kind := range []string{"sqlite", "rest"} {
+		s := onDisk(t)
+		s.NewView("shop", "recent", "t/recent")
+		s.stray(stray, "t/recent/notes.txt")
+		s.through(kind, nil)
+		assert.Equal(t, "the folder of shop.recent", rowOf(t, s.expectGone(s.orphans(), stray), "recent").Reason)
+	}
+}
+
+func TestEveryRowOfASQLiteCatalogCounts(t *testing.T) {
+	for _, change := range []string{
+		`UPDATE iceberg_tables SET catalog_name = 'other' WHERE table_namespace = 'prod'`,
+		`UPDATE iceberg_tables SET iceberg_type = NULL`,
+		`ALTER TABLE iceberg_tables DROP COLUMN iceberg_type`,
+		`INSERT INTO iceberg_tables VALUES ('default', 'shop', 'empty', NULL, NULL, 'TABLE')`,
+	} {
+		s := onDisk(t)
+		s.importer(s.table.NewFile())
+		s.stray(stray)
+		s.Exec(change)
+		s.expectGone(s.orphans(), stray)
+	}
+}
+
+// withBorrower has a stray, and a file that only prod.orders names.
+func withBorrower(t *testing.T) (*scene, *icebergenv.Table) {
+	s := onDisk(t)
+	s.stray(stray)
+	s.options.TrustLocation = true
+	return s, s.importer(s.table.NewFile())
+}
+
+func TestUnreadNeighbourIsDoubt(t *testing.T) {
+	const load = "/prod/tables/orders"
+	for name, c := range map[string]struct {
+		path   string
+		status int
+	}{
+		"throttled":             {load, http.StatusBadRequest},
+		"forbidden":             {load, http.StatusForbidden},
+		"listed but not found":  {load, http.StatusNotFound},
+		"tables not listed":     {"/prod/tables", http.StatusForbidden},
+		"views not listed":      {"/prod/views", http.StatusForbidden},
+		"namespaces not listed": {"/namespaces", http.StatusForbidden},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, _ := withBorrower(t)
+			var requests atomic.Int32
+			s.through("rest", func(call *testenv.Call) {
+				if strings.HasSuffix(call.Request.URL.Path, c.path) {
+					requests.Add(1)
+					call.Fail(c.status, throttled)
+				}
+			})
+			opened := s.open()
+			s.expectFailure(opened.Orphans(t.Context(), orders, s.options), "could not be read")
+			asked := requests.Load()
+			s.expectFailure(opened.Drop(t.Context(), orders, s.options), "could not be read")
+			assert.Equal(t, asked, requests.Load())
+			assert.NotEmpty(t, s.Pointer("shop.orders"))
+		})
+	}
+}
+
+func TestUnreadPartOfGlueIsDoubt(t *testing.T) {
+	for _, operation := range []string{"GetDatabases", "GetTables", "GetPartitions"} {
+		s, _ := withBorrower(t)
+		s.GlueEntries = []icebergenv.GlueEntry{{DatabaseName: "prod", Name: "hive", Partitions: []string{s.Root + "/hive"}}}
+		s.through("glue", func(call *testenv.Call) {
+			if call.Request.Header.Get("X-Amz-Target") == "AWSGlue."+operation {
+				call.Fail(http.StatusBadRequest, `{"__type": "AccessDeniedException"}`)
+			}
+		})
+		s.expectFailure(s.orphans(), operation)
+	}
+}
+
+func TestDamagedNeighbourIsDoubt(t *testing.T) {
+	for _, fileOf := range []func(*icebergenv.Table) string{
+		func(other *icebergenv.Table) string { return other.File },
+		func(other *icebergenv.Table) string { return other.Metadata.CurrentSnapshot().ManifestList },
+		func(other *icebergenv.Table) string { return other.Manifests[0].FilePath() },
+	} {
+		s, other := withBorrower(t)
+		file := fileOf(other)
+		s.Put(file, s.Get(file)[:100], icebergenv.Old)
+		s.expectRefusal(s.orphans(), "prod.orders may use its files")
+		require.NoError(t, os.Remove(file))
+		s.expectRefusal(s.orphans(), "prod.orders may use its files")
+		s.expectRefusal(s.drop(), "prod.orders may use its files")
+	}
+}
+
+func TestListingThatLacksTheTableItselfIsDoubt(t *testing.T) {
+	s, _ := withBorrower(t)
+	s.through("rest", func(call *testenv.Call) {
+		if strings.HasSuffix(call.Request.URL.Path, "/namespaces") {
+			call.Fail(http.StatusOK, `{"namespaces": []}`)
+		}
+	})
+	s.expectRefusal(s.orphans(), "listing lacks this table")
+}
+
+func TestBusyCatalogIsAskedAgain(t *testing.T) {
+	for _, status := range []int{http.StatusBadRequest, http.StatusTooManyRequests, http.StatusServiceUnavailable} {
+		s, _ := withBorrower(t)
+		var asked sync.Map
+		s.through("rest", func(call *testenv.Call) {
+			if _, again := asked.LoadOrStore(call.Request.URL.Path, true); !again && strings.Contains(call.Request.URL.Path, "/tables") {
+				call.Fail(status, throttled)
+			}
+		})
+		s.expectGone(s.orphans(), stray)
+	}
+}
+
+func TestCatalogWithoutViewsOrNestedNamespaces(t *testing.T) {
+	s, _ := withBorrower(t)
+	s.through("rest", func(call *testenv.Call) {
+		if strings.HasSuffix(call.Request.URL.Path, "/shop/views") {
+			call.Fail(http.StatusOK, "")
+		} else if strings.HasSuffix(call.Request.URL.Path, "/views") || call.Request.URL.Query().Has("parent") {
+			call.Fail(http.StatusNotAcceptable, `{"error": {"message": "no", "type": "UnsupportedOperationException", "code": 406}}`)
+		}
+	})
+	s.expectGone(s.orphans(), stray)
+}
+
+func TestNeighbourRenamedWhileTheCatalogIsRead(t *testing.T) {
+	s, other := withBorrower(t)
+	s.through("rest", func(call *testenv.Call) {
+		if strings.HasSuffix(call.Request.URL.Path, "/prod/tables/orders") && s.Unregister(other.Name) {
+			other.Name = "archive.orders"
+			other.Publish()
+		}
+	})
+	s.expectGone(s.orphans(), stray)
+}
+
+func TestNeighbourExpiresASnapshotWhileItIsRead(t *testing.T) {
+	s := onS3(t)
+	s.stray(stray)
+	other := s.importer(s.table.NewFile())
+	first := other.Metadata.CurrentSnapshot()
+	var once sync.Once
+	s.watchS3(func(call *testenv.Call) {
+		if call.Key() == s.Key(first.ManifestList) {
+			once.Do(func() {
+				other.Append(other.NewFile())
+				other.Update(table.NewRemoveSnapshotsUpdate([]int64{first.SnapshotID}, false))
+				other.Publish()
+				s.Bucket.Delete(call.Key())
+			})
+		}
+	})
+	s.expectGone(s.orphans(), stray)
+}
+
+func TestRowsSayWhichFilesAreArchived(t *testing.T) {
+	s := onS3(t)
+	s.stray(stray)
+	for class, want := range map[string]string{"DEEP_ARCHIVE": "DEEP_ARCHIVE", "GLACIER_IR": ""} {
+		s.watchS3(func(call *testenv.Call) {
+			reply := call.Forward()
+			if call.Operation() == "ListObjectsV2" {
+				plain := strings.ReplaceAll(string(reply.Body), "<StorageClass>STANDARD</StorageClass>", "")
+				reply.Body = []byte(strings.ReplaceAll(plain, "</Contents>", "<StorageClass>"+class+"</StorageClass></Contents>"))
+			}
+		})
+		assert.Equal(t, want, rowOf(t, s.orphans().Plan, stray).ArchiveClass)
+		assert.Equal(t, want, rowOf(t, s.drop().Plan, s.Key(s.table.File)).ArchiveClass)
+	}
+}
