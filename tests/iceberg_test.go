@@ -132,11 +132,21 @@ func TestIcebergMistakes(t *testing.T) {
 func TestIcebergRefusalOfOneTableSparesTheRest(t *testing.T) {
 	l := newLakeShell(t)
 	l.writeSample()
+	l.NewTable("booknest.shared", "shared", 2, 1)
+	l.Put("shared/_delta_log/0.json", "{}", 0)
+	keys := l.Keys()
+	assert.Contains(t, l.iceberg(3, "orphans", "booknest.*", "--auto-purge").Stdout, "REFUSED: booknest.shared")
+	assert.Equal(t, []string{sampleStray}, l.Gone(keys))
+}
+
+func TestIcebergTableThatCannotBeReadStopsTheRest(t *testing.T) {
+	l := newLakeShell(t)
+	l.writeSample()
 	broken := l.NewTable("booknest.broken", "broken", 2, 1)
 	l.Bucket.Delete(l.Key(broken.Manifests[0].FilePath()))
 	keys := l.Keys()
-	assert.Contains(t, l.iceberg(3, "orphans", "booknest.*", "--auto-purge").Stdout, "REFUSED: booknest.broken")
-	assert.Equal(t, []string{sampleStray}, l.Gone(keys))
+	assert.Contains(t, l.iceberg(3, "orphans", "booknest.*", "--auto-purge").Stdout, "booknest.broken may use its files")
+	assert.Empty(t, l.Gone(keys))
 }
 
 func TestIcebergStagesOfARun(t *testing.T) {
