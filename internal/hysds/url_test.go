@@ -26,11 +26,41 @@ func TestAppendKeys(t *testing.T) {
 	assert.Equal(t, "100%/a%20b?#", AppendKeys(nil, "s3://my.arch/100%/a%20b?#", "my.arch")[0])
 }
 
+func TestAppendKeys_TellsBucketsWithOneBeginningApart(t *testing.T) {
+	for _, other := range []string{"s3://arch.test/p", "https://arch.test.s3.amazonaws.com/p", "http://arch.test.s3-website-us-west-2.amazonaws.com/p"} {
+		assert.Empty(t, AppendKeys(nil, other, "arch"), other)
+		assert.Equal(t, []string{"p"}, AppendKeys(nil, other, "arch", "arch.test"), other)
+	}
+	assert.Equal(t, []string{"p"}, AppendKeys(nil, "http://arch.minio.example.org:9000/p", "arch"))
+}
+
+func TestBucketOf(t *testing.T) {
+	for url, bucket := range map[string]string{
+		"s3://b/p": "b", "s3://key:se/cret@minio:9000/b/p": "b", "https://a.b.s3.amazonaws.com/p": "a.b", "https://s3.amazonaws.com/b/p": "b",
+		"https://cdn.example.org:8443/p": "cdn.example.org", "https://cdn?token=secret": "cdn", "arn:aws:s3:::b/p": "b", "/mnt/p": "",
+	} {
+		assert.Equal(t, bucket, BucketOf(url), url)
+	}
+}
+
+func TestAppendFolders(t *testing.T) {
+	entry := func(location string) Entry {
+		e := Entry{Type: "t", MatchPattern: "/(?P<id>.+)$"}
+		e.Publish.Location = "s3://b/" + location
+		return e
+	}
+	nested := NewLayout([]Entry{entry("products/{id}"), entry("products/deep/{version}/{id}")}, "b")
+	assert.ElementsMatch(t, []string{"products/deep", "products/deep/v1/X"}, nested.AppendFolders(nil, "host/products/deep/v1/X/a.h5"))
+	assert.Equal(t, []string{"products/deep"}, nested.AppendFolders(nil, "products/deep/v1"))
+	assert.Empty(t, nested.AppendFolders(nil, "host/my-products/X"))
+	assert.Equal(t, []string{"host", "X", "a.h5"}, NewLayout([]Entry{entry("{id}")}, "b").AppendFolders(nil, "host/X/a.h5"))
+}
+
 func FuzzAppendKeys(f *testing.F) {
 	f.Add("p/a%3Ab/x@y?z#")
 	f.Fuzz(func(t *testing.T, key string) {
 		AppendKeys(nil, key, "b")
-		if key != strings.TrimSpace(key) || key != strings.Trim(key, "/") {
+		if key != strings.Trim(key, "/") {
 			return
 		}
 		for _, spelling := range []string{"s3://b/" + key, "s3://host:80/b/" + key, "https://b.s3.amazonaws.com/" + url.PathEscape(key)} {

@@ -28,7 +28,8 @@ type index struct {
 	name        string
 	aliases     []string
 	closed, red bool
-	manual      bool // refreshed only on request
+	manual      bool            // refreshed only on request
+	mappings    json.RawMessage // only reported
 	documents   map[string]json.RawMessage
 	unrefreshed map[string]json.RawMessage
 }
@@ -184,7 +185,7 @@ func (g *GRQ) clusterState(r *http.Request, _ []byte) (fields, error) {
 		if target.red {
 			shard = "UNASSIGNED"
 		}
-		metadata[target.name] = fields{"state": state, "aliases": slices.Clone(target.aliases)}
+		metadata[target.name] = fields{"state": state, "aliases": slices.Clone(target.aliases), "mappings": fields{"_doc": target.mappings}}
 		routing[target.name] = fields{"shards": fields{"0": []fields{{"state": shard, "primary": true}}}}
 	}
 	return fields{"cluster_name": "sandbox", "metadata": fields{"indices": metadata}, "routing_table": fields{"indices": routing}}, err
@@ -210,6 +211,7 @@ func (g *GRQ) newIndex(name string) (*index, error) {
 func (g *GRQ) createIndex(r *http.Request, body []byte) (fields, error) {
 	var request struct {
 		Settings indexSettings
+		Mappings json.RawMessage
 		Aliases  map[string]struct{}
 	}
 	if err := decodeOptional(body, &request); err != nil {
@@ -219,6 +221,7 @@ func (g *GRQ) createIndex(r *http.Request, body []byte) (fields, error) {
 	if err != nil {
 		return nil, err
 	}
+	created.mappings = request.Mappings
 	created.manual, created.red = request.Settings.Refresh == "-1", request.Settings.Node != ""
 	for alias := range request.Aliases {
 		err = errors.Join(err, g.addAlias(created, alias))
