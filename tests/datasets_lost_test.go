@@ -258,3 +258,15 @@ func TestRun_SearchesFrozenIndices(t *testing.T) {
 	leaveOut(func(*http.Request) bool { return true })
 	assert.Contains(t, a.scan(1, nil, "--auto-purge").Plans[0].Failure, "reached 1 shards, but the indices have 2")
 }
+
+func TestApply_RemovesAFreshFolderOfATestBucket(t *testing.T) {
+	t.Parallel()
+	for _, backed := range []int{0, 1} {
+		a := newArchive(t)
+		a.publish(time.Minute, numbered(slcFolder+"GOOD", backed)...)
+		victims := a.put(time.Minute, slcFolder+"FRESH/data.h5")
+		dry := a.scan(0, nil, "--min-age", "0s", "--unsafe-allow-recent")
+		require.Equal(t, map[string]string{"FRESH": "unindexed blocked"}, dry.verdicts())
+		a.expectLosing(0, victims, append([]string{"apply", dry.Reports[0].Dir, "--auto-purge", "--unsafe-allow-recent"}, dry.row("FRESH").Needs...)...)
+	}
+}
