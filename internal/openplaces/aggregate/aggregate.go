@@ -178,9 +178,6 @@ func (r *rollUp) underLock(ctx context.Context, t task) error {
 
 func (r *rollUp) write(ctx context.Context, m merge.Merge) (merge.Result, error) {
 	result, err := m.Run(ctx)
-	if err == nil && r.AutoPurge {
-		err = readBack(ctx, result)
-	}
 	if err != nil {
 		return merge.Result{}, err
 	}
@@ -194,7 +191,7 @@ func (r *rollUp) write(ctx context.Context, m merge.Merge) (merge.Result, error)
 }
 
 func (r *rollUp) open(ctx context.Context, t task) (m merge.Merge, err error) {
-	m = merge.Merge{Replace: r.replace, UnitColumn: r.unitColumn, Combined: r.Combined || r.Table.Combined, MixedAsText: r.MixedAsText}
+	m = merge.Merge{Replace: r.replace, UnitColumn: r.unitColumn, Combined: r.Combined || r.Table.Combined, MixedAsText: r.MixedAsText, ReadBack: r.AutoPurge}
 	if m.Target, err = table.Look(ctx, r.Store, t.key); err != nil {
 		return m, err
 	}
@@ -214,19 +211,6 @@ func (r *rollUp) open(ctx context.Context, t task) (m merge.Merge, err error) {
 		})
 	}
 	return m, opening.Wait()
-}
-
-// readBack decodes the output from where it is stored, as the next reader will.
-func readBack(ctx context.Context, result merge.Result) error {
-	stored, err := result.Files.Open(ctx)
-	if err != nil {
-		return err
-	}
-	rows, err := stored.Count(ctx)
-	if err == nil && rows != result.Rows {
-		return fmt.Errorf("%s reads back with %d rows instead of %d", stored.Name(), rows, result.Rows)
-	}
-	return err
 }
 
 func describe(result merge.Result, inputs int) string {

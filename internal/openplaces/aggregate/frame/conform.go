@@ -2,11 +2,13 @@ package frame
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/compute"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
 // conform turns the stored values of one declared type into those of a type that Unify found for it.
@@ -21,6 +23,8 @@ func conform(values arrow.Array, from, to arrow.DataType) (arrow.Array, error) {
 		return Nulls(stored, values.Len()), nil
 	}
 	switch target := to.(type) {
+	case *arrow.MapType:
+		return conformMap(values.(*array.Map), from.(*arrow.MapType), target)
 	case arrow.ListLikeType:
 		items, err := conform(values.(array.ListLike).ListValues(), from.(arrow.ListLikeType).Elem(), target.Elem())
 		if err != nil {
@@ -40,6 +44,18 @@ func conform(values arrow.Array, from, to arrow.DataType) (arrow.Array, error) {
 		return asText(values, from)
 	}
 	return Cast(values, stored)
+}
+
+// conformMap goes by position, since writers have their own names for the keys and the values.
+func conformMap(values *array.Map, from, to *arrow.MapType) (arrow.Array, error) {
+	keys, keysErr := conform(values.Keys(), from.KeyType(), to.KeyType())
+	items, itemsErr := conform(values.Items(), from.ItemType(), to.ItemType())
+	if err := errors.Join(keysErr, itemsErr); err != nil {
+		return nil, err
+	}
+	stored := storage(to).(*arrow.MapType)
+	pairs := array.NewData(stored.Elem(), keys.Len(), []*memory.Buffer{nil}, []arrow.ArrayData{keys.Data(), items.Data()}, 0, 0)
+	return relabel(values, stored, pairs), nil
 }
 
 func conformStruct(values *array.Struct, from, to *arrow.StructType) (arrow.Array, error) {

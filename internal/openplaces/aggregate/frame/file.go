@@ -30,6 +30,8 @@ type File struct {
 	RowBytes int
 
 	reader *pqarrow.FileReader
+	// stored names the columns that the reader has, in order.
+	stored []string
 	// numbering gives the values of an index that is not stored.
 	numbering rangeIndex
 }
@@ -89,11 +91,12 @@ func (f *File) describeColumns(declared *arrow.Schema) error {
 		if declared != nil && declared.Field(i).Name == field.Name {
 			field.Type, field.Metadata = reconcile(declared.Field(i), field.Type)
 		}
-		column := Column{Field: field, pandas: describe(field.Type, false).labelled(field.Name)}
+		column := Column{Field: field, pandas: describe(field.Type, false).labelled(field.Name), annotations: annotations{}}
+		column.unsupported = column.annotations.read(f.reader.ParquetReader().MetaData().Schema.Root().Field(i))
 		if err := f.survey(&column, stored); err != nil {
 			return err
 		}
-		f.Schema.Columns = append(f.Schema.Columns, column)
+		f.Schema.Columns, f.stored = append(f.Schema.Columns, column), append(f.stored, column.Name)
 	}
 	return nil
 }
@@ -213,6 +216,4 @@ func (f *File) applyFooter() (err error) {
 }
 
 // storedPosition returns the place of a column among those that the file stores, or -1.
-func (f *File) storedPosition(name string) int {
-	return slices.IndexFunc(f.reader.Manifest.Fields, func(stored pqarrow.SchemaField) bool { return stored.Field.Name == name })
-}
+func (f *File) storedPosition(name string) int { return slices.Index(f.stored, name) }

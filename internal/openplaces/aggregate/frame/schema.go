@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"scrubber/internal/openplaces/aggregate/digest"
 )
 
 // UnnamedIndex is the column in which pandas stores an index that has no name.
@@ -19,12 +21,25 @@ type Column struct {
 	// Vacant says that the column holds no value, so that its type is only pandas' guess.
 	Vacant bool
 
-	pandas pandasColumn
+	pandas      pandasColumn
+	annotations annotations
+	// unsupported, if set, describes what it has that cannot be written again.
+	unsupported string
 }
 
 // NewColumn describes a column that no file has described. A masked number or boolean is one of pandas' nullable dtypes.
 func NewColumn(name string, of arrow.DataType, masked bool) Column {
 	return Column{Field: arrow.Field{Name: name, Type: of, Nullable: true}, pandas: describe(of, masked).labelled(name)}
+}
+
+// Listed describes a column that has lists of this one's values. It is false if they would lose their meaning there.
+func (c Column) Listed(name string) (Column, bool) {
+	lists := NewColumn(name, ListOf(ValueType(c.Type)), false)
+	lists.annotations = annotations{}
+	for path, logical := range c.annotations {
+		lists.annotations[digest.ListItem+path] = logical
+	}
+	return lists, c.Geo == nil && (c.extension() == "" || len(c.annotations.names()) > 0)
 }
 
 // Masked reports whether pandas reads the column as one of its nullable dtypes, such as Int64.
@@ -121,7 +136,9 @@ func storage(declared arrow.DataType) arrow.DataType {
 		}
 		return stored
 	case *arrow.MapType:
-		return arrow.MapOf(storage(t.KeyType()), storage(t.ItemType()))
+		stored := arrow.MapOf(storage(t.KeyType()), storage(t.ItemType()))
+		stored.SetItemNullable(t.ItemField().Nullable)
+		return stored
 	case arrow.ListLikeType:
 		return arrow.ListOfField(arrow.Field{Name: listItem, Type: storage(t.Elem()), Nullable: t.ElemField().Nullable})
 	case *arrow.StructType:

@@ -87,6 +87,9 @@ func unifyColumn(name string, sources []Source, mixedAsText bool) (Column, error
 	for _, source := range sources {
 		column, known := source.Schema.Column(name)
 		nullable = nullable || !known || column.Nullable
+		if err := column.Supported(source.Name); err != nil {
+			return Column{}, err
+		}
 		if known {
 			all = append(all, occurrence{column, source.Name})
 		}
@@ -170,7 +173,7 @@ func conflict(earlier []occurrence, next occurrence, mixedAsText bool) error {
 		return !ok
 	}))]
 	remedy := "save both with the same type"
-	if other.Geo != nil && next.Geo != nil {
+	if other.Geo != nil && next.Geo != nil && !other.Geo.same(next.Geo) {
 		remedy = "save both in the same CRS"
 	} else if _, ok := widen(other.Column, next.Column, true); ok {
 		remedy += ", or pass --mixed-as-text to merge it as text"
@@ -180,6 +183,10 @@ func conflict(earlier []occurrence, next occurrence, mixedAsText bool) error {
 
 // TypeName describes the column's type to a user.
 func (c Column) TypeName() string {
+	return strings.Join(append([]string{c.arrowName()}, c.annotations.names()...), " as ")
+}
+
+func (c Column) arrowName() string {
 	switch {
 	case c.Geo != nil:
 		return c.Geo.String()
@@ -202,6 +209,10 @@ func (c Column) extension() string {
 
 // widen returns a column that holds the values of both.
 func widen(a, b Column, mixedAsText bool) (Column, bool) {
+	var agree bool
+	if a.annotations, agree = a.annotations.with(b.annotations); !agree {
+		return Column{}, false
+	}
 	if a.Geo != nil || b.Geo != nil {
 		return a, a.Geo != nil && b.Geo != nil && a.Geo.same(b.Geo)
 	}

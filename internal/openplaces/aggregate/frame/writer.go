@@ -105,6 +105,9 @@ func (w *Writer) Close(entries map[string]string) error {
 	if err := w.pipe.Wait(); err != nil {
 		return err
 	}
+	if err := annotate(w.footer, w.schema.Columns); err != nil {
+		return err
+	}
 	described, err := w.describe(entries)
 	if err != nil {
 		return err

@@ -86,8 +86,11 @@ func newReducer(rule Rule, wide bool) (r reducer, err error) {
 		r.reduce = joiner(rule)
 		_, err = frame.Text(frame.Nulls(rule.From.Storage(), 0), rule.From.Type)
 	case List:
-		result(frame.ListOf(frame.ValueType(rule.From.Type)))
-		r.reduce = list
+		lists, faithful := rule.From.Listed(rule.Name)
+		if !faithful {
+			return r, fmt.Errorf("values of type %s would be bare numbers or bytes in a list: convert the column, or leave it out of --list", rule.From.TypeName())
+		}
+		r.column, r.reduce = lists, list
 	}
 	if err != nil {
 		err = unsuited(rule)

@@ -53,7 +53,7 @@ func (g Grouping) Draft(ctx context.Context, target table.Files, footer map[stri
 			rows, err = p.sorted(ctx, output.Write)
 		}
 		if err == nil {
-			err = output.Finish(ctx, footer)
+			err = finish(ctx, output, footer, target.Exists())
 		}
 		if err == nil {
 			return Result{Output: output, NullKeys: g.Table.Rows - rows}, nil
@@ -65,6 +65,15 @@ func (g Grouping) Draft(ctx context.Context, target table.Files, footer map[stri
 		}
 		wide[narrow.column] = true
 	}
+}
+
+// finish decodes the draft to the last value if it is to replace a file.
+func finish(ctx context.Context, output *table.Output, footer map[string]string, replaces bool) error {
+	drafts, err := output.Finish(footer)
+	if err != nil || !replaces {
+		return err
+	}
+	return drafts[0].Scan(ctx, drafts[0].Schema.Columns, func(frame.Batch) error { return nil })
 }
 
 // scan does work on each prepared batch, in parallel, and consumes the results in order. It returns the number of rows.

@@ -41,6 +41,11 @@ func (g Grouping) plan(wide map[string]bool) (*plan, error) {
 	if g.Lead != nil {
 		p.read = append(p.read, *g.Lead)
 	}
+	for _, column := range p.read {
+		if err := column.Supported(g.Table.Name()); err != nil {
+			return nil, err
+		}
+	}
 	return p, nil
 }
 

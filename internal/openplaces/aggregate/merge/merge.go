@@ -31,6 +31,8 @@ type Merge struct {
 	UnitColumn  string
 	Combined    bool
 	MixedAsText bool
+	// ReadBack fetches the output from the storage once it is there.
+	ReadBack bool
 }
 
 // Result is what a merge did.
@@ -71,14 +73,18 @@ func (m Merge) Run(ctx context.Context) (Result, error) {
 	}
 	if output == nil {
 		r.result.Unchanged, r.result.Files, r.result.Rows = true, m.Target, m.Previous.Rows
-		return r.result, nil
+		return r.result, r.verify(ctx, m.Previous)
 	}
 	defer output.Discard()
 
 	if r.result.Rows = r.rows(); output.Rows() != r.result.Rows {
 		return Result{}, fmt.Errorf("the merge into %s produced %d rows instead of %d", m.Target.Name(), output.Rows(), r.result.Rows)
 	}
-	if err := output.Finish(ctx, r.footer); err != nil {
+	drafts, err := output.Finish(r.footer)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := r.verify(ctx, drafts...); err != nil {
 		return Result{}, err
 	}
 	// The pipeline that writes the inputs does not take the data lock.
@@ -87,7 +93,9 @@ func (m Merge) Run(ctx context.Context) (Result, error) {
 			return Result{}, err
 		}
 	}
-	r.result.Files, err = output.Commit(ctx)
+	if r.result.Files, err = output.Commit(ctx); err == nil && m.ReadBack {
+		err = output.ReadBack(ctx)
+	}
 	return r.result, err
 }
 

@@ -87,7 +87,7 @@ func (r *run) dropKnown(ctx context.Context, sieve *spill.Sieve) error {
 		after, _ := slices.BinarySearch(starts, row+1)
 		return r.sources[after-1], row - starts[after-1]
 	}
-	firstNew := starts[len(r.sources)-len(r.Inputs)]
+	previous, firstNew := r.sources[0], starts[len(r.sources)-len(r.Inputs)]
 
 	var duplicates int64
 	var earliest spill.Repeat
@@ -101,6 +101,7 @@ func (r *run) dropKnown(ctx context.Context, sieve *spill.Sieve) error {
 		case repeat.Row >= firstNew:
 			s, row := locate(repeat.Row)
 			s.drop(row)
+			previous.mark(&previous.givingWay, repeat.Previous)
 			r.result.Known++
 		}
 	})

@@ -18,6 +18,8 @@ type source struct {
 	// dropped marks the rows to leave out, and rows counts the others.
 	dropped frame.Bits
 	rows    int64
+	// givingWay marks the rows of a previous output that the inputs replace or repeat.
+	givingWay frame.Bits
 	// stampColumn, if set, is the column that has the value stamp in every row.
 	stampColumn, stamp string
 }
@@ -37,11 +39,15 @@ func (s *source) described() frame.Source {
 
 // drop leaves out a row, by its number in the table.
 func (s *source) drop(row int64) {
-	if s.dropped == nil {
-		s.dropped = frame.NewBits(s.table.Rows)
-	}
-	s.dropped.Set(row)
+	s.mark(&s.dropped, row)
 	s.rows--
+}
+
+func (s *source) mark(marks *frame.Bits, row int64) {
+	if *marks == nil {
+		*marks = frame.NewBits(s.table.Rows)
+	}
+	marks.Set(row)
 }
 
 func (s *source) scan(ctx context.Context, want []frame.Column, visit func(frame.Batch) error) error {

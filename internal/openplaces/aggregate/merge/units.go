@@ -73,6 +73,7 @@ func (r *run) dropReplacedUnits(ctx context.Context) error {
 	err := r.eachUnit(ctx, previous, func(row int64, unit string) {
 		if rows := replaced[unit]; rows != nil {
 			previous.drop(row)
+			previous.mark(&previous.givingWay, row)
 			*rows++
 			r.result.Replaced++
 		} else if !kept[unit] {

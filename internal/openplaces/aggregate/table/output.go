@@ -3,10 +3,11 @@ package table
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"golang.org/x/sync/errgroup"
+	"github.com/zeebo/xxh3"
 
 	"scrubber/internal/openplaces/aggregate/frame"
 	"scrubber/internal/openplaces/dataroot"
@@ -40,6 +41,8 @@ type part struct {
 	key    string
 	draft  *store.Draft
 	writer *frame.Writer
+	// content is the draft, once it is finished.
+	content *io.SectionReader
 	// positions picks its columns from a batch to which JoinID has been added.
 	positions []int
 	sidecar   bool
@@ -134,45 +137,47 @@ func (o *Output) Write(batch frame.Batch) error {
 	return nil
 }
 
-// Finish writes the footers and checks each file. If they are to replace a table, it decodes them to the last value.
-func (o *Output) Finish(ctx context.Context, footer map[string]string) error {
+// Finish writes the footers. It returns each table that a reader may find during or after Commit, for checking.
+func (o *Output) Finish(footer map[string]string) (tables []*Table, err error) {
+	var geo *frame.File
 	for _, p := range o.parts {
 		entries := footer
 		if p.sidecar {
 			entries = nil
 		}
-		if err := p.writer.Close(entries); err != nil {
-			return err
+		file, err := p.finish("the draft of "+location(o.target.Store, p.key), entries)
+		switch {
+		case err != nil:
+			return nil, err
+		case p.key == dataroot.GeoKey(o.target.Key):
+			geo = file
+		case !p.sidecar:
+			tables = append(tables, newTable(o.target, file))
 		}
 	}
-	var checks errgroup.Group
-	for _, p := range o.parts {
-		checks.Go(func() error {
-			return p.check(ctx, "the draft of "+location(o.target.Store, p.key), o.target.Exists() && !p.interim)
-		})
+	if geo == nil {
+		return tables, nil
 	}
-	return checks.Wait()
+	final := tables[len(tables)-1]
+	joined, err := newSidecar(final.main, geo)
+	if err != nil {
+		return nil, err
+	}
+	final.join(joined)
+	return tables, nil
 }
 
-func (p *part) check(ctx context.Context, name string, decode bool) error {
-	content, err := p.draft.Seal()
-	if err != nil {
-		return err
+func (p *part) finish(name string, footer map[string]string) (file *frame.File, err error) {
+	if err := p.writer.Close(footer); err != nil {
+		return nil, err
 	}
-	file, err := frame.Open(name, content, nil)
-	if err != nil {
-		return err
+	if p.content, err = p.draft.Seal(); err != nil {
+		return nil, err
 	}
-	rows := file.Rows
-	if decode {
-		if rows, err = count(ctx, file.Scan, file.Schema); err != nil {
-			return err
-		}
+	if file, err = frame.Open(name, p.content, nil); err == nil && file.Rows != p.rows {
+		return nil, fmt.Errorf("%s reads back with %d rows instead of %d", name, file.Rows, p.rows)
 	}
-	if rows != p.rows {
-		return fmt.Errorf("%s reads back with %d rows instead of %d", name, rows, p.rows)
-	}
-	return nil
+	return file, err
 }
 
 // Commit publishes a finished output, unless somebody else has changed the table, and returns the files as they now are.
@@ -200,6 +205,34 @@ func (o *Output) Commit(ctx context.Context) (Files, error) {
 		err = fmt.Errorf("%s was %w as soon as it was written", files.Name(), store.ErrChanged)
 	}
 	return stored, err
+}
+
+// ReadBack fails unless the storage returns the very bytes that were committed.
+func (o *Output) ReadBack(ctx context.Context) error {
+	for _, p := range o.parts {
+		if p.interim {
+			continue
+		}
+		drafted, err := checksum(p.content)
+		if err != nil {
+			return err
+		}
+		stored, err := checksum(dataroot.NewReader(ctx, o.target.Store, store.Object{Key: p.key, Size: p.content.Size()}))
+		if err != nil {
+			return err
+		}
+		if stored != drafted {
+			return fmt.Errorf("%s does not read back as it was written: check the storage, and run again", location(o.target.Store, p.key))
+		}
+	}
+	return nil
+}
+
+func checksum(content *io.SectionReader) (uint64, error) {
+	hash := xxh3.New()
+	// Each read may be a request.
+	_, err := io.CopyBuffer(hash, io.NewSectionReader(content, 0, content.Size()), make([]byte, min(content.Size(), 8<<20)))
+	return hash.Sum64(), err
 }
 
 // Discard removes the drafts.

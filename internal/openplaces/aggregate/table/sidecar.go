@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -21,7 +22,9 @@ type sidecar struct {
 	file, attributes *frame.File
 	key, geometry    frame.Column
 
-	matched bool
+	// matching lets two passes start at once.
+	matching sync.Mutex
+	matched  bool
 	// positions holds each attribute row's row in the sidecar, or noRow. It is nil where the two files run in step.
 	positions []int32
 	// lastUse holds for each row of the sidecar the last attribute row that has it.
@@ -53,6 +56,8 @@ func newSidecar(attributes, file *frame.File) (*sidecar, error) {
 
 // match finds each attribute row's geometry, as a left join does.
 func (s *sidecar) match(ctx context.Context) error {
+	s.matching.Lock()
+	defer s.matching.Unlock()
 	if s.matched {
 		return nil
 	}

@@ -9,9 +9,12 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"scrubber/internal/openplaces/aggregate/digest"
 	"scrubber/internal/openplaces/aggregate/frame"
 	"scrubber/internal/openplaces/dataroot"
 	"scrubber/internal/store"
@@ -107,33 +110,44 @@ func (f Files) Open(ctx context.Context) (*Table, error) {
 	if !f.Exists() {
 		return nil, fmt.Errorf("%s: %w", f.Name(), fs.ErrNotExist)
 	}
-	t := &Table{Files: f}
 	footer, err := dataroot.ReadFooter(ctx, f.Store, f.Main)
 	if err != nil {
 		return nil, err
 	}
-	if t.Coverage, err = footer.Coverage(); err != nil {
+	coverage, err := footer.Coverage()
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Name(), err)
 	}
-	if t.main, err = frame.Open(f.Name(), dataroot.NewReader(ctx, f.Store, f.Main), footer.FileMetaData); err != nil {
+	main, err := frame.Open(f.Name(), dataroot.NewReader(ctx, f.Store, f.Main), footer.FileMetaData)
+	if err != nil {
 		return nil, err
 	}
-	t.Schema, t.HasJoinID = t.main.Schema.Without(JoinID), t.main.Schema.Has(JoinID)
-	t.Rows, t.RowBytes, t.Footer = t.main.Rows, t.main.RowBytes, t.main.Footer
-	if t.Combined() || f.Geo.Key == "" {
+	t := newTable(f, main)
+	if t.Coverage = coverage; t.Combined() || f.Geo.Key == "" {
 		return t, nil
 	}
-
-	if t.geo, err = t.openSidecar(ctx, f.Geo); err != nil {
+	geo, err := t.openSidecar(ctx, f.Geo)
+	if err != nil {
 		return nil, err
 	}
-	geometry := t.geo.geometry
-	geometry.Name, geometry.Nullable = frame.Geometry, true
-	t.Schema, t.RowBytes = t.Schema.With(geometry), t.RowBytes+t.geo.file.RowBytes
+	t.join(geo)
 	if f.Simplified.Key != "" {
 		t.simplified, err = t.openSidecar(ctx, f.Simplified)
 	}
 	return t, err
+}
+
+func newTable(files Files, main *frame.File) *Table {
+	return &Table{
+		Files: files, main: main, Schema: main.Schema.Without(JoinID), HasJoinID: main.Schema.Has(JoinID),
+		Rows: main.Rows, RowBytes: main.RowBytes, Footer: main.Footer,
+	}
+}
+
+func (t *Table) join(geo *sidecar) {
+	geometry := geo.geometry
+	geometry.Name, geometry.Nullable = frame.Geometry, true
+	t.geo, t.Schema, t.RowBytes = geo, t.Schema.With(geometry), t.RowBytes+geo.file.RowBytes
 }
 
 func (t *Table) openSidecar(ctx context.Context, object store.Object) (*sidecar, error) {
@@ -186,13 +200,28 @@ func (t *Table) Scan(ctx context.Context, want []frame.Column, visit func(frame.
 	})
 }
 
-// Count decodes every value of the table, and returns the number of rows that it found.
-func (t *Table) Count(ctx context.Context) (int64, error) { return count(ctx, t.Scan, t.Schema) }
-
-func count(ctx context.Context, scan frame.Scan, schema frame.Schema) (rows int64, err error) {
-	err = scan(ctx, schema.Columns, func(batch frame.Batch) error {
-		rows += int64(batch.Rows)
+// Digest returns a column for hashing, as frame.File does. A geometry is the one that a reader joins to its row.
+func (t *Table) Digest(ctx context.Context, name string, mixed bool) digest.Column {
+	if name != frame.Geometry || t.geo == nil {
+		return t.main.Digest(name, mixed)
+	}
+	open := sync.OnceValues(func() (*geometries, error) { return t.geo.open(ctx) })
+	return func(cells []uint64) error {
+		source, err := open()
+		if err != nil {
+			return err
+		}
+		for batch := range slices.Chunk(cells, frame.BatchRows(t.geo.file.RowBytes)) {
+			values, err := source.next(ctx, len(batch))
+			if err != nil {
+				return err
+			}
+			for row := range batch {
+				if values.IsValid(row) {
+					batch[row] = digest.Bytes(values.(*array.Binary).Value(row))
+				}
+			}
+		}
 		return nil
-	})
-	return rows, err
+	}
 }
