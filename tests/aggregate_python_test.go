@@ -16,10 +16,11 @@ func TestAggregate_EqualsPandasAndGeopandas(t *testing.T) {
 	program, err := binary()
 	require.NoError(t, err)
 	recipes, registry := tables.WriteRecipes(t, t.TempDir())
-	for _, command := range []string{"Partitions", "Files", "Rows"} {
-		t.Run(command, func(t *testing.T) {
+	const crosscheck = "testdata/aggregate_crosscheck.py"
+	for cases, script := range map[string]string{"Partitions": crosscheck, "Files": crosscheck, "Rows": crosscheck, "Types": "testdata/aggregate_types.py"} {
+		t.Run(cases, func(t *testing.T) {
 			t.Parallel()
-			check := exec.CommandContext(t.Context(), testenv.Python(t), "testdata/aggregate_crosscheck.py", program, recipes, registry, command)
+			check := exec.CommandContext(t.Context(), testenv.Python(t), "-B", script, program, recipes, registry, cases)
 			check.Env = testenv.Environ(t.TempDir())
 			output, err := check.CombinedOutput()
 			require.NoError(t, err, "%s", output)

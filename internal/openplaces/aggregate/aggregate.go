@@ -83,6 +83,7 @@ type policy struct {
 	// chosen says that the user has named the partitions.
 	chosen     bool
 	unitColumn string
+	upgrade    recipe.Upgrade
 	// keepOriginals, if set, is why they stay in any case.
 	keepOriginals string
 }
@@ -191,13 +192,16 @@ func (r *rollUp) write(ctx context.Context, m merge.Merge) (merge.Result, error)
 }
 
 func (r *rollUp) open(ctx context.Context, t task) (m merge.Merge, err error) {
-	m = merge.Merge{Replace: r.replace, UnitColumn: r.unitColumn, Combined: r.Combined || r.Table.Combined, MixedAsText: r.MixedAsText, ReadBack: r.AutoPurge}
+	m = merge.Merge{
+		Replace: r.replace, UnitColumn: r.unitColumn, Upgrade: r.upgrade,
+		Combined: r.Combined || r.Table.Combined, MixedAsText: r.MixedAsText, ReadBack: r.AutoPurge,
+	}
 	if m.Target, err = table.Look(ctx, r.Store, t.key); err != nil {
 		return m, err
 	}
 	if m.Target.Exists() {
 		if m.Previous, err = m.Target.Open(ctx); err != nil {
-			return m, fmt.Errorf("%w. It is the output: move it away to start afresh", err)
+			return m, fmt.Errorf("%w. It is the output, and may be the only copy of its rows: repair or restore it", err)
 		}
 	}
 	m.Inputs = make([]merge.Input, len(t.inputs))

@@ -45,7 +45,14 @@ func (j Job) Partitions(ctx context.Context, options PartitionOptions) (purge.Ta
 		return purge.Task{}, misuse("%q is no way to merge: set --how, or the recipe's aggregate_by.how, to union or replace", how)
 	}
 	options.SingleFile = options.SingleFile || asked.SingleFile && !options.ByYear
-	r := j.start(PartitionsStage, policy{replace: how == Replace, chosen: len(options.Partitions) > 0})
+	if err := j.checkRecipe(options); err != nil {
+		return purge.Task{}, err
+	}
+	upgrade, err := j.Table.Upgrade()
+	if err != nil {
+		return purge.Task{}, UsageError{err}
+	}
+	r := j.start(PartitionsStage, policy{replace: how == Replace, chosen: len(options.Partitions) > 0, upgrade: upgrade})
 	if asked.KeepPartitions {
 		r.keepOriginals = "the recipe sets aggregate_by.keep_partitions"
 	}
@@ -78,6 +85,20 @@ func (j Job) Partitions(ctx context.Context, options PartitionOptions) (purge.Ta
 		r.plan.Notes = append(r.plan.Notes, j.Table.Recipe.ID+" has no partition files to roll up")
 	}
 	return r.run(ctx, tasks)
+}
+
+// checkRecipe refuses the recipes whose partitions openplaces would put together in another way.
+func (j Job) checkRecipe(options PartitionOptions) error {
+	id, asked := j.Table.Recipe.ID, j.Table.AggregateBy
+	switch {
+	case j.Table.Joined:
+		return misuse("%s has join_partitions_by, so its partitions are columns of the same rows and cannot be stacked: let openplaces join them", id)
+	case j.Table.PartitionKind() == "table" && !asked.SingleFile:
+		return misuse("the partitions of %s are different tables, and it does not set aggregate_by.single_file, so they are not stacked", id)
+	case !options.SingleFile && !options.ByYear && asked.Partition != "" && asked.Partition != "year":
+		return misuse("%s sets aggregate_by.partition to %q, but only year is known: correct the recipe", id, asked.Partition)
+	}
+	return nil
 }
 
 func (r *rollUp) warnOfAbsent(flag string, values []string, tasks []task, matches func(value, id string) bool) {
@@ -179,7 +200,7 @@ func (j Job) groupPartitions(unit recipe.AdminID, inputs []input, singleFile boo
 		if !singleFile {
 			kind := j.Table.PartitionKind()
 			if name = startsWithYear.FindString(in.id); name == "" || kind != "" && !strings.HasPrefix(kind, "year") {
-				return nil, misuse("partition %s of %s is no date, so it belongs to no year: use --single-file", in.id, j.Table.Recipe.ID)
+				return nil, misuse("partition %s of %s is no date, so it belongs to no year: if all partitions are rows of one table, use --single-file", in.id, j.Table.Recipe.ID)
 			}
 		}
 		key, err := j.Layout.Path(j.Table, recipe.Place{Unit: unit, Partition: name})

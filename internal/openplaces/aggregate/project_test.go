@@ -26,6 +26,7 @@ type project struct {
 	*testing.T
 	aggregate.Job
 	registry *recipe.Registry
+	recipes  string
 }
 
 func newProject(t *testing.T, recipeID string) *project {
@@ -42,7 +43,7 @@ func newProject(t *testing.T, recipeID string) *project {
 	require.NoError(t, err)
 	return &project{t, aggregate.Job{
 		Store: root, Layout: recipe.Layout{Tree: tree, Config: config}, Table: chosen.Main(), Progress: func(int64) {},
-	}, registry}
+	}, registry, recipes}
 }
 
 // Partitions and Files roll up, and hand the originals to the purge.

@@ -35,10 +35,11 @@ type recipeFile struct {
 
 // tableFile holds the keys that each layer sets for itself.
 type tableFile struct {
-	Entity      tokenFile `yaml:"entity"`
-	SaveTo      saveTo    `yaml:"save_to"`
-	ProcessBy   yaml.Node `yaml:"process_by"`
-	OldFilename string    `yaml:"cache_filename"`
+	Entity      tokenFile  `yaml:"entity"`
+	SaveTo      saveTo     `yaml:"save_to"`
+	ProcessBy   yaml.Node  `yaml:"process_by"`
+	OldFilename string     `yaml:"cache_filename"`
+	Legacy      legacyFile `yaml:",inline"`
 }
 
 type saveTo struct {
@@ -170,7 +171,7 @@ func (r *Recipe) readTables(keys *recipeFile) error {
 	if r.Stage == Ingest && r.entity.Kind == "parcel" && !hasProperties && (keys.StackedUnits == nil || *keys.StackedUnits) {
 		// Ingest splits stacked ownership records off every parcel table into a layer that no recipe declares.
 		stacked := keys.tableFile
-		stacked.Entity.Kind = "property"
+		stacked.Entity.Kind, stacked.Legacy = "property", legacyFile{}
 		specs = append(specs, stacked)
 	}
 	for _, spec := range specs {
@@ -201,7 +202,7 @@ func (r *Recipe) newTable(keys *recipeFile, spec tableFile) (*Table, error) {
 		Bucket: cmp.Or(spec.SaveTo.Bucket, Cache), Retention: spec.SaveTo.Retention,
 		ProcessLevel: max(r.Scope.Level(), keys.DownloadBy.Level, process.Level, keys.CacheBy.Level),
 		Geometry:     spec.SaveTo.Geometry == nil || *spec.SaveTo.Geometry, Combined: spec.SaveTo.Combined,
-		AggregateBy: keys.AggregateBy, partitioning: keys.DownloadBy.partitioning, joined: !isNull(&keys.JoinBy),
+		AggregateBy: keys.AggregateBy, partitioning: keys.DownloadBy.partitioning, Joined: !isNull(&keys.JoinBy), legacy: spec.Legacy,
 	}
 	t.SaveLevel = t.ProcessLevel
 	if spec.SaveTo.Level != nil {

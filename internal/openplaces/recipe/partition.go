@@ -54,5 +54,5 @@ func (t *Table) periods(layout, shown string, months int) ([]string, error) {
 // StaysPartitioned reports whether the finished output is a file for each partition, not one for all.
 func (t *Table) StaysPartitioned() bool {
 	kind := t.partitioning.Kind
-	return !t.AggregateBy.SingleFile && !t.joined && (kind == "year" || kind == "year_month" || kind == "table")
+	return !t.AggregateBy.SingleFile && !t.Joined && (kind == "year" || kind == "year_month" || kind == "table")
 }

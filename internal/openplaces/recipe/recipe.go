@@ -85,12 +85,13 @@ type Table struct {
 	// Combined tables hold their geometry themselves, with no sidecar.
 	Combined    bool
 	AggregateBy AggregateBy
+	// Joined says that join_partitions_by puts the partitions side by side in one file.
+	Joined bool
 
 	// name and extension are what follows the admin ID in a file's name, before and after any partition.
 	name, extension string
 	partitioning    partitioning
-	// joined says that the partitions are joined side by side into one file.
-	joined bool
+	legacy          legacyFile
 }
 
 // AggregateBy is how a recipe asks for its partitions to be rolled up.

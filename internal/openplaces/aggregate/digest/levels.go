@@ -35,8 +35,8 @@ func Path(node schema.Node) string {
 // Leaf is one of the Parquet columns that make up a column of a table.
 type Leaf struct {
 	Index int
-	// Duration is set for durations, which Parquet stores as plain integers.
-	Duration *arrow.DurationType
+	// Declared gives what Parquet's own types do not: the unit of a duration, and the zone of an INT96 timestamp.
+	Declared arrow.DataType
 	// Mixed makes a number or a boolean equal to its text.
 	Mixed bool
 }

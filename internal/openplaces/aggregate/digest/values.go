@@ -8,6 +8,7 @@ import (
 	"math/bits"
 	"strconv"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/float16"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -47,6 +48,11 @@ func (l Leaf) newDecoder(chunk file.ColumnChunkReader) (decoder, error) {
 		return hashing(chunk, func(value int32) uint64 { return hash(int64(value) & mask) }), nil
 	case *file.Int64ColumnChunkReader:
 		return hashing(chunk, l.integers(logical)), nil
+	case *file.Int96ColumnChunkReader:
+		if declared, ok := l.Declared.(*arrow.TimestampType); ok {
+			hash := l.integers(schema.NewTimestampLogicalType(declared.TimeZone != "", schema.TimeUnitNanos))
+			return hashing(chunk, func(value parquet.Int96) uint64 { return hash(value.ToTime().UnixNano()) }), nil
+		}
 	case *file.Float32ColumnChunkReader:
 		return hashing(chunk, l.single), nil
 	case *file.Float64ColumnChunkReader:
@@ -85,8 +91,8 @@ func (l Leaf) integers(logical schema.LogicalType) func(int64) uint64 {
 	case schema.DecimalLogicalType:
 		return scale("decimal", int(t.Scale()))
 	case schema.IntLogicalType, schema.NoLogicalType:
-		if l.Duration != nil {
-			return scale("duration", 3*int(l.Duration.Unit))
+		if duration, ok := l.Declared.(*arrow.DurationType); ok {
+			return scale("duration", 3*int(duration.Unit))
 		}
 		if isUnsigned(logical) {
 			return func(value int64) uint64 { return unsigned(uint64(value)) }

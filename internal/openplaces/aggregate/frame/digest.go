@@ -19,7 +19,7 @@ func (f *File) Digest(name string, mixed bool) digest.Column {
 	for i, index := range leaves(f.reader.Manifest.Fields[position]) {
 		leaf := digest.Leaf{Index: index, Mixed: mixed}
 		if i < len(declared) {
-			leaf.Duration, _ = declared[i].(*arrow.DurationType)
+			leaf.Declared = declared[i]
 		}
 		parts = append(parts, leaf)
 	}

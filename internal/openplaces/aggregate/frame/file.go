@@ -88,11 +88,16 @@ func (f *File) describeColumns(declared *arrow.Schema) error {
 		if f.Schema.Has(field.Name) {
 			return fmt.Errorf("it has two columns named %q", field.Name)
 		}
-		if declared != nil && declared.Field(i).Name == field.Name {
+		isDeclared := declared != nil && declared.Field(i).Name == field.Name
+		if isDeclared {
 			field.Type, field.Metadata = reconcile(declared.Field(i), field.Type)
 		}
 		column := Column{Field: field, pandas: describe(field.Type, false).labelled(field.Name), annotations: annotations{}}
-		column.unsupported = column.annotations.read(f.reader.ParquetReader().MetaData().Schema.Root().Field(i))
+		nodes := f.reader.ParquetReader().MetaData().Schema
+		column.unsupported = column.annotations.read(nodes.Root().Field(i))
+		if !isDeclared && slices.ContainsFunc(leaves(stored), func(leaf int) bool { return nodes.Column(leaf).PhysicalType() == parquet.Types.Int96 }) {
+			column.unsupported = "INT96 timestamps that may or may not be in UTC"
+		}
 		if err := f.survey(&column, stored); err != nil {
 			return err
 		}
@@ -213,6 +218,12 @@ func (f *File) applyFooter() (err error) {
 		delete(f.Footer, key)
 	}
 	return nil
+}
+
+// Rename gives a stored column another name from now on.
+func (f *File) Rename(old, name string) {
+	f.Schema = f.Schema.Renamed(old, name)
+	f.stored[f.storedPosition(old)] = name
 }
 
 // storedPosition returns the place of a column among those that the file stores, or -1.

@@ -24,9 +24,6 @@ func (a annotations) read(node schema.Node) (unsupported string) {
 	if group, ok := node.(*schema.GroupNode); ok {
 		return a.readGroup(group)
 	}
-	if node.(*schema.PrimitiveNode).PhysicalType() == parquet.Types.Int96 {
-		return "INT96 timestamps"
-	}
 	logical := node.LogicalType()
 	switch t := logical.(type) {
 	case schema.NullLogicalType:

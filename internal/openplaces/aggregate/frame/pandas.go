@@ -146,11 +146,25 @@ func (s *Schema) addRangeIndex(label *string, rows int64) {
 	s.Columns, s.Index = append(s.Columns, column), append(s.Index, column.Name)
 }
 
+// takesName is false for a new column among names that pandas converts, such as numbers or tuples. It would fail on that name.
+func (f pandasFrame) takesName(name string) bool {
+	var levels []struct {
+		Type string `json:"pandas_type"`
+	}
+	if json.Unmarshal(f.ColumnIndexes, &levels) != nil || len(levels) == 1 && (levels[0].Type == "unicode" || levels[0].Type == "object") {
+		return true
+	}
+	return slices.ContainsFunc(f.Columns, func(c pandasColumn) bool { return c.FieldName == name })
+}
+
 // pandasEntry returns the footer entry for a file of so many rows.
 func (s Schema) pandasEntry(rows int64) (string, error) {
 	entry := s.pandas
 	entry.Creator, entry.IndexColumns, entry.Columns = pandasCreator{Library: "scrubber"}, nil, []pandasColumn{}
 	for _, column := range s.Columns {
+		if !s.pandas.takesName(column.Name) && !slices.Contains(s.Index, column.Name) {
+			entry.ColumnIndexes = nil
+		}
 		described := column.pandas
 		described.FieldName = column.Name
 		if !slices.Contains(s.Index, column.Name) {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -62,6 +63,12 @@ func encode(schema Schema, batches []Batch) (*rowGroup, error) {
 				group.unlisted[i] = true
 			}
 			plan.add(field, []arrow.Array{codes}, parquet.WithDictionaryFor(column.Name, true), parquet.WithDictionaryCostFallbackFor(column.Name, false))
+		case nestsCategories(column.Type):
+			options, err := dictionariesFor(field)
+			if err != nil {
+				return nil, err
+			}
+			plan.add(field, arrays, options...)
 		default:
 			plan.add(field, arrays, parquet.WithDictionaryFor(column.Name, repetitive(arrays)))
 		}
@@ -70,6 +77,25 @@ func encode(schema Schema, batches []Batch) (*rowGroup, error) {
 		plan.add(boxField(), boxes)
 	}
 	return group, plan.write(group, batches)
+}
+
+func nestsCategories(of arrow.DataType) bool {
+	nested, ok := of.(arrow.NestedType)
+	return ok && slices.ContainsFunc(nested.Fields(), func(field arrow.Field) bool {
+		return field.Type.ID() == arrow.DICTIONARY || nestsCategories(field.Type)
+	})
+}
+
+// dictionariesFor gives each leaf of a field a dictionary: polars reads categories in no other encoding.
+func dictionariesFor(field arrow.Field) (options []parquet.WriterProperty, _ error) {
+	stored, err := pqarrow.ToParquet(arrow.NewSchema([]arrow.Field{field}, nil), nil, pqarrow.DefaultWriterProps())
+	if err != nil {
+		return nil, err
+	}
+	for _, leaf := range stored.Columns() {
+		options = append(options, parquet.WithDictionaryFor(leaf.Path(), true), parquet.WithDictionaryCostFallbackFor(leaf.Path(), false))
+	}
+	return options, nil
 }
 
 func (e *encoding) write(group *rowGroup, batches []Batch) error {

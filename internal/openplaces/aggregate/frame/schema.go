@@ -103,6 +103,13 @@ func (s Schema) With(column Column) Schema {
 	return s
 }
 
+// Renamed returns the schema with another name for a column that is no part of the index.
+func (s Schema) Renamed(old, name string) Schema {
+	s.Columns = slices.Clone(s.Columns)
+	s.Columns[Position(s.Columns, old)].Name = name
+	return s
+}
+
 // IndexColumns returns the columns of the index, outermost level first.
 func (s Schema) IndexColumns() []Column {
 	columns := make([]Column, len(s.Index))

@@ -10,6 +10,7 @@ import (
 	"scrubber/internal/openplaces/aggregate/spill"
 	"scrubber/internal/openplaces/aggregate/table"
 	"scrubber/internal/openplaces/dataroot"
+	"scrubber/internal/openplaces/recipe"
 )
 
 // Input is the table of one partition or admin unit.
@@ -31,6 +32,8 @@ type Merge struct {
 	UnitColumn  string
 	Combined    bool
 	MixedAsText bool
+	// Upgrade is applied to Previous and to each input of a merge of partitions.
+	Upgrade recipe.Upgrade
 	// ReadBack fetches the output from the storage once it is there.
 	ReadBack bool
 }
@@ -109,7 +112,7 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if r.UnitColumn != "" {
 		err = r.prepareUnits(ctx)
 	} else {
-		r.preparePartitions()
+		err = r.preparePartitions()
 	}
 	if err != nil {
 		return err

@@ -20,16 +20,20 @@ func (in Input) Partitions() []string {
 	return slices.DeleteFunc(append([]string{in.ID}, in.Coverage...), func(part string) bool { return part == dataroot.CoverageAll })
 }
 
-func (r *run) preparePartitions() {
+func (r *run) preparePartitions() error {
 	for _, input := range r.Inputs {
 		r.result.Coverage = slices.Concat(r.result.Coverage, input.Partitions())
 	}
-	// An unnamed index of integers is the row numbers that a filter left, which mean nothing across partitions.
 	for _, s := range r.sources {
+		if err := r.upgrade(s); err != nil {
+			return err
+		}
+		// An unnamed index of integers is the row numbers that a filter left, which mean nothing across partitions.
 		if index := s.schema.IndexColumns(); len(index) == 1 && index[0].Label() == "" && arrow.IsInteger(index[0].Type.ID()) {
 			s.schema = s.schema.Without(index[0].Name)
 		}
 	}
+	return nil
 }
 
 // writeDistinct drafts the output without the rows that Previous has. It returns nil if Previous is that already.
@@ -43,12 +47,14 @@ func (r *run) writeDistinct(ctx context.Context) (*table.Output, error) {
 	}
 	defer sieve.Close()
 
+	own, _ := r.identifying()
+	sift := func(batch frame.Batch) error { return sieve.Add(batch.Select(own)) }
 	// New partitions rarely repeat a row, so one pass can both write them and look for repeats.
 	var hopeful *table.Output
 	if r.rerun() {
-		err = r.scan(ctx, r.schema.Columns)(sieve.Add)
+		err = r.scan(ctx, r.schema.Columns)(sift)
 	} else {
-		hopeful, err = r.write(ctx, sieve.Add)
+		hopeful, err = r.write(ctx, sift)
 	}
 	if err == nil {
 		err = r.dropKnown(ctx, sieve)
@@ -72,7 +78,7 @@ func (r *run) rerun() bool {
 }
 
 func (r *run) upToDate() bool {
-	return r.extendsPrevious() && r.rows() == r.Previous.Rows && maps.Equal(r.footer, r.Previous.Footer) &&
+	return r.extendsPrevious() && !r.sources[0].renamed && r.rows() == r.Previous.Rows && maps.Equal(r.footer, r.Previous.Footer) &&
 		len(r.schema.Columns) == len(r.sources[0].schema.Columns) &&
 		r.Previous.Combined() == (r.Combined && r.schema.Has(frame.Geometry)) && r.Previous.HasSimplified() == r.wantsSimplified()
 }
@@ -89,22 +95,34 @@ func (r *run) dropKnown(ctx context.Context, sieve *spill.Sieve) error {
 	}
 	previous, firstNew := r.sources[0], starts[len(r.sources)-len(r.Inputs)]
 
-	var duplicates int64
+	own, computed := r.identifying()
+	var columns []frame.Column
+	for _, position := range slices.Concat(own, computed) {
+		columns = append(columns, r.schema.Columns[position])
+	}
+
+	var duplicates, stale int64
 	var earliest spill.Repeat
 	// Repeats come only once the rows have been read again, so dropping rows does not disturb their numbers.
-	err := sieve.Repeats(ctx, r.scan(ctx, r.schema.Columns), len(r.schema.Columns), func(repeat spill.Repeat) {
+	err := sieve.Repeats(ctx, r.scan(ctx, columns), len(own), func(repeat spill.Repeat) {
 		switch {
 		case repeat.Previous >= firstNew:
 			if duplicates++; duplicates == 1 || repeat.Row < earliest.Row {
 				earliest = repeat
 			}
+		case repeat.Row >= firstNew && !repeat.Same:
+			stale++
 		case repeat.Row >= firstNew:
 			s, row := locate(repeat.Row)
 			s.drop(row)
-			previous.mark(&previous.givingWay, repeat.Previous)
+			previous.mark(&previous.givingWay, repeat.First)
 			r.result.Known++
 		}
 	})
+	if err == nil && stale > 0 {
+		return fmt.Errorf("%s has %d of the inputs' rows with other values in the columns that the recipe's transformations compute: %s",
+			r.Target.Name(), stale, upgradeRemedy)
+	}
 	if err != nil || duplicates == 0 {
 		return err
 	}

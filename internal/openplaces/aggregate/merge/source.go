@@ -18,6 +18,8 @@ type source struct {
 	// dropped marks the rows to leave out, and rows counts the others.
 	dropped frame.Bits
 	rows    int64
+	// renamed says that the table stores a column under its legacy name.
+	renamed bool
 	// givingWay marks the rows of a previous output that the inputs replace or repeat.
 	givingWay frame.Bits
 	// stampColumn, if set, is the column that has the value stamp in every row.

@@ -66,7 +66,7 @@ func (r *run) dropReplacedUnits(ctx context.Context) error {
 		return nil
 	}
 	if !previous.schema.Has(r.UnitColumn) {
-		return fmt.Errorf("%s has no column %q, so there is no telling which of its rows the inputs replace: move it away to start afresh",
+		return fmt.Errorf("%s has no column %q, so there is no telling which of its rows the inputs replace: add the column, with the admin ID of each row",
 			r.Target.Name(), r.UnitColumn)
 	}
 	kept := map[string]bool{}

@@ -35,7 +35,7 @@ func newSidecar(attributes, file *frame.File) (*sidecar, error) {
 	s := &sidecar{file: file, attributes: attributes}
 	var found bool
 	if s.geometry, found = file.Schema.Primary(); !found {
-		return nil, fmt.Errorf("%s is no GeoParquet file: write it again, or move it away", file.Name)
+		return nil, fmt.Errorf("%s is no GeoParquet file: write it again with geopandas", file.Name)
 	}
 	if s.key, found = attributes.Schema.Column(JoinID); !found {
 		s.key, found = attributes.Schema.Column(GeoID)

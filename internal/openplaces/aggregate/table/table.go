@@ -162,6 +162,12 @@ func (t *Table) openSidecar(ctx context.Context, object store.Object) (*sidecar,
 	return newSidecar(t.main, file)
 }
 
+// Rename gives a column of the main file another name from now on. The file stays as it is.
+func (t *Table) Rename(old, name string) {
+	t.main.Rename(old, name)
+	t.Schema = t.Schema.Renamed(old, name)
+}
+
 // Combined reports whether the main file holds the geometry. Readers then ignore any sidecar.
 func (t *Table) Combined() bool { return t.main.Schema.Has(frame.Geometry) }
 
