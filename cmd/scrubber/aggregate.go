@@ -109,6 +109,7 @@ Within a group the largest --sort-by comes first, or else the largest geometry.`
 	for _, name := range []string{"registry", "recipes"} {
 		flags.AddFlag(cfg.Flags(config.RecipesFlags).Lookup(name))
 	}
+	offerProtections(cmd, cfg)
 	_, _ = cmd.MarkFlagRequired("by"), cmd.MarkFlagRequired("output") // They fail only for an unknown name.
 	return cmd
 }

@@ -184,6 +184,11 @@ class Types(Case):
             self.scrubber(*arguments)
             self.assertEqual(list(pd.read_parquet(output)), names)
 
+    def test_periods_are_not_listed_as_numbers(self):
+        source = self.root / "periods.parquet"
+        save(pd.DataFrame({"id": [1], "value": pd.period_range("2020-01", periods=1, freq="M")}), source)
+        self.assertRegex(self.group(source, code=1)[1], '"value".*period')
+
     def test_random_nested_types(self):
         for seed in range(12):
             chance = random.Random(seed)

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/float16"
+	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
 // Key appends the bytes that stand for one row. No key is the start of another.
@@ -69,7 +70,11 @@ func Identity(arrays ...arrow.Array) Key {
 }
 
 // Sortable reports whether Ascending and Descending can order a column.
-func (c Column) Sortable() bool { return !arrow.IsNested(c.Storage().ID()) && c.Geo == nil }
+func (c Column) Sortable() bool {
+	// The bytes of an INTERVAL are not in the order of its values.
+	_, interval := c.annotations[""].(schema.IntervalLogicalType)
+	return !arrow.IsNested(c.Storage().ID()) && c.Geo == nil && !interval
+}
 
 // Ascending returns keys whose bytes sort as pandas sorts the values: categories in their own order, missing values last.
 func Ascending(column Column, values arrow.Array) Key {

@@ -32,14 +32,19 @@ func NewColumn(name string, of arrow.DataType, masked bool) Column {
 	return Column{Field: arrow.Field{Name: name, Type: of, Nullable: true}, pandas: describe(of, masked).labelled(name)}
 }
 
-// Listed describes a column that has lists of this one's values. It is false if they would lose their meaning there.
-func (c Column) Listed(name string) (Column, bool) {
+// Opaque reports whether the stored values mean nothing outside this column, as the numbers behind pandas' periods do.
+func (c Column) Opaque() bool {
+	return c.Geo != nil || c.extension() != "" && len(c.annotations.names()) == 0
+}
+
+// Listed describes a column that has lists of this one's values.
+func (c Column) Listed(name string) Column {
 	lists := NewColumn(name, ListOf(ValueType(c.Type)), false)
 	lists.annotations = annotations{}
 	for path, logical := range c.annotations {
 		lists.annotations[digest.ListItem+path] = logical
 	}
-	return lists, c.Geo == nil && (c.extension() == "" || len(c.annotations.names()) > 0)
+	return lists
 }
 
 // Masked reports whether pandas reads the column as one of its nullable dtypes, such as Int64.

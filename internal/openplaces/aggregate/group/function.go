@@ -62,6 +62,9 @@ type reducer struct {
 }
 
 func newReducer(rule Rule, wide bool) (r reducer, err error) {
+	if rule.From.Opaque() && !slices.Contains([]Function{First, Last, anyOne, Min, Max, Count, NUnique}, rule.Function) {
+		return r, fmt.Errorf("%s would take values of type %s for bare numbers or bytes: convert the column, or choose another function", rule.Function, rule.From.TypeName())
+	}
 	r.from, r.column = rule.From, rule.From
 	r.column.Name, r.column.Nullable = rule.Name, true
 	result := func(of arrow.DataType) { r.column = frame.NewColumn(rule.Name, of, rule.From.Masked()) }
@@ -86,11 +89,7 @@ func newReducer(rule Rule, wide bool) (r reducer, err error) {
 		r.reduce = joiner(rule)
 		_, err = frame.Text(frame.Nulls(rule.From.Storage(), 0), rule.From.Type)
 	case List:
-		lists, faithful := rule.From.Listed(rule.Name)
-		if !faithful {
-			return r, fmt.Errorf("values of type %s would be bare numbers or bytes in a list: convert the column, or leave it out of --list", rule.From.TypeName())
-		}
-		r.column, r.reduce = lists, list
+		r.column, r.reduce = rule.From.Listed(rule.Name), list
 	}
 	if err != nil {
 		err = unsuited(rule)
