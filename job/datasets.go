@@ -91,7 +91,7 @@ func (s *Session) newSurveyor(ctx context.Context, bucket string) (*datasets.Sur
 	if err != nil {
 		return nil, err
 	}
-	options.Policy = s.policy
+	options.Policy, options.DeletesUnindexed = s.policy, s.Config.AutoPurge && s.reviewed != nil
 	surveyor, err := datasets.New(options)
 	if err != nil {
 		return nil, config.AsUsage(err)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -265,8 +266,9 @@ func TestApply_RemovesAFreshFolderOfATestBucket(t *testing.T) {
 		a := newArchive(t)
 		a.publish(time.Minute, numbered(slcFolder+"GOOD", backed)...)
 		victims := a.put(time.Minute, slcFolder+"FRESH/data.h5")
-		dry := a.scan(0, nil, "--min-age", "0s", "--unsafe-allow-recent")
-		require.Equal(t, map[string]string{"FRESH": "unindexed blocked"}, dry.verdicts())
-		a.expectLosing(0, victims, append([]string{"apply", dry.Reports[0].Dir, "--auto-purge", "--unsafe-allow-recent"}, dry.row("FRESH").Needs...)...)
+		summary := a.Expect(0, a.command("run", "--min-age", "0s", "--unsafe-allow-recent")...).Stdout
+		printed := regexp.MustCompile(`scrubber (apply .*--auto-purge)`).FindAllStringSubmatch(summary, -1)
+		require.Len(t, printed, 1, summary)
+		a.expectLosing(0, victims, strings.Fields(printed[0][1])...)
 	}
 }

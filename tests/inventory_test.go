@@ -61,6 +61,7 @@ func TestInventory_APartialOneLosesNothing(t *testing.T) {
 	a.upload(longAgo, numbered("datasets/slc/v1/2016/01/01/LOST_INDEX", 12)...)
 	manifest := a.inventory(append(backed, inventoried...), intact)
 
-	run := a.scan(0, nil, "--inventory", manifest, "--auto-purge")
+	assert.Equal(t, "unindexed review", a.scan(0, nil, "--inventory", manifest, "--auto-purge").verdicts()["LOST_INDEX"])
+	run := a.reviewAndApply(0, nil, "--inventory", manifest)
 	assert.Contains(t, run.row("LOST_INDEX").BlockedBy, "GRQ lacks 13 of the 21")
 }

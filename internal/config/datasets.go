@@ -118,7 +118,7 @@ func (c *Config) SurveyOptions() (datasets.Options, error) {
 	d := &c.Datasets
 	options := datasets.Options{
 		BucketName: d.BucketName(), KnownAs: Trimmed(d.KnownAs), Types: Trimmed(d.Types), Prefix: d.Prefix,
-		Purging: c.AutoPurge, MinAge: c.Protections.MinAge, AllowRecent: d.AllowRecent, IgnoreIndices: Trimmed(d.IgnoreIndices),
+		MinAge: c.Protections.MinAge, AllowRecent: d.AllowRecent, IgnoreIndices: Trimmed(d.IgnoreIndices),
 	}
 	switch {
 	case options.BucketName == "":

@@ -24,7 +24,7 @@ func (s *Surveyor) describe(plan *finding.Plan, j *judgement) {
 	plan.Notes = append(plan.Notes, s.namedFromAbove(j)...)
 	if s.Inventory != nil {
 		plan.Notes = append(plan.Notes, "backed datasets are counted from the inventory of "+stamp(s.Inventory.Created.Unix())+"; all others were listed live. "+
-			"Before it deletes an unindexed dataset, a purge counts its neighbours live, and may then keep it")
+			"Before it deletes an unindexed dataset, apply counts its neighbours live, and may then keep it")
 	}
 
 	for _, doubt := range s.Layout.Doubts {

@@ -45,8 +45,8 @@ type Options struct {
 	Prefix string
 	// Policy is shown every key that is listed.
 	Policy *policy.Policy
-	// Purging says that the plan will be carried out.
-	Purging bool
+	// DeletesUnindexed says that the review rows may go, so that an inventory is not enough to judge coverage by.
+	DeletesUnindexed bool
 
 	MinAge      time.Duration
 	AllowRecent bool
@@ -195,7 +195,7 @@ func (s *Surveyor) countForGuards(ctx context.Context, own *judgement) (counted,
 		return census{}, census{}, err
 	}
 	snapshot := s.Inventory
-	if s.Purging {
+	if s.DeletesUnindexed {
 		snapshot = nil
 	}
 	cut := map[cohort]bool{}
