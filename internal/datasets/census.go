@@ -1,6 +1,10 @@
 package datasets
 
-import "slices"
+import (
+	"slices"
+
+	"scrubber/internal/finding"
+)
 
 // census is all that the guards need to know of a scope. Those of disjoint scopes add up.
 type census struct {
@@ -22,14 +26,14 @@ type dayCount struct {
 	// BackedByOthers say nothing about what GRQ has lost.
 	BackedByOthers int64 `json:"backed_by_others"`
 	// Abandoned would go.
-	Abandoned load               `json:"abandoned"`
+	Abandoned finding.Load       `json:"abandoned"`
 	Unindexed []unindexedDataset `json:"unindexed,omitempty"`
 }
 
 type unindexedDataset struct {
 	Uploaded int64 `json:"uploaded"`
 	// Candidate is what goes after a review if GRQ covers it: nothing, if something else keeps it.
-	Candidate load `json:"candidate"`
+	Candidate finding.Load `json:"candidate"`
 }
 
 func (c *dayCount) hasCandidates() bool {
@@ -44,16 +48,6 @@ func (c *dayCount) addBacked(uploaded int64) {
 		}
 	}
 	c.BackedSpans = append(c.BackedSpans, span{uploaded, uploaded})
-}
-
-type load struct {
-	Datasets int64 `json:"datasets"`
-	Bytes    int64 `json:"bytes"`
-}
-
-func (l *load) add(other load) {
-	l.Datasets += other.Datasets
-	l.Bytes += other.Bytes
 }
 
 func (c *census) add(other census) {
@@ -94,9 +88,9 @@ func (t *censusTaker) count(v verdict) {
 		row, t.rows[key] = len(t.Days), len(t.Days)
 		t.Days = append(t.Days, dayCount{Cohort: *v.cohort, Day: key.day, PathMonth: key.pathMonth})
 	}
-	counts, doomed := &t.Days[row], load{}
+	counts, doomed := &t.Days[row], finding.Load{}
 	if v.keptBy == "" {
-		doomed = load{1, v.bytes}
+		doomed = finding.Load{Datasets: 1, Bytes: v.bytes}
 	}
 	counts.Datasets++
 	switch {
@@ -105,7 +99,7 @@ func (t *censusTaker) count(v verdict) {
 	case v.backing != unbacked:
 		counts.BackedByOthers++
 	case v.class == Abandoned:
-		counts.Abandoned.add(doomed)
+		counts.Abandoned = counts.Abandoned.Plus(doomed)
 	case v.class == Unindexed:
 		counts.Unindexed = append(counts.Unindexed, unindexedDataset{v.oldest, doomed})
 	}

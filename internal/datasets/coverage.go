@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sort"
 	"strings"
+
+	"scrubber/internal/finding"
 )
 
 const (
@@ -112,10 +114,10 @@ func (o Options) uncovered(cover coverage, of cohort, uploaded int64, pathMonth 
 }
 
 // reviewable sums the unindexed datasets of a row that go if a person applies the report.
-func (o Options) reviewable(cover coverage, row dayCount) (sum load) {
+func (o Options) reviewable(cover coverage, row dayCount) (sum finding.Load) {
 	for _, d := range row.Unindexed {
 		if d.Candidate.Datasets > 0 && o.uncovered(cover, row.Cohort, d.Uploaded, row.PathMonth) == "" {
-			sum.add(d.Candidate)
+			sum = sum.Plus(d.Candidate)
 		}
 	}
 	return sum

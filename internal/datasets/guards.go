@@ -26,8 +26,8 @@ func (s *Surveyor) sumUp(c census, cover coverage) map[string]finding.Population
 	for _, row := range c.Days {
 		sum := sums[row.Cohort.Type]
 		sum.Datasets += row.Datasets
-		sum.WouldDelete = sum.WouldDelete.Plus(finding.Load(row.Abandoned))
-		sum.Review = sum.Review.Plus(finding.Load(s.reviewable(cover, row)))
+		sum.WouldDelete = sum.WouldDelete.Plus(row.Abandoned)
+		sum.Review = sum.Review.Plus(s.reviewable(cover, row))
 		sums[row.Cohort.Type] = sum
 	}
 	return sums
