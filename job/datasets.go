@@ -159,6 +159,9 @@ func Explain(ctx context.Context, request Request, url string) (*datasets.Explan
 	if !isS3 || bucket == "" || key == "" {
 		return nil, config.Usagef("%q is not of the form s3://BUCKET/KEY", url)
 	}
+	if err := request.Config.CheckOneTypedBucket("explain"); err != nil {
+		return nil, err
+	}
 	d := &request.Config.Datasets
 	d.Prefix, d.Types, d.Shard = "", nil, ""
 	s := newSession(request)
@@ -172,5 +175,5 @@ func Explain(ctx context.Context, request Request, url string) (*datasets.Explan
 	if err := s.openStorage(ctx, surveyor); err != nil {
 		return nil, err
 	}
-	return datasets.Explain(ctx, surveyor.Options, surveyor.Sources, key)
+	return datasets.Explain(ctx, surveyor.Options, surveyor.Sources, key, func(task purge.Task) { purge.Inspect(ctx, task, s.purgeOptions()) })
 }

@@ -65,6 +65,9 @@ type Request struct {
 	// Rewrite commits a rewrite of manifests without --auto-purge.
 	Rewrite bool
 
+	// Remote says that the report is read on another machine, where this one's config file and profile mean nothing.
+	Remote bool
+
 	// reviewed and review are set for apply.
 	reviewed *report.Stored
 	review   *policy.Review
@@ -112,7 +115,7 @@ func Run(ctx context.Context, request Request) (*Result, error) {
 
 // purge applies the operator's protections to the tasks of a run, and then carries them out.
 func (s *Session) purge(ctx context.Context, tasks []purge.Task) {
-	options := purge.Options{AutoPurge: s.Config.AutoPurge, Rate: s.Config.Rate, LeaseWait: s.Config.LeaseWait, TrashFor: s.Config.TrashFor}
+	options := s.purgeOptions()
 	for _, task := range tasks {
 		purge.Inspect(ctx, task, options)
 	}
@@ -120,6 +123,10 @@ func (s *Session) purge(ctx context.Context, tasks []purge.Task) {
 	for _, task := range tasks {
 		s.execute(ctx, task, options)
 	}
+}
+
+func (s *Session) purgeOptions() purge.Options {
+	return purge.Options{AutoPurge: s.Config.AutoPurge, Rate: s.Config.Rate, LeaseWait: s.Config.LeaseWait, TrashFor: s.Config.TrashFor}
 }
 
 // do runs the stages that delete, or those that do not, and adds their plans to the run.
@@ -241,6 +248,9 @@ func (s *Session) finish(ctx context.Context) (*Result, error) {
 	s.run.Finished, s.run.Settings = time.Now().UTC(), s.Config.Settings()
 	s.run.Overrides = s.Config.Overrides()
 	s.run.Flags = s.Config.FollowUp()
+	if s.Remote {
+		s.run.Flags.Connect = nil
+	}
 	s.run.Limits = s.policy.Limits
 	counts := s.Connection.Requests.Counts()
 	for _, operation := range slices.Sorted(maps.Keys(counts)) {

@@ -15,8 +15,8 @@ import (
 type Setup struct {
 	Stages     []Stage
 	Connection *store.Connection
-	// Surveyor is nil without a datasets stage. It has no bucket yet.
-	Surveyor *datasets.Surveyor
+	// Surveyors has one for each bucket of the datasets stage. None has opened its bucket yet.
+	Surveyors []*datasets.Surveyor
 	// LocateReport, which is nil without --publish, finds where the next report would go.
 	LocateReport func(context.Context) (report.Location, error)
 }
@@ -27,7 +27,7 @@ func Prepare(ctx context.Context, request Request) (*Setup, error) {
 	_, err := s.prepare(ctx)
 	setup := &Setup{Stages: s.Stages, Connection: s.Connection}
 	if err == nil && DatasetsStage.Configured(s.Config) {
-		setup.Surveyor, err = s.newSurveyor(ctx, s.Config.Datasets.BucketName())
+		setup.Surveyors, err = s.newSurveyors(ctx)
 	}
 	if s.publisher != nil {
 		setup.LocateReport = func(ctx context.Context) (report.Location, error) { return s.publisher.Locate(ctx, nextReportID()) }

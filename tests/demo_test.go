@@ -23,6 +23,7 @@ func TestDemo_ShowsEveryClassAndTouchesNothingElse(t *testing.T) {
 	output := a.Expect(0, "demo").Stdout
 	for _, row := range []string{
 		"abandoned +would_delete", "abandoned +deleted", "unindexed +review", "unindexed +blocked", "stale-upload +deleted",
+		`(?s)Left for review.*\$ scrubber apply \S+-slc .*--auto-purge.*unindexed +deleted`,
 		"damaged +kept", "in-flight +kept", "missing +kept", "unrecognized +kept", `(?s)Tosca finds.*orphaned_datasets_report-\d+-slc`,
 	} {
 		assert.Regexp(t, row, output)

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,7 +21,8 @@ func newDemoCommand(cfg *config.Config) *cobra.Command {
 		Use:   "demo",
 		Short: "Run the whole job on a sample archive, with nothing installed",
 		Long: `Demo starts an S3 and a GRQ inside this process, fills them with an archive that has every kind of finding,
-and runs the real job on it: a dry run, then a purge that publishes its report. It touches nothing of yours.`,
+and runs the real job on it: a dry run, a purge that publishes its report, and the review of what the purge left.
+It touches nothing of yours.`,
 		Example: `  scrubber demo
   scrubber demo --serve`,
 		Args: cobra.NoArgs,
@@ -64,14 +67,18 @@ func showDemo(cmd *cobra.Command, cfg *config.Config) error {
 		return err
 	}
 
-	fmt.Fprint(story, "\n== 2. The purge checks each finding again, deletes, and publishes its report\n$ scrubber run --auto-purge --publish\n\n")
+	fmt.Fprint(story, "\n== 2. The purge deletes what has proof, such as a killed upload. An unindexed dataset stays for review\n$ scrubber run --auto-purge --publish\n\n")
 	purge, err := runOnSandbox(cmd, [][2]string{{"out", cfg.Out}, {"auto-purge", "true"}, {"publish", "true"}})
 	if err := conclude(cmd, cfg, purge, err); err != nil {
 		return err
 	}
 
+	if err := showReview(cmd, story, site, purge.Reports); err != nil {
+		return err
+	}
+
 	published, err := site.Tosca(cmd.Context())
-	fmt.Fprint(story, "\n== 3. Tosca finds it under type=result, dataset=orphaned_datasets_report\n\n")
+	fmt.Fprint(story, "\n== 4. Tosca finds it under type=result, dataset=orphaned_datasets_report\n\n")
 	for _, found := range published {
 		fmt.Fprintf(story, "  %s\n", found.ID)
 	}
@@ -79,17 +86,40 @@ func showDemo(cmd *cobra.Command, cfg *config.Config) error {
 	return err
 }
 
+// showReview applies the first report that has rows for review.
+func showReview(cmd *cobra.Command, story io.Writer, site *demo.Site, reports []report.Written) error {
+	at := slices.IndexFunc(reports, func(written report.Written) bool { return written.Review.Count > 0 })
+	if at < 0 {
+		return errors.New("the sample archive has left nothing for review")
+	}
+	fmt.Fprintf(story, "\n== 3. A person reads the report, and removes what waited for review\n$ %s\n\n", report.Printable(reports[at].Commands.Apply))
+	request, err := sandboxRequest("apply", [][2]string{{"out", site.Dir}, {"auto-purge", "true"}})
+	if err != nil {
+		return err
+	}
+	applied, err := job.Apply(cmd.Context(), request, reports[at].Dir)
+	if err != nil {
+		return err
+	}
+	return report.Summary(story, applied.Run, nil)
+}
+
 func runOnSandbox(cmd *cobra.Command, settings [][2]string) (*job.Result, error) {
+	request, err := sandboxRequest("run", settings)
+	if err != nil {
+		return nil, err
+	}
+	return job.Run(cmd.Context(), request)
+}
+
+func sandboxRequest(command string, settings [][2]string) (job.Request, error) {
 	cfg := config.New()
 	for _, setting := range settings {
 		if err := cfg.Fill(setting[0], setting[1]); err != nil {
-			return nil, err
+			return job.Request{}, err
 		}
 	}
-	if err := cfg.Load(); err != nil {
-		return nil, err
-	}
-	return job.Run(cmd.Context(), job.Request{Command: "run", Version: buildVersion(), Config: cfg})
+	return job.Request{Command: command, Version: buildVersion(), Config: cfg}, cfg.Load()
 }
 
 // serveDemo lays the archive anew, so that there is something left to find.

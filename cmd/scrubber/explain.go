@@ -8,12 +8,14 @@ import (
 	"strings"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"scrubber/internal/config"
 	"scrubber/internal/datasets"
 	"scrubber/internal/finding"
+	"scrubber/internal/policy"
 	"scrubber/job"
 	"scrubber/report"
 )
@@ -23,7 +25,8 @@ func newExplainCommand(cfg *config.Config) *cobra.Command {
 		Use:   "explain s3://BUCKET/KEY",
 		Short: "Show the evidence and the verdict for one dataset",
 		Long: `Explain runs the survey on the dataset that KEY is or lies in, and changes nothing.
-Give it the settings of your runs. The limits on how much may go judge a whole run, so it cannot show them.`,
+Give it the settings of your runs; the URL names the one bucket.
+The limits on how much may go judge a whole run, so it cannot show them.`,
 		Example: "  scrubber explain s3://my-archive/datasets/slc/v1.1/2024/06/05/S1A_0042 --grq-url http://grq:9200",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -77,14 +80,21 @@ func describeExplanation(e *datasets.Explanation) string {
 	}
 	field("Verdict", fmt.Sprintf("%s, %s", verdict.Class, verdict.Action))
 	field("Rule", verdict.Reason)
-	if verdict.Action == finding.WouldDelete {
-		field("Remedy", "a run with --auto-purge deletes it. To keep it, index it in GRQ or name it in --exclude")
-	} else {
-		field("Remedy", verdict.BlockedBy)
-	}
+	field("Remedy", remedy(verdict)...)
 	field("Refused", e.Refusals...)
 	field("Warning", e.Warnings...)
 	return text.String()
+}
+
+func remedy(verdict finding.Finding) []string {
+	switch {
+	case verdict.Action == finding.WouldDelete:
+		return []string{"a run with --auto-purge deletes it. To keep it, index it in GRQ or name it in --exclude"}
+	case policy.MayGo(&verdict):
+		return []string{verdict.BlockedBy, "to remove it alone, give scrubber run these settings and " +
+			shellescape.Quote("--prefix="+verdict.Path) + ", then run the apply command that it prints"}
+	}
+	return []string{verdict.BlockedBy}
 }
 
 func describeObjects(e *datasets.Explanation) []string {

@@ -91,6 +91,14 @@ func (d *Datasets) CheckOneBucket(what string) error {
 	return nil
 }
 
+// CheckOneTypedBucket is for a command whose argument names the bucket, whatever the file lists.
+func (c *Config) CheckOneTypedBucket(what string) error {
+	if !c.isTyped(c.Lookup("bucket")) {
+		return nil
+	}
+	return c.Datasets.CheckOneBucket(what)
+}
+
 // ForBucket returns a copy of the settings with one bucket.
 func (c *Config) ForBucket(name string) *Config {
 	narrowed := *c

@@ -162,7 +162,7 @@ func (c *Config) FollowUp() report.Flags {
 	c.each(func(name string, flag *pflag.Flag) {
 		switch values := Values(flag); {
 		case !flag.Changed:
-		case name == "config":
+		case name == "config" && c.isTyped(flag):
 			flags.Connect = append(flags.Connect, spell(flag, []string{pathFrom("", c.File)})...)
 		case name == "s3-profile" && c.isTyped(flag):
 			flags.Connect = append(flags.Connect, spell(flag, values)...)

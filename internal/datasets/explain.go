@@ -10,6 +10,7 @@ import (
 
 	"scrubber/internal/finding"
 	"scrubber/internal/hysds"
+	"scrubber/internal/purge"
 	"scrubber/internal/store"
 )
 
@@ -60,8 +61,8 @@ type DocumentEvidence struct {
 // maxMarkersRead bounds the requests for a dataset with a lock on each of its files.
 const maxMarkersRead = 20
 
-// Explain runs the survey on the dataset that key is, or is part of.
-func Explain(ctx context.Context, options Options, sources Sources, key string) (*Explanation, error) {
+// Explain runs the survey on the dataset that key is, or is part of. inspect adds what the store knows, as in a run.
+func Explain(ctx context.Context, options Options, sources Sources, key string, inspect func(purge.Task)) (*Explanation, error) {
 	place, err := locate(ctx, options.Layout, sources.Bucket, key)
 	if err != nil {
 		return nil, err
@@ -79,6 +80,7 @@ func Explain(ctx context.Context, options Options, sources Sources, key string) 
 	if err != nil {
 		return nil, err
 	}
+	inspect(s.Task(plan))
 	fresh, err := s.relist(ctx, []string{place.Folder})
 	if err != nil {
 		return nil, err

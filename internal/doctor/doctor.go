@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"scrubber/internal/config"
+	"scrubber/internal/datasets"
 	"scrubber/job"
 )
 
@@ -38,8 +39,10 @@ const SettingsCheck = "settings"
 
 type doctor struct {
 	*job.Setup
-	Config *config.Config
-	tell   func(Check)
+	// Surveyor is that of the bucket being checked.
+	Surveyor *datasets.Surveyor
+	Config   *config.Config
+	tell     func(Check)
 }
 
 // Run tries what a run with these settings needs, and tells of each check as it ends.
@@ -49,16 +52,23 @@ func Run(ctx context.Context, request job.Request, tell func(Check)) {
 	if !d.checkSettings(ctx, request) {
 		return
 	}
-	listed := d.checkBucket(ctx)
-	searched := d.checkGRQ(ctx)
-	d.checkMozart(ctx)
-	if listed && searched {
-		d.checkAcquaintance(ctx)
-	} else {
-		d.tell(Check{Name: acquaintanceCheck, Health: Skipped, Detail: "it needs both the bucket and GRQ"})
-	}
-	if listed && d.LocateReport != nil {
-		d.checkReportLocation(ctx)
+	var searched bool
+	for i, surveyor := range d.Surveyors {
+		d.Surveyor = surveyor
+		d.checkLayout()
+		listed := d.checkBucket(ctx)
+		if i == 0 {
+			searched = d.checkGRQ(ctx)
+			d.checkMozart(ctx)
+		}
+		if listed && searched {
+			d.checkAcquaintance(ctx)
+		} else {
+			d.tell(Check{Name: acquaintanceCheck, Health: Skipped, Detail: "it needs both the bucket and GRQ"})
+		}
+		if i == 0 && listed && d.LocateReport != nil {
+			d.checkReportLocation(ctx)
+		}
 	}
 }
 
@@ -76,14 +86,17 @@ func (d *doctor) checkSettings(ctx context.Context, request job.Request) bool {
 		names = append(names, stage.Name)
 	}
 	d.pass(SettingsCheck, "a run would do: %s; reports go to %s", strings.Join(names, ", "), d.Config.Out)
-	if d.Surveyor == nil {
+	if len(d.Surveyors) == 0 {
 		d.tell(Check{Name: "bucket and GRQ", Health: Skipped, Detail: "the settings name neither"})
 		return false
 	}
+	return true
+}
+
+func (d *doctor) checkLayout() {
 	for _, doubt := range d.Surveyor.Layout.Doubts {
 		d.tell(Check{"layout", Warned, doubt.String(), "correct the entry in " + d.Config.Datasets.File})
 	}
-	return true
 }
 
 func (d *doctor) pass(name, format string, args ...any) {

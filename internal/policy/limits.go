@@ -101,7 +101,7 @@ func (p *Policy) limit(plans []*finding.Plan, purging bool) {
 		forApply := concerning(p.Limits.exceeded(plan.Totals), slices.Concat(doomed, plan.With(finding.Review)))
 		for _, excess := range forApply {
 			if !slices.Contains(plan.Excesses, excess) && !onlyWrites(plan, purging) {
-				plan.Notes = append(plan.Notes, "apply counts the review rows too, and would be refused: "+excess.Why)
+				plan.Notes = append(plan.Notes, "apply, which counts the run's would_delete and review rows together, would be refused: "+excess.Why)
 			}
 		}
 		if onlyWrites(plan, purging) {

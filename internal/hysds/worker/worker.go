@@ -50,6 +50,7 @@ func (w *Worker) Run(ctx context.Context, request job.Request) (*job.Result, err
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
+	request.Remote = true
 	if w.isPart {
 		request.Stages = []job.Stage{job.DatasetsStage}
 	}

@@ -1,0 +1,108 @@
+package policy
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"scrubber/internal/finding"
+	"scrubber/internal/purge"
+)
+
+func planOf(rows ...finding.Finding) *finding.Plan {
+	return &finding.Plan{Kind: finding.Datasets, Stage: "datasets", Root: "s3://b", Findings: rows}
+}
+
+func apply(t *testing.T, settings Settings, plans ...*finding.Plan) {
+	t.Helper()
+	p, err := New(settings)
+	require.NoError(t, err)
+	var tasks []purge.Task
+	for _, plan := range plans {
+		tasks = append(tasks, purge.Task{Plan: plan})
+	}
+	p.Apply(tasks, true)
+}
+
+func TestTheShareIsPerType(t *testing.T) {
+	for name, c := range map[string]struct {
+		share            float64
+		doomed, datasets int64
+		flags            []string
+	}{
+		"few":                  {0.1, 20, 20, nil},
+		"a tenth":              {0.1, 21, 210, nil},
+		"just over":            {0.1, 21, 209, []string{"--max-delete-share=11%"}},
+		"no error of rounding": {0.29, 29, 100, nil},
+		"all":                  {0.99, 21, 21, []string{"--max-delete-share=100%"}},
+	} {
+		totals := finding.Totals{Types: map[string]finding.TypeTotals{"slc": {Datasets: c.datasets, Doomed: c.doomed}, "huge": {Datasets: 1e6}}}
+		assert.Equal(t, c.flags, Limits{MaxShare: c.share}.Raised(totals, []*finding.Finding{{Group: "slc"}}), name)
+		assert.Empty(t, Limits{MaxShare: c.share}.Raised(totals, []*finding.Finding{{Group: "huge"}}), name)
+	}
+}
+
+func TestReview(t *testing.T) {
+	row := func(path, fingerprint string, action finding.Action) finding.Finding {
+		return finding.Finding{Path: path, Fingerprint: fingerprint, Action: action}
+	}
+	reviewed := planOf(row("changed", "1", finding.WouldDelete), row("gone", "1", finding.WouldDelete), row("half-deleted", "1", finding.Review),
+		row("kept then", "1", finding.Kept), row("same", "1", finding.Review))
+	half := row("half-deleted", "2", finding.Review)
+	half.Resumes = "1"
+	plan := planOf(row("changed", "2", finding.WouldDelete), half, row("kept then", "1", finding.WouldDelete),
+		row("new", "1", finding.WouldDelete), row("same", "1", finding.Review))
+	review := NewReview("id", []*finding.Plan{reviewed}, nil, nil)
+
+	apply(t, Settings{Review: review}, plan)
+	assert.Len(t, plan.With(finding.WouldDelete), 2)
+	plan.Findings = append(plan.Findings, row("returned", "", finding.PutBack), row("stuck", "", finding.Failed))
+	review.Trim([]*finding.Plan{plan})
+
+	actions := map[string]finding.Action{}
+	for _, f := range plan.Findings {
+		actions[f.Path] = f.Action
+	}
+	assert.Equal(t, map[string]finding.Action{
+		"changed": finding.Kept, "gone": finding.Kept, "half-deleted": finding.WouldDelete, "same": finding.WouldDelete,
+		"returned": finding.PutBack, "stuck": finding.Failed,
+	}, actions)
+}
+
+func TestAnExcludedRowNeedsNoFlag(t *testing.T) {
+	plan := planOf(finding.Finding{Path: "d/KEEP", Action: finding.Blocked, Needs: []string{"--trash-for=0s"}})
+	apply(t, Settings{Exclusions: []Exclusion{{Text: "KEEP", Typed: true}}}, plan)
+	assert.Equal(t, finding.Finding{Path: "d/KEEP", Action: finding.Kept, BlockedBy: WhyExcluded}, plan.Findings[0])
+}
+
+func TestAGlobOfOneKindLeavesTheOthersAlone(t *testing.T) {
+	plan := planOf(finding.Finding{Path: "d/a.crc", Action: finding.WouldDelete})
+	apply(t, Settings{Exclusions: []Exclusion{{Text: "*.crc", Kind: finding.Iceberg}}}, plan)
+	assert.Equal(t, finding.WouldDelete, plan.Findings[0].Action)
+	assert.Empty(t, plan.Warnings)
+}
+
+func TestApplyJudgesAGlobAsTheReviewedRunDid(t *testing.T) {
+	doomed := finding.Finding{Path: "d/A", Action: finding.WouldDelete}
+	typed := []Exclusion{{Text: "elsewhere", Typed: true}}
+	faulted := planOf(doomed)
+	apply(t, Settings{Exclusions: typed}, faulted)
+	require.True(t, faulted.Refused())
+
+	for name, c := range map[string]struct {
+		reviewed        *finding.Plan
+		typed           bool
+		refused, warned bool
+	}{
+		"it matched in another stage": {planOf(doomed), true, false, false},
+		"typed again":                 {faulted, true, true, false},
+		"inherited":                   {faulted, false, false, true},
+	} {
+		plan := planOf(doomed)
+		review := NewReview("id", []*finding.Plan{c.reviewed}, []string{"elsewhere"}, nil)
+		apply(t, Settings{Exclusions: []Exclusion{{Text: "elsewhere", Typed: c.typed}}, Review: review}, plan)
+		assert.Equal(t, c.refused, plan.Refused(), name)
+		assert.Equal(t, c.warned, len(plan.Warnings) > 0, name)
+	}
+}

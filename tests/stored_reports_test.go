@@ -1,0 +1,114 @@
+package tests
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"scrubber/internal/testenv"
+)
+
+// The reports in testdata/first-release were written by the first release, on the sites below.
+// Since then only the name of the bucket has been changed in them, and the checksum with it.
+const (
+	storedBucket    = "bucket-of-the-first-release"
+	storedTableUUID = "6f1c2a9e-3b57-4d08-9c41-7e5a0b8d2f63"
+)
+
+var storedTime = time.Date(2024, time.June, 5, 12, 0, 0, 0, time.UTC)
+
+// storedReport copies a report into the shell's folder. Each test has a bucket of its own, so only that name and the checksum change.
+func (s *shell) storedReport(kind string, bucket *testenv.Bucket) string {
+	files, err := filepath.Glob(filepath.Join("testdata", "first-release", kind, "*"))
+	require.NoError(s.t, err)
+	for _, file := range files {
+		stored, err := os.ReadFile(file)
+		require.NoError(s.t, err)
+		text := strings.ReplaceAll(string(stored), storedBucket, bucket.Name)
+		if sealed, _, isPlan := strings.Cut(text, `{"sha256":`); isPlan {
+			text = sealed + fmt.Sprintf(`{"sha256":"%x"}`+"\n", sha256.Sum256([]byte(sealed)))
+		}
+		s.Write(filepath.Join(kind, filepath.Base(file)), text)
+	}
+	return kind
+}
+
+func storedArchive(t *testing.T) (a *archive, victims []string) {
+	a = newArchive(t)
+	good := numbered(slcFolder+"GOOD", 8)
+	victims = append(filesOf(slcFolder+"UNINDEXED_1", slcFolder+"UNINDEXED_2"), slcFolder+"KILLED/data.h5", slcFolder+"KILLED/more.h5"+osakaLock)
+	for _, key := range append(filesOf(append(good, slcFolder+"KEEP")...), victims...) {
+		a.bucket.PutAt(key, key, storedTime)
+	}
+	a.index(good...)
+	return a, victims
+}
+
+func storedProject(t *testing.T) *recipeProject {
+	p := newRecipeProject(t, true)
+	for _, key := range p.files() {
+		p.bucket.PutAt(key, p.bucket.Get(key), storedTime)
+	}
+	// A recipe's table is no fixed text, but its scratch files can be.
+	for _, key := range storedScratch {
+		p.bucket.PutAt(key, key, storedTime)
+	}
+	return p
+}
+
+var storedScratch = []string{oldScratch, strings.Replace(oldScratch, "/VT/", "/NH/", 1)}
+
+func storedTable(t *testing.T) *lakeShell {
+	l := newLakeShell(t)
+	l.NewTable("shop.orders", "t", 2, 1)
+	id := l.Current("shop.orders").TableUUID().String()
+	for _, key := range l.Keys() {
+		if strings.HasSuffix(key, ".metadata.json") {
+			l.Bucket.Put(key, strings.ReplaceAll(l.Bucket.Get(key), id, storedTableUUID), longAgo)
+		}
+	}
+	l.Bucket.PutAt("t/data/stray.parquet", "x", storedTime)
+	return l
+}
+
+func TestApply_DatasetsReportOfTheFirstRelease(t *testing.T) {
+	t.Parallel()
+	a, victims := storedArchive(t)
+	a.abandon(longAgo, slcFolder+"NOT_REVIEWED")
+	apply := []string{"apply", a.storedReport("datasets", a.bucket), "--auto-purge", "--s3-endpoint", a.s3URL, "--grq-url", a.grqURL, "--grq-index", a.grq.Indices}
+
+	assert.Contains(t, a.expectLosing(3, nil, append(apply, "--max-delete", "2")...).refusals(), "3 datasets would go")
+	assert.Equal(t, map[string]string{"KILLED": "abandoned deleted", "UNINDEXED_1": "unindexed deleted", "UNINDEXED_2": "unindexed deleted"},
+		a.expectLosing(0, victims, apply...).verdicts())
+}
+
+func TestApply_RecipesReportOfTheFirstRelease(t *testing.T) {
+	t.Parallel()
+	p := storedProject(t)
+	files := p.files()
+	p.Env = []string{"SCRUBBER_RECIPES_RECIPES=recipes"}
+	apply := []string{"apply", p.storedReport("recipes", p.bucket), "--auto-purge", "--s3-endpoint", p.bucket.Endpoint}
+
+	p.Expect(3, append(apply, "--max-delete-bytes", "1")...)
+	require.Equal(t, files, p.files())
+	p.Expect(0, apply...)
+	assert.ElementsMatch(t, storedScratch, without(files, p.files()))
+}
+
+func TestApply_IcebergReportOfTheFirstRelease(t *testing.T) {
+	t.Parallel()
+	l := storedTable(t)
+	l.Bucket.PutAt("t/data/not-reviewed.parquet", "x", storedTime)
+	keys := l.Keys()
+	l.Env = append(l.Env, "SCRUBBER_ICEBERG_CATALOG="+l.catalog)
+
+	l.Expect(0, "apply", l.storedReport("iceberg", l.Bucket), "--auto-purge", "--s3-endpoint", l.endpoint)
+	assert.Equal(t, []string{"t/data/stray.parquet"}, l.Gone(keys))
+}
