@@ -60,7 +60,7 @@ linters:
           msg: only internal/purge deletes, through internal/store
         - pattern: ^s3\.Client\.(Delete.*|AbortMultipartUpload)$
           msg: only internal/purge deletes, through internal/store
-        - pattern: ^store\.\w+\.(Delete|Abort\w*)$
+        - pattern: ^store\.\w+\.(Delete\w*|Abort\w*)$
           msg: only internal/purge deletes
         - pattern: \.(DeleteOrphanFiles|ExecuteOrphanCleanup|PurgeFiles|PurgeTable|DropTable|ExpireSnapshots)$
           msg: only internal/purge deletes
@@ -73,7 +73,7 @@ linters:
         storage:
           files: ["**/internal/store/*.go", "!$test"]
           list-mode: lax
-          allow: [scrubber/s3scan]
+          allow: [scrubber/s3scan, scrubber/internal/parallel]
           deny:
             - {pkg: scrubber/, desc: the store knows only the lister}
         purge:

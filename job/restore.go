@@ -2,46 +2,105 @@ package job
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"scrubber/internal/config"
+	"scrubber/internal/exclude"
 	"scrubber/internal/finding"
+	"scrubber/internal/progress"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
 	"scrubber/report"
 )
 
-// Restore undoes one purge on a versioned bucket. The source is its report's folder, or the s3:// URL of its journal.
-// It returns what it got to, also beside an error.
-func Restore(ctx context.Context, cfg *config.Config, source string) ([]purge.Restored, error) {
-	if strings.HasPrefix(source, "s3://") {
-		root, id, found := strings.Cut(source, "/"+purge.JournalsFolder)
-		if id, _, _ = strings.Cut(id, "/"); !found || id == "" {
-			return nil, config.Usagef("%s is not a journal: give s3://BUCKET/%sID, as the warning about an unfinished purge does", source, purge.JournalsFolder)
-		}
-		return restorePlan(ctx, cfg, &finding.Plan{Root: root, Journals: []string{purge.JournalsFolder + id}}, nil)
-	}
-	stored, err := report.OpenPlan(source)
-	if err == nil {
-		err = takeOver(cfg, stored)
-	}
+// purged is what one plan removed.
+type purged struct {
+	root     string
+	journals []string
+	// rows are the paths to bring back. If it is nil, all are.
+	rows map[string]bool
+}
+
+// Restore undoes one purge, or the findings of it that match one of the only globs. The source is its report's folder,
+// or the URL or path of its journal. It returns what it got to, also beside an error.
+func Restore(ctx context.Context, request Request, source string, only []string) ([]purge.Restored, error) {
+	purges, err := findPurges(request.Config, source)
 	if err != nil {
 		return nil, config.AsUsage(err)
 	}
-	if !slices.ContainsFunc(stored.Run.Plans, func(plan *finding.Plan) bool { return len(plan.Journals) > 0 }) {
-		return nil, config.Usagef("%s is the report of a run that deleted nothing: give the report that the purge wrote", source)
+	globs, err := exclude.Parse(strings.Join(only, "\n"))
+	if err != nil {
+		return nil, config.Usagef("--only %w", err)
 	}
+	meter := progress.Start(request.Progress, "restoring", "objects")
+	defer meter.Done()
+
 	var all []purge.Restored
+	var total int64
+	for _, p := range purges {
+		picked := exclude.Compile(globs, p.root, "")
+		options := purge.RestoreOptions{
+			Wanted: func(path string) bool {
+				return (p.rows == nil || p.rows[path]) && (len(only) == 0 || picked.Matcher().Match(path))
+			},
+			Progress: meter.Add,
+			Total: func(objects int64) {
+				total += objects
+				meter.SetTotal(total)
+			},
+		}
+		restored, err := p.restore(ctx, request.Config, options)
+		if all = append(all, restored...); err != nil {
+			return all, fmt.Errorf("cannot restore in %s: %w", p.root, err)
+		}
+	}
+	if len(all) == 0 && len(only) > 0 {
+		return nil, config.Usagef("--only %q matches nothing that this purge removed: the report lists the paths", only)
+	}
+	return all, nil
+}
+
+func findPurges(cfg *config.Config, source string) ([]purged, error) {
+	root, id, isJournal := strings.Cut(source, "/"+purge.JournalsFolder)
+	if id, _, _ = strings.Cut(id, "/"); isJournal && id != "" {
+		return []purged{{root: root, journals: []string{purge.JournalsFolder + id}}}, nil
+	}
+	if strings.HasPrefix(source, "s3://") {
+		return nil, fmt.Errorf("%s is not a journal: give s3://BUCKET/%sID, as the warning about an unfinished purge does", source, purge.JournalsFolder)
+	}
+	stored, err := report.OpenPlan(source)
+	if err != nil {
+		return nil, err
+	}
+	var purges []purged
 	for _, plan := range stored.Run.Plans {
 		// One purge writes a report for each dataset type, and each brings back its own rows.
 		rows := map[string]bool{}
 		for _, f := range plan.Findings {
-			rows[f.Path] = f.Action == finding.Deleted || f.Action == finding.Failed || rows[f.Path]
+			rows[f.Path] = rows[f.Path] || f.Action == finding.Deleted || f.Action == finding.Failed
 		}
-		restored, err := restorePlan(ctx, cfg, plan, rows)
+		if len(plan.Journals) > 0 {
+			purges = append(purges, purged{plan.Root, plan.Journals, rows})
+		}
+	}
+	if len(purges) == 0 {
+		return nil, fmt.Errorf("%s is the report of a run that deleted nothing: give the report that the purge wrote", source)
+	}
+	return purges, takeOver(cfg, stored)
+}
+
+func (p purged) restore(ctx context.Context, cfg *config.Config, options purge.RestoreOptions) (all []purge.Restored, _ error) {
+	opened, err := store.Open(ctx, &store.Connection{Connection: cfg.Connection}, p.root)
+	if err != nil {
+		return nil, err
+	}
+	for _, journal := range p.journals {
+		restored, err := purge.Restore(ctx, opened, journal, options)
 		if all = append(all, restored...); err != nil {
 			return all, err
 		}
@@ -49,25 +108,19 @@ func Restore(ctx context.Context, cfg *config.Config, source string) ([]purge.Re
 	return all, nil
 }
 
-// restorePlan brings back the given rows, or with none given, all.
-func restorePlan(ctx context.Context, cfg *config.Config, plan *finding.Plan, rows map[string]bool) ([]purge.Restored, error) {
-	if len(plan.Journals) == 0 {
-		return nil, nil
+// specialInGlob is what a glob or a list of globs would not read as itself.
+var specialInGlob = regexp.MustCompile(`[*?\[\]{}\\,\s\p{C}]`)
+
+// restoreCommand words the restore of a journal. Unlike a report, a journal does not say how to connect.
+func (s *Session) restoreCommand(journalURL string, paths []string) string {
+	words := []string{"scrubber", "restore", journalURL}
+	for _, path := range paths {
+		words = append(words, "--only", specialInGlob.ReplaceAllString(path, "?"))
 	}
-	opened, err := store.Open(ctx, &store.Connection{Connection: cfg.Connection}, plan.Root)
-	if err != nil {
-		return nil, err
-	}
-	bucket, onS3 := opened.(*store.S3)
-	if !onS3 {
-		return nil, errors.New(plan.Root + " is a local folder, which keeps no versions: deleted files are gone for good")
-	}
-	var all []purge.Restored
-	for _, journal := range plan.Journals {
-		restored, err := purge.Restore(ctx, bucket, journal, func(path string) bool { return rows == nil || rows[path] })
-		if all = append(all, restored...); err != nil {
-			return all, fmt.Errorf("cannot restore in %s: %w", plan.Root, err)
+	for _, flag := range [][]string{{"--s3-endpoint", s.Config.Connection.Endpoint}, {"--s3-profile", s.Config.Connection.Profile}} {
+		if flag[1] != "" && strings.HasPrefix(journalURL, "s3://") {
+			words = slices.Concat(words, flag)
 		}
 	}
-	return all, nil
+	return shellescape.QuoteCommand(words)
 }

@@ -126,7 +126,9 @@ func (s *Session) purge(ctx context.Context, tasks []purge.Task) {
 }
 
 func (s *Session) purgeOptions() purge.Options {
-	return purge.Options{AutoPurge: s.Config.AutoPurge, Rate: s.Config.Rate, LeaseWait: s.Config.LeaseWait, TrashFor: s.Config.TrashFor}
+	return purge.Options{
+		AutoPurge: s.Config.AutoPurge, Rate: s.Config.Rate, LeaseWait: s.Config.LeaseWait, TrashFor: s.Config.TrashFor, RestoreCommand: s.restoreCommand,
+	}
 }
 
 // do runs the stages that delete, or those that do not, and adds their plans to the run.

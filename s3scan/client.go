@@ -59,7 +59,7 @@ func (c Connection) configure(o *s3.Options) {
 	o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	o.DisableLogOutputChecksumValidationSkipped = true
-	o.Retryer, o.RetryMaxAttempts = newRetryer(), 0
+	o.Retryer, o.RetryMaxAttempts = NewRetryer(), 0
 	if buildable, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
 		o.HTTPClient = buildable.WithTransportOptions(tuneTransport(stallTimeout)).Freeze()
 	}

@@ -26,7 +26,8 @@ const (
 	timeoutAttempts   = 3
 )
 
-func newRetryer() aws.Retryer {
+// NewRetryer returns the rules by which a client tries a request again.
+func NewRetryer() aws.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
 		o.MaxAttempts = throttledAttempts
 		o.Backoff = retry.BackoffDelayerFunc(backoff)

@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -64,11 +63,6 @@ func TestPurge_APublisherInsideTheWindowIsReported(t *testing.T) {
 
 	outcome := a.Expect(1, a.command("run", "--auto-purge")...)
 	assert.Contains(t, outcome.Stdout, "RACED: PUBLISHED WHILE IT WAS BEING DELETED")
-	assert.Contains(t, a.dataKeys(), slcFolder+"RACED/RACED.dataset.json", "only listed keys are deleted")
-
-	report, err := filepath.Glob(filepath.Join(a.Dir, "*-slc"))
-	require.NoError(t, err)
-	a.Expect(0, "restore", report[0])
 	assert.ElementsMatch(t, filesOf(slcFolder+"RACED"), without(a.dataKeys(), live), "the publisher's file comes back, and the old lock does not")
 }
 
@@ -101,6 +95,12 @@ func TestPurge_AKillLeavesItResumable(t *testing.T) {
 // killAt signals a run at the first S3 request that matches. A killed run's request never reaches the server.
 func (a *archive) killAt(signal os.Signal, matches func(*testenv.Call) bool, more ...string) result {
 	a.t.Helper()
+	return a.signalAt(signal, matches, func() []string { return a.command("run", more...) })
+}
+
+// signalAt is killAt for any command. It asks for the arguments once s3URL leads to its proxy.
+func (a *archive) signalAt(signal os.Signal, matches func(*testenv.Call) bool, args func() []string) result {
+	a.t.Helper()
 	started := make(chan *process, 1)
 	send := sync.OnceFunc(func() {
 		(<-started).Signal(signal)
@@ -115,7 +115,7 @@ func (a *archive) killAt(signal os.Signal, matches func(*testenv.Call) bool, mor
 		}
 	})
 	defer a.direct()
-	p := a.Start(a.command("run", more...)...)
+	p := a.Start(args()...)
 	started <- p
 	return p.Wait()
 }
@@ -128,7 +128,7 @@ func TestPurge_ASignalStopsBetweenBatchesWithATrueReport(t *testing.T) {
 			a := newHealthyArchive(t)
 			orphans := a.abandon(longAgo, numbered(slcFolder+"ORPHAN", 15)...)
 			outcome := a.killAt(signal, func(call *testenv.Call) bool { return deletes(call, "ORPHAN") },
-				"--auto-purge", "--unsafe-trust-grq", "slc", "--rate", "2", "--json")
+				"--auto-purge", "--unsafe-trust-grq", "slc", "--rate", "2", "--trash-for", "0s", "--json")
 			require.Equal(t, 1, outcome.Code, outcome)
 
 			run, gone := parseScan(t, outcome), without(orphans, a.dataKeys())

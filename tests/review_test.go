@@ -2,15 +2,11 @@ package tests
 
 import (
 	"encoding/json"
-	"errors"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync/atomic"
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -93,92 +89,6 @@ func TestApply_NeedsNeitherTheLayoutFileNorTheFolder(t *testing.T) {
 	a.expectLosing(0, victims, "apply", dir, "--auto-purge")
 }
 
-func TestRestore_NeverOverNewerData(t *testing.T) {
-	t.Parallel()
-	a := newHealthyArchive(t)
-	a.bucket.EnableVersioning()
-	plain := a.abandon(longAgo, slcFolder+"PLAIN")
-	victims := append(a.abandon(longAgo, slcFolder+"OVERWRITTEN", slcFolder+"OTHER_FILES", slcFolder+"DELETED_AGAIN"), plain...)
-	a.put(longAgo, slcFolder+"PLAIN/deleted-before.h5")
-	a.bucket.Delete(slcFolder + "PLAIN/deleted-before.h5")
-	// A lost reply makes the SDK send the delete again, which leaves two markers.
-	var lost atomic.Bool
-	a.onS3(func(call *testenv.Call) {
-		if deletes(call, "data.h5") && !lost.Swap(true) {
-			call.Forward()
-			call.Drop()
-		}
-	})
-	dir := a.scan(0, victims, "--auto-purge").Reports[0].Dir
-
-	a.bucket.Put(slcFolder+"OVERWRITTEN/data.h5", "new", 0)
-	a.bucket.Put(slcFolder+"OTHER_FILES/new.h5", "new", 0)
-	for _, key := range a.abandon(0, slcFolder+"DELETED_AGAIN") {
-		a.bucket.Delete(key)
-	}
-	expected := append(a.dataKeys(), plain...)
-	output := a.Expect(0, "restore", dir).Stdout
-	assert.ElementsMatch(t, expected, a.dataKeys(), output)
-	assert.Equal(t, "new", a.bucket.Get(slcFolder+"OVERWRITTEN/data.h5"))
-	assert.Equal(t, 3, strings.Count(output, "skipped"), output)
-}
-
-func TestRestore_FromTheJournalOfAKilledRun(t *testing.T) {
-	t.Parallel()
-	a := newHealthyArchive(t)
-	a.bucket.EnableVersioning()
-	a.abandon(longAgo, slcFolder+"ORPHAN")
-	a.upload(longAgo, slcFolder+"ORPHAN")
-	everything := a.dataKeys()
-	var dataGone atomic.Bool
-	a.killAt(os.Kill, func(call *testenv.Call) bool {
-		return dataGone.Swap(dataGone.Load() || deletes(call, "data.h5"))
-	}, "--auto-purge")
-	require.Len(t, without(everything, a.dataKeys()), 2)
-
-	journal := regexp.MustCompile(`s3://\S+/journals/[\w-]+`).FindString(a.scan(0, nil).warnings())
-	assert.Contains(t, a.Expect(1, "restore", journal, "--s3-endpoint", a.s3URL).Stderr, "another purge")
-	a.removeLeases()
-	a.Expect(0, "restore", journal, "--s3-endpoint", a.s3URL)
-	assert.Equal(t, everything, a.dataKeys())
-}
-
-func TestRestore_LeavesWhatALaterPurgeHid(t *testing.T) {
-	t.Parallel()
-	a := newHealthyArchive(t)
-	a.bucket.EnableVersioning()
-	keys := append(a.upload(longAgo, slcFolder+"ORPHAN"), a.put(longAgo, slcFolder+"ORPHAN"+osakaLock)...)
-	a.killAt(os.Kill, func(call *testenv.Call) bool { return deletes(call, "data.h5") }, "--auto-purge")
-	a.removeLeases()
-	journal := regexp.MustCompile(`s3://\S+/journals/[\w-]+`).FindString(a.scan(0, keys, "--auto-purge").warnings())
-
-	assert.Contains(t, a.Expect(0, "restore", journal, "--s3-endpoint", a.s3URL).Stdout, "data.h5 was deleted by somebody else")
-	assert.NotContains(t, a.dataKeys(), keys[1])
-}
-
-func TestRestore_DoesNotMakeAnIncompleteDatasetLookWhole(t *testing.T) {
-	t.Parallel()
-	a := newHealthyArchive(t)
-	a.bucket.EnableVersioning()
-	keys := append(a.upload(longAgo, slcFolder+"ORPHAN"), a.put(longAgo, slcFolder+"ORPHAN"+osakaLock)...)
-	dir := a.scan(0, keys, "--auto-purge").Reports[0].Dir
-	versions, err := a.bucket.Client.ListObjectVersions(t.Context(), &s3.ListObjectVersionsInput{Bucket: &a.bucket.Name, Prefix: &keys[1]})
-	require.NoError(t, err)
-	_, err = a.bucket.Client.DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: &a.bucket.Name, Key: &keys[1], VersionId: versions.Versions[0].VersionId})
-	require.NoError(t, err)
-
-	assert.Contains(t, a.Expect(1, "restore", dir).Stdout, "no longer has the purged version of "+keys[1])
-	assert.NotContains(t, a.dataKeys(), keys[0])
-}
-
-func TestRestore_SaysWhyItCannotWithoutVersions(t *testing.T) {
-	t.Parallel()
-	a := newHealthyArchive(t)
-	run := a.scan(0, a.abandon(longAgo, slcFolder+"ORPHAN"), "--auto-purge")
-	assert.Zero(t, run.row("ORPHAN").HiddenBytes)
-	assert.Contains(t, a.Expect(1, "restore", run.Reports[0].Dir).Stderr, "keeps no versions")
-}
-
 func TestExplain_AgreesWithRun(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
@@ -216,19 +126,4 @@ func TestExplain_AgreesWithRun(t *testing.T) {
 	assert.EqualValues(t, "unrecognized", explain("datasets/slc/notes.txt").Verdict.Class)
 	assert.Equal(t, everything, a.bucket.Keys())
 	a.Expect(2, a.command("explain", "datasets/slc")...)
-}
-
-func TestRestore_WhenTheReportCouldNotBeWritten(t *testing.T) {
-	t.Parallel()
-	a := newHealthyArchive(t)
-	a.bucket.EnableVersioning()
-	victims := a.abandon(longAgo, slcFolder+"ORPHAN")
-	out := filepath.Join(a.Dir, "out")
-	a.afterScan(func() { assert.NoError(t, errors.Join(os.Remove(out), os.WriteFile(out, nil, 0o600))) })
-
-	outcome := a.Expect(1, a.command("run", "--auto-purge", "--out", out)...)
-	assert.Contains(t, outcome.Stdout, "Deleted 1 finding")
-	require.NotContains(t, a.dataKeys(), victims[0])
-	a.Expect(0, "restore", regexp.MustCompile(`s3://\S+/journals/[\w-]+`).FindString(outcome.Stderr), "--s3-endpoint", a.s3URL)
-	assert.Subset(t, a.dataKeys(), victims)
 }

@@ -17,16 +17,17 @@ import (
 )
 
 func newRestoreCommand(cfg *config.Config) *cobra.Command {
-	return &cobra.Command{
+	var only []string
+	cmd := &cobra.Command{
 		Use:   "restore REPORT_DIR|JOURNAL_URL",
-		Short: "Undo a purge on a versioned bucket",
-		Long: `Restore removes the delete markers that one purge made, and nothing else. It leaves alone a dataset
-that has been written again since. A purge that was killed has no report: give its journal's URL.`,
+		Short: "Undo a purge, from the trash or from versions",
+		Long: `Restore brings back what one purge removed, each dataset whole, or says which are incomplete and exits with 1.
+It leaves alone a dataset that has been written again since. A purge that was killed has no report: give its journal's URL.`,
 		Example: `  scrubber restore orphaned_datasets_report-20270102030405-slc
-  scrubber restore s3://my-archive/.scrubber/journals/20270102T030405Z-k3x7q2ma`,
+  scrubber restore s3://my-archive/.scrubber/journals/20270102T030405Z-k3x7q2ma --only 'S1A_*'`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			restored, err := job.Restore(cmd.Context(), cfg, args[0])
+			restored, err := job.Restore(cmd.Context(), newRequest(cmd, cfg), args[0], only)
 			if err != nil && len(restored) == 0 {
 				return err
 			}
@@ -39,6 +40,8 @@ that has been written again since. A purge that was killed has no report: give i
 			return nil
 		},
 	}
+	cmd.Flags().StringArrayVar(&only, "only", nil, "bring back only the findings whose path or name matches this `glob`; may be repeated")
+	return cmd
 }
 
 func printRestored(w io.Writer, cfg *config.Config, restored []purge.Restored) error {
@@ -62,7 +65,7 @@ func printRestored(w io.Writer, cfg *config.Config, restored []purge.Restored) e
 	}
 	fmt.Fprintf(&text, "Restored %d of %d findings: %d objects, %s.\n", findings, len(restored), objects, humanize.IBytes(uint64(bytes)))
 	if findings > 0 {
-		text.WriteString("They are orphans again. Index them, or name them in --exclude, before the next purge.\n")
+		text.WriteString("No unattended run removes them again. Index them if they are wanted; scrubber apply removes those that are not.\n")
 	}
 	_, err := io.WriteString(w, text.String())
 	return err

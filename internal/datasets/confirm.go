@@ -12,7 +12,7 @@ import (
 
 // Confirm implements purge.Surveyor. Any change since the survey keeps a finding.
 func (s *Surveyor) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Order, error) {
-	look, err := s.lookAfresh(ctx, group)
+	look, err := s.lookAfresh(ctx, group, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -62,13 +62,17 @@ func (s *Surveyor) confirmDataset(ctx context.Context, f *finding.Finding, look 
 	if err := s.question(ctx, &v); err != nil || v.keptBy != "" {
 		return purge.Order{Keep: v.keptBy}, err
 	}
-	waves := make([][]store.Object, roleCount)
+	order := purge.Order{Waves: make([][]store.Object, roleMarker)}
 	for _, object := range l.members {
-		wave := roleOf(l.folder, object.Key)
-		if strings.HasSuffix(object.Key, datasetJSONSuffix) {
-			wave = roleDescriptor // left behind without the dataset's own, a nested one would block the next run
+		switch wave := roleOf(l.folder, object.Key); {
+		case wave == roleMarker:
+			order.Markers = append(order.Markers, object)
+		case strings.HasSuffix(object.Key, datasetJSONSuffix):
+			// Left behind without the dataset's own, a nested one would block the next run.
+			order.Waves[roleDescriptor] = append(order.Waves[roleDescriptor], object)
+		default:
+			order.Waves[wave] = append(order.Waves[wave], object)
 		}
-		waves[wave] = append(waves[wave], object)
 	}
-	return purge.Order{Waves: waves}, nil
+	return order, nil
 }

@@ -29,7 +29,6 @@ const (
 	roleData
 	// roleMarker shows that a dataset is not whole, so it goes last.
 	roleMarker
-	roleCount
 )
 
 // cohort is the datasets that GRQ would have kept or lost together.

@@ -24,10 +24,19 @@ type listed struct {
 
 // relist lists datasets one by one. Each folder must fit a location.
 func (s *Surveyor) relist(ctx context.Context, folders []string) ([]listed, error) {
+	return s.relistSpans(ctx, folders, nil)
+}
+
+// relistSpans lists only the markers and the span of a folder that has one.
+func (s *Surveyor) relistSpans(ctx context.Context, folders []string, spans map[string]*s3scan.Range) ([]listed, error) {
 	results := make([]listed, len(folders))
 	return results, parallel.Each(ctx, requestsAtOnce, len(folders), func(ctx context.Context, i int) error {
+		ranges := []s3scan.Range{datasetRange(folders[i])}
+		if span := spans[folders[i]]; span != nil {
+			ranges = []s3scan.Range{*span, {Prefix: folders[i] + lockSuffix}, {Prefix: folders[i] + "/" + publishContext}}
+		}
 		var objects []store.Object
-		if err := s.Bucket.ListRanges(ctx, []s3scan.Range{datasetRange(folders[i])}, store.Collect(&objects)); err != nil {
+		if err := s.Bucket.ListRanges(ctx, ranges, store.Collect(&objects)); err != nil {
 			return err
 		}
 		// The same code as in the survey decides which keys are this dataset's, and not a neighbour's or a nested one's.
@@ -52,7 +61,8 @@ type freshLook struct {
 
 type uploadName struct{ key, id string }
 
-func (s *Surveyor) lookAfresh(ctx context.Context, group []*finding.Finding) (freshLook, error) {
+// lookAfresh lists only the markers and the span of a finding whose path has one in spans.
+func (s *Surveyor) lookAfresh(ctx context.Context, group []*finding.Finding, spans map[string]*s3scan.Range) (freshLook, error) {
 	var folders, paths []string
 	wanted := map[string]bool{}
 	for _, f := range group {
@@ -66,7 +76,7 @@ func (s *Surveyor) lookAfresh(ctx context.Context, group []*finding.Finding) (fr
 	var indices []grq.Index
 	requests, reading := errgroup.WithContext(ctx)
 	requests.Go(func() (err error) {
-		datasets, err = s.relist(reading, folders)
+		datasets, err = s.relistSpans(reading, folders, spans)
 		return err
 	})
 	requests.Go(func() (err error) {

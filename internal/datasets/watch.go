@@ -2,25 +2,60 @@ package datasets
 
 import (
 	"context"
-	"fmt"
+	"errors"
 
 	"scrubber/internal/finding"
+	"scrubber/internal/purge"
+	"scrubber/s3scan"
 )
 
-// LookAgain implements purge.Watcher. S3 has no transactions, so a publisher can start between the confirmation and the delete.
-func (s *Surveyor) LookAgain(ctx context.Context, group []*finding.Finding) ([]string, error) {
-	look, err := s.lookAfresh(ctx, group)
+var (
+	_ purge.Watcher  = (*Surveyor)(nil)
+	_ purge.Recaller = (*Surveyor)(nil)
+)
+
+// Look implements purge.Watcher.
+func (s *Surveyor) Look(ctx context.Context, pages []purge.Page) ([]purge.Sighting, error) {
+	group, spans := make([]*finding.Finding, len(pages)), map[string]*s3scan.Range{}
+	for i, page := range pages {
+		group[i] = page.Finding
+		spans[page.Finding.Path] = page.Span
+	}
+	look, err := s.lookAfresh(ctx, group, spans)
 	if err != nil {
 		return nil, err
 	}
-	alarms := make([]string, len(group))
-	for i, f := range group {
-		switch l := look.datasets[f.Path]; {
-		case look.catalog.backs(l.dataset) != unbacked || l.newest != 0 && !s.old(l.newest):
-			alarms[i] = "PUBLISHED WHILE IT WAS BEING DELETED, so it may lack files: publish it again, or on a versioned bucket run scrubber restore. The journal lists the deleted keys"
-		case f.Action == finding.Deleted && l.objects > 0:
-			alarms[i] = fmt.Sprintf("%s is still there after the delete: the store's listings or its replies are wrong", l.members[0].Key)
+	sightings := make([]purge.Sighting, len(pages))
+	for i, page := range pages {
+		l := look.datasets[page.Finding.Path]
+		sightings[i].Objects = l.members
+		if look.catalog.backs(l.dataset) != unbacked {
+			sightings[i].Writer = "GRQ has a document for it by now"
+		} else if l.newest != 0 && !s.old(l.newest) {
+			sightings[i].Writer = "it was written to at " + stamp(l.newest)
 		}
 	}
-	return alarms, nil
+	return sightings, nil
+}
+
+// HasProof implements purge.Recaller.
+func (*Surveyor) HasProof(f *finding.Finding) bool { return f.Class != Unindexed }
+
+// Wanted implements purge.Recaller, by the documents that the survey has read.
+func (s *Surveyor) Wanted(_ context.Context, removed []purge.Removed) ([]bool, error) {
+	if problems := s.unreadable(s.indices); len(problems) > 0 {
+		return nil, errors.New(problems[0])
+	}
+	a := s.newArchive(scope{folders: []string{""}})
+	wanted := make([]bool, len(removed))
+	for i, one := range removed {
+		d := newDataset(one.Path, &cohort{})
+		if place := s.Layout.Place(one.Path + "/"); isDataset(place, one.Path) {
+			d.cohort = a.cohortOf(place)
+		}
+		d.otherIDs = []string{one.ID}
+		// A document that names a folder above it does not say that this one should be there.
+		wanted[i] = s.catalog.backs(d) > backedFromAbove
+	}
+	return wanted, nil
 }

@@ -29,10 +29,10 @@ func Parse(text string) ([]*Glob, error) {
 			continue
 		}
 		if !doublestar.ValidatePattern(line) {
-			return nil, fmt.Errorf("--exclude %q is no valid glob: close its brackets and braces, or put a backslash before them", line)
+			return nil, fmt.Errorf("%q is no valid glob: close its brackets and braces, or put a backslash before them", line)
 		}
 		if len(alternatives(line)) > maxAlternatives {
-			return nil, fmt.Errorf("--exclude %q has more than %d alternatives: use * or [...] for some of its braces", line, maxAlternatives)
+			return nil, fmt.Errorf("%q has more than %d alternatives: use * or [...] for some of its braces", line, maxAlternatives)
 		}
 		globs = append(globs, &Glob{Text: line})
 	}

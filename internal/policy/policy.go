@@ -34,7 +34,7 @@ func New(settings Settings) (*Policy, error) {
 	for _, exclusion := range settings.Exclusions {
 		parsed, err := exclude.Parse(exclusion.Text)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("--exclude %w", err)
 		}
 		for _, one := range parsed {
 			p.globs = append(p.globs, glob{one, exclusion})

@@ -1,58 +1,35 @@
 package purge
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
-
-	"golang.org/x/sync/errgroup"
-	"golang.org/x/time/rate"
 
 	"scrubber/internal/finding"
 	"scrubber/internal/store"
 )
 
 const (
-	// s3DeleteRate is what S3 sustains under one prefix. Each key of a batch counts.
-	s3DeleteRate = 3500
-	// groupSeconds sizes a group: its deletes fit well inside the confirm window.
-	groupSeconds = 3
-	// groupsAtOnce lets one group be confirmed while another is being deleted.
-	groupsAtOnce = 2
-	// helpersAtOnce bounds the receipts being written, or uploads being aborted.
-	helpersAtOnce = 32
+	// groupSeconds sizes a group by the time that its deletes take at the full rate.
+	groupSeconds = 1
+	// groupsAtOnce lets some groups be looked at and copied while others are being deleted.
+	groupsAtOnce = 4
 )
 
 // execution is one purge under its lock.
 type execution struct {
 	purge
 	journal *journal
-	limiter *rate.Limiter
-	// batchSize and groupObjects follow from the rate.
-	batchSize    int
-	groupObjects int64
+	undo    *undoRecord
+	// trashes and versioned say where the removed objects stay, if anywhere.
+	trashes, versioned bool
 
-	mu   sync.Mutex // guards the plan and its findings, and late
-	plan *finding.Plan
-	late []*finding.Finding
-}
-
-func newExecution(p purge, plan *finding.Plan) *execution {
-	perSecond := min(cmp.Or(p.Rate, s3DeleteRate), s3DeleteRate)
-	limit := rate.Limit(perSecond)
-	if _, onS3 := p.Store.(*store.S3); !onS3 && p.Rate == 0 {
-		limit = rate.Inf
-	}
-	batchSize := min(perSecond, store.MaxDelete)
-	return &execution{
-		purge: p, plan: plan,
-		limiter: rate.NewLimiter(limit, batchSize), batchSize: batchSize, groupObjects: int64(perSecond * groupSeconds),
-	}
+	mu sync.Mutex // guards the plan, its findings, the targets and incomplete
+	// incomplete says that a finding is left half deleted.
+	incomplete bool
 }
 
 func (e *execution) run(ctx context.Context, doomed []*finding.Finding) (err error) {
@@ -62,186 +39,140 @@ func (e *execution) run(ctx context.Context, doomed []*finding.Finding) (err err
 	if e.journal, err = beginJournal(ctx, e.Store, e.Scope); err != nil {
 		return err
 	}
-	e.plan.Journals = append(e.plan.Journals, e.journal.Folder)
+	e.Plan.Journals = append(e.Plan.Journals, e.journal.Folder)
+	if doomed, err = e.commit(ctx, doomed); err != nil {
+		return err
+	}
+	if err := e.beginUndo(ctx, doomed); err != nil {
+		return err
+	}
+	err = eachOrStop(ctx, groupsAtOnce, e.groups(doomed), func(group []*finding.Finding) error { return e.purgeGroup(ctx, group) })
 
-	for _, row := range doomed {
-		if e.Commit == nil || row.Class != e.Commit.Class {
-			continue
-		}
-		if _, err := e.journal.announce(ctx, 0, []journalItem{{Path: row.Path}}); err != nil {
-			return err
-		}
-		if err := e.Commit.Do(ctx, row); err != nil {
-			return err
-		}
-		row.Action = finding.Deleted
-	}
-	doomed = slices.DeleteFunc(doomed, func(f *finding.Finding) bool { return f.Action != finding.WouldDelete })
-	// What could not be reached within the window is confirmed again, in ever smaller groups.
-	for size := store.MaxDelete; len(doomed) > 0 && size > 0; size /= 10 {
-		if err := e.inGroups(ctx, doomed, size); err != nil {
-			return err
-		}
-		doomed, e.late = e.late, nil
-	}
-	keepAll(doomed, finding.Failed, fmt.Sprintf("it could not be confirmed and deleted within %s: run again when the servers are less busy", e.Window))
-	forget(ctx, e.Store, []openJournal{e.journal.openJournal})
-	return nil
-}
-
-// inGroups starts no further group after an error, but lets one that is confirmed finish.
-func (e *execution) inGroups(ctx context.Context, doomed []*finding.Finding, most int) error {
-	var groups errgroup.Group
-	var failed atomic.Bool
-	groups.SetLimit(groupsAtOnce)
-	for len(doomed) > 0 {
-		size, objects := 1, doomed[0].Objects
-		for ; size < min(most, len(doomed)) && objects+doomed[size].Objects <= e.groupObjects; size++ {
-			objects += doomed[size].Objects
-		}
-		group := doomed[:size]
-		doomed = doomed[size:]
-		groups.Go(func() error {
-			if failed.Load() {
-				return nil
-			}
-			err := e.purgeGroup(ctx, group)
-			if err != nil {
-				failed.Store(true)
-			}
-			return err
-		})
-	}
-	err := groups.Wait()
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
+	finishing, cancel := outlasting(ctx)
+	defer cancel()
+	e.endUndo(finishing, doomed)
+	if err == nil && !e.incomplete {
+		e.Store.Delete(finishing, []string{e.journal.noteKey()})
 	}
 	return err
 }
 
-// target is a confirmed finding on its way out.
-type target struct {
-	Order
-	finding *finding.Finding
-	// confirmedUntil is when the last look at it runs out. Zero means never.
-	confirmedUntil time.Time
-	remaining      int
-	started, late  bool
-	// alarm says that a writer turned up in mid-delete.
-	alarm bool
-	err   error
+// commit carries out the rows that stand for a commit, and returns the others.
+func (e *execution) commit(ctx context.Context, doomed []*finding.Finding) (rest []*finding.Finding, _ error) {
+	for _, row := range doomed {
+		if e.Commit == nil || row.Class != e.Commit.Class {
+			rest = append(rest, row)
+			continue
+		}
+		if _, err := e.journal.announce(ctx, []journalItem{{Path: row.Path, Fingerprint: row.Fingerprint, Commit: string(row.Class) + ": " + row.Reason}}); err != nil {
+			return nil, err
+		}
+		if err := e.Commit.Do(ctx, row); err != nil {
+			return nil, err
+		}
+		row.Action = finding.Deleted
+	}
+	return rest, nil
 }
 
-func (t *target) active() bool { return t.err == nil && !t.late }
-
-func (e *execution) purgeGroup(ctx context.Context, group []*finding.Finding) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+func (e *execution) groups(doomed []*finding.Finding) (groups [][]*finding.Finding) {
+	for most := int64(e.perSecond() * groupSeconds); len(doomed) > 0; {
+		size, objects := 1, doomed[0].Objects
+		for ; size < min(store.MaxDelete, len(doomed)) && objects+doomed[size].Objects <= most; size++ {
+			objects += doomed[size].Objects
+		}
+		groups, doomed = append(groups, doomed[:size]), doomed[size:]
 	}
-	targets, err := e.confirm(ctx, group)
-	if err != nil {
-		return err
-	}
-	prepare(ctx, targets)
-
-	finishing, cancel := outlasting(ctx)
-	defer cancel()
-	waves := 0
-	for _, t := range targets {
-		waves = max(waves, len(t.Waves), 1)
-	}
-	for wave := 0; wave < waves && err == nil; wave++ {
-		err = e.runWave(ctx, finishing, targets, wave)
-	}
-	touched := e.settle(targets)
-	return errors.Join(err, e.lookAgain(finishing, touched))
+	return groups
 }
 
-func (e *execution) confirm(ctx context.Context, group []*finding.Finding) ([]*target, error) {
-	var confirmedUntil time.Time
-	if e.Window > 0 {
-		confirmedUntil = time.Now().Add(e.Window)
-	}
-	orders, err := e.Surveyor.Confirm(ctx, group)
+// confirm has the surveyor look at a group afresh.
+func (p purge) confirm(ctx context.Context, group []*finding.Finding) ([]Order, error) {
+	orders, err := p.Surveyor.Confirm(ctx, group)
 	if err != nil {
 		return nil, fmt.Errorf("confirm the findings: %w", err)
 	}
 	if len(orders) != len(group) {
 		return nil, fmt.Errorf("confirm the findings: %d answers for %d findings", len(orders), len(group))
 	}
-	var targets []*target
-	for i, order := range orders {
-		if order.Keep != "" {
-			group[i].Keep(finding.Kept, order.Keep)
-			continue
-		}
-		t := &target{Order: order, finding: group[i], confirmedUntil: confirmedUntil}
-		for _, wave := range order.Waves {
-			t.remaining += len(wave)
-		}
-		if order.Upload != nil {
-			t.remaining++
-		}
-		targets = append(targets, t)
-	}
-	return targets, nil
+	return orders, nil
 }
 
-func prepare(ctx context.Context, targets []*target) {
-	var writers errgroup.Group
-	writers.SetLimit(helpersAtOnce)
-	for _, t := range targets {
-		if t.Before != nil {
-			writers.Go(func() error {
-				t.err = t.Before(ctx)
-				return nil
-			})
-		}
-	}
-	_ = writers.Wait()
-}
-
-// settle gives each target its outcome, and returns the findings that may have lost objects.
-// One that the purge never got to is left as it is.
-func (e *execution) settle(targets []*target) (touched []*finding.Finding) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, t := range targets {
-		switch {
-		case t.late:
-			e.late = append(e.late, t.finding)
-		case t.err != nil:
-			t.finding.Keep(finding.Failed, t.err.Error())
-		case t.remaining == 0:
-			t.finding.Action = finding.Deleted
-		case t.started:
-			t.finding.Keep(finding.Failed, fmt.Sprintf("the purge stopped with %d of its objects left: the next run finishes the job", t.remaining))
-		}
-		if t.started && t.Upload == nil {
-			touched = append(touched, t.finding)
-		}
-	}
-	return touched
-}
-
-func (e *execution) lookAgain(ctx context.Context, touched []*finding.Finding) error {
-	watcher, ok := e.Surveyor.(Watcher)
-	if !ok || len(touched) == 0 {
-		return nil
-	}
-	alarms, err := watcher.LookAgain(ctx, touched)
-	e.mu.Lock()
-	defer e.mu.Unlock()
+func (e *execution) purgeGroup(ctx context.Context, group []*finding.Finding) error {
+	orders, err := e.confirm(ctx, group)
 	if err != nil {
-		warn(e.plan, fmt.Sprintf("could not check that nobody published to %s (and %d more after it) during the delete: run again and look for missing datasets",
-			touched[0].Path, len(touched)-1))
-		return fmt.Errorf("look again after deleting: %w", err)
+		return err
 	}
-	for i, alarm := range alarms {
-		if alarm != "" {
-			touched[i].Keep(finding.Failed, alarm)
-			warn(e.plan, touched[i].Path+": "+alarm)
+	targets, err := e.newTargets(group, orders)
+	if err != nil {
+		return err
+	}
+	finishing, cancel := outlasting(ctx)
+	defer cancel()
+	defer e.discardCopies(finishing, targets)
+
+	entry, err := e.prepare(ctx, targets)
+	markers := map[string]string{}
+	for wave := 0; err == nil && slices.ContainsFunc(targets, func(t *target) bool { return t.hasWave(wave) }); wave++ {
+		var made map[string]string
+		made, err = e.runWave(ctx, finishing, targets, wave)
+		err = errors.Join(err, e.journal.recordMarkers(finishing, entry, wave, made))
+		maps.Copy(markers, made)
+	}
+	err = errors.Join(err, e.lookAfterwards(finishing, targets))
+	e.putBackForWriters(finishing, targets, markers)
+	outcome := e.settle(targets)
+	if entry != "" {
+		err = errors.Join(err, writeRecord(finishing, e.Store, entry+outcomeSuffix, outcome))
+	}
+	return err
+}
+
+// prepare does all that must come before the last look: copies, receipts and the journal's entry, whose name it returns.
+func (e *execution) prepare(ctx context.Context, targets []*target) (entry string, err error) {
+	if e.trashes {
+		e.copyToTrash(ctx, targets)
+	}
+	forEach(ctx, requestsAtOnce, targets, func(t *target) {
+		if t.before != nil && t.active() && ctx.Err() == nil {
+			t.err = t.before(ctx)
+		}
+	})
+	var items []journalItem
+	for _, t := range targets {
+		if t.active() {
+			items = append(items, t.journalItem)
 		}
 	}
-	return nil
+	if len(items) == 0 || ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
+	if entry, err = e.journal.announce(ctx, items); err != nil {
+		return "", err
+	}
+	return entry, nil
+}
+
+// settle gives each target its outcome. One that the purge never got to is left as it is.
+func (e *execution) settle(targets []*target) outcomeRecord {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	outcome := outcomeRecord{versioned: format1, ToPutBack: map[string]int{}}
+	for _, t := range targets {
+		t.settle()
+		switch {
+		case t.wavesBegun == 0:
+			outcome.Untouched = append(outcome.Untouched, t.Path)
+		case t.finding.Action != finding.Deleted:
+			outcome.Incomplete = append(outcome.Incomplete, t.Path)
+			e.incomplete = e.incomplete || t.alarm == ""
+		}
+		if t.toPutBack {
+			outcome.ToPutBack[t.Path] = t.wavesBegun
+		}
+		if t.alarm != "" {
+			warn(e.Plan, t.Path+": "+t.alarm)
+		}
+	}
+	return outcome
 }

@@ -38,16 +38,16 @@ func TestJournal_Format1Opens(t *testing.T) {
 	unfinished, err := unfinishedJournals(t.Context(), m, Folder("d/X/"))
 	require.NoError(t, err)
 	require.Len(t, unfinished, 1)
-	history, err := readHistory(t.Context(), m, unfinished[0].Folder)
+	attempts, err := readJournal(t.Context(), m, unfinished[0].Folder, anyPath)
 	require.NoError(t, err)
-	require.Len(t, history.findings, 2)
-	object := history.findings[0].objects[0]
-	assert.Equal(t, []any{"d/X/f", int64(5), "e", 2026, "v9"}, []any{object.Key, object.Size, object.ETag, object.Modified.Year(), object.marker})
+	require.Len(t, attempts, 2)
+	object := attempts[0].Objects[0]
+	assert.Equal(t, []any{"d/X/f", int64(5), "e", 2026, 1, "v9"}, []any{object.Key, object.Size, object.ETag, object.Modified.Year(), object.Wave, attempts[0].markers[object.Key]})
 }
 
 func TestJournal_RefusesWhatItCannotRead(t *testing.T) {
-	for entry, cause := range map[string]string{storedEntry[:50]: "damaged", `{"format":2}`: "format 2"} {
-		_, err := readHistory(t.Context(), storedJournal(t, storedNote, entry, storedMarkers), storedFolder)
+	for entry, cause := range map[string]string{storedEntry[:50]: "damaged", `{"format":3}`: "format 3"} {
+		_, err := readJournal(t.Context(), storedJournal(t, storedNote, entry, storedMarkers), storedFolder, anyPath)
 		assert.ErrorContains(t, err, "00000001.json")
 		assert.ErrorContains(t, err, cause)
 	}
@@ -55,18 +55,19 @@ func TestJournal_RefusesWhatItCannotRead(t *testing.T) {
 
 func FuzzJournal(f *testing.F) {
 	f.Add(storedNote, storedEntry, storedMarkers)
+	f.Add(storedNote, `{"format":2,"items":[{"path":"d/X","trashed":true,"objects":[{"key":"d/X/f","wave":-1},{"key":"d/X/g","wave":4000000000}]}]}`, storedMarkers)
 	f.Fuzz(func(t *testing.T, note, entry, markers string) {
 		m := storedJournal(t, note, entry, markers)
 		_, _ = unfinishedJournals(t.Context(), m, nil)
-		history, err := readHistory(t.Context(), m, storedFolder)
+		attempts, err := readJournal(t.Context(), m, storedFolder, anyPath)
 		if err != nil {
 			return
 		}
-		for _, purged := range history.findings {
-			for _, object := range purged.objects {
-				require.True(t, strings.HasPrefix(object.Key, purged.commonPrefix()))
-				require.True(t, strings.HasPrefix(object.Key, history.scope()[0].Prefix))
+		for _, a := range attempts {
+			for _, object := range a.Objects {
+				require.True(t, strings.HasPrefix(object.Key, scopeOf(attempts)[0].Prefix))
 			}
 		}
+		_, _ = Restore(t.Context(), m, storedFolder, RestoreOptions{Wanted: anyPath})
 	})
 }

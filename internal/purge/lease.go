@@ -58,7 +58,7 @@ func (h *heldLease) Take(ctx context.Context) error {
 
 func (h *heldLease) write(ctx context.Context, condition store.Condition) error {
 	now := time.Now()
-	record := leaseRecord{versioned: current, Holder: thisProcess(), Renewed: now.UTC(), Scope: h.Scope}
+	record := leaseRecord{versioned: format1, Holder: thisProcess(), Renewed: now.UTC(), Scope: h.Scope}
 	etag, err := store.WriteJSON(ctx, h.Store, h.key, record, condition)
 	if err == nil {
 		h.etag, h.written = etag, now

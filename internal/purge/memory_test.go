@@ -18,9 +18,10 @@ import (
 // memoryStore makes no system calls, so that tests of minutes can run in virtual time.
 type memoryStore struct {
 	store.Store // the rest is not called
-	// onWrite and onDelete, if set, can delay or fail a call.
-	onWrite  func(key string) error
-	onDelete func(keys []string)
+	// onWrite, onDelete and deleteErr, if set, can delay or fail a call.
+	onWrite   func(key string) error
+	onDelete  func(keys []string)
+	deleteErr func() error
 
 	mu      sync.Mutex
 	objects map[string]store.Object
@@ -83,13 +84,38 @@ func (m *memoryStore) Write(_ context.Context, key string, body io.ReadSeeker, _
 }
 
 func (m *memoryStore) Delete(_ context.Context, keys []string) []store.Deletion {
-	if m.onDelete != nil && !strings.HasPrefix(keys[0], store.Housekeeping) {
-		m.onDelete(keys)
-	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, key := range keys {
 		delete(m.objects, key)
 	}
 	return make([]store.Deletion, len(keys))
+}
+
+func (m *memoryStore) DeleteUnchanged(ctx context.Context, objects []store.Object, _ time.Time) []store.Deletion {
+	keys := make([]string, len(objects))
+	for i, object := range objects {
+		keys[i] = object.Key
+	}
+	if m.onDelete != nil {
+		m.onDelete(keys)
+	}
+	if m.deleteErr != nil {
+		if err := m.deleteErr(); err != nil {
+			return slices.Repeat([]store.Deletion{{Err: err}}, len(keys))
+		}
+	}
+	return m.Delete(ctx, keys)
+}
+
+func (m *memoryStore) Copy(_ context.Context, c store.Copy) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	object, found := m.objects[c.From]
+	if !found {
+		return fs.ErrNotExist
+	}
+	object.Key, object.Modified = c.To, time.Now()
+	m.objects[c.To] = object
+	return nil
 }

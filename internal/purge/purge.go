@@ -1,126 +1,154 @@
-// Package purge is the only code that deletes users' data. It takes the lock, has each finding
-// confirmed afresh, writes the journal, deletes, and records in the plan what really happened.
+// Package purge is the only code that deletes users' data. It takes the lock, has each finding confirmed afresh, copies it
+// to the trash, writes the journal, looks again, deletes, and records in the plan what really happened. It also undoes all that.
 package purge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"scrubber/internal/finding"
+	"scrubber/internal/parallel"
 	"scrubber/internal/store"
 )
 
-// grace is how long requests that are under way may take to finish after a stop.
-// A HySDS worker waits five seconds after SIGTERM, and the report is still to be written.
-const grace = 3 * time.Second
+const (
+	// grace is how long requests that are under way may take to finish after a stop.
+	// A HySDS worker waits five seconds after SIGTERM, and the report is still to be written.
+	grace = 3 * time.Second
+	// s3WriteRate is what S3 sustains under one prefix. Each copy counts, and each key of a batch delete.
+	s3WriteRate = 3500
+)
 
-// longestReminder is how long purges of a part of its scope go on warning of an unfinished purge.
-const longestReminder = 7 * 24 * time.Hour
-
-// purge is one part of a task, with the settings.
+// purge is a task, or one part of it, with the settings.
 type purge struct {
 	Task
 	Options
+	limiter *rate.Limiter
+	// newRows join the plan at the end, since the purge points into its findings until then.
+	newRows map[string]finding.Finding
 }
 
-// Inspect changes nothing in storage. It notes in the plan what the store knows and the survey does not,
-// and so comes before the operator's protections.
-func Inspect(ctx context.Context, task Task, options Options) {
-	if bucket, ok := task.Store.(*store.S3); ok && len(task.Plan.With(finding.WouldDelete)) > 0 {
-		versioning, _ := bucket.Versioning(ctx)
-		task.Plan.Versioned = versioning == store.VersioningOn
-	}
-}
-
-// Execute deletes the plan's would_delete findings, unless the plan has a refusal or a failure.
-// Every outcome, errors included, is written into the plan. Ending ctx stops it between batches.
+// Execute deletes the plan's would_delete findings, unless the plan has a refusal or a failure. It also puts back what is wanted
+// after all, and empties the trash. Every outcome, errors included, is written into the plan. Ending ctx stops it between batches.
 func Execute(ctx context.Context, task Task, options Options) {
 	plan := task.Plan
 	plan.Executed = options.AutoPurge
 	if task.Store == nil {
 		return
 	}
-	if task.Commit != nil && slices.ContainsFunc(plan.Findings, func(f finding.Finding) bool {
-		return f.Class == task.Commit.Class && f.Action != finding.WouldDelete
-	}) {
-		keepAll(plan.With(finding.WouldDelete), finding.Kept, fmt.Sprintf("it goes only with the %s row, which stays", task.Commit.Class))
+	p := purge{Task: task, Options: options, newRows: map[string]finding.Finding{}}
+	p.limiter = rate.NewLimiter(rate.Limit(p.perSecond()), min(p.perSecond(), store.MaxDelete))
+	if _, onS3 := p.Store.(store.Bucket); !onS3 && p.Rate == 0 {
+		p.limiter.SetLimit(rate.Inf)
 	}
-	for _, part := range task.parts(options.LeaseWait) {
-		p := purge{task, options}
-		p.Scope, p.Lock = part.Scope, part.Lock
-		p.execute(ctx, slices.DeleteFunc(plan.With(finding.WouldDelete), func(f *finding.Finding) bool { return part.Has != nil && !part.Has(f) }))
+	emptiable := p.lookAtTrash(ctx)
+	p.keepUncommitted()
+	if p.AutoPurge {
+		for _, part := range task.parts(p.LeaseWait) {
+			p.executePart(ctx, part)
+		}
+		if task.After != nil {
+			task.After(ctx)
+		}
 	}
-	if options.AutoPurge && task.After != nil {
-		task.After(ctx)
-	}
-}
-
-func (p purge) execute(ctx context.Context, doomed []*finding.Finding) {
-	plan := p.Plan
-	unfinished := p.inspect(ctx, plan)
-
-	switch {
-	case !p.AutoPurge:
-	case plan.Failure != "":
-		keepAll(doomed, finding.Blocked, "the run failed before its turn: mend the cause and run again")
-	case len(doomed) > 0 && len(plan.Refusals) > 0:
-		keepAll(doomed, finding.Blocked, "the purge was refused: "+plan.Refusals[0])
-	case len(doomed) > 0 || len(unfinished) > 0:
-		p.underLock(ctx, plan, doomed, unfinished)
+	p.addNewRows()
+	if p.AutoPurge && plan.Failure == "" && !plan.Interrupted && !plan.Refused() && len(plan.With(finding.Failed))+len(p.newRows) == 0 {
+		p.emptyTrash(ctx, emptiable)
 	}
 }
 
-// inspect notes what a reader of the plan must know about the store, and returns the unfinished journals whose work this purge completes.
-func (p purge) inspect(ctx context.Context, plan *finding.Plan) []openJournal {
-	if ctx.Err() != nil || plan.Failure != "" {
+func (p purge) perSecond() int { return min(cmp.Or(p.Rate, s3WriteRate), s3WriteRate) }
+
+// pace waits until so many writes may be sent. Unlike WaitN, a reservation does not give up ahead of the context's deadline.
+func (p purge) pace(ctx context.Context, writes int) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return store.Sleep(ctx, p.limiter.ReserveN(time.Now(), writes).Delay())
+}
+
+// lookAtTrash puts back what is wanted, and returns the entries that may be emptied once their period has ended.
+func (p purge) lookAtTrash(ctx context.Context) []undoRecord {
+	if !p.Undoable || p.Plan.Failure != "" || ctx.Err() != nil {
 		return nil
 	}
-	unfinished, err := unfinishedJournals(ctx, p.Store, p.Scope)
-	if err != nil {
-		warn(plan, fmt.Sprintf("could not look for unfinished purges: %v", err))
+	entries, err := readRecords[undoRecord](ctx, p.Store, undoFolder)
+	if err != nil && ctx.Err() == nil {
+		warn(p.Plan, fmt.Sprintf("could not look into the trash: %v", err))
 	}
-	for _, journal := range unfinished {
-		warn(plan, fmt.Sprintf("the purge that %s began at %s has not finished: it was killed, or is still running. "+
-			"Its journal is %s/%s; the next purge completes its work",
-			journal.Host, journal.Started.Format(time.RFC3339), p.Store.URL(), journal.Folder))
-	}
-	// Shards have other bounds each day, so some journals are never covered by any one purge.
-	return slices.DeleteFunc(unfinished, func(journal openJournal) bool {
-		return !p.Scope.Covers(journal.Scope) && p.Store.Now().Sub(journal.Started) < longestReminder
-	})
+	p.noteTrash(entries)
+	return p.recall(ctx, entries)
 }
 
-func (p purge) underLock(ctx context.Context, plan *finding.Plan, doomed []*finding.Finding, unfinished []openJournal) {
+// addNewRows replaces what the survey said of the same paths.
+func (p purge) addNewRows() {
+	if len(p.newRows) == 0 {
+		return
+	}
+	rows := slices.DeleteFunc(p.Plan.Findings, func(f finding.Finding) bool { return p.newRows[f.Path].Path != "" && f.UploadID == "" })
+	p.Plan.Findings = slices.AppendSeq(rows, maps.Values(p.newRows))
+	slices.SortStableFunc(p.Plan.Findings, func(a, b finding.Finding) int { return strings.Compare(a.Path, b.Path) })
+}
+
+func (p purge) keepUncommitted() {
+	if p.Commit != nil && slices.ContainsFunc(p.Plan.Findings, func(f finding.Finding) bool {
+		return f.Class == p.Commit.Class && f.Action != finding.WouldDelete
+	}) {
+		keepAll(p.Plan.With(finding.WouldDelete), finding.Kept, fmt.Sprintf("it goes only with the %s row, which stays", p.Commit.Class))
+	}
+}
+
+func (p purge) executePart(ctx context.Context, part Part) {
+	p.Scope, p.Lock = part.Scope, part.Lock
+	doomed := slices.DeleteFunc(p.Plan.With(finding.WouldDelete), func(f *finding.Finding) bool { return part.Has != nil && !part.Has(f) })
+	switch {
+	case p.Plan.Failure != "":
+		keepAll(doomed, finding.Blocked, "not attempted, as the run failed earlier: fix the cause and run again")
+	case len(doomed) > 0 && len(p.Plan.Refusals) > 0:
+		keepAll(doomed, finding.Blocked, "the purge was refused: "+p.Plan.Refusals[0])
+	default:
+		if unfinished := p.closable(ctx); len(doomed)+len(unfinished) > 0 {
+			p.underLock(ctx, doomed, unfinished)
+		}
+	}
+}
+
+func (p purge) underLock(ctx context.Context, doomed []*finding.Finding, unfinished []openJournal) {
 	held, release, err := p.Lock.Acquire(ctx)
 	if errors.Is(err, ErrLocked) {
-		p.lockedOut(plan, doomed, err)
+		p.lockedOut(doomed, err)
 		return
 	}
 	if err == nil {
 		defer release()
-		err = newExecution(p, plan).run(held, slices.Clone(doomed))
+		err = (&execution{purge: p, trashes: p.usesTrash(), versioned: p.Plan.Versioned}).run(held, doomed)
 	}
 
 	switch {
 	case err == nil:
-		forget(held, p.Store, unfinished)
+		p.close(held, unfinished)
 	case ctx.Err() != nil:
-		plan.Interrupted = true
-		keepAll(doomed, finding.Kept, "the run was stopped before its turn: run again")
+		p.Plan.Interrupted = true
+		keepAll(doomed, finding.Kept, "not attempted, as the run was stopped: run again")
 	default:
-		plan.Failure = "the purge stopped: " + err.Error()
-		keepAll(doomed, finding.Blocked, "the purge stopped before its turn: mend the cause and run again")
+		p.Plan.Failure = "the purge stopped: " + err.Error()
+		keepAll(doomed, finding.Blocked, "not attempted, as the purge stopped earlier: fix the cause and run again")
 	}
 }
 
-func (p purge) lockedOut(plan *finding.Plan, doomed []*finding.Finding, err error) {
+func (p purge) lockedOut(doomed []*finding.Finding, err error) {
 	if p.Parts != nil {
 		keepAll(doomed, finding.Locked, err.Error())
 	} else if len(doomed) > 0 {
-		plan.Refusals = append(plan.Refusals, err.Error())
+		p.Plan.Refusals = append(p.Plan.Refusals, err.Error())
 		keepAll(doomed, finding.Blocked, "the purge was refused: "+err.Error())
 	}
 }
@@ -145,4 +173,21 @@ func outlasting(ctx context.Context) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
 	return longer, func() { stop(); cancel() }
+}
+
+// eachOrStop starts no further item after an error or the end of ctx, but lets those under way finish.
+func eachOrStop[T any](ctx context.Context, atOnce int, items []T, do func(T) error) error {
+	err := parallel.Each(ctx, atOnce, len(items), func(_ context.Context, i int) error { return do(items[i]) })
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// forEach calls do for every item, also after ctx has ended, so that each gets an outcome.
+func forEach[T any](ctx context.Context, atOnce int, items []T, do func(T)) {
+	_ = eachOrStop(context.WithoutCancel(ctx), atOnce, items, func(item T) error {
+		do(item)
+		return nil
+	})
 }

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/aws/smithy-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -36,7 +39,7 @@ func planOf(m *memoryStore, count int) *finding.Plan {
 	for i := range count {
 		path := fmt.Sprintf("data/%05d", i)
 		plan.Findings = append(plan.Findings, finding.Finding{Path: path, Action: finding.WouldDelete, Objects: 2})
-		m.objects[path+"/first"], m.objects[path+"/second"] = store.Object{}, store.Object{}
+		m.objects[path+"/first"], m.objects[path+"/second"] = store.Object{Key: path + "/first", Size: 1}, store.Object{Key: path + "/second", Size: 2}
 	}
 	return plan
 }
@@ -49,6 +52,22 @@ func TestExecute_DeletesNothingUnlessAllIsWell(t *testing.T) {
 		"kept": func(p *purge, _ *finding.Plan) {
 			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Order) { orders[0].Keep = "changed" })
 		},
+		"out of scope": func(p *purge, _ *finding.Plan) { p.Scope = Folder("other/") },
+		"a neighbour's key": func(p *purge, plan *finding.Plan) {
+			p.Scope, plan.Findings[0].Path = Folder("data/0000/"), "data/0000"
+			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Order) { orders[0].Waves[0][0].Key = "data/00000/first" })
+		},
+		"a key of its own": func(p *purge, _ *finding.Plan) {
+			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Order) { orders[0].Waves[0][0].Key = "data/" + TrashFolder + "x" })
+		},
+		"a failed commit": func(p *purge, plan *finding.Plan) {
+			plan.Findings = append(plan.Findings, finding.Finding{Class: "table", Action: finding.WouldDelete})
+			p.Commit = &Commit{Class: "table", Do: func(context.Context, *finding.Finding) error { return errors.New("no") }}
+		},
+		"a commit that is kept": func(p *purge, plan *finding.Plan) {
+			plan.Findings = append(plan.Findings, finding.Finding{Class: "table", Action: finding.Kept})
+			p.Commit = &Commit{Class: "table"}
+		},
 		"no receipt": func(p *purge, _ *finding.Plan) {
 			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Order) {
 				orders[0].Before = func(context.Context) error { return errors.New("disk full") }
@@ -57,7 +76,7 @@ func TestExecute_DeletesNothingUnlessAllIsWell(t *testing.T) {
 	} {
 		m := newMemoryStore()
 		plan := planOf(m, 1)
-		p := purge{Task{Plan: plan, Store: m, Surveyor: confirmFunc(nil)}, Options{AutoPurge: true}}
+		p := purge{Task: Task{Plan: plan, Store: m, Surveyor: confirmFunc(nil)}, Options: Options{AutoPurge: true}}
 		spoil(&p, plan)
 		Execute(t.Context(), p.Task, p.Options)
 		assert.Len(t, m.keys("data/"), 2, name)
@@ -106,42 +125,102 @@ func TestExecute_ConfirmsAgainWhatMissedTheWindow(t *testing.T) {
 			assert.Len(t, plan.With(finding.Deleted), deleted)
 			assert.Len(t, plan.With(finding.Failed), 40-deleted)
 			assert.Len(t, m.keys("data/"), 2*(40-deleted))
-
-			history, err := readHistory(t.Context(), m, plan.Journals[0])
-			require.NoError(t, err)
-			assert.Len(t, history.findings[0].objects, max(1, deleted/20), "each key once, however often it was announced")
 		})
 	}
 }
 
-// longDelete is one finding with a minute's worth of objects, whose writer turns up at a given time.
-type longDelete struct {
-	objects  []store.Object
+// watched is one folder in a memoryStore, whose writer turns up at a given time.
+type watched struct {
+	store    *memoryStore
 	writerAt time.Time
+	// onLook, if set, sees each page.
+	onLook func(Page)
 }
 
-func (l longDelete) Confirm(context.Context, []*finding.Finding) ([]Order, error) {
-	return []Order{{Waves: [][]store.Object{l.objects}}}, nil
+func (w watched) Confirm(ctx context.Context, _ []*finding.Finding) ([]Order, error) {
+	objects, err := store.All(ctx, w.store, "data/")
+	return []Order{{Waves: [][]store.Object{objects}}}, err
 }
 
-func (l longDelete) LookAgain(context.Context, []*finding.Finding) ([]string, error) {
-	if time.Now().After(l.writerAt) {
-		return []string{"a writer"}, nil
+func (w watched) Look(ctx context.Context, pages []Page) ([]Sighting, error) {
+	if w.onLook != nil {
+		w.onLook(pages[0])
 	}
-	return []string{""}, nil
+	objects, err := store.All(ctx, w.store, "data/")
+	seen := Sighting{Objects: slices.DeleteFunc(objects, func(o store.Object) bool { return pages[0].Span != nil && !pages[0].Span.Contains(o.Key) })}
+	if time.Now().After(w.writerAt) {
+		seen.Writer = "a writer"
+	}
+	return []Sighting{seen}, err
+}
+
+// folderTask makes one finding of twice so many objects.
+func folderTask(w watched, pairs int) Task {
+	planOf(w.store, pairs)
+	plan := &finding.Plan{Findings: []finding.Finding{{Path: "data", Action: finding.WouldDelete}}}
+	return Task{Plan: plan, Store: w.store, Surveyor: w, Window: 10 * time.Second, Undoable: true}
 }
 
 func TestExecute_WatchesADeleteThatOutlastsTheWindow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := newMemoryStore()
-		plan, surveyor := planOf(m, 30), longDelete{writerAt: time.Now().Add(15 * time.Second)}
-		plan.Findings = plan.Findings[:1]
-		for _, key := range m.keys("data/") {
-			surveyor.objects = append(surveyor.objects, store.Object{Key: key})
+		task := folderTask(watched{store: newMemoryStore(), writerAt: time.Now().Add(15 * time.Second)}, 30)
+		Execute(t.Context(), task, Options{AutoPurge: true, Rate: 1})
+		assert.Contains(t, task.Plan.Findings[0].BlockedBy, "a writer")
+		assert.InDelta(t, 20, task.Plan.Findings[0].DeletedObjects, 5)
+	})
+}
+
+func TestExecute_LooksAgainBeforeEachRetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, start := newMemoryStore(), time.Now()
+		task := folderTask(watched{store: m, writerAt: start.Add(12 * time.Second)}, 2)
+		m.deleteErr = func() error {
+			if time.Since(start) < 12*time.Second {
+				return &smithy.GenericAPIError{Code: "SlowDown"}
+			}
+			return nil
 		}
-		Execute(t.Context(), Task{Plan: plan, Store: m, Surveyor: surveyor, Window: 10 * time.Second}, Options{AutoPurge: true, Rate: 1})
-		assert.Equal(t, "a writer", plan.Findings[0].BlockedBy)
-		assert.InDelta(t, 20, plan.Findings[0].DeletedObjects, 5)
+		Execute(t.Context(), task, Options{AutoPurge: true, TrashFor: time.Hour})
+		assert.Len(t, m.keys("data/"), 4)
+		assert.Contains(t, task.Plan.Findings[0].BlockedBy, "a writer")
+	})
+}
+
+func TestExecute_LooksAtALargeFindingPageByPage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newMemoryStore()
+		var wholeLooks, pageLooks atomic.Int32
+		task := folderTask(watched{store: m, writerAt: time.Now().Add(time.Hour), onLook: func(page Page) {
+			if page.Span == nil {
+				wholeLooks.Add(1)
+			} else {
+				pageLooks.Add(1)
+			}
+		}}, 2500)
+		Execute(t.Context(), task, Options{AutoPurge: true, TrashFor: time.Hour})
+		assert.Equal(t, finding.Deleted, task.Plan.Findings[0].Action)
+		assert.Len(t, m.keys(TrashFolder), 5000)
+		assert.EqualValues(t, 5, pageLooks.Load())
+		assert.EqualValues(t, 1, wholeLooks.Load(), "after the last delete")
+	})
+}
+
+func TestExecute_EmptiesTheTrashAfterEachEntrysOwnPeriod(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newMemoryStore()
+		run := func(plan *finding.Plan, options Options) int {
+			Execute(t.Context(), Task{Plan: plan, Store: m, Surveyor: confirmFunc(nil), Undoable: true}, options)
+			return len(m.keys(TrashFolder))
+		}
+		require.Equal(t, 6, run(planOf(m, 3), Options{AutoPurge: true, TrashFor: 14 * 24 * time.Hour}))
+		time.Sleep(13 * 24 * time.Hour)
+		assert.Equal(t, 6, run(&finding.Plan{}, Options{AutoPurge: true}), "a later --trash-for does not shorten it")
+		time.Sleep(25 * time.Hour)
+		assert.Equal(t, 6, run(&finding.Plan{}, Options{}), "a dry run")
+		assert.Equal(t, 6, run(&finding.Plan{Failure: "no"}, Options{AutoPurge: true}))
+		assert.Equal(t, 6, run(&finding.Plan{Refusals: []string{"no"}}, Options{AutoPurge: true}))
+		assert.Zero(t, run(&finding.Plan{}, Options{AutoPurge: true, TrashFor: 100 * 24 * time.Hour}))
+		assert.Empty(t, m.keys(undoFolder))
 	})
 }
 

@@ -1,22 +1,20 @@
 package purge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"scrubber/internal/store"
+	"scrubber/s3scan"
 )
 
 var (
-	errUnversioned = errors.New("the bucket keeps no versions, so deleted objects are gone for good: turn on versioning before the next purge")
-	errSuspended   = errors.New("versioning is suspended, so no delete marker can be lifted safely. " +
+	errUnversioned = errors.New("that purge kept nothing in the trash, and the storage keeps no versions, so its objects are gone for good")
+	errSuspended   = errors.New("that purge kept nothing in the trash, and versioning is suspended, so no delete marker can be lifted safely. " +
 		"What was written while it was on is still there as a noncurrent version: copy that back by hand")
 )
 
@@ -27,160 +25,233 @@ type Restored struct {
 	Bytes   int64  `json:"bytes"`
 	// Skipped says why the finding, or part of it, was not brought back.
 	Skipped string `json:"skipped,omitempty"`
-	// Failure is the error that ended the attempt.
+	// Failure says why the finding is incomplete.
 	Failure string `json:"failure,omitempty"`
 }
 
-// Restore lifts the delete markers that the purge with this journal made on the wanted findings. It never removes data,
-// and leaves alone a finding that holds anything newer.
-func Restore(ctx context.Context, bucket *store.S3, journal string, wanted func(path string) bool) ([]Restored, error) {
-	history, err := readHistory(ctx, bucket, journal)
+// RestoreOptions narrow and follow a restore.
+type RestoreOptions struct {
+	// Wanted picks findings by their path.
+	Wanted func(path string) bool
+	// Total and Progress, if set, hear of the objects to bring back, and of each that is back.
+	Total, Progress func(objects int64)
+}
+
+// Restore brings back the findings of one purge, each whole even if other purges removed a part of it.
+// It never removes or replaces data, and leaves alone a finding that holds anything newer.
+func Restore(ctx context.Context, s store.Store, journal string, options RestoreOptions) ([]Restored, error) {
+	files, err := records(ctx, s, journal+"/")
 	if err != nil {
 		return nil, err
 	}
-	if !history.hidData {
-		switch versioning, err := bucket.Versioning(ctx); {
-		case err != nil:
-			return nil, err
-		case versioning == store.VersioningSuspended:
-			return nil, errSuspended
-		case versioning != store.VersioningOn:
-			return nil, errUnversioned
-		}
+	if len(files) == 0 {
+		return nil, fmt.Errorf("%s/%s holds no journal entries: that purge deleted nothing, or the name is wrong", s.URL(), journal)
 	}
-	history.findings = slices.DeleteFunc(history.findings, func(p *purgedFinding) bool { return !wanted(p.path) })
-	held, release, err := Lease{Store: bucket, Scope: history.scope()}.Acquire(ctx)
+	attempts, err := readJournalFiles(ctx, s, files, options.Wanted)
+	if err != nil || len(attempts) == 0 {
+		return nil, err
+	}
+	if err := checkUndoable(ctx, s, attempts); err != nil {
+		return nil, err
+	}
+	held, release, err := Lease{Store: s, Scope: scopeOf(attempts)}.Acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
 
-	results := make([]Restored, len(history.findings))
-	var workers errgroup.Group
-	workers.SetLimit(helpersAtOnce)
-	for i, purged := range history.findings {
-		workers.Go(func() error {
-			results[i].Path = purged.path
-			if err := purged.restore(held, bucket, &results[i]); err != nil {
-				results[i].Failure = err.Error()
-			}
-			return nil
-		})
+	restores, err := planRestores(held, s, attempts)
+	if err != nil {
+		return nil, err
 	}
-	_ = workers.Wait()
-	return results, nil
+	err = (&restorer{store: s, RestoreOptions: options}).run(held, restores)
+	results := make([]Restored, len(restores))
+	for i, r := range restores {
+		results[i] = r.Restored
+	}
+	return results, err
 }
 
-func (p *purgedFinding) restore(ctx context.Context, bucket *store.S3, result *Restored) error {
-	if len(p.objects) == 0 {
-		result.Skipped = "an aborted multipart upload cannot be brought back"
+func checkUndoable(ctx context.Context, s store.Store, attempts []*attempt) error {
+	if slices.ContainsFunc(attempts, func(a *attempt) bool { return a.Trashed || len(a.markers) > 0 }) ||
+		!slices.ContainsFunc(attempts, func(a *attempt) bool { return len(a.Objects) > 0 }) {
 		return nil
 	}
-	versions, err := bucket.Versions(ctx, p.commonPrefix())
-	if err != nil {
+	bucket, ok := s.(store.Bucket)
+	if !ok {
+		return errUnversioned
+	}
+	switch versioning, err := bucket.Versioning(ctx); {
+	case err != nil, versioning == store.VersioningOn:
 		return err
+	case versioning == store.VersioningSuspended:
+		return errSuspended
 	}
-	byKey := map[string][]store.Version{}
-	for _, version := range versions {
-		byKey[version.Key] = append(byKey[version.Key], version)
+	return errUnversioned
+}
+
+func scopeOf(attempts []*attempt) Scope {
+	prefixes := make([]string, len(attempts))
+	for i, a := range attempts {
+		prefixes[i] = commonPrefix(newRemoval(a).keys())
 	}
-	// Last wave first: the file that makes a dataset look whole comes back last, and only if it is whole.
-	newer, gapInWave := p.newerData(byKey), -1
-	var lost error
-	for _, object := range slices.Backward(p.objects) {
-		state := object.stateIn(byKey[object.Key])
-		switch {
-		case state.fate == visible:
-		case newer != "" && state.fate != raced:
-			result.Skipped = newer + " was written after the purge began, and old files are never mixed into newer data"
-		case state.fate == expired:
-			lost, gapInWave = fmt.Errorf("the bucket no longer has the purged version of %s", object.Key), max(gapInWave, object.wave)
-		case state.fate == hiddenByOthers:
-			result.Skipped, gapInWave = object.Key+" was deleted by somebody else", max(gapInWave, object.wave)
-		case object.wave == 0 && gapInWave > 0:
-		default:
-			for _, marker := range slices.Backward(state.markers) {
-				if err := bucket.LiftMarker(ctx, marker); err != nil {
-					return err
-				}
+	return Scope{s3scan.Range{Prefix: commonPrefix(prefixes)}}
+}
+
+// restore is one finding on its way back.
+type restore struct {
+	*removal
+	Restored
+	// resumed and done say that an earlier restore began on it, or completed it.
+	resumed, done bool
+	// withoutMarkers leaves the markers out, since the dataset is live.
+	withoutMarkers bool
+	// intoWriters, if above zero, is the number of waves whose keys go back although a writer has turned up.
+	intoWriters int
+
+	// sources are the objects to bring back, in the order of their waves.
+	sources []source
+	// lostWave is the last wave that has an object with no source, or -1.
+	lostWave int
+	err      error
+}
+
+// planRestores finds the rest of each attempt's removal in the other journals. The attempts are of one journal.
+func planRestores(ctx context.Context, s store.Store, attempts []*attempt) ([]*restore, error) {
+	log, err := readRestoreLog(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	others := map[string][]*attempt{}
+	for _, a := range attempts {
+		others[a.Path] = nil
+	}
+	found, err := readOtherJournals(ctx, s, attempts[0].journal, func(path string) bool {
+		_, wanted := others[path]
+		return wanted
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range found {
+		others[a.Path] = append(others[a.Path], a)
+	}
+	restores := make([]*restore, len(attempts))
+	for i, a := range attempts {
+		r := &restore{removal: removalOf(a, others[a.Path], log), Restored: Restored{Path: a.Path}, intoWriters: a.wavesToPutBack}
+		r.withoutMarkers = r.intoWriters > 0
+		r.resumed, r.done = log.progress(a)
+		restores[i] = r
+	}
+	return restores, nil
+}
+
+// restorer brings findings back into one store. Its caller holds the lease.
+type restorer struct {
+	store store.Store
+	RestoreOptions
+}
+
+// run writes each finding's outcome into it.
+func (r *restorer) run(ctx context.Context, restores []*restore) error {
+	defer func() {
+		for _, one := range restores {
+			if one.err != nil {
+				one.Failure = "it is incomplete: " + one.err.Error()
 			}
-			result.Objects++
-			result.Bytes += state.data.Size
 		}
+	}()
+	r.assess(ctx, restores)
+	work := slices.DeleteFunc(slices.Clone(restores), func(one *restore) bool { return len(one.sources) == 0 })
+	if len(work) == 0 {
+		return nil
 	}
-	return lost
+	key := restoredFolder + newID(r.store.Now()) + ".json"
+	if err := r.record(ctx, key, work); err != nil {
+		for _, one := range work {
+			one.err = err
+		}
+		return nil //nolint:nilerr // Each finding has the error.
+	}
+	r.bringBack(ctx, work)
+
+	// Where nothing was allowed to be written, a later restore must not take a publisher's files for copies.
+	work = slices.DeleteFunc(work, func(one *restore) bool { return one.Objects == 0 && store.IsDenied(one.err) })
+	for _, one := range work {
+		one.done = one.err == nil
+	}
+	finishing, cancel := outlasting(ctx)
+	defer cancel()
+	if len(work) == 0 {
+		return r.store.Delete(finishing, []string{key})[0].Err
+	}
+	return r.record(finishing, key, work)
 }
 
-// newerData names an object of the finding that was written after the purge had confirmed it.
-func (p *purgedFinding) newerData(byKey map[string][]store.Version) string {
-	journaled := map[string]bool{}
-	for _, object := range p.objects {
-		journaled[object.Key] = true
-		if state := object.stateIn(byKey[object.Key]); state.fate == raced || state.fate == visible && !object.is(state.data) {
-			return object.Key
+func (r *restorer) record(ctx context.Context, key string, restores []*restore) error {
+	record := restoreRecord{versioned: format1, Written: r.store.Now().UTC()}
+	for _, one := range restores {
+		f := restoredFinding{Path: one.path, Done: one.done}
+		for _, a := range one.attempts {
+			f.Journals = append(f.Journals, a.journal)
 		}
+		record.Findings = append(record.Findings, f)
 	}
-	since := p.objects[0].announced.Add(-confirmSlack)
-	for _, key := range slices.Sorted(maps.Keys(byKey)) {
-		if !journaled[key] && strings.HasPrefix(key, p.path+"/") &&
-			slices.ContainsFunc(byKey[key], func(v store.Version) bool { return v.Latest && !v.Marker && v.Modified.After(since) }) {
-			return key
-		}
-	}
-	return ""
+	return writeRecord(ctx, r.store, key, record)
 }
 
-// confirmSlack reaches back from a journal entry to before the confirmation that led to it.
-const confirmSlack = 15 * time.Second
-
-func (o purgedObject) is(version store.Version) bool {
-	return version.Size == o.Size && (o.ETag == "" || version.ETag == o.ETag) && version.Modified.Sub(o.Modified).Abs() < time.Second
+// assess finds what each finding lacks, and where that can come from. It changes nothing in storage.
+func (r *restorer) assess(ctx context.Context, restores []*restore) {
+	forEach(ctx, copiesAtOnce, restores, func(one *restore) {
+		switch last := one.attempts[len(one.attempts)-1]; {
+		case ctx.Err() != nil:
+			one.err = context.Cause(ctx)
+		case one.done:
+		case last.Upload != nil:
+			one.Skipped = "an aborted multipart upload cannot be brought back"
+		case last.Commit != "":
+			one.Skipped = "restore brings back files, and cannot undo this step (" + last.Commit + ")"
+		default:
+			if err := one.findSources(ctx, r.store); err != nil {
+				one.sources, one.err = nil, err
+			}
+		}
+	})
 }
 
-// fate is what has become of a purged object.
-type fate int
-
-const (
-	visible fate = iota
-	hidden
-	// raced means that the purge hid a version that a publisher had written in that very moment.
-	raced
-	hiddenByOthers
-	expired
-)
-
-type objectState struct {
-	fate fate
-	// data is the key's newest version, and markers those above it, newest first.
-	data    store.Version
-	markers []store.Version
-}
-
-func (o purgedObject) stateIn(versions []store.Version) objectState {
-	newest := slices.IndexFunc(versions, func(v store.Version) bool { return !v.Marker })
-	if newest < 0 {
-		return objectState{fate: expired}
+// bringBack goes from the last wave to the first. So the file that makes a dataset look whole comes last, and only if it is whole.
+func (r *restorer) bringBack(ctx context.Context, restores []*restore) {
+	type job struct {
+		*restore
+		source
+		outcome error
 	}
-	state := objectState{data: versions[newest]}
-	// A retried request leaves more than one marker. Those from before the data lie beneath it and hide nothing.
-	for _, version := range versions {
-		if version.Marker && (version.Latest || version.Modified.After(state.data.Modified)) {
-			state.markers = append(state.markers, version)
+	waves := map[int][]*job{}
+	var total int64
+	for _, one := range restores {
+		for _, source := range one.sources {
+			waves[source.Wave] = append(waves[source.Wave], &job{restore: one, source: source})
+			total++
 		}
 	}
-	switch {
-	case state.data.Latest:
-		state.fate = visible
-	case slices.ContainsFunc(state.markers, func(marker store.Version) bool { return !o.made(marker) }):
-		state.fate = hiddenByOthers
-	case o.is(state.data):
-		state.fate = hidden
-	case !state.data.Modified.After(o.Modified):
-		state.fate = expired
-	case slices.ContainsFunc(state.markers, func(marker store.Version) bool { return marker.ID == o.marker }):
-		state.fate = raced
-	default:
-		state.fate = hiddenByOthers
+	if r.Total != nil {
+		r.Total(total)
 	}
-	return state
+	for _, wave := range slices.Backward(slices.Sorted(maps.Keys(waves))) {
+		jobs := slices.DeleteFunc(waves[wave], func(j *job) bool { return wave == 0 && j.lostWave > 0 })
+		forEach(ctx, copiesAtOnce, jobs, func(j *job) {
+			j.outcome = j.fetch(ctx, r.store)
+			if j.outcome == nil && r.Progress != nil {
+				r.Progress(1)
+			}
+		})
+		for _, j := range jobs {
+			if j.outcome != nil {
+				j.err, j.lostWave = cmp.Or(j.err, j.outcome), max(j.lostWave, wave)
+				continue
+			}
+			j.Restored.Objects++
+			j.Bytes += j.Size
+		}
+	}
 }

@@ -14,6 +14,33 @@ type Scope []s3scan.Range
 // Folder returns the scope of everything below a folder, which is empty or ends in a slash.
 func Folder(folder string) Scope { return Scope{{Prefix: folder}} }
 
+// holdsFinding goes by the path alone, as a file's or a folder's, the way that datasets are shared out among shards.
+func (s Scope) holdsFinding(path string) bool {
+	return len(s) == 0 || slices.ContainsFunc(s, func(r s3scan.Range) bool {
+		return strings.HasPrefix(path+"/", r.Prefix) && s3scan.Range{After: r.After, Until: r.Until}.Contains(path)
+	})
+}
+
+// allows reports whether a key may go as a part of the finding at path. It must lie in the scope, or else in the folder
+// of a finding that does, or beside that folder under its name, as an Osaka lock does.
+func (s Scope) allows(path, key string) bool {
+	rest, ofFinding := strings.CutPrefix(key, path)
+	ofFinding = ofFinding && (strings.HasPrefix(rest, "/") || strings.HasPrefix(rest, ".") && !strings.Contains(rest, "/"))
+	return ofFinding && s.holdsFinding(path) || len(s) == 0 || slices.ContainsFunc(s, func(r s3scan.Range) bool { return r.Contains(key) })
+}
+
+func commonPrefix(keys []string) string {
+	if len(keys) == 0 {
+		return ""
+	}
+	prefix, last := slices.Min(keys), slices.Max(keys)
+	for !strings.HasPrefix(last, prefix) {
+		_, size := utf8.DecodeLastRuneInString(prefix)
+		prefix = prefix[:len(prefix)-size]
+	}
+	return prefix
+}
+
 // Spanning returns one range that holds all the keys, or with no keys, no range.
 func Spanning(keys []string) Scope {
 	if len(keys) == 0 {

@@ -6,13 +6,13 @@ import (
 
 	"scrubber/internal/finding"
 	"scrubber/internal/store"
+	"scrubber/s3scan"
 )
 
 // Surveyor is what the purge asks of whoever made the plan.
 type Surveyor interface {
-	// Confirm looks at storage and at the source of truth afresh, under the lock, and returns one Order
-	// for each finding. It may be asked about a finding again, and about two groups at once.
-	// An error ends the purge.
+	// Confirm looks at storage and at the source of truth afresh, changes nothing, and returns one Order for each finding.
+	// It may be asked about a finding again, about several groups at once, and in a dry run. An error ends the purge.
 	Confirm(ctx context.Context, group []*finding.Finding) ([]Order, error)
 }
 
@@ -22,16 +22,48 @@ type Order struct {
 	Keep string
 	// Waves are the exact objects to delete. A wave starts only if all of the earlier ones went.
 	Waves [][]store.Object
+	// Markers show that the data is not whole. They go last, and are never put back.
+	Markers []store.Object
 	// Upload is a multipart upload to abort.
 	Upload *store.Upload
 	// Before, if set, runs before the first delete, to write a receipt for instance. An error keeps the data.
 	Before func(ctx context.Context) error
 }
 
-// Watcher is a Surveyor whose writers do not honour the lock, so that it must look again after deleting.
+// Watcher is a Surveyor whose findings are folders, and whose writers do not honour the lock.
+// The purge looks through it while it deletes, and once more afterwards.
 type Watcher interface {
-	// LookAgain returns, for each finding that lost objects, an alarm if a writer turned up meanwhile, else "".
-	LookAgain(ctx context.Context, group []*finding.Finding) ([]string, error)
+	// Look returns one Sighting for each page.
+	Look(ctx context.Context, pages []Page) ([]Sighting, error)
+}
+
+// Page is the part of a finding to look at.
+type Page struct {
+	Finding *finding.Finding
+	// Span is nil for the whole of it. Otherwise the look covers its markers and these keys.
+	Span *s3scan.Range
+}
+
+// Sighting is a page as it is now.
+type Sighting struct {
+	Objects []store.Object
+	// Writer, if set, is a sign of a writer that the objects do not show, such as a new document.
+	Writer string
+}
+
+// Recaller is a Surveyor that removes some findings on a person's word, without proof, and can tell later that they are wanted after all.
+type Recaller interface {
+	HasProof(*finding.Finding) bool
+	// Wanted says for each whether the source of truth has come to claim it. It fails if it cannot tell.
+	Wanted(ctx context.Context, removed []Removed) ([]bool, error)
+}
+
+// Removed names a finding that went without proof.
+type Removed struct {
+	Path  string        `json:"path"`
+	Class finding.Class `json:"class"`
+	ID    string        `json:"id,omitempty"`
+	Group string        `json:"group,omitempty"`
 }
 
 // ErrLocked means that somebody else holds the lock.

@@ -57,6 +57,8 @@ type Options struct {
 	LeaseWait time.Duration
 	// TrashFor is how long the trash keeps what an undoable task removes. Zero deletes outright.
 	TrashFor time.Duration
+	// RestoreCommand, if set, words the command that undoes a journal's purge: of these paths, or with none given, of all.
+	RestoreCommand func(journalURL string, paths []string) string
 	// Progress, if set, hears of deleted objects.
 	Progress func(objects int64)
 }

@@ -8,183 +8,181 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"scrubber/internal/finding"
+	"scrubber/internal/parallel"
 	"scrubber/internal/store"
 )
 
 const (
 	batchesAtOnce = 4
-	// sendMarginShare leaves the last tenth of the confirm window for retries.
+	// sendMarginShare leaves the last tenth of the window for getting a request on its way.
 	sendMarginShare = 10
+	// splitInto is how many smaller batches replace one whose look took too long.
+	splitInto = 10
 )
 
-// victim is one object to delete, or with Upload set in its target, the upload to abort.
-type victim struct {
-	target *target
-	object store.Object
+var errNoUploads = errors.New("a local folder has no multipart uploads")
+
+// wave is one wave of a group under way. No batch starts after ctx ends; those under way run until finishing does.
+type wave struct {
+	*execution
+	finishing context.Context
+	number    int
+	markers   map[string]string
 }
 
-// runWave journals one wave of every target and then deletes it, in batches packed across targets.
-// No batch starts after ctx ends; those under way run until finishing does.
-func (e *execution) runWave(ctx, finishing context.Context, targets []*target, wave int) error {
-	var items []journalItem
+// runWave deletes one wave of every target, in batches packed across targets. It returns the delete markers that it made.
+func (e *execution) runWave(ctx, finishing context.Context, targets []*target, number int) (map[string]string, error) {
 	var objects, uploads []victim
 	for _, t := range targets {
-		item := journalItem{Path: t.finding.Path}
-		if t.active() && wave < len(t.Waves) {
-			item.Objects = t.Waves[wave]
-			for _, object := range item.Objects {
-				objects = append(objects, victim{t, object})
+		if !t.hasWave(number) {
+			continue
+		}
+		if t.Upload != nil {
+			uploads = append(uploads, victim{target: t})
+		}
+		for i, object := range t.Objects {
+			if object.Wave == number {
+				objects = append(objects, victim{t, i})
 			}
 		}
-		if t.active() && wave == 0 && t.Upload != nil {
-			item.Upload = t.Upload
-			uploads = append(uploads, victim{t, store.Object{Key: t.Upload.Key, Size: t.Upload.Bytes}})
-		}
-		if len(item.Objects) > 0 || item.Upload != nil {
-			items = append(items, item)
-		}
 	}
-	if len(items) == 0 {
-		return nil
-	}
-	entry, err := e.journal.announce(ctx, wave, items)
-	if err != nil {
-		return err
-	}
-
-	markers := map[string]string{}
-	err = e.send(ctx, slices.Collect(slices.Chunk(objects, e.batchSize)), batchesAtOnce, func(batch []victim, sendBy time.Time) {
-		e.deleteBatch(finishing, batch, sendBy, markers)
-	})
-	if err == nil {
-		err = e.send(ctx, slices.Collect(slices.Chunk(uploads, 1)), helpersAtOnce, func(batch []victim, _ time.Time) {
-			e.abort(finishing, batch[0])
-		})
-	}
-	return cmp.Or(err, e.journal.recordMarkers(finishing, entry, markers))
+	w := &wave{execution: e, finishing: finishing, number: number, markers: map[string]string{}}
+	batches := slices.AppendSeq(slices.Collect(slices.Chunk(objects, e.limiter.Burst())), slices.Chunk(uploads, e.limiter.Burst()))
+	err := eachOrStop(ctx, batchesAtOnce, batches, func(batch []victim) error { return w.deliver(ctx, batch) })
+	return w.markers, err
 }
 
-// send paces the batches, and hands on only the victims whose confirmation still holds.
-func (e *execution) send(ctx context.Context, batches [][]victim, atOnce int, remove func([]victim, time.Time)) error {
-	var senders errgroup.Group
-	senders.SetLimit(atOnce)
-	for _, batch := range batches {
-		senders.Go(func() error {
-			// Unlike WaitN, a reservation does not give up ahead of the context's deadline.
-			select {
-			case <-time.After(e.limiter.ReserveN(time.Now(), len(batch)).Delay()):
-			case <-ctx.Done():
-			}
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			if err := e.watch(ctx, batch); err != nil {
-				return err
-			}
-			if batch, sendBy := e.admit(batch); len(batch) > 0 {
-				remove(batch, sendBy)
-			}
-			return nil
-		})
-	}
-	return senders.Wait()
-}
-
-// watch takes a fresh look at the targets whose deletion has outlasted the window, and halts those that have a writer.
-func (e *execution) watch(ctx context.Context, batch []victim) error {
-	watcher, isWatcher := e.Surveyor.(Watcher)
-	var due []*target
-	var findings []*finding.Finding
-	e.mu.Lock()
-	for _, v := range batch {
-		if t := v.target; isWatcher && e.Window > 0 && t.started && !t.alarm && time.Now().After(t.confirmedUntil) && !slices.Contains(due, t) {
-			due, findings = append(due, t), append(findings, t.finding)
+// deliver sends a batch until each key has its outcome. Every retry follows a new look.
+func (w *wave) deliver(ctx context.Context, batch []victim) error {
+	for try := 1; len(batch) > 0; try++ {
+		if err := w.pace(ctx, len(batch)); err != nil {
+			return err
 		}
-	}
-	e.mu.Unlock()
-	if len(due) == 0 {
-		return nil
-	}
-	alarms, err := watcher.LookAgain(ctx, findings)
-	if err != nil {
-		return fmt.Errorf("look again during a long delete: %w", err)
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for i, t := range due {
-		if t.confirmedUntil = time.Now().Add(e.Window); alarms[i] != "" {
-			t.alarm, t.err = true, errors.New(alarms[i])
+		var pause time.Duration
+		var err error
+		if batch, pause, err = w.lookAndSend(ctx, batch, try); err != nil {
+			return err
+		}
+		if len(batch) > 0 {
+			_ = store.Sleep(ctx, pause) // pace reports a stop.
 		}
 	}
 	return nil
 }
 
-// admit drops the victims of targets that are halted or too late to start, and returns when the others' confirmation runs out.
-func (e *execution) admit(batch []victim) (admitted []victim, sendBy time.Time) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
+// lookAndSend returns the victims that are worth another try, and how long to wait for it.
+func (w *wave) lookAndSend(ctx context.Context, batch []victim, try int) (again []victim, pause time.Duration, err error) {
+	batch, sendBy, err := w.look(ctx, batch, try > 1)
+	if err != nil || len(batch) == 0 {
+		return nil, 0, err
+	}
+	if ctx.Err() != nil {
+		return nil, 0, context.Cause(ctx)
+	}
+	if w.isFresh(sendBy) {
+		again, pause = w.send(batch, sendBy, try)
+		return again, pause, nil
+	}
+
+	// The look took too long. One at fewer targets may not.
+	targets := byTarget(batch)
+	if len(targets) == 1 {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		batch[0].err = fmt.Errorf("it could not be confirmed and deleted within %s: run again when the servers are less busy", w.Window)
+		return nil, 0, nil
+	}
+	for some := range slices.Chunk(targets, (len(targets)+splitInto-1)/splitInto) {
+		failed, wait, err := w.lookAndSend(ctx, slices.Concat(some...), try)
+		if err != nil {
+			return nil, 0, err
+		}
+		again, pause = append(again, failed...), max(pause, wait)
+	}
+	return again, pause, nil
+}
+
+// isFresh reports whether a look that runs out then still allows a delete. The zero time never runs out.
+func (e *execution) isFresh(until time.Time) bool {
+	return until.IsZero() || time.Until(until) >= e.Window/sendMarginShare
+}
+
+// byTarget cuts a batch into the victims of each target.
+func byTarget(batch []victim) (runs [][]victim) {
+	start := 0
+	for i := range batch {
+		if i+1 == len(batch) || batch[i+1].target != batch[i].target {
+			runs, start = append(runs, batch[start:i+1]), i+1
+		}
+	}
+	return runs
+}
+
+func (w *wave) send(batch []victim, sendBy time.Time, try int) (again []victim, pause time.Duration) {
+	w.mu.Lock()
+	batch = slices.DeleteFunc(slices.Clone(batch), func(v victim) bool { return !v.active() })
 	for _, v := range batch {
-		t := v.target
-		if t.alarm {
+		v.sent[v.index], v.wavesBegun = true, w.number+1
+	}
+	w.mu.Unlock()
+	if len(batch) == 0 {
+		return nil, 0
+	}
+	results := w.remove(batch, sendBy)
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for i, result := range results {
+		v := batch[i]
+		if delay, retry := store.RetryDelay(try, result.Err); retry {
+			again, pause = append(again, v), delay
 			continue
 		}
-		if !t.started && !t.confirmedUntil.IsZero() {
-			if t.late = t.late || time.Until(t.confirmedUntil) < e.Window/sendMarginShare; t.late {
-				continue
-			}
-			sendBy = t.confirmedUntil
+		switch {
+		case errors.Is(result.Err, store.ErrChanged):
+			v.keep = v.object().Key + " was written again"
+		case result.Err != nil:
+			v.err = cmp.Or(v.err, result.Err)
+		default:
+			w.count(v, result.Marker != "")
 		}
-		t.started = true
-		admitted = append(admitted, v)
-	}
-	return admitted, sendBy
-}
-
-func (e *execution) deleteBatch(ctx context.Context, batch []victim, sendBy time.Time, markers map[string]string) {
-	if !sendBy.IsZero() {
-		ctx = store.SendBy(ctx, sendBy)
-	}
-	keys := make([]string, len(batch))
-	for i, v := range batch {
-		keys[i] = v.object.Key
-	}
-	results := e.Store.Delete(ctx, keys)
-
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for i, result := range results {
-		e.record(batch[i], result.Err)
 		if result.Marker != "" {
-			markers[keys[i]] = result.Marker
-			batch[i].target.finding.HiddenBytes += batch[i].object.Size
-			e.plan.Versioned = true
+			w.markers[v.object().Key] = result.Marker
+			w.Plan.Versioned = !w.trashes
 		}
 	}
+	return again, pause
 }
 
-func (e *execution) abort(ctx context.Context, v victim) {
-	err := errNoUploads
-	if bucket, ok := e.Store.(*store.S3); ok {
-		err = bucket.Abort(ctx, *v.target.Upload)
+// remove makes one try. A batch holds objects or uploads, never both.
+func (w *wave) remove(batch []victim, sendBy time.Time) []store.Deletion {
+	if batch[0].Upload == nil {
+		objects := make([]store.Object, len(batch))
+		for i, v := range batch {
+			objects[i] = v.object()
+		}
+		return w.Store.DeleteUnchanged(w.finishing, objects, sendBy)
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.record(v, err)
+	results := make([]store.Deletion, len(batch))
+	bucket, onS3 := w.Store.(store.Bucket)
+	_ = parallel.Each(context.WithoutCancel(w.finishing), requestsAtOnce, len(batch), func(_ context.Context, i int) error {
+		if results[i].Err = errNoUploads; onS3 {
+			results[i].Err = bucket.Abort(w.finishing, *batch[i].Upload, sendBy)
+		}
+		return nil
+	})
+	return results
 }
 
-var errNoUploads = errors.New("a local folder has no multipart uploads")
-
-func (e *execution) record(v victim, err error) {
-	if err != nil {
-		v.target.err = cmp.Or(v.target.err, err)
-		return
+// count records that a victim is gone. The caller holds the mutex.
+func (e *execution) count(v victim, versioned bool) {
+	size := v.object().Size
+	v.remaining--
+	v.finding.DeletedObjects++
+	v.finding.DeletedBytes += size
+	if v.Trashed || versioned {
+		v.finding.HiddenBytes += size
 	}
-	v.target.remaining--
-	v.target.finding.DeletedObjects++
-	v.target.finding.DeletedBytes += v.object.Size
 	if e.Progress != nil {
 		e.Progress(1)
 	}

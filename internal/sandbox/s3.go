@@ -52,8 +52,8 @@ func (s *S3) StartUpload(bucketName, key string, part []byte, started, touched t
 	return id, err
 }
 
-// ServeHTTP answers the two requests itself whose replies gofakes3 leaves incomplete:
-// it knows neither encoding-type nor the delete markers of a batch.
+// ServeHTTP answers the requests itself that gofakes3 gets wrong: it knows no encoding-type, no delete markers
+// of a batch, no tags, no Object Lock, no HEAD or copy of a version, and no copy of a part.
 func (s *S3) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	bucketName, key, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	query := r.URL.Query()
@@ -63,6 +63,23 @@ func (s *S3) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeXML(w, reply, err)
 	case key == "" && r.Method == http.MethodPost && query.Has("delete"):
 		reply, err := s.backend.deleteBatch(bucketName, r.Body)
+		writeXML(w, reply, err)
+	case key == "" && r.Method == http.MethodGet && query.Has("versions"):
+		reply, err := s.backend.listVersions(bucketName, query)
+		writeXML(w, reply, err)
+	case r.Method == http.MethodHead && query.Has("versionId"):
+		s.backend.headVersion(w, bucketName, key, gofakes3.VersionID(query.Get("versionId")))
+	case key == "" && r.Method == http.MethodGet && query.Has("object-lock"):
+		w.WriteHeader(http.StatusNotFound)
+		writeXML(w, gofakes3.ErrorResponse{Code: "ObjectLockConfigurationNotFoundError"}, nil)
+	case r.Method == http.MethodGet && query.Has("tagging"):
+		reply, err := s.backend.tags(bucketName, key, gofakes3.VersionID(query.Get("versionId")))
+		writeXML(w, reply, err)
+	case r.Method == http.MethodPut && query.Has("tagging"): // Only doctor sends this, with the tags that are there.
+	case r.Method == http.MethodHead && r.Header.Get("Authorization") == "":
+		w.WriteHeader(http.StatusForbidden)
+	case r.Method == http.MethodPut && r.Header.Get(copySourceHeader) != "":
+		reply, err := s.backend.copy(bucketName, key, r)
 		writeXML(w, reply, err)
 	default:
 		if modified := r.Header.Get(BackdateHeader); modified != "" {

@@ -108,9 +108,9 @@ func (s *backend) GetObject(name, key string, part *gofakes3.ObjectRangeRequest)
 	return s.GetObjectVersion(name, key, "", part)
 }
 
-func (s *backend) GetObjectVersion(name, key string, id gofakes3.VersionID, part *gofakes3.ObjectRangeRequest) (*gofakes3.Object, error) {
-	var found *version
-	err := s.with(name, func(b *bucket) error {
+// find returns a version, or given no ID, the current one.
+func (s *backend) find(name, key string, id gofakes3.VersionID) (found *version, err error) {
+	err = s.with(name, func(b *bucket) error {
 		if id == "" {
 			found = b.current(key)
 		} else if at := slices.IndexFunc(b.history[key], func(v *version) bool { return v.is(id) }); at >= 0 {
@@ -121,6 +121,11 @@ func (s *backend) GetObjectVersion(name, key string, id gofakes3.VersionID, part
 		}
 		return nil
 	})
+	return found, err
+}
+
+func (s *backend) GetObjectVersion(name, key string, id gofakes3.VersionID, part *gofakes3.ObjectRangeRequest) (*gofakes3.Object, error) {
+	found, err := s.find(name, key, id)
 	if err != nil {
 		return nil, err
 	}
@@ -179,10 +184,6 @@ func writeTime(meta map[string]string) time.Time {
 	return time.Now()
 }
 
-func (s *backend) CopyObject(fromBucket, fromKey, toBucket, toKey string, meta map[string]string) (gofakes3.CopyObjectResult, error) {
-	return gofakes3.CopyObject(s, fromBucket, fromKey, toBucket, toKey, meta)
-}
-
 func (s *backend) DeleteObject(name, key string) (gofakes3.ObjectDeleteResult, error) {
 	return s.DeleteObjectVersion(name, key, "")
 }
@@ -195,7 +196,11 @@ func (s *backend) DeleteObjectVersion(name, key string, id gofakes3.VersionID) (
 	return result, err
 }
 
-// DeleteMulti and DeleteMultiVersions only complete the interfaces: S3.ServeHTTP answers batches itself.
+// CopyObject, DeleteMulti and DeleteMultiVersions only complete the interfaces: S3.ServeHTTP answers those requests itself.
+func (*backend) CopyObject(string, string, string, string, map[string]string) (gofakes3.CopyObjectResult, error) {
+	return gofakes3.CopyObjectResult{}, gofakes3.ErrNotImplemented
+}
+
 func (*backend) DeleteMulti(string, ...string) (gofakes3.MultiDeleteResult, error) {
 	return gofakes3.MultiDeleteResult{}, gofakes3.ErrNotImplemented
 }

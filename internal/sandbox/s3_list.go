@@ -81,10 +81,7 @@ func (s *backend) listV2(name string, query url.Values) (*listResult, error) {
 		return nil, err
 	}
 
-	encode := func(text string) string { return text }
-	if query.Get("encoding-type") == "url" {
-		encode = func(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "%2F", "/") }
-	}
+	encode := encoder(query)
 	for _, object := range list.Contents {
 		object.Key = encode(object.Key)
 	}
@@ -101,6 +98,43 @@ func (s *backend) listV2(name string, query url.Values) (*listResult, error) {
 		result.NextContinuationToken = base64.URLEncoding.EncodeToString([]byte(list.NextMarker))
 	}
 	return result, nil
+}
+
+func encoder(query url.Values) func(key string) string {
+	if query.Get("encoding-type") != "url" {
+		return func(key string) string { return key }
+	}
+	return func(key string) string { return strings.ReplaceAll(url.QueryEscape(key), "%2F", "/") }
+}
+
+type versionsResult struct {
+	*gofakes3.ListBucketVersionsResult
+	EncodingType string `xml:",omitempty"`
+}
+
+func (s *backend) listVersions(name string, query url.Values) (versionsResult, error) {
+	limit, err := strconv.Atoi(cmp.Or(query.Get("max-keys"), strconv.Itoa(maxPage)))
+	if err != nil {
+		return versionsResult{}, gofakes3.ErrInvalidArgument
+	}
+	list, err := s.ListBucketVersions(name, &gofakes3.Prefix{Prefix: query.Get("prefix"), Delimiter: query.Get("delimiter")}, &gofakes3.ListBucketVersionsPage{
+		KeyMarker: query.Get("key-marker"), MaxKeys: int64(min(limit, maxPage)),
+		VersionIDMarker: gofakes3.VersionID(query.Get("version-id-marker")), HasVersionIDMarker: query.Has("version-id-marker"),
+	})
+	if err != nil {
+		return versionsResult{}, err
+	}
+	encode := encoder(query)
+	list.NextKeyMarker = encode(list.NextKeyMarker)
+	for _, item := range list.Versions {
+		switch item := item.(type) {
+		case *gofakes3.Version:
+			item.Key = encode(item.Key)
+		case *gofakes3.DeleteMarker:
+			item.Key = encode(item.Key)
+		}
+	}
+	return versionsResult{list, query.Get("encoding-type")}, nil
 }
 
 func (s *backend) ListBucketVersions(name string, prefix *gofakes3.Prefix, page *gofakes3.ListBucketVersionsPage) (*gofakes3.ListBucketVersionsResult, error) {
@@ -136,7 +170,7 @@ func (s *backend) ListBucketVersions(name string, prefix *gofakes3.Prefix, page 
 func (v *version) listed(key string, latest bool) gofakes3.VersionItem {
 	modified := gofakes3.NewContentTime(v.modified)
 	if v.marker {
-		return &gofakes3.DeleteMarker{Key: key, VersionID: v.id, IsLatest: latest, LastModified: modified}
+		return &gofakes3.DeleteMarker{Key: key, VersionID: cmp.Or(v.id, nullVersion), IsLatest: latest, LastModified: modified}
 	}
-	return &gofakes3.Version{Key: key, VersionID: v.id, IsLatest: latest, LastModified: modified, Size: int64(len(v.body)), ETag: v.etag()}
+	return &gofakes3.Version{Key: key, VersionID: cmp.Or(v.id, nullVersion), IsLatest: latest, LastModified: modified, Size: int64(len(v.body)), ETag: v.etag()}
 }

@@ -182,6 +182,44 @@ func (l *Local) Delete(_ context.Context, keys []string) []Deletion {
 	return results
 }
 
+// DeleteUnchanged implements Store.
+func (l *Local) DeleteUnchanged(ctx context.Context, objects []Object, _ time.Time) []Deletion {
+	results := make([]Deletion, len(objects))
+	for i, object := range objects {
+		if err := l.checkETag(ctx, object.Key, object.ETag); err != nil {
+			results[i].Err = ignoreMissing(err)
+			continue
+		}
+		results[i] = l.Delete(ctx, []string{object.Key})[0]
+	}
+	return results
+}
+
+// checkETag passes any file if etag is empty.
+func (l *Local) checkETag(ctx context.Context, key, etag string) error {
+	if etag == "" {
+		return nil
+	}
+	current, err := l.Stat(ctx, key)
+	if err == nil && current.ETag != etag {
+		return l.failed("check", key, ErrChanged)
+	}
+	return err
+}
+
+// Copy implements Store with a hard link, which takes no space: deleting the source then completes a rename.
+// It never replaces a file.
+func (l *Local) Copy(ctx context.Context, c Copy) error {
+	if err := l.checkETag(ctx, c.From, c.ETag); err != nil {
+		return err
+	}
+	err := l.root.MkdirAll(path.Dir(c.To), 0o777)
+	if err == nil {
+		err = l.moveIntoPlace(ctx, c.From, c.To, Condition{Absent: true})
+	}
+	return l.failed("copy", c.From, err)
+}
+
 // RemoveEmptyFolders removes a folder and those within it, as far as they hold nothing.
 func (l *Local) RemoveEmptyFolders(folder string) {
 	entries, _ := fs.ReadDir(l.root.FS(), folder)

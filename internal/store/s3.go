@@ -8,10 +8,12 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
 
 	"scrubber/s3scan"
@@ -24,16 +26,20 @@ type S3 struct {
 	bucket string
 	prefix string // empty, or ends in a slash
 	clock  serverClock
+	// copyPartSize is a field so that tests need no huge objects.
+	copyPartSize int64
+	// rejectsDeleteConditions is set once the store has answered a conditional delete with NotImplemented.
+	rejectsDeleteConditions atomic.Bool
 }
 
-var _ Store = (*S3)(nil)
+var _ Bucket = (*S3)(nil)
 
 // OpenS3 connects to a bucket. Keys are relative to the folder prefix.
 func OpenS3(ctx context.Context, connection *Connection, bucket, prefix string) (*S3, error) {
 	if bucket == "" {
 		return nil, errors.New("the S3 location names no bucket: write s3://BUCKET/PREFIX")
 	}
-	s := &S3{bucket: bucket}
+	s := &S3{bucket: bucket, copyPartSize: copyPartSize}
 	if prefix = strings.TrimRight(prefix, "/"); prefix != "" {
 		s.prefix = prefix + "/"
 	}
@@ -93,7 +99,11 @@ func (s *S3) Stat(ctx context.Context, key string) (Object, error) {
 	if err != nil {
 		return Object{}, s.failed("stat", key, err)
 	}
-	return s3Object(key, reply.ContentLength, reply.LastModified, reply.ETag), nil
+	object := s3Object(key, reply.ContentLength, reply.LastModified, reply.ETag)
+	if reply.StorageClass != types.StorageClassStandard {
+		object.StorageClass = string(reply.StorageClass)
+	}
+	return object, nil
 }
 
 // Read implements Store.
@@ -146,6 +156,26 @@ func s3Object(key string, size *int64, modified *time.Time, etag *string) Object
 
 func unquote(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }
 
+// quoted returns an ETag as a header has it, or nil for none.
+func quoted(etag string) *string {
+	if etag == "" {
+		return nil
+	}
+	return aws.String(`"` + etag + `"`)
+}
+
+func optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+// IsDenied reports whether a request failed for want of a permission.
+func IsDenied(err error) bool {
+	return errorCode(err) == "AccessDenied" || errorCode(err) == "Forbidden" || errors.Is(err, fs.ErrPermission)
+}
+
 func errorCode(err error) string {
 	if apiErr, ok := errors.AsType[smithy.APIError](err); ok {
 		return apiErr.ErrorCode()
@@ -158,7 +188,7 @@ func (s *S3) failed(verb, key string, err error) error {
 		return nil
 	}
 	switch errorCode(err) {
-	case "NoSuchKey", "NotFound", "NoSuchUpload":
+	case "NoSuchKey", "NotFound", "NoSuchUpload", "NoSuchVersion":
 		err = fs.ErrNotExist
 	}
 	return fmt.Errorf("%s %s/%s: %w", verb, s.URL(), key, err)

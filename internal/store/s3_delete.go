@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"strings"
 	"time"
 	"unicode"
@@ -14,51 +15,79 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
-	"github.com/cenkalti/backoff/v5"
 )
 
-const deleteTries = 5
+var errUnanswered = transientError{errors.New("the store's reply does not say whether this key was deleted")}
 
-var errUnanswered = errors.New("the store's reply does not say whether this key was deleted")
-
-type sendByKey struct{}
-
-// SendBy returns a context under which a Delete starts no request, and no retry, after the given time.
+// once makes a request a single try that is not sent after sendBy, unless that is zero.
 // Unlike a deadline it lets a request that is under way finish, so that its outcome is known.
-func SendBy(ctx context.Context, latest time.Time) context.Context {
-	return context.WithValue(ctx, sendByKey{}, latest)
-}
-
-func honourSendBy(stack *middleware.Stack) error {
-	return stack.Finalize.Add(middleware.FinalizeMiddlewareFunc("SendBy", func(
+func once(sendBy time.Time) func(*s3.Options) {
+	check := middleware.FinalizeMiddlewareFunc("SendBy", func(
 		ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler,
 	) (middleware.FinalizeOutput, middleware.Metadata, error) {
-		if latest, ok := ctx.Value(sendByKey{}).(time.Time); ok && time.Now().After(latest) {
-			return middleware.FinalizeOutput{}, middleware.Metadata{}, errors.New("the store was too slow, and the last check is too old for another try")
+		if !sendBy.IsZero() && time.Now().After(sendBy) {
+			return middleware.FinalizeOutput{}, middleware.Metadata{}, transientError{errors.New("the store was too slow, and the last look is too old")}
 		}
 		return next.HandleFinalize(ctx, in)
-	}), middleware.After)
+	})
+	return func(o *s3.Options) {
+		o.Retryer = aws.NopRetryer{}
+		o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error { return stack.Finalize.Add(check, middleware.After) })
+	}
 }
 
-// Delete implements Store. It never names a version, so a versioned bucket only hides the keys.
-func (s *S3) Delete(ctx context.Context, keys []string) []Deletion {
-	results := make([]Deletion, len(keys))
-	pending := map[string]*Deletion{}
-	for i, key := range keys {
-		if _, twice := pending[s.prefix+key]; !twice && survivesXML(key) {
-			pending[s.prefix+key] = &results[i]
-		} else {
-			results[i] = s.deleteOne(ctx, key)
+// DeleteUnchanged implements Store. It never names a version, so a versioned bucket only hides the keys.
+func (s *S3) DeleteUnchanged(ctx context.Context, objects []Object, sendBy time.Time) []Deletion {
+	results := make([]Deletion, len(objects))
+	conditional := !s.rejectsDeleteConditions.Load()
+	batch, batched := &types.Delete{}, map[string]*Deletion{}
+	for i, object := range objects {
+		target := types.ObjectIdentifier{Key: aws.String(s.prefix + object.Key)}
+		if conditional && object.ETag != "" {
+			target.ETag = &object.ETag
 		}
+		if _, twice := batched[*target.Key]; twice || !survivesXML(object.Key) {
+			results[i] = s.deleteOne(ctx, target, sendBy)
+			continue
+		}
+		batch.Objects = append(batch.Objects, target)
+		batched[*target.Key] = &results[i]
 	}
-	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
-		return struct{}{}, s.deleteBatch(ctx, pending)
-	}, backoff.WithMaxTries(deleteTries))
-
-	for i, key := range keys {
-		results[i].Err = s.failed("delete", key, results[i].Err)
+	if len(batched) > 0 {
+		s.deleteBatch(ctx, batch, batched, sendBy)
+	}
+	for i, object := range objects {
+		results[i].Err = s.failed("delete", object.Key, s.explainDelete(ctx, object, results[i].Err, conditional))
 	}
 	return results
+}
+
+func (s *S3) explainDelete(ctx context.Context, object Object, err error, conditional bool) error {
+	switch errorCode(err) {
+	case "NoSuchKey", "NotFound":
+		return nil
+	case "PreconditionFailed":
+		// A key that a delete marker hides fails the condition too.
+		if _, err := s.Stat(ctx, object.Key); err != nil {
+			return ignoreMissing(err)
+		}
+		return ErrChanged
+	case "NotImplemented":
+		if conditional && object.ETag != "" {
+			s.rejectsDeleteConditions.Store(true)
+			return transientError{err}
+		}
+	case "InternalError", "ServiceUnavailable", "ConditionalRequestConflict":
+		return transientError{err}
+	}
+	return err
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
 // survivesXML is false for keys that a batch request would turn into other keys.
@@ -68,9 +97,8 @@ func survivesXML(key string) bool {
 	})
 }
 
-func (s *S3) deleteOne(ctx context.Context, key string) Deletion {
-	reply, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key)},
-		s3.WithAPIOptions(honourSendBy))
+func (s *S3) deleteOne(ctx context.Context, target types.ObjectIdentifier, sendBy time.Time) Deletion {
+	reply, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: target.Key, IfMatch: quoted(aws.ToString(target.ETag))}, once(sendBy))
 	if err != nil {
 		return Deletion{Err: err}
 	}
@@ -85,41 +113,55 @@ func hidingMarker(isMarker *bool, version *string) string {
 	return aws.ToString(version)
 }
 
-// deleteBatch records a result for each pending key, and keeps pending only those that are worth another try.
-func (s *S3) deleteBatch(ctx context.Context, pending map[string]*Deletion) error {
-	if len(pending) == 0 {
-		return nil
-	}
-	batch := &types.Delete{}
-	for key := range pending {
-		batch.Objects = append(batch.Objects, types.ObjectIdentifier{Key: &key})
-	}
+// deleteBatch records a result for each key of the batch.
+func (s *S3) deleteBatch(ctx context.Context, batch *types.Delete, results map[string]*Deletion, sendBy time.Time) {
 	// Older stores insist on Content-MD5, which the SDK no longer sends by itself.
 	reply, err := s.client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &s.bucket, Delete: batch},
-		s3.WithAPIOptions(smithyhttp.AddContentChecksumMiddleware, honourSendBy))
-	for _, result := range pending {
-		result.Err = cmp.Or(err, errUnanswered)
+		s3.WithAPIOptions(smithyhttp.AddContentChecksumMiddleware), once(sendBy))
+	if errors.As(err, new(*smithy.DeserializationError)) {
+		err = transientError{err}
+	}
+	for _, result := range results {
+		result.Err = cmp.Or(err, error(errUnanswered))
 	}
 	if err != nil {
-		return backoff.Permanent(err)
+		return
 	}
 	for _, deleted := range reply.Deleted {
-		if result, ok := pending[aws.ToString(deleted.Key)]; ok {
+		if result, ok := results[aws.ToString(deleted.Key)]; ok {
 			*result = Deletion{Marker: hidingMarker(deleted.DeleteMarker, deleted.DeleteMarkerVersionId)}
-			delete(pending, *deleted.Key)
 		}
 	}
 	for _, failure := range reply.Errors {
-		key, code := aws.ToString(failure.Key), aws.ToString(failure.Code)
-		if result, ok := pending[key]; ok {
-			result.Err = &smithy.GenericAPIError{Code: code, Message: aws.ToString(failure.Message)}
-			if code != "SlowDown" && code != "InternalError" && code != "ServiceUnavailable" {
-				delete(pending, key)
-			}
+		if result, ok := results[aws.ToString(failure.Key)]; ok {
+			result.Err = &smithy.GenericAPIError{Code: aws.ToString(failure.Code), Message: aws.ToString(failure.Message)}
 		}
 	}
-	if len(pending) > 0 {
-		return errUnanswered
+}
+
+// Delete implements Store.
+func (s *S3) Delete(ctx context.Context, keys []string) []Deletion {
+	results := make([]Deletion, len(keys))
+	pending := make([]int, len(keys))
+	for i := range pending {
+		pending[i] = i
 	}
-	return nil
+	for attempt := 1; len(pending) > 0; attempt++ {
+		objects := make([]Object, len(pending))
+		for i, at := range pending {
+			objects[i].Key = keys[at]
+		}
+		var again []int
+		var pause time.Duration
+		for i, result := range s.DeleteUnchanged(ctx, objects, time.Time{}) {
+			results[pending[i]] = result
+			if delay, retry := RetryDelay(attempt, result.Err); retry {
+				again, pause = append(again, pending[i]), delay
+			}
+		}
+		if pending = again; Sleep(ctx, pause) != nil {
+			break
+		}
+	}
+	return results
 }

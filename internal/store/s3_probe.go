@@ -4,6 +4,11 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 )
 
 // Identity names the source of the credentials, such as EnvConfigCredentials, and the bucket's region.
@@ -20,5 +25,23 @@ func (s *S3) ProbeUpload(ctx context.Context, key string) (listParts, abort erro
 	if listParts = s.readParts(ctx, &upload); errors.Is(listParts, fs.ErrNotExist) {
 		listParts = nil
 	}
-	return listParts, s.Abort(ctx, upload)
+	return listParts, s.Abort(ctx, upload, time.Time{})
+}
+
+// ProbeTags tries the rights to read and to write the tags of key, which it leaves as they are.
+func (s *S3) ProbeTags(ctx context.Context, key string) error {
+	tags, err := s.client.GetObjectTagging(ctx, &s3.GetObjectTaggingInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key)})
+	if err == nil {
+		_, err = s.client.PutObjectTagging(ctx, &s3.PutObjectTaggingInput{
+			Bucket: &s.bucket, Key: aws.String(s.prefix + key), Tagging: &types.Tagging{TagSet: append([]types.Tag{}, tags.TagSet...)},
+		})
+	}
+	return s.failed("tag", key, err)
+}
+
+// IsPublic reports whether key can be read without credentials.
+func (s *S3) IsPublic(ctx context.Context, key string) bool {
+	_, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key)},
+		func(o *s3.Options) { o.Credentials = nil })
+	return err == nil
 }

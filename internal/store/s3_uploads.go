@@ -28,7 +28,7 @@ type Upload struct {
 
 const partReaders = 32
 
-// Uploads returns the open multipart uploads whose key is wanted. No wanted key lies outside span.
+// Uploads implements Bucket.
 func (s *S3) Uploads(ctx context.Context, span s3scan.Range, wanted func(key string) bool) ([]Upload, error) {
 	if strings.HasSuffix(s.bucket, "--x-s3") {
 		span = s3scan.Range{} // a directory bucket lists in no order, so no page can be skipped
@@ -111,11 +111,11 @@ func (s *S3) readParts(ctx context.Context, upload *Upload) error {
 	return nil
 }
 
-// Abort discards an upload and its parts. Only package purge calls it.
-func (s *S3) Abort(ctx context.Context, upload Upload) error {
+// Abort implements Bucket.
+func (s *S3) Abort(ctx context.Context, upload Upload, sendBy time.Time) error {
 	_, err := s.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{
 		Bucket: &s.bucket, Key: aws.String(s.prefix + upload.Key), UploadId: &upload.ID,
-	})
+	}, once(sendBy))
 	if errorCode(err) == "NoSuchUpload" {
 		return nil
 	}

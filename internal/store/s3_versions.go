@@ -28,7 +28,7 @@ const (
 	VersioningSuspended = types.BucketVersioningStatusSuspended
 )
 
-// Versioning asks for the bucket's.
+// Versioning implements Bucket.
 func (s *S3) Versioning(ctx context.Context) (Versioning, error) {
 	reply, err := s.client.GetBucketVersioning(ctx, &s3.GetBucketVersioningInput{Bucket: &s.bucket})
 	if err != nil {
@@ -37,8 +37,7 @@ func (s *S3) Versioning(ctx context.Context) (Versioning, error) {
 	return reply.Status, nil
 }
 
-// Versions returns every version of the keys that start with prefix.
-// A key's data versions come newest first, and so do its markers.
+// Versions implements Bucket.
 func (s *S3) Versions(ctx context.Context, prefix string) ([]Version, error) {
 	var versions []Version
 	input := &s3.ListObjectVersionsInput{Bucket: &s.bucket, Prefix: aws.String(s.prefix + prefix), EncodingType: types.EncodingTypeUrl}
@@ -69,7 +68,7 @@ func (s *S3) Versions(ctx context.Context, prefix string) ([]Version, error) {
 	}
 }
 
-// LiftMarker removes a delete marker, which brings back the version beneath it. It refuses to remove data.
+// LiftMarker implements Bucket.
 func (s *S3) LiftMarker(ctx context.Context, marker Version) error {
 	// While versioning is suspended, the next write takes over the ID "null".
 	if !marker.Marker || marker.ID == "" || marker.ID == "null" {

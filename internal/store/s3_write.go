@@ -25,15 +25,12 @@ func (s *S3) Write(ctx context.Context, key string, body io.ReadSeeker, conditio
 	if err != nil {
 		return "", s.failed("write", key, err)
 	}
-	input := &s3.PutObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key), Body: body}
+	input := &s3.PutObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key), Body: body, IfMatch: quoted(condition.ETag)}
 	if contentType := mime.TypeByExtension(path.Ext(key)); contentType != "" {
 		input.ContentType = &contentType
 	}
 	if condition.Absent {
 		input.IfNoneMatch = aws.String("*")
-	}
-	if condition.ETag != "" {
-		input.IfMatch = aws.String(`"` + condition.ETag + `"`)
 	}
 	put := s.putWhole
 	if size >= multipartFrom {

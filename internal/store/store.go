@@ -10,11 +10,14 @@ import (
 	"scrubber/s3scan"
 )
 
-// Housekeeping is the folder at a store's top that holds leases and journals. Every survey skips it.
+// Housekeeping is the folder at a store's top that holds leases, journals and the trash. Every survey skips it.
 const Housekeeping = ".scrubber/"
 
 // ErrChanged means that a conditional write lost: the key is not as the writer last saw it.
 var ErrChanged = errors.New("changed by another writer")
+
+// ErrArchived means that an object must be retrieved from an archive before it can be copied.
+var ErrArchived = errors.New("it is archived")
 
 // Object is one stored file. Its key has forward slashes and is relative to the store's root.
 type Object = s3scan.Object
@@ -38,8 +41,45 @@ type Store interface {
 	// Write makes the whole body appear at key, durably, or nothing. It returns the new ETag.
 	Write(ctx context.Context, key string, body io.ReadSeeker, condition Condition) (string, error)
 	// Delete removes up to MaxDelete keys and returns one result for each, in order. An absent key counts as deleted.
-	// Users' data goes through package purge; other callers remove only files of their own, such as locks.
+	// It is for the scrubber's own files, such as locks.
 	Delete(ctx context.Context, keys []string) []Deletion
+	// DeleteUnchanged is Delete for users' data, and only package purge calls it. It makes a single try, and none after sendBy
+	// unless that is zero. A store with conditional deletes spares a key that has another ETag, with ErrChanged.
+	DeleteUnchanged(ctx context.Context, objects []Object, sendBy time.Time) []Deletion
+	// Copy copies an object of any size inside the store, with its metadata, tags and encryption.
+	Copy(ctx context.Context, c Copy) error
+}
+
+// Bucket is a Store with what only S3 has.
+type Bucket interface {
+	Store
+	Versioning(ctx context.Context) (Versioning, error)
+	// Versions returns every version of the keys that start with prefix. A key's data versions come newest first, and so do its markers.
+	Versions(ctx context.Context, prefix string) ([]Version, error)
+	// LiftMarker removes a delete marker, which brings back the version beneath it. It refuses to remove data.
+	LiftMarker(ctx context.Context, marker Version) error
+	// Uploads returns the open multipart uploads whose key is wanted. No wanted key lies outside span.
+	Uploads(ctx context.Context, span s3scan.Range, wanted func(key string) bool) ([]Upload, error)
+	// Abort discards an upload and its parts, in a single try like DeleteUnchanged.
+	Abort(ctx context.Context, upload Upload, sendBy time.Time) error
+	HasObjectLock(ctx context.Context) (bool, error)
+	// Hold names the legal hold or the retention that an object is under, or returns "".
+	Hold(ctx context.Context, key string) (string, error)
+	// CheckHoldsVisible fails if the credentials may not see holds, which Hold would then take for absent.
+	CheckHoldsVisible(ctx context.Context, key string) error
+}
+
+// Copy is a request to copy an object.
+type Copy struct {
+	From, To string
+	// Version, if set, is the version of From to copy.
+	Version string
+	// ETag, if set, is what From must have. Otherwise the copy fails with ErrChanged.
+	ETag string
+	// Absent demands that To does not exist yet. Otherwise the copy fails with ErrChanged, where the store takes conditions.
+	Absent bool
+	// StorageClass is the copy's. Empty means STANDARD.
+	StorageClass string
 }
 
 // MaxDelete is the most keys that one Delete takes.

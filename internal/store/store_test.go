@@ -147,7 +147,8 @@ func TestS3_WritesLargeBodiesInParts(t *testing.T) {
 func TestS3_SendsNoDeleteAfterItsTime(t *testing.T) {
 	bucket := testenv.NewBucket(t)
 	bucket.PutAll([]string{"batched", "single "}, 0)
-	for _, result := range openAt(t, bucket.Endpoint, bucket.URL()).Delete(store.SendBy(t.Context(), time.Now()), bucket.Keys()) {
+	objects := []store.Object{{Key: "batched"}, {Key: "single "}}
+	for _, result := range openAt(t, bucket.Endpoint, bucket.URL()).DeleteUnchanged(t.Context(), objects, time.Now()) {
 		assert.ErrorContains(t, result.Err, "too old")
 	}
 	assert.Len(t, bucket.Keys(), 2)

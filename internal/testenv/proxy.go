@@ -128,10 +128,17 @@ func (c *Call) Key() string {
 // It is empty for those that the scrubber has no use for.
 func (c *Call) Operation() string {
 	query := c.Request.URL.Query()
+	if c.Request.Header.Get("X-Amz-Copy-Source") != "" {
+		return map[bool]string{false: "CopyObject", true: "UploadPartCopy"}[query.Has("uploadId")]
+	}
 	for _, known := range []struct{ method, parameter, name string }{
 		{http.MethodGet, "list-type", "ListObjectsV2"},
 		{http.MethodGet, "versions", "ListObjectVersions"},
 		{http.MethodGet, "versioning", "GetBucketVersioning"},
+		{http.MethodGet, "object-lock", "GetObjectLockConfiguration"},
+		{http.MethodGet, "legal-hold", "GetObjectLegalHold"},
+		{http.MethodGet, "retention", "GetObjectRetention"},
+		{http.MethodGet, "tagging", "GetObjectTagging"},
 		{http.MethodGet, "uploads", "ListMultipartUploads"},
 		{http.MethodGet, "uploadId", "ListParts"},
 		{http.MethodPost, "delete", "DeleteObjects"},

@@ -1,0 +1,217 @@
+package purge
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"scrubber/internal/finding"
+	"scrubber/internal/store"
+)
+
+// Inspect notes in the plan what the storage knows and the survey does not: what was restored, what a stopped purge has begun,
+// and what cannot be removed safely. It changes nothing in storage, and comes before the operator's protections.
+func Inspect(ctx context.Context, task Task, options Options) {
+	if task.Store == nil || ctx.Err() != nil || task.Plan.Failure != "" {
+		return
+	}
+	p := purge{Task: task, Options: options}
+	facts := p.gather(ctx)
+	if ctx.Err() != nil {
+		task.Plan.Interrupted = true
+		return
+	}
+	p.noteVersioning(facts)
+	if facts.restoredErr != nil {
+		task.Plan.Failure = facts.restoredErr.Error()
+		return
+	}
+	p.keepRestored(facts.restored)
+	p.noteUnfinished(ctx, facts)
+	p.blockArchived()
+	if facts.lockErr != nil {
+		warn(p.Plan, fmt.Sprintf("legal holds and retention were not checked: allow s3:GetBucketObjectLockConfiguration, if the store has Object Lock (%v)", facts.lockErr))
+	}
+	if bucket, ok := p.Store.(store.Bucket); ok && facts.hasObjectLock {
+		if err := p.blockHeld(ctx, bucket); ctx.Err() != nil {
+			task.Plan.Interrupted = true
+		} else if err != nil {
+			task.Plan.Failure = fmt.Sprintf("look for legal holds and retention: %v", err)
+		}
+	}
+}
+
+// facts are what Inspect asks of the storage, all at once.
+type facts struct {
+	unfinished    []openJournal
+	restored      restoreLog
+	versioning    store.Versioning
+	hasObjectLock bool
+
+	unfinishedErr, restoredErr, lockErr error
+}
+
+func (p purge) gather(ctx context.Context) (f facts) {
+	var requests sync.WaitGroup
+	requests.Go(func() { f.unfinished, f.unfinishedErr = unfinishedJournals(ctx, p.Store, p.Scope) })
+	if len(p.removable()) > 0 {
+		requests.Go(func() { f.restored, f.restoredErr = readRestoreLog(ctx, p.Store) })
+		if bucket, ok := p.Store.(store.Bucket); ok {
+			requests.Go(func() { f.versioning, _ = bucket.Versioning(ctx) }) // If it is unknown, the trash is used.
+			requests.Go(func() { f.hasObjectLock, f.lockErr = bucket.HasObjectLock(ctx) })
+		}
+	}
+	requests.Wait()
+	return f
+}
+
+// removable returns the rows that this run, or an apply of its report, may remove.
+func (p purge) removable() (rows []*finding.Finding) {
+	for i := range p.Plan.Findings {
+		f := &p.Plan.Findings[i]
+		if f.Action == finding.WouldDelete || f.Action == finding.Review || f.Action == finding.Blocked && len(f.Needs) > 0 {
+			rows = append(rows, f)
+		}
+	}
+	return rows
+}
+
+func (p purge) noteVersioning(f facts) {
+	p.Plan.Versioned = f.versioning == store.VersioningOn
+	if f.versioning == store.VersioningSuspended {
+		warn(p.Plan, "versioning is suspended: what was written while it was on is counted as freed, but stays as a noncurrent version")
+	}
+	if p.usesTrash() && len(p.removable()) > 0 {
+		p.Plan.TrashUntil = p.Store.Now().UTC().Add(p.TrashFor)
+	}
+}
+
+// keepRestored leaves to a person what a person has brought back.
+func (p purge) keepRestored(log restoreLog) {
+	if p.Commit != nil {
+		return // A commit is asked for by name, and takes its files along.
+	}
+	for _, f := range p.Plan.With(finding.WouldDelete) {
+		for _, past := range log[f.Path] {
+			// What can be made again is made at the same path, and is then no longer what was restored.
+			if f.UploadID == "" && (p.Undoable || f.Modified.Before(past.written.Add(time.Minute))) {
+				f.Keep(finding.Review, "it was restored on "+past.written.Format(time.DateOnly)+", so only scrubber apply removes it again")
+			}
+		}
+	}
+}
+
+// noteUnfinished warns of stopped purges, and marks the rows that they have left half deleted.
+func (p purge) noteUnfinished(ctx context.Context, f facts) {
+	if f.unfinishedErr != nil {
+		warn(p.Plan, "could not "+f.unfinishedErr.Error())
+	}
+	rows := map[string]*finding.Finding{}
+	for _, note := range f.unfinished {
+		warn(p.Plan, fmt.Sprintf("the purge that %s began at %s has not finished: it was stopped, failed or is still running. "+
+			"The next purge completes its work; to undo it instead: %s", note.Host, note.Started.Format(time.RFC3339), p.restoreCommand(note.Folder, nil)))
+		if !p.Undoable {
+			continue
+		}
+		if len(rows) == 0 {
+			for _, row := range p.removable() {
+				rows[row.Path] = row
+			}
+		}
+		attempts, err := halfDeleted(ctx, p.Store, note.Folder, func(path string) bool { return rows[path] != nil })
+		if err != nil {
+			warn(p.Plan, fmt.Sprintf("could not find what that purge has left: %v", err))
+			continue
+		}
+		for _, a := range attempts {
+			if restoring, _ := f.restored.progress(a); !restoring {
+				resume(rows[a.Path], a)
+			}
+		}
+	}
+}
+
+// resume lets a half-deleted finding go on the decision that was made when it was whole. Its proof may have gone with the first half.
+func resume(row *finding.Finding, a *attempt) {
+	if row.Resumes != "" {
+		return // A later purge has met the same remains.
+	}
+	row.Resumes = a.Fingerprint
+	row.Reason += "; a purge that was stopped has removed a part of it"
+	if row.Action == finding.Review || !a.Unproven {
+		row.Keep(finding.WouldDelete, "")
+		row.Needs = nil
+	}
+}
+
+// skipTrash is the flag that removes what cannot be copied.
+const skipTrash = "--trash-for=0s"
+
+func (p purge) blockArchived() {
+	if !p.Undoable || p.TrashFor == 0 {
+		return
+	}
+	for _, f := range p.removable() {
+		if f.ArchiveClass != "" {
+			blockArchived(f, f.ArchiveClass)
+		}
+	}
+}
+
+func blockArchived(f *finding.Finding, class string) {
+	why := fmt.Sprintf("it is in %s, from which nothing can be copied to the trash. --trash-for 0s deletes it outright, "+
+		"with an early-deletion fee for what is left of 90 days in GLACIER or 180 days in DEEP_ARCHIVE", class)
+	if f.Action == finding.Blocked {
+		why = f.BlockedBy + ". Also, " + why
+	}
+	f.Keep(finding.Blocked, why)
+	f.Needs = append(slices.Clip(f.Needs), skipTrash)
+}
+
+// blockHeld blocks the rows that have an object under a legal hold or retention. S3 would hide those behind a delete marker all the same.
+func (p purge) blockHeld(ctx context.Context, bucket store.Bucket) error {
+	rows := slices.DeleteFunc(p.removable(), func(f *finding.Finding) bool { return p.Commit != nil && f.Class == p.Commit.Class })
+	checked := false
+	for group := range slices.Chunk(rows, store.MaxDelete) {
+		orders, err := p.confirm(ctx, group)
+		if err != nil {
+			return err
+		}
+		var objects []*heldObject
+		for i, order := range orders {
+			if order.Keep != "" && group[i].Action != finding.Blocked {
+				group[i].Keep(finding.Kept, order.Keep)
+			}
+			for _, object := range order.objects() {
+				objects = append(objects, &heldObject{row: group[i], key: object.Key})
+			}
+		}
+		if !checked && len(objects) > 0 {
+			if err := bucket.CheckHoldsVisible(ctx, objects[0].key); err != nil {
+				return fmt.Errorf("%w: the bucket has Object Lock, so allow s3:GetObjectLegalHold and s3:GetObjectRetention", err)
+			}
+			checked = true
+		}
+		err = eachOrStop(ctx, copiesAtOnce, objects, func(o *heldObject) (err error) {
+			o.hold, err = bucket.Hold(ctx, o.key)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		for _, o := range objects {
+			if o.hold != "" {
+				o.row.Keep(finding.Blocked, "a file of it is under "+o.hold+": it stays until that has ended")
+				o.row.Needs = nil
+			}
+		}
+	}
+	return nil
+}
+
+type heldObject struct {
+	row       *finding.Finding
+	key, hold string
+}

@@ -1,0 +1,147 @@
+package purge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"scrubber/internal/finding"
+)
+
+// recall deals with what earlier purges removed without proof and is wanted after all: a purge puts it back, and a dry run says how.
+// It returns the entries that nothing keeps in the trash.
+func (p purge) recall(ctx context.Context, entries []undoRecord) (free []undoRecord) {
+	recaller, canTell := p.Surveyor.(Recaller)
+	for _, entry := range entries {
+		if len(entry.Unproven) == 0 {
+			free = append(free, entry)
+			continue
+		}
+		if !canTell || !entry.Scope.Overlaps(p.Scope) {
+			continue
+		}
+		settled, err := p.recallEntry(ctx, recaller, entry)
+		switch {
+		case ctx.Err() != nil:
+		case err != nil:
+			warn(p.Plan, fmt.Sprintf("could not check whether anything that %s/%s removed is wanted again, so its trash stays: %v", p.Store.URL(), entry.Journal, err))
+		case settled:
+			free = append(free, entry)
+		}
+	}
+	return free
+}
+
+// recallEntry reports whether nothing of the entry is left to put back.
+func (p purge) recallEntry(ctx context.Context, recaller Recaller, entry undoRecord) (settled bool, err error) {
+	answers, err := recaller.Wanted(ctx, entry.Unproven)
+	if err != nil {
+		return false, err
+	}
+	wanted, pending := map[string]Removed{}, map[string]bool{}
+	for i, removed := range entry.Unproven {
+		if answers[i] && p.Scope.holdsFinding(removed.Path) {
+			wanted[removed.Path] = removed
+		} else if answers[i] {
+			pending[removed.Path] = true
+		}
+	}
+	if len(wanted) == 0 {
+		return len(pending) == 0, nil
+	}
+	restores, err := p.putBack(ctx, entry.Journal, wanted)
+	if err != nil {
+		return false, err
+	}
+	var byHand []string
+	for _, r := range restores {
+		if p.reportPutBack(r, wanted[r.path]) {
+			pending[r.path], byHand = true, append(byHand, r.path)
+		}
+	}
+	if len(byHand) > 0 {
+		warn(p.Plan, fmt.Sprintf("GRQ has a document again for %s, which went without proof. To bring back what is missing: %s",
+			someOf(byHand), p.restoreCommand(entry.Journal, byHand)))
+	}
+	if !p.AutoPurge {
+		return false, nil
+	}
+	entry.Unproven = slices.DeleteFunc(entry.Unproven, func(removed Removed) bool {
+		_, handled := wanted[removed.Path]
+		return handled && !pending[removed.Path]
+	})
+	return len(pending) == 0, writeRecord(ctx, p.Store, entry.key(), entry)
+}
+
+// putBack only finds what is missing in a dry run.
+func (p purge) putBack(ctx context.Context, journal string, wanted map[string]Removed) ([]*restore, error) {
+	attempts, err := readJournal(ctx, p.Store, journal, func(path string) bool { return wanted[path].Path != "" })
+	if err != nil || len(attempts) == 0 {
+		return nil, err
+	}
+	if p.AutoPurge {
+		held, release, err := Lease{Store: p.Store, Scope: p.Scope, Wait: p.LeaseWait}.Acquire(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+		ctx = held
+	}
+	restores, err := planRestores(ctx, p.Store, attempts)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range restores {
+		r.withoutMarkers = true
+	}
+	restorer := &restorer{store: p.Store}
+	if !p.AutoPurge {
+		restorer.assess(ctx, restores)
+		return restores, nil
+	}
+	return restores, restorer.run(ctx, restores)
+}
+
+// reportPutBack gives a dataset its row, and reports whether it is left for a person to restore.
+func (p purge) reportPutBack(r *restore, removed Removed) (byHand bool) {
+	if len(r.sources) == 0 && r.err == nil {
+		return false
+	}
+	if !p.AutoPurge {
+		return !errors.Is(r.err, errGone)
+	}
+	row := finding.Finding{
+		Path: r.path, Class: removed.Class, Action: finding.PutBack, ID: removed.ID, Group: removed.Group, Objects: r.Objects, Bytes: r.Bytes,
+		Reason:    "an earlier purge removed it without proof, and GRQ has a document for it again",
+		BlockedBy: "it was put back: find out why GRQ lacked its document",
+	}
+	if r.err != nil {
+		row.Keep(finding.Failed, "it could not be put back: "+r.err.Error())
+	}
+	p.newRows[r.path] = row
+	return r.err != nil && !errors.Is(r.err, errGone)
+}
+
+// namedInCommand is the most paths that a printed command picks. Past that it restores the whole purge.
+const namedInCommand = 20
+
+func (p purge) restoreCommand(journal string, paths []string) string {
+	if len(paths) > namedInCommand {
+		paths = nil
+	}
+	url := p.Store.URL() + "/" + journal
+	if p.RestoreCommand == nil {
+		return "scrubber restore " + url
+	}
+	return p.RestoreCommand(url, paths)
+}
+
+func someOf(paths []string) string {
+	const shown = 3
+	if len(paths) <= shown {
+		return strings.Join(paths, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(paths[:shown], ", "), len(paths)-shown)
+}

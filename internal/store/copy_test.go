@@ -1,0 +1,113 @@
+package store_test
+
+import (
+	"bytes"
+	"io/fs"
+	"math/rand/v2"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"scrubber/internal/store"
+	"scrubber/internal/testenv"
+)
+
+func TestStore_CopiesExactKeysUnlessTheyChanged(t *testing.T) {
+	onEachStore(t, func(t *testing.T, s store.Store) {
+		for _, key := range []string{"a/plain", "a/x%20y", "a/x y+z?versionId=1", "a/雪&<#", "a/\x01 "} {
+			require.NoError(t, s.Copy(t.Context(), store.Copy{From: key, To: "copy/" + key, ETag: put(t, s, key, key)}), key)
+			body, _, err := s.Read(t.Context(), "copy/"+key, 100)
+			require.NoError(t, err)
+			assert.Equal(t, key, string(body))
+		}
+		assert.ErrorIs(t, s.Copy(t.Context(), store.Copy{From: "a/plain", To: "b/f", ETag: "other"}), store.ErrChanged)
+		assert.ErrorIs(t, s.Copy(t.Context(), store.Copy{From: "absent", To: "b/f"}), fs.ErrNotExist)
+		assert.Empty(t, keysIn(t, s, "b/"))
+	})
+}
+
+// smallestPart is the least that S3 takes for any part but the last.
+const smallestPart = 5 << 20
+
+func TestS3_ACopyKeepsMetadataAndTagsAtAnySize(t *testing.T) {
+	for name, size := range map[string]int{"whole": 100, "in parts": 2*smallestPart + 1} {
+		t.Run(name, func(t *testing.T) {
+			bucket, body := testenv.NewBucket(t), make([]byte, size)
+			_, _ = rand.NewChaCha8([32]byte{}).Read(body)
+			_, err := bucket.Client.PutObject(t.Context(), &s3.PutObjectInput{
+				Bucket: &bucket.Name, Key: new("f"), Body: bytes.NewReader(body),
+				ContentType: new("image/tiff"), Metadata: map[string]string{"orbit": "42"}, Tagging: new("team=a%20b"),
+			})
+			require.NoError(t, err)
+			s := openAt(t, bucket.Endpoint, bucket.URL()).(*store.S3)
+			s.SetCopyPartSize(smallestPart)
+			require.NoError(t, s.Copy(t.Context(), store.Copy{From: "f", To: "copy"}))
+
+			assert.True(t, bytes.Equal(body, []byte(bucket.Get("copy"))))
+			head, err := bucket.Client.HeadObject(t.Context(), &s3.HeadObjectInput{Bucket: &bucket.Name, Key: new("copy")})
+			require.NoError(t, err)
+			assert.Equal(t, "image/tiff", *head.ContentType)
+			assert.Equal(t, "42", head.Metadata["orbit"])
+			tags, err := bucket.Client.GetObjectTagging(t.Context(), &s3.GetObjectTaggingInput{Bucket: &bucket.Name, Key: new("copy")})
+			require.NoError(t, err)
+			require.Len(t, tags.TagSet, 1)
+			assert.Equal(t, "a b", *tags.TagSet[0].Value)
+		})
+	}
+}
+
+func TestS3_ACopyAsksForTheSourcesKey(t *testing.T) {
+	const keyHeader = "X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id"
+	bucket := testenv.NewBucket(t)
+	bucket.Put("small", "x", 0)
+	bucket.Put("large", string(make([]byte, smallestPart+1)), 0)
+	var asked atomic.Int32
+	proxy := testenv.NewProxy(t, bucket.Endpoint, func(call *testenv.Call) {
+		switch call.Operation() {
+		case "HeadObject":
+			call.Forward().Header.Set("X-Amz-Server-Side-Encryption", "aws:kms")
+			call.Forward().Header.Set(keyHeader, "project-key")
+		case "CopyObject", "CreateMultipartUpload":
+			assert.Equal(t, "aws:kms", call.Request.Header.Get("X-Amz-Server-Side-Encryption"))
+			assert.Equal(t, "project-key", call.Request.Header.Get(keyHeader))
+			asked.Add(1)
+			call.FailS3(http.StatusForbidden, "AccessDenied")
+		}
+	})
+	s := openAt(t, proxy.URL, bucket.URL()).(*store.S3)
+	s.SetCopyPartSize(smallestPart)
+	for _, key := range bucket.Keys() {
+		assert.True(t, store.IsDenied(s.Copy(t.Context(), store.Copy{From: key, To: "copy"})))
+	}
+	assert.EqualValues(t, 2, asked.Load())
+}
+
+func TestS3_AFailedCopyInPartsLeavesNothing(t *testing.T) {
+	bucket := testenv.NewBucket(t)
+	bucket.Put("large", string(make([]byte, smallestPart+1)), 0)
+	proxy := testenv.NewProxy(t, bucket.Endpoint, func(call *testenv.Call) {
+		if call.Request.URL.Query().Get("partNumber") == "2" {
+			call.FailS3(http.StatusForbidden, "AccessDenied")
+		}
+	})
+	s := openAt(t, proxy.URL, bucket.URL()).(*store.S3)
+	s.SetCopyPartSize(smallestPart)
+	assert.Error(t, s.Copy(t.Context(), store.Copy{From: "large", To: "copy"}))
+	assert.Equal(t, []string{"large"}, bucket.Keys())
+	assert.Empty(t, bucket.Uploads())
+}
+
+func TestLocal_SparesAFileThatWasWrittenAgain(t *testing.T) {
+	s := openAt(t, "", t.TempDir())
+	listed := []store.Object{{Key: "rewritten", ETag: put(t, s, "rewritten", "old")}, {Key: "same", ETag: put(t, s, "same", "old")}}
+	put(t, s, "rewritten", "newer")
+	results := s.DeleteUnchanged(t.Context(), listed, time.Time{})
+	assert.ErrorIs(t, results[0].Err, store.ErrChanged)
+	assert.NoError(t, results[1].Err)
+	assert.Equal(t, []string{"rewritten"}, keysIn(t, s, ""))
+}

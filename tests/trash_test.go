@@ -1,0 +1,342 @@
+package tests
+
+import (
+	"context"
+	"encoding/xml"
+	"fmt"
+	"html"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"scrubber/internal/testenv"
+)
+
+// onEachBucket runs a test on a healthy archive without versioning, and on one with it.
+func onEachBucket(t *testing.T, test func(*testing.T, *archive)) {
+	t.Parallel()
+	for name, versioned := range map[string]bool{"trash": false, "versions": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			a := newHealthyArchive(t)
+			if versioned {
+				a.bucket.EnableVersioning()
+			}
+			test(t, a)
+		})
+	}
+}
+
+// trashed returns the keys of which the trash has a copy.
+func (a *archive) trashed() (keys []string) {
+	for _, key := range a.ownKeys("trash/") {
+		keys = append(keys, strings.SplitN(key, "/", 4)[3])
+	}
+	return keys
+}
+
+// torn writes a dataset with all three waves, whose lock proves that its publisher died.
+func (a *archive) torn(folder string) []string {
+	return a.put(longAgo, append(filesOf(folder), folder+"/more.h5"+osakaLock)...)
+}
+
+// runPrinted runs the first restore command of an output, as a shell would.
+func (a *archive) runPrinted(code int, output string) result {
+	a.t.Helper()
+	command := regexp.MustCompile(`scrubber restore [^\n"]*`).FindString(output)
+	require.NotEmpty(a.t, command, output)
+	return a.Expect(code, strings.Fields(strings.ReplaceAll(command, "'", ""))[1:]...)
+}
+
+func TestTrash_KeepsWhatGoesUntilItsPeriodHasEnded(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	long := a.torn(slcFolder + "LONG")
+	run := a.scan(0, long, "--auto-purge")
+	assert.ElementsMatch(t, long, a.trashed())
+	assert.Equal(t, run.row("LONG").Bytes, run.row("LONG").HiddenBytes)
+	assert.WithinDuration(t, time.Now().Add(14*oneDay), run.Plans[0].TrashUntil, time.Hour)
+
+	short := a.torn(slcFolder + "SHORT")
+	report := a.scan(0, short, "--auto-purge", "--trash-for", "1s").Reports[0].Dir
+	time.Sleep(2 * time.Second)
+	assert.Contains(t, strings.Join(a.scan(0, nil).Plans[0].Notes, "\n"), "hidden in")
+	outright := a.torn(slcFolder + "OUTRIGHT")
+	a.scan(3, nil, "--auto-purge", "--max-delete-bytes", "1")
+	assert.ElementsMatch(t, slices.Concat(long, short), a.trashed(), "neither a dry run nor a refused purge empties it")
+
+	run = a.scan(0, outright, "--auto-purge", "--trash-for", "0s")
+	assert.Zero(t, run.row("OUTRIGHT").HiddenBytes)
+	assert.ElementsMatch(t, long, a.trashed())
+	assert.Contains(t, a.Expect(1, "restore", run.Reports[0].Dir).Stderr, "keeps no versions")
+	assert.Contains(t, a.Expect(1, "restore", report).Stdout, "the trash no longer has")
+}
+
+func TestTrash_IsUsedUnlessVersioningIsKnownToBeOn(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		prepare func(*archive)
+		used    bool
+	}{
+		"enabled": {func(a *archive) { a.bucket.EnableVersioning() }, false},
+		"suspended": {func(a *archive) {
+			a.bucket.EnableVersioning()
+			_, err := a.bucket.Client.PutBucketVersioning(a.t.Context(), &s3.PutBucketVersioningInput{
+				Bucket: &a.bucket.Name, VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusSuspended},
+			})
+			require.NoError(a.t, err)
+		}, true},
+		"unreadable": {func(a *archive) {
+			a.bucket.EnableVersioning()
+			a.deny(func(call *testenv.Call) bool { return call.Operation() == "GetBucketVersioning" })
+		}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			a := newHealthyArchive(t)
+			c.prepare(a)
+			victims := a.torn(slcFolder + "ORPHAN")
+			report := a.scan(0, victims, "--auto-purge").Reports[0].Dir
+			assert.Equal(t, c.used, len(a.trashed()) > 0)
+			a.Expect(0, "restore", report)
+			assert.Subset(t, a.dataKeys(), victims)
+		})
+	}
+}
+
+func (a *archive) deny(matches func(*testenv.Call) bool) {
+	a.onS3(func(call *testenv.Call) {
+		if matches(call) {
+			call.FailS3(http.StatusForbidden, "AccessDenied")
+		}
+	})
+}
+
+func TestTrash_AFailedCopyKeepsTheDataset(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	victims := a.torn(slcFolder + "EASY")
+	a.torn(slcFolder + "STUCK")
+	a.torn(slcFolder + "SILENT")
+	a.onS3(func(call *testenv.Call) {
+		if call.Operation() == "CopyObject" && strings.HasSuffix(call.Key(), "STUCK/data.h5") {
+			call.FailS3(http.StatusForbidden, "AccessDenied")
+		} else if call.Operation() == "CopyObject" && strings.HasSuffix(call.Key(), "SILENT/data.h5") {
+			call.Fail(http.StatusOK, "<CopyObjectResult/>")
+		}
+	})
+	run := a.scan(1, victims, "--auto-purge")
+	assert.Equal(t, map[string]string{"EASY": "abandoned deleted", "STUCK": "abandoned failed", "SILENT": "abandoned failed"}, run.verdicts())
+	assert.Contains(t, run.row("STUCK").BlockedBy, "could not be copied to the trash")
+	assert.ElementsMatch(t, victims, a.trashed())
+}
+
+func TestTrash_TheLastLookComesAfterTheCopyAndTheJournal(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	a.torn(slcFolder + "INDEXED")
+	a.torn(slcFolder + "GREW")
+	victims := a.torn(slcFolder + "UNTOUCHED")
+	expected := append(without(a.dataKeys(), victims), slcFolder+"GREW/new.h5")
+	a.before(func(call *testenv.Call) bool { return strings.HasPrefix(call.Key(), ".scrubber/journals/") }, func() {
+		a.grq.AddUnrefreshed(slcIndex, a.document(slcFolder+"INDEXED"))
+		a.put(0, slcFolder+"GREW/new.h5")
+	})
+	run := parseScan(t, a.Expect(0, a.command("run", "--auto-purge", "--json")...))
+	assert.Equal(t, map[string]string{"INDEXED": "abandoned kept", "GREW": "abandoned kept", "UNTOUCHED": "abandoned deleted"}, run.verdicts())
+	assert.ElementsMatch(t, expected, a.dataKeys())
+	assert.ElementsMatch(t, victims, a.trashed())
+}
+
+func TestTrash_TakesOddKeysAndGivesThemBack(t *testing.T) {
+	onEachBucket(t, func(t *testing.T, a *archive) {
+		folder := slcFolder + "a%20b+c?d#e"
+		victims := a.put(longAgo, folder+osakaLock, folder+"/trailing ", folder+"/<&雪\x01", folder+strings.Repeat("/"+strings.Repeat("k", 230), 4))
+		a.bucket.Put(folder+"/empty/", "", longAgo)
+		everything := a.dataKeys()
+		a.Expect(0, "restore", a.scan(0, append(victims, folder+"/empty/"), "--auto-purge").Reports[0].Dir)
+		assert.Equal(t, everything, a.dataKeys())
+		for _, key := range victims {
+			assert.Equal(t, key, a.bucket.Get(key))
+		}
+	})
+}
+
+func TestPurge_ALargeDatasetGoesAndComesBack(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	a.publish(longAgo, slcFolder+"STORE.zarr")
+	victims := append(a.torn(slcFolder+"STORE"), a.put(longAgo, numbered(slcFolder+"STORE/chunk", 1200)...)...)
+	everything := a.dataKeys()
+	a.Expect(0, "restore", a.scan(0, victims, "--auto-purge").Reports[0].Dir)
+	assert.Equal(t, everything, a.dataKeys())
+}
+
+// honourETags plays a store with conditional deletes for a batch that holds a rewritten key.
+func (a *archive) honourETags(call *testenv.Call) {
+	var batch struct{ Object []struct{ Key, ETag string } }
+	assert.NoError(a.t, xml.Unmarshal(call.Body, &batch))
+	reply := "<DeleteResult>"
+	for _, object := range batch.Object {
+		head, err := a.bucket.Client.HeadObject(context.Background(), &s3.HeadObjectInput{Bucket: &a.bucket.Name, Key: &object.Key})
+		if err == nil && object.ETag != "" && strings.Trim(*head.ETag, `"`) != object.ETag {
+			reply += fmt.Sprintf("<Error><Key>%s</Key><Code>PreconditionFailed</Code></Error>", html.EscapeString(object.Key))
+			continue
+		}
+		a.bucket.Delete(object.Key)
+		reply += fmt.Sprintf("<Deleted><Key>%s</Key></Deleted>", html.EscapeString(object.Key))
+	}
+	call.Fail(http.StatusOK, reply+"</DeleteResult>")
+}
+
+func TestPurge_AConditionalDeleteSparesARewrittenKey(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	keys := a.torn(slcFolder + "RACED")
+	a.onS3(func(call *testenv.Call) {
+		if deletes(call, "data.h5") {
+			a.bucket.Put(keys[1], "new", 0)
+			a.honourETags(call)
+		}
+	})
+	assert.Contains(t, a.scan(1, nil, "--auto-purge").row("RACED").BlockedBy, "PUBLISHED WHILE")
+	assert.Equal(t, "new", a.bucket.Get(keys[1]))
+}
+
+func TestPurge_WorksOnAStoreThatRejectsConditions(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	a.onS3(func(call *testenv.Call) {
+		if deletes(call, "<ETag>") {
+			call.FailS3(http.StatusNotImplemented, "NotImplemented")
+		}
+	})
+	a.scan(0, a.torn(slcFolder+"ORPHAN"), "--auto-purge")
+}
+
+func TestPurge_NoRetryDeletesWhatWasPublishedDuringThePause(t *testing.T) {
+	onEachBucket(t, func(t *testing.T, a *archive) {
+		keys := a.torn(slcFolder + "RACED")
+		var tries atomic.Int32
+		a.onS3(func(call *testenv.Call) {
+			if !deletes(call, "data.h5") || tries.Add(1) > 3 {
+				return
+			}
+			if call.FailS3(http.StatusServiceUnavailable, "SlowDown"); tries.Load() == 3 {
+				a.bucket.Put(keys[1], "new", 0)
+			}
+		})
+		assert.Contains(t, a.scan(1, nil, "--auto-purge").row("RACED").BlockedBy, "PUBLISHED WHILE")
+		assert.Equal(t, "new", a.bucket.Get(keys[1]))
+		assert.EqualValues(t, 3, tries.Load())
+	})
+}
+
+func TestPurge_BlocksWhatIsArchived(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	frozen := slices.Concat(a.torn(slcFolder+"COLD_TORN"), a.upload(longAgo, slcFolder+"COLD_WHOLE"))
+	a.torn(slcFolder + "TIERED")
+	victims := a.torn(slcFolder + "WARM")
+	cold := regexp.MustCompile(`(COLD_\w+(/|%2F)data\.h5</Key>.*?<StorageClass>)STANDARD`)
+	a.onS3(func(call *testenv.Call) {
+		if reply := call.Forward(); call.Operation() == "ListObjectsV2" {
+			reply.Body = cold.ReplaceAll(reply.Body, []byte("${1}DEEP_ARCHIVE"))
+		} else if call.Operation() == "HeadObject" && strings.HasSuffix(call.Key(), "TIERED/data.h5") {
+			reply.Header.Set("X-Amz-Archive-Status", "ARCHIVE_ACCESS")
+		}
+	})
+	assert.Equal(t, "unindexed blocked", a.scan(0, nil).verdicts()["COLD_WHOLE"])
+	run := a.scan(0, victims, "--auto-purge")
+	assert.Equal(t, map[string]string{
+		"COLD_TORN": "abandoned blocked", "COLD_WHOLE": "unindexed blocked", "TIERED": "abandoned blocked", "WARM": "abandoned deleted",
+	}, run.verdicts())
+	assert.Regexp(t, "DEEP_ARCHIVE.*--trash-for 0s.*early-deletion fee", run.row("COLD_TORN").BlockedBy)
+	a.expectLosing(0, nil, "apply", run.Reports[0].Dir, "--auto-purge")
+	a.expectLosing(0, frozen, "apply", run.Reports[0].Dir, "--auto-purge", "--trash-for", "0s", "--exclude", "TIERED")
+}
+
+func TestPurge_BlocksWhatIsHeld(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	a.torn(slcFolder + "RETAINED")
+	a.upload(longAgo, slcFolder+"HELD")
+	victims := a.torn(slcFolder + "LAPSED")
+	var blind atomic.Bool
+	a.onS3(func(call *testenv.Call) {
+		header := func(name, value string) { call.Forward().Header.Set("X-Amz-Object-Lock-"+name, value) }
+		switch operation, key := call.Operation(), call.Key(); {
+		case operation == "GetObjectLockConfiguration":
+			call.Fail(http.StatusOK, "<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled></ObjectLockConfiguration>")
+		case operation == "GetObjectLegalHold" && blind.Load():
+			call.FailS3(http.StatusForbidden, "AccessDenied")
+		case operation != "HeadObject" || blind.Load():
+		case strings.HasSuffix(key, "HELD/data.h5"):
+			header("Legal-Hold", "ON")
+		case strings.HasSuffix(key, "RETAINED/data.h5"):
+			header("Retain-Until-Date", "2999-01-01T00:00:00Z")
+		case strings.HasSuffix(key, "LAPSED/data.h5"):
+			header("Retain-Until-Date", "2020-01-01T00:00:00Z")
+		}
+	})
+	blind.Store(true)
+	assert.Contains(t, a.scan(1, nil, "--auto-purge").Plans[0].Failure, "s3:GetObjectLegalHold")
+	blind.Store(false)
+	run := a.reviewAndApply(0, victims, "--trash-for", "0s")
+	assert.Equal(t, "abandoned deleted", run.verdicts()["LAPSED"])
+	run = a.scan(0, nil, "--auto-purge")
+	assert.Equal(t, map[string]string{"RETAINED": "abandoned blocked", "HELD": "unindexed blocked"}, run.verdicts())
+	assert.Contains(t, run.row("RETAINED").BlockedBy, "retention until 2999-01-01")
+}
+
+func TestPurge_WarnsIfObjectLockCannotBeRead(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	a.deny(func(call *testenv.Call) bool { return call.Operation() == "GetObjectLockConfiguration" })
+	assert.Contains(t, a.scan(0, a.torn(slcFolder+"ORPHAN"), "--auto-purge").warnings(), "s3:GetBucketObjectLockConfiguration")
+}
+
+// killCommandAt kills a command at the first S3 request that matches, which never reaches the server.
+func (a *archive) killCommandAt(matches func(*testenv.Call) bool, args ...string) {
+	a.t.Helper()
+	a.signalAt(os.Kill, matches, func() []string { return append(args, "--s3-endpoint", a.s3URL) })
+	a.removeLeases()
+}
+
+func TestApply_FinishesWhatAStoppedOneHasBegun(t *testing.T) {
+	onEachBucket(t, func(t *testing.T, a *archive) {
+		victims := a.upload(longAgo, slcFolder+"WHOLE")
+		everything := a.dataKeys()
+		reviewed := a.scan(0, nil).Reports[0].Dir
+		a.killCommandAt(func(call *testenv.Call) bool { return deletes(call, "data.h5") }, "apply", reviewed, "--auto-purge")
+		require.Equal(t, victims[:1], without(everything, a.dataKeys()))
+
+		a.scan(0, nil, "--auto-purge", "--exclude", "WHOLE")
+		require.Len(t, a.ownKeys("unfinished/"), 1, "the note stays while anything is half deleted")
+		applied := a.expectLosing(0, victims, "apply", reviewed, "--auto-purge")
+		assert.Empty(t, a.ownKeys("unfinished/"))
+		a.Expect(0, "restore", applied.Reports[0].Dir)
+		assert.Equal(t, everything, a.dataKeys())
+	})
+}
+
+func TestApply_DoesNotFinishWhatHasGrownSince(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	a.upload(longAgo, slcFolder+"WHOLE")
+	reviewed := a.scan(0, nil).Reports[0].Dir
+	a.killCommandAt(func(call *testenv.Call) bool { return deletes(call, "data.h5") }, "apply", reviewed, "--auto-purge")
+	a.put(longAgo, slcFolder+"WHOLE/unreviewed.h5")
+	a.expectLosing(0, nil, "apply", reviewed, "--auto-purge")
+	a.scan(0, nil, "--auto-purge")
+}
