@@ -2,7 +2,9 @@ package tests
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -58,11 +60,11 @@ func TestDoctor_PassesAHealthySiteAndChangesOnlyItsProbe(t *testing.T) {
 	out := s.Expect(0, s.args("doctor", "--auto-purge", "--publish", "--mozart-url", testenv.Serve(t, sandbox.NewMozart()))...)
 	for _, name := range []string{
 		"settings", "credentials", "bucket", "clock", "list objects", "list uploads", "list parts", "abort uploads", "write", "read",
-		"conditional writes", "delete", "versioning", "restore", "GRQ", "GRQ health", "GRQ lookup", "Mozart", "GRQ knows the bucket", "report location",
+		"conditional writes", "delete", "versioning", "object lock", "restore", "GRQ", "GRQ health", "GRQ lookup", "Mozart", "GRQ knows the bucket", "report location",
 	} {
 		assert.Regexp(t, `(?m)^ok +`+name+`  `, out.Stdout)
 	}
-	assert.Contains(t, out.Stdout, "20 passed, 0 warned, 0 failed.")
+	assert.Contains(t, out.Stdout, "21 passed, 0 warned, 0 failed.")
 	assert.Equal(t, before, s.bucket.Keys())
 	assert.Len(t, s.bucket.Uploads(), 1)
 }
@@ -72,16 +74,17 @@ func TestDoctor_NamesEachMissingPermission(t *testing.T) {
 		check, action   string
 		dryRun, purging int
 	}{
-		"ListObjectsV2":        {"list objects", "s3:ListBucket", 1, 1},
-		"ListMultipartUploads": {"list uploads", "s3:ListBucketMultipartUploads", 1, 1},
-		"ListParts":            {"list parts", "s3:ListMultipartUploadParts", 1, 1},
-		"GetObject":            {"read", "s3:GetObject", 1, 1},
-		"PutObject":            {"write", "s3:PutObject", 0, 1},
-		"DeleteObjects":        {"delete", "s3:DeleteObject", 0, 1},
-		"AbortMultipartUpload": {"abort uploads", "s3:AbortMultipartUpload", 0, 1},
-		"GetBucketVersioning":  {"versioning", "s3:GetBucketVersioning", 0, 0},
-		"ListObjectVersions":   {"restore", "s3:ListBucketVersions", 0, 0},
-		"DeleteObject":         {"restore", "s3:DeleteObjectVersion", 0, 0},
+		"ListObjectsV2":              {"list objects", "s3:ListBucket", 1, 1},
+		"ListMultipartUploads":       {"list uploads", "s3:ListBucketMultipartUploads", 1, 1},
+		"ListParts":                  {"list parts", "s3:ListMultipartUploadParts", 1, 1},
+		"GetObject":                  {"read", "s3:GetObject", 1, 1},
+		"PutObject":                  {"write", "s3:PutObject", 0, 1},
+		"DeleteObjects":              {"delete", "s3:DeleteObject", 0, 1},
+		"AbortMultipartUpload":       {"abort uploads", "s3:AbortMultipartUpload", 0, 1},
+		"GetObjectLockConfiguration": {"object lock", "s3:GetBucketObjectLockConfiguration", 0, 0},
+		"GetBucketVersioning":        {"versioning", "s3:GetBucketVersioning", 0, 0},
+		"ListObjectVersions":         {"restore", "s3:ListBucketVersions", 0, 0},
+		"DeleteObject":               {"restore", "s3:DeleteObjectVersion", 0, 0},
 	} {
 		t.Run(operation, func(t *testing.T) {
 			t.Parallel()
@@ -171,7 +174,29 @@ func TestDoctor_TakesAnIDForBackingAsARunDoes(t *testing.T) {
 	s := newSmallSite(t)
 	s.emptyGRQ()
 	s.grq.Add("v1_slc", testenv.Doc{ID: "A"})
-	troubles := s.troubles(0)
-	assert.Contains(t, troubles["versioning"].Detail, "cannot be undone")
-	assert.Len(t, troubles, 1)
+	assert.Empty(t, s.troubles(0))
+}
+
+func TestDoctor_TriesTheTrash(t *testing.T) {
+	t.Parallel()
+	s := newSmallSite(t)
+	before := s.bucket.Keys()
+	assert.Regexp(t, `(?m)^ok +trash  `, s.Expect(0, s.args("doctor", "--auto-purge")...).Stdout)
+	assert.Contains(t, s.troubles(0, "--trash-for", "0s")["versioning"].Detail, "cannot be undone")
+	for name, c := range map[string]struct {
+		matches      func(*testenv.Call) bool
+		status, code int
+	}{
+		"trash":        {func(c *testenv.Call) bool { return c.Operation() == "CopyObject" }, http.StatusForbidden, 1},
+		"trash tags":   {func(c *testenv.Call) bool { return c.Operation() == "GetObjectTagging" }, http.StatusForbidden, 0},
+		"trash access": {func(c *testenv.Call) bool { return c.Request.Header.Get("Authorization") == "" }, http.StatusOK, 0},
+	} {
+		s.endpoint = testenv.NewProxy(t, s.bucket.Endpoint, func(call *testenv.Call) {
+			if c.matches(call) {
+				call.FailS3(c.status, "AccessDenied")
+			}
+		}).URL
+		assert.Equal(t, []string{name}, slices.Collect(maps.Keys(s.troubles(c.code, "--auto-purge"))))
+	}
+	assert.Equal(t, before, s.bucket.Keys())
 }

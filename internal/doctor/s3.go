@@ -95,12 +95,12 @@ func (p bucketProbe) need(name string, lacking Health, err error, needed permiss
 	if needed.on == onAllKeys {
 		resource += " and on the datasets' folders"
 	}
-	switch code := s3Code(err); {
+	switch {
 	case err == nil:
 		p.pass(name, "%s on %s", needed.action, tried)
-	case code == "AccessDenied":
+	case store.IsDenied(err):
 		p.tell(Check{name, lacking, needed.action + " is denied on " + tried, "allow " + needed.action + " on " + resource})
-	case code == "RequestTimeTooSkewed":
+	case s3Code(err) == "RequestTimeTooSkewed":
 		p.tell(Check{name, lacking, err.Error(), clockFix})
 	default:
 		p.tell(Check{name, lacking, err.Error(), "check --s3-endpoint, and that the store is up and supports this request"})
@@ -150,6 +150,8 @@ func (p bucketProbe) checkUploads(ctx context.Context) {
 }
 
 func (p bucketProbe) checkObjects(ctx context.Context) {
+	versioning := p.checkVersioning(ctx)
+	p.checkObjectLock(ctx)
 	etag, err := p.write(ctx, store.Condition{})
 	written := p.need("write", p.forPurge(), err, permission{"s3:PutObject", onHousekeeping})
 	if _, _, err = p.bucket.Read(ctx, p.key, maxProbeSize); !written && errors.Is(err, fs.ErrNotExist) {
@@ -160,6 +162,7 @@ func (p bucketProbe) checkObjects(ctx context.Context) {
 	var marker string
 	if written {
 		p.checkConditions(ctx, etag)
+		p.checkTrash(ctx, versioning)
 		deletion := p.delete(ctx)
 		if marker = deletion.Marker; !p.need("delete", p.forPurge(), deletion.Err, permission{"s3:DeleteObject", onAllKeys}) {
 			p.tell(Check{"cleanup", Warned, "the probe " + p.bucket.URL() + "/" + p.key + " is left", "delete it; no run minds it"})
@@ -168,7 +171,9 @@ func (p bucketProbe) checkObjects(ctx context.Context) {
 		p.tell(Check{Name: "conditional writes", Health: Skipped, Detail: "it needs a key of its own"})
 		p.tell(Check{Name: "delete", Health: Skipped, Detail: "it needs a key of its own"})
 	}
-	p.checkVersioning(ctx, marker)
+	if marker != "" {
+		p.checkLifting(ctx, marker)
+	}
 }
 
 // write never sends the same text twice: the store takes a retried write that finds its own text for a success.
@@ -200,30 +205,6 @@ func (p bucketProbe) checkConditions(ctx context.Context, etag string) {
 			"but two reports published in one instant may mix", "upgrade the store"})
 	default:
 		p.pass(name, "If-Match and If-None-Match are honoured")
-	}
-}
-
-// checkVersioning also tries a restore of the probe, if marker hides it.
-func (p bucketProbe) checkVersioning(ctx context.Context, marker string) {
-	switch versioning, err := p.bucket.Versioning(ctx); {
-	case err != nil:
-		p.need("versioning", Warned, err, permission{"s3:GetBucketVersioning", onBucket})
-	case versioning == store.VersioningOn:
-		p.pass("versioning", "on: scrubber restore can undo a purge, and only a lifecycle rule frees the space")
-	default:
-		p.tell(Check{"versioning", Warned, "off: a purge cannot be undone",
-			"turn on versioning, with a lifecycle rule that expires old versions after some weeks"})
-	}
-	if marker == "" {
-		return
-	}
-	if _, err := p.bucket.Versions(ctx, p.key); err != nil {
-		p.need("restore", Warned, err, permission{"s3:ListBucketVersions", onBucket})
-		return
-	}
-	err := p.bucket.LiftMarker(ctx, store.Version{Object: store.Object{Key: p.key}, ID: marker, Marker: true})
-	if p.need("restore", Warned, err, permission{"s3:DeleteObjectVersion", onAllKeys}) {
-		p.delete(ctx)
 	}
 }
 
