@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -20,7 +21,7 @@ import (
 	"scrubber/internal/testenv"
 )
 
-// TestPurge_NeverLosesLiveData purges random archives while publishers write, requests fail and the process is killed.
+// TestPurge_NeverLosesLiveData purges random archives while publishers write, GRQ loses documents, requests fail and the process is killed.
 func TestPurge_NeverLosesLiveData(t *testing.T) {
 	t.Parallel()
 	seeds := uint64(24)
@@ -36,7 +37,16 @@ func TestPurge_NeverLosesLiveData(t *testing.T) {
 			s.checkLiveData(outcome)
 			s.checkJournal(before)
 			s.checkReport(outcome)
-			s.checkConvergence()
+			s.checkTrash(before)
+			s.removeLeases()
+			for _, folder := range s.whole {
+				s.grq.Add(slcIndex, s.documentByID(folder))
+			}
+			// Half of the restores meet a purge as it was left, and half the work of two.
+			if seed%4 >= 2 {
+				s.checkConvergence()
+			}
+			s.checkRestore(before)
 		})
 	}
 }
@@ -47,6 +57,9 @@ type storm struct {
 	random  *rand.Rand
 	live    []string
 	orphans map[string][]string
+	// whole are the live datasets with no sign of a killed upload, and indexed those of them that still have their documents.
+	indexed, whole []string
+	versioned      bool
 
 	// mu makes requests take turns, so that each publisher acts between two of them.
 	mu       sync.Mutex
@@ -64,7 +77,7 @@ func newStorm(t *testing.T, seed uint64) *storm {
 		archive: newArchive(t), random: rand.New(rand.NewPCG(seed, 1)),
 		orphans: map[string][]string{}, republished: map[string]bool{}, process: make(chan *process, 1),
 	}
-	if s.random.IntN(3) == 0 {
+	if s.versioned = seed%2 == 1; s.versioned {
 		s.bucket.EnableVersioning()
 	}
 	// Names that extend each other, so that folders and locks interleave in a listing.
@@ -76,15 +89,34 @@ func newStorm(t *testing.T, seed uint64) *storm {
 		}
 	}
 	s.random.Shuffle(len(folders), func(i, j int) { folders[i], folders[j] = folders[j], folders[i] })
-	for _, folder := range folders[:14] {
-		s.live = append(s.live, s.upload(longAgo, folder)...)
-		s.grq.Add(slcIndex, testenv.Doc{ID: folder[len(slcFolder):], Version: "v1"})
+	s.whole, s.indexed = folders[:15], slices.Clone(folders[:15])
+	s.live = s.upload(longAgo, s.whole...)
+	// Markers that prove nothing: one that its publisher failed to remove, and those of duplicate jobs.
+	s.live = slices.Concat(s.live, s.put(longAgo, folders[0]+"/_publish.context.json", folders[1]+"/_publish.context.json"+osakaLock),
+		s.put(longAgo/2, folders[2]+"/data.h5"+osakaLock))
+	for _, folder := range s.whole {
+		s.grq.AddUnrefreshed(slcIndex, s.documentByID(folder))
 	}
-	s.live = append(s.live, s.upload(longAgo, folders[14])...)
+	s.grq.Add(slcIndex)
+	for range s.random.IntN(8) {
+		s.loseDocument()
+	}
 	for _, folder := range folders[15:] {
 		s.lay(folder)
 	}
 	return s
+}
+
+func (*storm) documentByID(folder string) testenv.Doc {
+	return testenv.Doc{ID: folder[len(slcFolder):], Version: "v1"}
+}
+
+func (s *storm) loseDocument() {
+	if len(s.indexed) > 0 {
+		lost := s.random.IntN(len(s.indexed))
+		s.grq.Delete(slcIndex, s.documentByID(s.indexed[lost]).ID)
+		s.indexed = slices.Delete(s.indexed, lost, lost+1)
+	}
 }
 
 func (s *storm) lay(folder string) {
@@ -107,7 +139,7 @@ func (s *storm) lay(folder string) {
 }
 
 func (s *storm) rage() result {
-	s.killAt = s.random.IntN(110) // past the end of some runs
+	s.killAt = s.random.IntN(map[bool]int{true: 130, false: 230}[s.versioned]) // past the end of some runs
 	s.onS3(func(call *testenv.Call) { s.disturb(call, true) })
 	s.onGRQ(func(call *testenv.Call) { s.disturb(call, false) })
 	defer s.direct()
@@ -135,11 +167,14 @@ func (s *storm) disturb(call *testenv.Call, isS3 bool) {
 		return
 	}
 	s.leased = s.leased || isS3 && strings.HasPrefix(call.Key(), ".scrubber/leases/")
-	if s.random.IntN(25) == 0 || deletes(call, "") && s.random.IntN(3) == 0 {
+	if s.random.IntN(40) == 0 || deletes(call, "") && s.random.IntN(3) == 0 {
 		folders := slices.Sorted(maps.Keys(s.orphans))
 		s.republish(folders[s.random.IntN(len(folders))])
 	}
-	switch dice := s.random.IntN(120); {
+	if s.random.IntN(12) == 0 {
+		s.loseDocument()
+	}
+	switch dice := s.random.IntN(160); {
 	case dice == 0:
 		call.Forward()
 		call.Drop()
@@ -149,7 +184,7 @@ func (s *storm) disturb(call *testenv.Call, isS3 bool) {
 		call.FailS3(http.StatusServiceUnavailable, "SlowDown")
 	case dice == 3:
 		call.FailS3(http.StatusForbidden, "AccessDenied")
-	case dice < 20 && deletes(call, ""):
+	case dice < 26 && deletes(call, ""):
 		failKeys(call, "AccessDenied")
 	default:
 		call.Forward()
@@ -228,8 +263,40 @@ func (s *storm) checkReport(outcome result) {
 	}
 }
 
+// removed returns the keys that the purges took. A publisher has wiped those of the datasets that it wrote again.
+func (s *storm) removed(before []string) []string {
+	gone := without(before, s.dataKeys())
+	for folder := range s.republished {
+		gone = without(gone, s.orphans[folder])
+	}
+	return gone
+}
+
+func (s *storm) checkTrash(before []string) {
+	if !s.versioned {
+		require.Empty(s.t, without(s.removed(before), s.trashed()), "neither in their place nor in the trash")
+	}
+}
+
+func (s *storm) checkRestore(before []string) {
+	removed, left := s.removed(before), s.dataKeys()
+	journals := map[string]bool{}
+	for _, key := range s.ownKeys("journals/") {
+		journals[path.Dir(key)] = true
+	}
+	for journal := range journals {
+		s.Expect(0, "restore", s.bucket.URL()+"/"+journal, "--s3-endpoint", s.s3URL)
+	}
+	require.Subset(s.t, s.dataKeys(), left)
+	for _, key := range removed {
+		require.Equal(s.t, key, s.bucket.Get(key))
+	}
+	// Only what no purge had touched may go now.
+	s.Expect(0, s.command("run", "--auto-purge")...)
+	require.Subset(s.t, s.dataKeys(), slices.Concat(s.live, removed))
+}
+
 func (s *storm) checkConvergence() {
-	s.removeLeases()
 	s.scan(0, without(s.dataKeys(), s.live), "--auto-purge")
 	require.Empty(s.t, s.scan(0, nil, "--auto-purge").warnings())
 }
