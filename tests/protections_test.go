@@ -117,6 +117,7 @@ var protections = map[string]struct {
 	"exclude in a variable":    {variable: "SCRUBBER_EXCLUDE=FIRST", stay: firstRow, says: "matches an --exclude glob"},
 	"mistyped exclude":         {flags: "--exclude FIRST --exclude FIRST.typo", stay: everyRow, code: 3, dropCode: 3, says: "matches nothing"},
 	"idle glob in a variable":  {variable: "SCRUBBER_EXCLUDE=FIRST.typo", says: "matches nothing"},
+	"empty exclude":            {flags: "--exclude=", stay: everyRow, code: 2, dropCode: 2},
 	"min-age":                  {flags: "--min-age 9999d", stay: everyRow, dropCode: 3, says: "--min-age"},
 	"min-age in a variable":    {variable: "SCRUBBER_MIN_AGE=9999d", stay: everyRow, dropCode: 3, says: "--min-age"},
 	"cap":                      {flags: "--max-delete-bytes 1", stay: everyRow, code: 3, dropCode: 3, says: "more than --max-delete-bytes"},

@@ -67,7 +67,7 @@ func (c *Config) takeOverSetting(flag *pflag.Flag, setting report.Setting, store
 	case has(flag, cumulative):
 		return c.Fill(setting.Name, slices.DeleteFunc(slices.Clone(setting.Values), func(value string) bool { return slices.Contains(Values(flag), value) })...)
 	// A report records the datasets' default age as if it had been set. The rows that it lists were old enough in any case.
-	case setting.Name == "min-age" && stored.Kind != finding.Datasets:
+	case setting.Name == "min-age" && stored.Kind != finding.Datasets && !prevails:
 		return nil
 	case IsPerRun(flag), isUnsafe(flag), flag.Changed && !prevails:
 		return nil

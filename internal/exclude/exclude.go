@@ -50,12 +50,12 @@ func Compile(globs []*Glob, root, folder string, knownAs ...string) *Set {
 	others = slices.DeleteFunc(others, func(s *spelling) bool { return s.cut == "" && s.add == "" })
 
 	for _, glob := range globs {
-		for _, item := range glob.items() {
-			for _, text := range pathsOf(strings.TrimSpace(item), bucket, knownAs) {
-				own.include(glob, text)
-				above.include(glob, text)
+		for _, reading := range glob.Readings() {
+			for _, text := range pathsOf(reading.Text, bucket, knownAs) {
+				own.include(reading, text)
+				above.include(reading, text)
 				for _, other := range others {
-					other.include(glob, text)
+					other.include(reading, text)
 				}
 			}
 		}
@@ -113,7 +113,7 @@ func (s *spelling) include(glob *Glob, text string) {
 		return
 	}
 	for _, alternative := range alternatives(text) {
-		if p := newPattern(glob, alternative, !strings.Contains(alternative, "/")); fits(text, p.start) {
+		if p := newPattern(glob, alternative); fits(text, p.start) {
 			s.patterns = append(s.patterns, p)
 		}
 	}

@@ -25,13 +25,13 @@ func TestMatch(t *testing.T) {
 		assert.True(t, Compile(parse(t, glob), "s3://b", "").Matcher().Match("d/v1/X[1]/f.h5"), glob)
 	}
 
-	globs := parse(t, "X", "v1/X2", "d/*.nc", "{a,X2x}", "s3://b/v*", "s3://other/", "b", "b*", "1*", "keep")
+	globs := parse(t, "X", "v1/X2", "d/*.nc", "{a,X2x}", "s3://b/v*", "s3://other/", "b", "b*", "1*", "keep, typo", "keep", "k*, *p")
 	m := Compile(globs, "s3://b", "").Matcher()
 	assert.False(t, m.Match("d/v1/X2/f.h5"))
 	assert.True(t, m.Match("d/keep/f"))
 	assert.False(t, m.Match("f"))
 	for _, glob := range globs {
-		assert.Equal(t, glob.Text == "keep", glob.Used(), glob.Text)
+		assert.Equal(t, glob.Text == "keep" || glob.Text == "k*, *p", glob.Used(), glob.Text)
 	}
 }
 

@@ -2,7 +2,6 @@
 package exclude
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -19,6 +18,8 @@ const maxAlternatives = 10_000
 type Glob struct {
 	Text string
 	used atomic.Bool
+	// items are set if it can be read as a list with commas too.
+	items []*Glob
 }
 
 // Parse takes one glob a line.
@@ -34,13 +35,21 @@ func Parse(text string) ([]*Glob, error) {
 		if len(alternatives(line)) > maxAlternatives {
 			return nil, fmt.Errorf("%q has more than %d alternatives: use * or [...] for some of its braces", line, maxAlternatives)
 		}
-		globs = append(globs, &Glob{Text: line})
+		glob := &Glob{Text: line}
+		for _, item := range listItem.FindAllString(line, -1) {
+			if item = strings.TrimSpace(item); item != line && item != "" {
+				glob.items = append(glob.items, &Glob{Text: item})
+			}
+		}
+		globs = append(globs, glob)
 	}
 	return globs, nil
 }
 
-// Used reports whether the glob has matched anything.
-func (g *Glob) Used() bool { return g.used.Load() }
+// Used reports whether the glob has matched anything as a whole, or with each item of its list.
+func (g *Glob) Used() bool {
+	return g.used.Load() || len(g.items) > 0 && !slices.ContainsFunc(g.items, func(item *Glob) bool { return !item.Used() })
+}
 
 // MarkUsed records a match.
 func (g *Glob) MarkUsed() { g.used.Store(true) }
@@ -48,10 +57,8 @@ func (g *Glob) MarkUsed() { g.used.Store(true) }
 // listItem is the text between commas that stand outside braces and brackets.
 var listItem = regexp.MustCompile(`(?:\{[^}]*\}|\[[^\]]*\]|[^,])+`)
 
-// items reads the glob as a whole, and as a list with commas.
-func (g *Glob) items() []string {
-	return slices.Compact(append([]string{g.Text}, listItem.FindAllString(g.Text, -1)...))
-}
+// Readings returns the glob as a whole, and the items of its list.
+func (g *Glob) Readings() []*Glob { return append([]*Glob{g}, g.items...) }
 
 // token is an escaped character, a class in brackets, or any other character.
 var token = regexp.MustCompile(`(?s)\\.|\[(?:\\.|[^\]])*\]|.`)
@@ -100,18 +107,18 @@ func expandBraces(text string) []string {
 type pattern struct {
 	glob *Glob
 	flat string
-	// start, longest and end are plain text that any match has, which rules out most keys cheaply.
-	start, longest, end string
+	// plain is the text between its wildcards, which rules out most keys cheaply. Any match starts with start and ends with end.
+	plain      []string
+	start, end string
 }
 
 var wildcard = regexp.MustCompile(`(?s)\\.|\[(?:\\.|[^\]])*\]|[*?]`)
 
-// newPattern takes a text that matches from the start of a path, or with anyDepth from the start of any name in it.
-func newPattern(glob *Glob, text string, anyDepth bool) pattern {
+// newPattern matches a text with a slash from the start of a path, and any other from the start of any name in it.
+func newPattern(glob *Glob, text string) pattern {
 	plain := wildcard.Split(text, -1)
-	p := pattern{glob: glob, flat: flatten(text), start: plain[0], end: plain[len(plain)-1]}
-	p.longest = slices.MaxFunc(plain, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
-	if anyDepth {
+	p := pattern{glob: glob, flat: flatten(text), plain: plain, start: plain[0], end: plain[len(plain)-1]}
+	if !strings.Contains(text, "/") && !strings.HasPrefix(text, "*") {
 		p.start = ""
 		p.flat = flatten("{,*/}" + text)
 	}
@@ -119,8 +126,15 @@ func newPattern(glob *Glob, text string, anyDepth bool) pattern {
 }
 
 func (p *pattern) matches(path string) bool {
-	return strings.HasPrefix(path, p.start) && strings.HasSuffix(path, p.end) && strings.Contains(path, p.longest) &&
-		doublestar.MatchUnvalidated(p.flat, flatten(path))
+	if !strings.HasPrefix(path, p.start) || !strings.HasSuffix(path, p.end) {
+		return false
+	}
+	for _, text := range p.plain {
+		if !strings.Contains(path, text) {
+			return false
+		}
+	}
+	return doublestar.MatchUnvalidated(p.flat, flatten(path))
 }
 
 // flatten hides the slashes from the library, so that * crosses folders.

@@ -65,7 +65,9 @@ func (p *Policy) MatchedGlobs() map[string]bool {
 	}
 	matched := map[string]bool{}
 	for _, g := range p.globs {
-		matched[g.Text] = matched[g.Text] || g.Used()
+		for _, reading := range g.Readings() {
+			matched[reading.Text] = matched[reading.Text] || reading.Used()
+		}
 	}
 	return matched
 }
@@ -76,8 +78,10 @@ func (p *Policy) AddMatchedGlobs(matched map[string]bool) {
 		return
 	}
 	for _, g := range p.globs {
-		if matched[g.Text] {
-			g.MarkUsed()
+		for _, reading := range g.Readings() {
+			if matched[reading.Text] {
+				reading.MarkUsed()
+			}
 		}
 	}
 }

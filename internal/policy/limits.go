@@ -157,9 +157,11 @@ func (p *Policy) totals(plans []*finding.Plan, withReview bool) []finding.Totals
 			}
 		}
 	}
-	for i := range totals {
-		totals[i].OtherDatasets = run.Datasets - own[i].Datasets
+	for i, plan := range plans {
 		totals[i].Bytes = run.Bytes
+		if plan.Kind == finding.Datasets {
+			totals[i].OtherDatasets = run.Datasets - own[i].Datasets
+		}
 	}
 	return totals
 }

@@ -3,6 +3,7 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -35,6 +36,9 @@ func New(settings Settings) (*Policy, error) {
 		parsed, err := exclude.Parse(exclusion.Text)
 		if err != nil {
 			return nil, fmt.Errorf("--exclude %w", err)
+		}
+		if len(parsed) == 0 && exclusion.Typed { // as from an unset shell variable
+			return nil, errors.New("--exclude is empty: give a glob, or leave the flag out")
 		}
 		for _, one := range parsed {
 			p.globs = append(p.globs, glob{one, exclusion})
