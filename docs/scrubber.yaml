@@ -16,7 +16,7 @@ auto-purge: false                         # for `scrubber schedule` only: other 
 # min-age: 24h
 # max-delete-share: 10%                   # of one type, once more than 20 datasets would go
 # max-delete: 500                         # datasets in one run; default: no cap
-# max-delete-bytes: 2TB
+# max-delete-bytes: 2TB                   # in one run, all stages together
 # rate: 3500                              # objects a second
 # trash-for: 14d                          # how long a purge can be undone without versioning; 0s deletes outright
 # lease-wait: 0s                          # for another purge of the same data

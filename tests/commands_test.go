@@ -240,3 +240,19 @@ func TestSeveralBuckets(t *testing.T) {
 	a.Write("_context.json", "{}")
 	assert.Contains(t, a.Expect(2, both("job")...).Stderr, "takes one bucket")
 }
+
+func TestJobLeavesReviewRowsWithTheirCommand(t *testing.T) {
+	t.Parallel()
+	site := newHysdsSite(t)
+	site.bucket.PutAll(filesOf("products/slc/slc-50"), 72*time.Hour)
+	sh := site.jobFolder(`"auto_purge": true, "dataset_type": "slc",`)
+
+	sh.Expect(0, jobCommand(t)...)
+
+	assert.Regexp(t, `\nreview: 1, \d+ B\n`, sh.Read("_alt_msg.txt"))
+	commands := printedCommands(result{Stdout: sh.Read("_alt_msg_details.txt")}, "apply")
+	require.Len(t, commands, 1)
+	assert.NotContains(t, commands[0], "--config")
+	sh.paste(commands[0])
+	site.requirePurged("slc")
+}
