@@ -71,11 +71,13 @@ type archive struct {
 	space    keySpace
 	datasets []dataset
 	suffixes []string
+	// torn gives each orphan an Osaka lock in place of its last file, as proof that its upload was killed.
+	torn bool
 }
 
 // newArchive spreads orphans evenly in time, one in orphanEvery, so that no guard has a reason to object.
 func newArchive(space keySpace, datasets, files, orphanEvery int) archive {
-	a := archive{space, make([]dataset, datasets), slices.Sorted(slices.Values(fileSuffixes[:files]))}
+	a := archive{space: space, datasets: make([]dataset, datasets), suffixes: slices.Sorted(slices.Values(fileSuffixes[:files]))}
 	random := rand.New(rand.NewPCG(1, 2))
 	start, step := time.Date(2015, 1, 1, 0, 0, 0, 0, time.UTC), 3653*24*time.Hour/time.Duration(max(datasets, 100_000))
 	for i := range a.datasets {
@@ -92,6 +94,9 @@ func (a archive) keys(d dataset) []string {
 	keys := make([]string, len(a.suffixes))
 	for i, suffix := range a.suffixes {
 		keys[i] = d.folder + "/" + d.id() + suffix
+	}
+	if a.torn && d.orphan {
+		keys[len(keys)-1] += ".osaka.locked.json"
 	}
 	return keys
 }

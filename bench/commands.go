@@ -89,13 +89,19 @@ func (r *rig) timeDatasetCommands(ctx context.Context, results *table, objects i
 	if err := r.timeEach(ctx, results, input, []command{
 		{"doctor", "0 failed", on("doctor")},
 		{"explain, backed", "backed, kept", on("explain", top+a.datasets[0].folder)},
-		{"explain, unindexed", "unindexed, would_delete", on("explain", top+a.orphans()[0].folder)},
-		{"run --inventory", "would be deleted", on("run", "--inventory", filepath.Join(dir, "manifest.json"))},
+		{"explain, unindexed", "unindexed, review", on("explain", top+a.orphans()[0].folder)},
+		{"run --inventory", "review", on("run", "--inventory", filepath.Join(dir, "manifest.json"))},
 	}); err != nil {
 		return err
 	}
 	reports, _ := filepath.Glob(filepath.Join(dir, "orphaned_datasets_report-*"))
-	return r.timeEach(ctx, results, input, []command{{"apply --auto-purge", "Deleted", on(slices.Concat([]string{"apply", "--auto-purge"}, reports)...)}})
+	err = r.timeEach(ctx, results, input, []command{{"apply --auto-purge", "Deleted", on(slices.Concat([]string{"apply", "--auto-purge"}, reports)...)}})
+	if err != nil {
+		return err
+	}
+	reports, _ = filepath.Glob(filepath.Join(dir, "orphaned_datasets_report-*"))
+	restored := fmt.Sprintf("Restored %d of %[1]d findings", len(a.orphans()))
+	return r.timeEach(ctx, results, input, []command{{"restore", restored, []string{"restore", slices.Max(reports)}}})
 }
 
 func writeInventory(dir string, a archive) error {

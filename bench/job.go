@@ -42,10 +42,14 @@ func (r *rig) runJob(ctx context.Context, model *s3model.Server, a archive, i in
 	if err != nil {
 		return modelRun{}, err
 	}
-	return run, checkFindings(out, a.orphans(), action)
+	return run, checkFindings(out, a, action)
 }
 
-func checkFindings(out string, orphans []dataset, action string) error {
+func checkFindings(out string, a archive, action string) error {
+	orphans, class := a.orphans(), "unindexed"
+	if a.torn {
+		class = "abandoned"
+	}
 	const keyColumn, classColumn, actionColumn = 1, 4, 5
 	reports, _ := filepath.Glob(filepath.Join(out, "*", "*.csv"))
 	if len(reports) != 1 {
@@ -66,7 +70,7 @@ func checkFindings(out string, orphans []dataset, action string) error {
 	}
 	for _, row := range rows[1:] {
 		folder := strings.TrimSuffix(row[keyColumn], "/")
-		if !unreported[folder] || row[classColumn] != "unindexed" || row[actionColumn] != action {
+		if !unreported[folder] || row[classColumn] != class || row[actionColumn] != action {
 			return fmt.Errorf("wrong finding: %q", row)
 		}
 		delete(unreported, folder)

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -15,26 +14,31 @@ import (
 	"scrubber/internal/store"
 )
 
-// purgeOrphanEvery keeps the orphans under the 5% at which GRQ would no longer be trusted.
-const purgeOrphanEvery = 21
+const (
+	// purgeOrphanEvery keeps the orphans well under the share that one purge may remove.
+	purgeOrphanEvery = 21
+	// s3WriteRate is how many copies and deletes S3 takes each second under one prefix.
+	s3WriteRate = 3500
+)
 
 func init() {
 	benchmarks["purge"] = benchmark{
-		summary: "finding and purging 20,000 orphans, beside s5cmd deleting the same keys",
+		summary: "finding and purging 20,000 orphans, with and without the trash, beside s5cmd deleting the same keys",
 		needs:   openSearch,
 		define: func(flags *pflag.FlagSet) func(context.Context, *rig) error {
 			orphans := flags.Int("orphans", 20_000, "orphan datasets, among twenty times as many backed ones")
 			files := flags.Int("files", 3, "objects in each dataset, up to 10")
-			rate := flags.Int("rate", 0, "the scrubber's --rate")
 			return func(ctx context.Context, r *rig) error {
 				files := min(max(*files, 1), len(fileSuffixes))
-				return comparePurges(ctx, r, newArchive(keySpaces[0], *orphans*purgeOrphanEvery, files, purgeOrphanEvery), *rate)
+				a := newArchive(keySpaces[0], *orphans*purgeOrphanEvery, files, purgeOrphanEvery)
+				a.torn = true
+				return comparePurges(ctx, r, a)
 			}
 		},
 	}
 }
 
-func comparePurges(ctx context.Context, r *rig, a archive, rate int) error {
+func comparePurges(ctx context.Context, r *rig, a archive) error {
 	note("loading %d datasets", len(a.datasets))
 	i, err := loadIndex(ctx, a, 0)
 	if err != nil {
@@ -52,21 +56,34 @@ func comparePurges(ctx context.Context, r *rig, a archive, rate int) error {
 	if err != nil {
 		return fmt.Errorf("s5cmd: %w", err)
 	}
-	note("purging with the scrubber")
-	flags := []string{"--auto-purge"}
-	if rate > 0 {
-		flags = append(flags, "--rate", strconv.Itoa(rate))
-	}
-	ours, err := purgeCopy(a, bucket, func(model *s3model.Server) (modelRun, error) { return r.runJob(ctx, model, a, i, "deleted", flags...) })
+	note("a dry run, which also warms GRQ up")
+	model := s3model.Serve(bucket, 0)
+	defer model.Close()
+	dry, err := median(3, func() (modelRun, error) { return r.runJob(ctx, model, a, i, "would_delete") })
 	if err != nil {
 		return err
 	}
 
-	fmt.Printf("%d of %d objects deleted on the S3 model, which does not enforce S3's 3,500 deletes a second.\n", len(doomed), a.objects())
+	results := newTable("Copies", "Delete requests", "LIST requests", "Seconds at S3's rate", "Whole run / that", "Less the dry run / that")
+	results.addPeer("delete", "s5cmd rm", peer.measurement, 0, peer.BatchDeletes, peer.Lists, "", "", "")
+	results.addOurs("dry run", dry.measurement, measurement{}, 0, 0, dry.Lists, "", "", "")
+	for _, trashFor := range []string{"0s", "14d"} {
+		note("purging with --trash-for %s", trashFor)
+		ours, err := purgeCopy(a, bucket, func(model *s3model.Server) (modelRun, error) {
+			return r.runJob(ctx, model, a, i, "deleted", "--auto-purge", "--trash-for", trashFor)
+		})
+		if err == nil && trashFor != "0s" && ours.Copies != len(doomed) {
+			err = fmt.Errorf("%d objects were copied to the trash, and %d deleted", ours.Copies, len(doomed))
+		}
+		if err != nil {
+			return err
+		}
+		least := float64(ours.Copies+len(doomed)) / s3WriteRate
+		results.addOurs("--trash-for "+trashFor, ours.measurement, peer.measurement, ours.Copies, ours.BatchDeletes, ours.Lists,
+			fmt.Sprintf("%.1f", least), fmt.Sprintf("%.2fx", ours.Seconds/least), fmt.Sprintf("%.2fx", (ours.Seconds-dry.Seconds)/least))
+	}
+	fmt.Printf("%d of %d objects deleted on the S3 model, which does not enforce S3's %d writes a second.\n", len(doomed), a.objects(), s3WriteRate)
 	fmt.Print("The scrubber keeps to that limit, and also finds, confirms and journals the orphans; s5cmd is given their keys.\n\n")
-	results := newTable("Keys a second", "Delete requests", "LIST requests")
-	results.addPeer("purge", "s5cmd rm", peer.measurement, int(float64(len(doomed))/peer.Seconds), peer.BatchDeletes, peer.Lists)
-	results.addOurs("purge", ours.measurement, peer.measurement, int(float64(len(doomed))/ours.Seconds), ours.BatchDeletes, ours.Lists)
 	results.print()
 	return nil
 }

@@ -97,7 +97,7 @@ func (s scan) compare(ctx context.Context, r *rig, a archive, results *table) er
 		results.addPeer(name, "rclone lsf", peer.measurement, peer.Lists, peer.Requests)
 	}
 	ours, err := median(s.runs, func() (modelRun, error) {
-		run, err := r.runJob(ctx, model, a, i, "would_delete")
+		run, err := r.runJob(ctx, model, a, i, "review")
 		note("%s: scrubber took %.2f s", name, run.Seconds)
 		return run, err
 	})

@@ -42,7 +42,12 @@ func (s *smallSite) assume(headings ...string) {
 
 func TestIAM_EachDocumentedPolicyDoesItsJobAndNoMore(t *testing.T) {
 	t.Parallel()
-	s := newVersionedSite(t)
+	t.Run("trash", func(t *testing.T) { tryPolicies(t, newSmallSite(t)) })
+	t.Run("versions", func(t *testing.T) { tryPolicies(t, newVersionedSite(t), "restore") })
+}
+
+// tryPolicies takes the checks of which doctor warns under the purge policy.
+func tryPolicies(t *testing.T, s *smallSite, warnings ...string) {
 	s.bucket.StartUpload("datasets/slc/v1/2020/01/01/UP/data.h5", 72*time.Hour)
 	s.bucket.Put("datasets/slc/v1/2020/01/01/LOST/_publish.context.json", `{"payload_id": "p"}`, 72*time.Hour)
 	before := s.bucket.Keys()
@@ -63,7 +68,7 @@ func TestIAM_EachDocumentedPolicyDoesItsJobAndNoMore(t *testing.T) {
 	require.Len(t, s.tosca(), 1)
 
 	s.assume("Report", "Purge")
-	assert.ElementsMatch(t, []string{"restore"}, slices.Collect(maps.Keys(s.troubles(0, "--auto-purge"))))
+	assert.ElementsMatch(t, warnings, slices.Collect(maps.Keys(s.troubles(0, "--auto-purge"))))
 	purged := s.reportsOf(0, "--auto-purge")[0]
 	require.Equal(t, report.StatePurged, purged.State)
 	require.NotContains(t, s.bucket.Keys(), smallSiteOrphan)

@@ -2,13 +2,17 @@ package tests
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -111,4 +115,42 @@ func TestApply_IcebergReportOfTheFirstRelease(t *testing.T) {
 
 	l.Expect(0, "apply", l.storedReport("iceberg", l.Bucket), "--auto-purge", "--s3-endpoint", l.endpoint)
 	assert.Equal(t, []string{"t/data/stray.parquet"}, l.Gone(keys))
+}
+
+// replayStoredPurges does again what two purges of the first release did: one was killed after its first wave, and the next finished
+// its work. It stores their journals with the IDs of the new delete markers, and returns their URLs.
+func (a *archive) replayStoredPurges() (journals []string) {
+	files, err := filepath.Glob("testdata/first-release/journals/*/*")
+	require.NoError(a.t, err)
+	for _, file := range files {
+		stored, err := os.ReadFile(file)
+		require.NoError(a.t, err)
+		var record struct{ Markers map[string]string }
+		require.NoError(a.t, json.Unmarshal(stored, &record))
+		text := string(stored)
+		for key, id := range record.Markers {
+			deleted, err := a.bucket.Client.DeleteObject(a.t.Context(), &s3.DeleteObjectInput{Bucket: &a.bucket.Name, Key: &key})
+			require.NoError(a.t, err)
+			text = strings.ReplaceAll(text, id, *deleted.VersionId)
+		}
+		key := strings.Replace(file, "testdata/first-release", ".scrubber", 1)
+		a.bucket.Put(key, text, 0)
+		journals = append(journals, a.bucket.URL()+"/"+path.Dir(key))
+	}
+	return slices.Compact(journals)
+}
+
+func TestRestore_PurgesOfTheFirstRelease(t *testing.T) {
+	t.Parallel()
+	for _, source := range []string{"report", "journal"} {
+		a, victims := storedArchive(t)
+		a.bucket.EnableVersioning()
+		everything := a.dataKeys()
+		journals := a.replayStoredPurges()
+		require.ElementsMatch(t, victims, without(everything, a.dataKeys()))
+
+		restore := map[string]string{"report": a.storedReport("purge", a.bucket), "journal": journals[0]}[source]
+		assert.Contains(t, a.Expect(0, "restore", restore, "--s3-endpoint", a.s3URL).Stdout, "Restored 3 of 3 findings: 6 objects", source)
+		assert.Equal(t, everything, a.dataKeys(), source)
+	}
 }

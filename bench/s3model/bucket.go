@@ -38,6 +38,9 @@ type Bucket struct {
 	entries  []entry
 	contents []content
 	unsorted bool
+	// copies join the entries only when a request needs them, since an insert moves all that follow. Their keys start with copiesPrefix.
+	copies       map[string]entry
+	copiesPrefix string
 }
 
 // NewBucket returns an empty bucket.
@@ -63,6 +66,7 @@ func (b *Bucket) Put(key string, body []byte, modified time.Time) {
 func (b *Bucket) Keys() iter.Seq[string] {
 	return func(yield func(string) bool) {
 		b.sort()
+		b.settleCopies("")
 		b.mu.RLock()
 		defer b.mu.RUnlock()
 		for _, e := range b.entries {
@@ -93,9 +97,13 @@ func (b *Bucket) sort() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.unsorted {
-		slices.SortFunc(b.entries, func(x, y entry) int { return bytes.Compare(b.key(x), b.key(y)) })
+		b.sortEntries()
 		b.unsorted = false
 	}
+}
+
+func (b *Bucket) sortEntries() {
+	slices.SortFunc(b.entries, func(x, y entry) int { return bytes.Compare(b.key(x), b.key(y)) })
 }
 
 func (b *Bucket) find(key string) (slot int, found bool) {
@@ -104,6 +112,7 @@ func (b *Bucket) find(key string) (slot int, found bool) {
 }
 
 func (b *Bucket) get(key string) (entry, content, bool) {
+	b.settleCopies(key)
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	if i, found := b.find(key); found && !b.entries[i].deleted {
@@ -114,6 +123,7 @@ func (b *Bucket) get(key string) (entry, content, bool) {
 
 // put stores body unless a precondition fails.
 func (b *Bucket) put(key string, body []byte, modified time.Time, ifMatch, ifNoneMatch string) (etag string, ok bool) {
+	b.settleCopies(key)
 	sum := md5.Sum(body)
 	etag = hex.EncodeToString(sum[:])
 	b.mu.Lock()
@@ -136,6 +146,7 @@ func (b *Bucket) put(key string, body []byte, modified time.Time, ifMatch, ifNon
 
 // remove deletes key unless it exists with another ETag than ifMatch.
 func (b *Bucket) remove(key, ifMatch string) bool {
+	b.settleCopies(key)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	i, found := b.find(key)

@@ -23,6 +23,7 @@ type page struct {
 }
 
 func (b *Bucket) list(prefix, delimiter, after string, limit int) page {
+	b.settleCopies(prefix)
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	p := page{keys: b.keys, contents: b.contents}

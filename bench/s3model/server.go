@@ -30,8 +30,8 @@ const (
 
 // Counts are numbers of requests. One that is answered SlowDown counts only as that and in Requests.
 type Counts struct {
-	Requests, SlowDowns                             int
-	Lists, Heads, Gets, Puts, Deletes, BatchDeletes int
+	Requests, SlowDowns                                     int
+	Lists, Heads, Gets, Puts, Copies, Deletes, BatchDeletes int
 }
 
 // Server is a running model.
@@ -79,13 +79,17 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		fail(w, http.StatusNotFound, "NoSuchBucket")
 	case query.Has("uploadId"):
 		fail(w, http.StatusNotFound, "NoSuchUpload")
+	case r.Header.Get("X-Amz-Copy-Source") != "":
+		s.copy(w, r.Header.Get("X-Amz-Copy-Source"), key)
 	case key != "" && !query.Has("uploads"):
 		s.object(w, r, key)
 	case r.Method == http.MethodHead:
 	case query.Has("delete"):
 		s.deleteBatch(w, r)
-	case r.Method != http.MethodGet || key != "" || query.Has("versions") || query.Has("lifecycle") || query.Has("object-lock"):
+	case r.Method != http.MethodGet || key != "" || query.Has("versions") || query.Has("lifecycle"):
 		fail(w, http.StatusNotImplemented, "NotImplemented")
+	case query.Has("object-lock"):
+		fail(w, http.StatusNotFound, "ObjectLockConfigurationNotFoundError")
 	case query.Has("location"):
 		fmt.Fprint(w, "<LocationConstraint/>")
 	case query.Has("versioning"):

@@ -2,6 +2,7 @@ package s3model_test
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -47,4 +48,8 @@ func TestServer_PagesDeletesAndCountsAsTheSDKExpects(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, folders.CommonPrefixes, 3)
 	assert.Equal(t, s3model.Counts{Requests: 5, Lists: 3, Puts: 1, BatchDeletes: 1}, model.TakeCounts())
+
+	_, err = client.CopyObject(t.Context(), &s3.CopyObjectInput{Bucket: name, Key: new("copy"), CopySource: new(*name + "/" + url.PathEscape(listed[0]))})
+	require.NoError(t, err)
+	assert.Equal(t, append([]string{"copy"}, listed...), slices.Collect(bucket.Keys()))
 }

@@ -1,0 +1,61 @@
+package s3model
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// perCopy comes on top of the request, whatever the size: the model does not know how fast S3 copies large objects.
+const perCopy = 30 * time.Millisecond
+
+func (s *Server) copy(w http.ResponseWriter, source, key string) {
+	s.count(func(c *Counts) { c.Copies++ })
+	time.Sleep(perCopy)
+	source, err := url.PathUnescape(source)
+	e, c, found := s.bucket.get(strings.TrimPrefix(strings.TrimPrefix(source, "/"), Name+"/"))
+	if err != nil || !found {
+		fail(w, http.StatusNotFound, "NoSuchKey")
+		return
+	}
+	s.bucket.addCopy(key, e)
+	fmt.Fprintf(w, `<CopyObjectResult><ETag>"%s"</ETag></CopyObjectResult>`, c.etag)
+}
+
+func (b *Bucket) addCopy(key string, source entry) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.copies) == 0 {
+		b.copies, b.copiesPrefix = map[string]entry{}, key
+	}
+	for !strings.HasPrefix(key, b.copiesPrefix) {
+		b.copiesPrefix = b.copiesPrefix[:len(b.copiesPrefix)-1]
+	}
+	e := b.newEntry(key, source.size, time.Now())
+	e.content = source.content
+	b.copies[key] = e
+}
+
+// settleCopies sorts the copies in, if any may start with prefix.
+func (b *Bucket) settleCopies(prefix string) {
+	b.mu.RLock()
+	needed := len(b.copies) > 0 && (strings.HasPrefix(prefix, b.copiesPrefix) || strings.HasPrefix(b.copiesPrefix, prefix))
+	b.mu.RUnlock()
+	if !needed {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var added []entry
+	for key, e := range b.copies {
+		if slot, found := b.find(key); found {
+			b.entries[slot] = e
+		} else {
+			added = append(added, e)
+		}
+	}
+	b.entries, b.copies = append(b.entries, added...), nil
+	b.sortEntries()
+}
