@@ -49,7 +49,7 @@ func stagesOf(stored *report.Stored) []Stage {
 }
 
 func configureFrom(c *config.Config, stored *report.Stored) error {
-	if err := takeOver(c, stored); err != nil || stored.Kind != finding.Datasets {
+	if err := c.TakeOver(stored); err != nil || stored.Kind != finding.Datasets {
 		return err
 	}
 	if err := json.Unmarshal(stored.Run.Layout, &c.Datasets.Entries); err != nil {
@@ -57,8 +57,6 @@ func configureFrom(c *config.Config, stored *report.Stored) error {
 	}
 	return nil
 }
-
-func takeOver(c *config.Config, stored *report.Stored) error { return c.TakeOver(stored) }
 
 // refusing stands in for a report's stages where not even their surveys can run as they did.
 func refusing(stored *report.Stored, why string) Stage {

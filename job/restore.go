@@ -91,7 +91,7 @@ func findPurges(cfg *config.Config, source string) ([]purged, error) {
 	if len(purges) == 0 {
 		return nil, fmt.Errorf("%s is the report of a run that deleted nothing: give the report that the purge wrote", source)
 	}
-	return purges, takeOver(cfg, stored)
+	return purges, cfg.TakeOver(stored)
 }
 
 func (p purged) restore(ctx context.Context, cfg *config.Config, options purge.RestoreOptions) (all []purge.Restored, _ error) {

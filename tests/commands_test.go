@@ -72,7 +72,8 @@ func TestPrintedCommands_ForReviewAndForBlockedRows(t *testing.T) {
 	require.NoError(t, err)
 	page := html.UnescapeString(a.Read(strings.TrimPrefix(pages[0], a.Dir)))
 	assert.Contains(t, page, "For review")
-	assert.Contains(t, page, commands[1][strings.Index(commands[1], " --"):])
+	_, flags, _ := strings.Cut(commands[1], " --")
+	assert.Contains(t, page, flags)
 	assert.Contains(t, a.Expect(0, a.command("explain", a.bucket.URL()+"/"+review[0])...).Stdout, "--prefix="+slcFolder+"UNINDEXED")
 
 	again := printedCommands(a.pasteLosing(review, commands[0]), "apply")
@@ -95,7 +96,6 @@ func TestPrintedCommands_RemoveAFreshFolderThatGRQNeverHeardOf(t *testing.T) {
 func TestPrintedCommands_HoldWhateverTheFileSays(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	a.bucket.EnableVersioning()
 	victims := a.upload(longAgo, slcFolder+"UNINDEXED")
 	everything := a.dataKeys()
 	other := a.bucket.Sibling()
@@ -198,7 +198,6 @@ func TestSeveralBuckets(t *testing.T) {
 	b.publish(longAgo, numbered(slcFolder+"OTHER", 8)...)
 	var review, everything [][]string
 	for _, each := range []*archive{a, b} {
-		each.bucket.EnableVersioning()
 		review = append(review, each.upload(longAgo, slcFolder+"UNINDEXED"))
 		everything = append(everything, each.dataKeys())
 		each.abandon(longAgo, slcFolder+"KILLED")

@@ -104,14 +104,16 @@ const (
 	everyRow
 )
 
-// In a flag or a variable, FIRST stands for a glob that reaches the first row across folders.
-var protections = map[string]struct {
+// protection is a setting and its effect. In a flag or a variable, FIRST stands for a glob that reaches the first row across folders.
+type protection struct {
 	flags, variable string
 	stay            survivors
 	code, dropCode  int
 	says            string
 	rewritesFirst   bool
-}{
+}
+
+var protections = map[string]protection{
 	"none":                     {},
 	"exclude":                  {flags: "--exclude FIRST", stay: firstRow, says: "matches an --exclude glob"},
 	"exclude in a variable":    {variable: "SCRUBBER_EXCLUDE=FIRST", stay: firstRow, says: "matches an --exclude glob"},
@@ -135,37 +137,40 @@ func TestEveryProtectionHoldsInEveryStage(t *testing.T) {
 				}
 				t.Run(stage+"/"+name+"/"+command, func(t *testing.T) {
 					t.Parallel()
-					s := setUp(t)
-					dryRun := parseScan(t, s.Expect(0, append(s.command, "--json")...))
-					rows := dryRun.filesToDelete()
-					require.Greater(t, len(rows), 1)
-					if protection.rewritesFirst {
-						s.rewrite(rows[0])
-					}
-					top, _, _ := strings.Cut(rows[0], "/")
-					spell := strings.NewReplacer("FIRST", top+"/*"+path.Base(rows[0])).Replace
-					args := s.command
-					if command == "apply" {
-						args = []string{"apply", dryRun.Reports[0].Dir}
-					}
-					s.Env = append(s.Env, strings.Fields(spell(protection.variable))...)
-					code := protection.code
-					if s.dropsTable {
-						code = protection.dropCode
-					}
-					before := s.keys()
-
-					output := s.Expect(code, slices.Concat(args, strings.Fields(spell(protection.flags)), []string{"--auto-purge"})...).Stdout
-
-					assert.Contains(t, output, protection.says)
-					victims := map[survivors][]string{noRow: rows, firstRow: rows[1:]}[protection.stay]
-					after := s.keys()
-					for _, key := range before {
-						assert.Equal(t, !belongsToAny(key, victims), slices.Contains(after, key), "whether %s is left\n%s", key, output)
-					}
+					protection.check(t, setUp(t), command == "apply")
 				})
 			}
 		}
+	}
+}
+
+func (p protection) check(t *testing.T, s stageAtWork, throughApply bool) {
+	dryRun := parseScan(t, s.Expect(0, append(s.command, "--json")...))
+	rows := dryRun.filesToDelete()
+	require.Greater(t, len(rows), 1)
+	if p.rewritesFirst {
+		s.rewrite(rows[0])
+	}
+	top, _, _ := strings.Cut(rows[0], "/")
+	spell := strings.NewReplacer("FIRST", top+"/*"+path.Base(rows[0])).Replace
+	args := s.command
+	if throughApply {
+		args = []string{"apply", dryRun.Reports[0].Dir}
+	}
+	s.Env = append(s.Env, strings.Fields(spell(p.variable))...)
+	code := p.code
+	if s.dropsTable {
+		code = p.dropCode
+	}
+	before := s.keys()
+
+	output := s.Expect(code, slices.Concat(args, strings.Fields(spell(p.flags)), []string{"--auto-purge"})...).Stdout
+
+	assert.Contains(t, output, p.says)
+	victims := map[survivors][]string{noRow: rows, firstRow: rows[1:]}[p.stay]
+	after := s.keys()
+	for _, key := range before {
+		assert.Equal(t, !belongsToAny(key, victims), slices.Contains(after, key), "whether %s is left\n%s", key, output)
 	}
 }
 
