@@ -45,7 +45,7 @@ func (doc *document) commands(dir string) Commands {
 		switch {
 		case policy.OverridesGuard(row):
 			guarded = append(guarded, row)
-		case policy.MayGo(row):
+		case row.MayGo():
 			pending = append(pending, row)
 		}
 	}

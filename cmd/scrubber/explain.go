@@ -15,7 +15,6 @@ import (
 	"scrubber/internal/config"
 	"scrubber/internal/datasets"
 	"scrubber/internal/finding"
-	"scrubber/internal/policy"
 	"scrubber/job"
 	"scrubber/report"
 )
@@ -90,7 +89,7 @@ func remedy(verdict finding.Finding) []string {
 	switch {
 	case verdict.Action == finding.WouldDelete:
 		return []string{"a run with --auto-purge deletes it. To keep it, index it in GRQ or name it in --exclude"}
-	case policy.MayGo(&verdict):
+	case verdict.MayGo():
 		return []string{verdict.BlockedBy, "to remove it alone, give scrubber run these settings and " +
 			shellescape.Quote("--prefix="+verdict.Path) + ", then run the apply command that it prints"}
 	}

@@ -23,7 +23,7 @@ func (s *Surveyor) Confirm(ctx context.Context, group []*finding.Finding) ([]pur
 	orders := make([]purge.Order, len(group))
 	return orders, parallel.Each(ctx, requestsAtOnce, len(group), func(ctx context.Context, i int) (err error) {
 		if f := group[i]; f.Class == StaleUpload {
-			orders[i] = confirmUpload(f, look)
+			orders[i] = s.confirmUpload(f, look)
 		} else if doubt := doubts[s.deadTasks[f.Path]]; doubt != "" {
 			orders[i].Keep = doubt
 		} else {
@@ -33,7 +33,7 @@ func (s *Surveyor) Confirm(ctx context.Context, group []*finding.Finding) ([]pur
 	})
 }
 
-func confirmUpload(f *finding.Finding, look freshLook) purge.Order {
+func (s *Surveyor) confirmUpload(f *finding.Finding, look freshLook) purge.Order {
 	upload, open := look.uploads[uploadName{f.Path, f.UploadID}]
 	switch {
 	case !open:
@@ -41,7 +41,11 @@ func confirmUpload(f *finding.Finding, look freshLook) purge.Order {
 	case uploadFingerprint(upload) != f.Fingerprint:
 		return purge.Order{Keep: "the upload went on after the scan"}
 	}
-	return purge.Order{Upload: &upload}
+	order := purge.Order{Upload: &upload}
+	if place := placeOf(s.Layout, upload.Key); place.Location != nil {
+		order.Folder = place.Folder
+	}
+	return order
 }
 
 func (s *Surveyor) confirmDataset(ctx context.Context, f *finding.Finding, look freshLook) (purge.Order, error) {

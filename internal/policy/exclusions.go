@@ -53,7 +53,7 @@ func (p *Policy) Exclude(plan *finding.Plan) {
 
 // ExcludeBy keeps a row if a glob matches one of the names that it goes by, such as the keys of its files.
 func ExcludeBy(matcher *exclude.Matcher, row *finding.Finding, names ...string) {
-	if matcher.MatchAny(names...) && MayGo(row) {
+	if matcher.MatchAny(names...) && row.MayGo() {
 		keep(row, WhyExcluded)
 	}
 }

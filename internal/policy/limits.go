@@ -79,7 +79,7 @@ func With(totals finding.Totals, rows []*finding.Finding) finding.Totals {
 }
 
 // OverridesGuard reports whether a row needs more than a higher limit to go. The totals that a report stores leave such a row out.
-func OverridesGuard(row *finding.Finding) bool { return MayGo(row) && len(GuardFlags(row)) > 0 }
+func OverridesGuard(row *finding.Finding) bool { return row.MayGo() && len(GuardFlags(row)) > 0 }
 
 // GuardFlags are those that a row needs, less the limits, which apply judges anew.
 func GuardFlags(row *finding.Finding) []string {
@@ -179,7 +179,7 @@ func loadsOf(plan *finding.Plan, withReview bool) map[string]finding.Load {
 		row := &plan.Findings[i]
 		counts := row.Action == finding.WouldDelete
 		if withReview {
-			counts = MayGo(row) && !OverridesGuard(row)
+			counts = row.MayGo() && !OverridesGuard(row)
 		}
 		if !counts {
 			continue

@@ -60,11 +60,6 @@ func (p *Policy) Apply(tasks []purge.Task, purging bool) {
 	p.limit(plans, purging)
 }
 
-// MayGo reports whether a run, or apply with the right flags, would remove a row.
-func MayGo(row *finding.Finding) bool {
-	return row.Action == finding.WouldDelete || row.Action == finding.Review || row.Action == finding.Blocked && len(row.Needs) > 0
-}
-
 // keep leaves a row in place whatever flags apply is given.
 func keep(row *finding.Finding, why string) {
 	row.Keep(finding.Kept, why)
@@ -78,7 +73,7 @@ func (p *Policy) keepYoung(task purge.Task, purging bool) {
 	cutoff := task.Store.Now().Add(-p.MinAge)
 	var young []*finding.Finding
 	for i := range task.Plan.Findings {
-		if row := &task.Plan.Findings[i]; MayGo(row) && row.Modified.After(cutoff) {
+		if row := &task.Plan.Findings[i]; row.MayGo() && row.Modified.After(cutoff) {
 			young = append(young, row)
 		}
 	}

@@ -29,7 +29,7 @@ func nameOf(plan *finding.Plan, row *finding.Finding) rowName {
 	return rowName{plan.Stage, plan.Root, row.Path, row.UploadID}
 }
 
-func isPlanned(row *finding.Finding) bool { return MayGo(row) || row.Action == finding.WouldRewrite }
+func isPlanned(row *finding.Finding) bool { return row.MayGo() || row.Action == finding.WouldRewrite }
 
 // NewReview takes a report's ID, plans and --exclude globs. given reports whether apply has a flag, spelled --name=value.
 func NewReview(id string, plans []*finding.Plan, globs []string, given func(flag string) bool) *Review {

@@ -70,8 +70,7 @@ func (p purge) gather(ctx context.Context) (f facts) {
 // removable returns the rows that this run, or an apply of its report, may remove.
 func (p purge) removable() (rows []*finding.Finding) {
 	for i := range p.Plan.Findings {
-		f := &p.Plan.Findings[i]
-		if f.Action == finding.WouldDelete || f.Action == finding.Review || f.Action == finding.Blocked && len(f.Needs) > 0 {
+		if f := &p.Plan.Findings[i]; f.MayGo() {
 			rows = append(rows, f)
 		}
 	}

@@ -26,6 +26,8 @@ type Order struct {
 	Markers []store.Object
 	// Upload is a multipart upload to abort.
 	Upload *store.Upload
+	// Folder, if set, is the folder that the finding belongs to. The scope is then checked by it, as shards are cut by folders.
+	Folder string
 	// Before, if set, runs before the first delete, to write a receipt for instance. An error keeps the data.
 	Before func(ctx context.Context) error
 }

@@ -83,7 +83,7 @@ func (e *execution) newTargets(group []*finding.Finding, orders []Order) (target
 		}
 		t.sent = make([]bool, t.remaining)
 		for index := range t.sent {
-			if key := (victim{t, index}).object().Key; key == "" || !e.Scope.allows(f.Path, key) {
+			if key := (victim{t, index}).object().Key; key == "" || !e.Scope.allows(cmp.Or(order.Folder, f.Path), key) {
 				return nil, fmt.Errorf("%s/%s lies outside the scope of this purge, and stays: this is a bug, please report it", e.Store.URL(), key)
 			}
 		}
