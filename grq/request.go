@@ -58,7 +58,7 @@ func (c *Client) call(ctx context.Context, transport esapi.Transport, request es
 }
 
 func jsonBody(request any) io.Reader {
-	// Requests hold only strings and numbers. No document has an ID that is not UTF-8, so mending one loses nothing.
+	// Requests hold only strings and numbers. No document has an ID that is not UTF-8, so repairing one loses nothing.
 	body, _ := json.Marshal(request, jsontext.AllowInvalidUTF8(true))
 	return bytes.NewReader(body)
 }

@@ -175,5 +175,5 @@ func Explain(ctx context.Context, request Request, url string) (*datasets.Explan
 	if err := s.openStorage(ctx, surveyor); err != nil {
 		return nil, err
 	}
-	return datasets.Explain(ctx, surveyor.Options, surveyor.Sources, key, func(task purge.Task) { purge.Inspect(ctx, task, s.purgeOptions()) })
+	return datasets.Explain(ctx, surveyor.Options, surveyor.Sources, key, func(task purge.Task) { purge.Inspect(ctx, s.purgeOptions(), task) })
 }

@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -12,13 +13,14 @@ import (
 	"scrubber/internal/config"
 	"scrubber/internal/exclude"
 	"scrubber/internal/finding"
+	"scrubber/internal/iceberg"
 	"scrubber/internal/progress"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
 	"scrubber/report"
 )
 
-// purged is what one plan removed.
+// purged is what a run removed from one store.
 type purged struct {
 	root     string
 	journals []string
@@ -42,6 +44,7 @@ func Restore(ctx context.Context, request Request, source string, only []string)
 
 	var all []purge.Restored
 	var total int64
+	var failures []error
 	for _, p := range purges {
 		picked := exclude.Compile(globs, p.root, "")
 		options := purge.RestoreOptions{
@@ -56,8 +59,15 @@ func Restore(ctx context.Context, request Request, source string, only []string)
 		}
 		restored, err := p.restore(ctx, request.Config, options)
 		if all = append(all, restored...); err != nil {
-			return all, fmt.Errorf("cannot restore in %s: %w", p.root, err)
+			failures = append(failures, fmt.Errorf("cannot restore in %s: %w", p.root, err))
 		}
+	}
+	// A purge that kept all its findings after all has an empty journal.
+	if len(all) > 0 {
+		failures = slices.DeleteFunc(failures, func(err error) bool { return errors.Is(err, purge.ErrEmptyJournal) })
+	}
+	if len(failures) > 0 {
+		return all, errors.Join(failures...)
 	}
 	if len(all) == 0 && len(only) > 0 {
 		return nil, config.Usagef("--only %q matches nothing that this purge removed: the report lists the paths", only)
@@ -65,10 +75,10 @@ func Restore(ctx context.Context, request Request, source string, only []string)
 	return all, nil
 }
 
-func findPurges(cfg *config.Config, source string) ([]purged, error) {
+func findPurges(cfg *config.Config, source string) ([]*purged, error) {
 	root, id, isJournal := strings.Cut(source, "/"+purge.JournalsFolder)
 	if id, _, _ = strings.Cut(id, "/"); isJournal && id != "" {
-		return []purged{{root: root, journals: []string{purge.JournalsFolder + id}}}, nil
+		return []*purged{{root: root, journals: []string{purge.JournalsFolder + id}}}, nil
 	}
 	if strings.HasPrefix(source, "s3://") {
 		return nil, fmt.Errorf("%s is not a journal: give s3://BUCKET/%sID, as the warning about an unfinished purge does", source, purge.JournalsFolder)
@@ -77,16 +87,17 @@ func findPurges(cfg *config.Config, source string) ([]purged, error) {
 	if err != nil {
 		return nil, err
 	}
-	var purges []purged
+	var purges []*purged
+	byRoot := map[string]*purged{}
 	for _, plan := range stored.Run.Plans {
-		// One purge writes a report for each dataset type, and each brings back its own rows.
-		rows := map[string]bool{}
-		for _, f := range plan.Findings {
-			rows[f.Path] = rows[f.Path] || f.Action == finding.Deleted || f.Action == finding.Failed
+		if len(plan.Journals) == 0 {
+			continue
 		}
-		if len(plan.Journals) > 0 {
-			purges = append(purges, purged{plan.Root, plan.Journals, rows})
+		if byRoot[plan.Root] == nil {
+			byRoot[plan.Root] = &purged{root: plan.Root, rows: map[string]bool{}}
+			purges = append(purges, byRoot[plan.Root])
 		}
+		byRoot[plan.Root].add(plan)
 	}
 	if len(purges) == 0 {
 		return nil, fmt.Errorf("%s is the report of a run that deleted nothing: give the report that the purge wrote", source)
@@ -94,18 +105,25 @@ func findPurges(cfg *config.Config, source string) ([]purged, error) {
 	return purges, cfg.TakeOver(stored)
 }
 
-func (p purged) restore(ctx context.Context, cfg *config.Config, options purge.RestoreOptions) (all []purge.Restored, _ error) {
+func (p *purged) restore(ctx context.Context, cfg *config.Config, options purge.RestoreOptions) ([]purge.Restored, error) {
 	opened, err := store.Open(ctx, &store.Connection{Connection: cfg.Connection}, p.root)
 	if err != nil {
 		return nil, err
 	}
-	for _, journal := range p.journals {
-		restored, err := purge.Restore(ctx, opened, journal, options)
-		if all = append(all, restored...); err != nil {
-			return all, err
-		}
+	return purge.Restore(ctx, opened, p.journals, options)
+}
+
+// add keeps to the plan's own rows, since one purge writes a report for each dataset type.
+// A drop that was resumed also has the journals of its earlier tries, whose files it does not list.
+func (p *purged) add(plan *finding.Plan) {
+	p.journals = append(p.journals, plan.Journals...)
+	if plan.Stage == iceberg.StageDrop || p.rows == nil {
+		p.rows = nil
+		return
 	}
-	return all, nil
+	for _, f := range plan.Findings {
+		p.rows[f.Path] = p.rows[f.Path] || f.Action == finding.Deleted || f.Action == finding.Failed
+	}
 }
 
 // specialInGlob is what a glob or a list of globs would not read as itself.

@@ -116,13 +116,24 @@ func Run(ctx context.Context, request Request) (*Result, error) {
 // purge applies the operator's protections to the tasks of a run, and then carries them out.
 func (s *Session) purge(ctx context.Context, tasks []purge.Task) {
 	options := s.purgeOptions()
-	for _, task := range tasks {
-		purge.Inspect(ctx, task, options)
-	}
+	purge.Inspect(ctx, options, tasks...)
 	s.policy.Apply(tasks, options.AutoPurge)
-	for _, task := range tasks {
-		s.execute(ctx, task, options)
+	if options.AutoPurge {
+		meter := progress.Start(s.Progress, "deleting", "objects")
+		defer meter.Done()
+		meter.SetTotal(objectsToDelete(tasks))
+		options.Progress = meter.Add
 	}
+	purge.Execute(ctx, options, tasks...)
+}
+
+func objectsToDelete(tasks []purge.Task) (total int64) {
+	for _, task := range tasks {
+		for _, f := range task.Plan.With(finding.WouldDelete) {
+			total += f.Objects
+		}
+	}
+	return total
 }
 
 func (s *Session) purgeOptions() purge.Options {
@@ -215,21 +226,6 @@ func markIncomplete(ctx context.Context, plan *finding.Plan, err error) {
 	} else {
 		plan.Failure = err.Error()
 	}
-}
-
-// execute purges a task with a progress meter, or in a dry run leaves it.
-func (s *Session) execute(ctx context.Context, task purge.Task, options purge.Options) {
-	if options.AutoPurge {
-		meter := progress.Start(s.Progress, "deleting", "objects")
-		defer meter.Done()
-		var total int64
-		for _, f := range task.Plan.With(finding.WouldDelete) {
-			total += f.Objects
-		}
-		meter.SetTotal(total)
-		options.Progress = meter.Add
-	}
-	purge.Execute(ctx, task, options)
 }
 
 // pointToJournals tells where the record of a purge is, for when its report could not be written.

@@ -94,7 +94,7 @@ func findRegion(ctx context.Context, client *s3.Client, bucket string) (string, 
 	return "", explain(err, bucket)
 }
 
-// explain adds the remedy to the failures that an operator can mend.
+// explain adds the remedy to the failures that an operator can fix.
 func explain(err error, bucket string) error {
 	var unsent *smithyhttp.RequestSendError
 	var refusal *smithyhttp.ResponseError

@@ -159,7 +159,7 @@ func TestRun_APathInAnyDocumentBacks(t *testing.T) {
 		"URLS":       {Metadata: map[string][]string{"product_urls": {"https://daac.example.org/" + slcFolder + "URLS/data.h5"}}},
 		"CLOUDFRONT": {URLs: []string{"https://d111.cloudfront.net/" + slcFolder + "CLOUDFRONT"}},
 		"OLD_BUCKET": {URLs: []string{"s3://s3-us-west-2.amazonaws.com:80/old-archive/" + slcFolder + "OLD_BUCKET/"}},
-		"SPACE ":     {URLs: []string{own + "SPACE "}},
+		"SPACE ":     {URLs: []string{own + "SPACE "}}, //nolint:gocritic // The space is the point.
 	} {
 		a.upload(longAgo, slcFolder+name)
 		document.ID = "user of " + strings.TrimSpace(name)

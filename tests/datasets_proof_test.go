@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -154,4 +155,28 @@ func TestPurge_TheProofOutlastsTheTornDataset(t *testing.T) {
 	victims := append(a.produce(beforeDeath, "dead", slcFolder+"EARLIER"), torn...)
 	a.afterScan(func() { a.bucket.Delete(torn[0]) })
 	assert.Equal(t, "abandoned deleted", a.scan(0, victims, "--auto-purge").verdicts()["EARLIER"])
+}
+
+func TestRun_ADatasetThatTheScrubberToreIsNoProof(t *testing.T) {
+	for name, tear := range map[string]func(a *archive, last []string){
+		"a killed apply": func(a *archive, _ []string) {
+			a.killCommandAt(func(c *testenv.Call) bool { return deletes(c, "data.h5") }, "apply", a.scan(0, nil).Reports[0].Dir, "--auto-purge", "--exclude", "KEEP")
+		},
+		"a killed restore": func(a *archive, last []string) {
+			dir := a.reviewAndApply(0, last, "--exclude", "KEEP").Reports[0].Dir
+			a.killCommandAt(func(c *testenv.Call) bool { return writesDatasets(c) && strings.HasSuffix(c.Key(), "data.h5") }, "restore", dir)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			a := newHealthyArchive(t)
+			a.bucket.EnableVersioning()
+			kept := a.produce(beforeDeath, "T", slcFolder+"KEEP")
+			tear(a, append(a.upload(longAgo, slcFolder+"LAST"), a.tear("T", slcFolder+"LAST")...))
+
+			run := parseScan(t, a.Expect(0, a.command("run", "--auto-purge", "--json")...))
+			assert.Equal(t, "unindexed review", run.verdicts()["KEEP"])
+			assert.Subset(t, a.dataKeys(), kept)
+		})
+	}
 }

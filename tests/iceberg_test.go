@@ -304,15 +304,3 @@ func TestIcebergApplyTakesItsTablesFromTheReport(t *testing.T) {
 	l.Expect(0, "apply", reviewed, "--auto-purge", "--s3-endpoint", l.endpoint)
 	assert.Equal(t, []string{sampleStray}, l.Gone(before))
 }
-
-func TestIcebergOrphansCanBeRestored(t *testing.T) {
-	l := newLakeShell(t)
-	l.Bucket.EnableVersioning()
-	l.writeSample()
-	keys := l.Keys()
-	l.iceberg(0, "orphans", sampletable.Name, "--auto-purge", "--out", "purge")
-	require.Equal(t, []string{sampleStray}, l.Gone(keys))
-	dir, _ := l.reportIn("purge")
-	l.Expect(0, "restore", dir)
-	assert.Equal(t, keys, l.Keys())
-}

@@ -1,8 +1,11 @@
 package tests
 
 import (
+	"fmt"
+	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -88,4 +91,83 @@ func TestPutBack_TheTrashStaysWhileGRQCannotTell(t *testing.T) {
 	a.grq.Close("old")
 	assert.Contains(t, a.scan(0, nil, "--auto-purge").warnings(), "its trash stays")
 	assert.ElementsMatch(t, keys, a.trashed())
+}
+
+func TestPutBack_SparesWhatThePublisherWritesMeanwhile(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	keys := a.torn(slcFolder + "RACED")
+	publish := sync.OnceFunc(func() { a.put(0, slcFolder+"RACED/first.h5") })
+	goOn := sync.OnceFunc(func() { a.bucket.Put(keys[1], "new", 0) })
+	a.onS3(func(call *testenv.Call) {
+		if deletes(call, osakaLock) {
+			publish()
+		} else if startsRestoring(call) {
+			goOn()
+		}
+	})
+	assert.Contains(t, a.Expect(1, a.command("run", "--auto-purge")...).Stdout, "was put back (1)")
+	assert.Equal(t, "new", a.bucket.Get(keys[1]))
+}
+
+func TestPutBack_LaterRunsRememberOneThatDidNotHappen(t *testing.T) {
+	for _, killed := range []bool{false, true} {
+		t.Run(fmt.Sprint("killed=", killed), func(t *testing.T) {
+			t.Parallel()
+			a := newHealthyArchive(t)
+			live, keys := a.dataKeys(), a.torn(slcFolder+"RACED")
+			publish := sync.OnceFunc(func() { a.bucket.Put(keys[0], "new", 0); a.index(slcFolder + "RACED") })
+			putsBack := func(call *testenv.Call) bool {
+				if deletes(call, osakaLock) {
+					publish()
+				}
+				return writesDatasets(call)
+			}
+			if killed {
+				a.killAt(os.Kill, putsBack, "--auto-purge", "--trash-for", "1s")
+				a.removeLeases()
+			} else {
+				a.deny(putsBack)
+				a.Expect(1, a.command("run", "--auto-purge", "--trash-for", "1s")...)
+				a.direct()
+			}
+			time.Sleep(2 * time.Second)
+			a.scan(0, nil, "--auto-purge")
+
+			a.runPrinted(0, a.scan(0, nil, "--auto-purge").warnings())
+			assert.ElementsMatch(t, keys[:2], without(a.dataKeys(), live))
+			a.scan(0, nil, "--auto-purge")
+			assert.Empty(t, a.scan(0, nil).warnings())
+			assert.Empty(t, a.trashed())
+		})
+	}
+}
+
+func TestPutBack_NotForAnotherDeleter(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	keys := a.torn(slcFolder + "X")
+	var met atomic.Bool
+	a.onS3(func(call *testenv.Call) {
+		if deletes(call, "dataset.json") && !met.Swap(true) {
+			a.bucket.Delete(keys[1])
+			a.bucket.Delete(keys[2])
+			time.Sleep(6 * time.Second) // so that the next wave needs a new look
+		}
+	})
+	assert.Contains(t, a.scan(1, keys, "--auto-purge").row("X").BlockedBy, "was removed by somebody else, while")
+}
+
+func TestPutBack_NotOnTheWordOfAnotherVenue(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	live := a.dataKeys()
+	a.reviewAndApply(0, a.upload(longAgo, slcFolder+"X"))
+	sister := testenv.NewGRQ(t)
+	for _, id := range append(numbered("GOOD", 8), "X") {
+		sister.Add(slcIndex, testenv.Doc{ID: id, Version: "v1", URLs: []string{"s3://sister/" + slcFolder + id}})
+	}
+	a.grq, a.grqURL = sister, sister.URL
+	assert.Contains(t, a.scan(0, nil, "--auto-purge").warnings(), "its trash stays")
+	assert.Equal(t, live, a.dataKeys())
 }

@@ -176,3 +176,30 @@ func TestRestore_WorksInParallel(t *testing.T) {
 		assert.Subset(t, a.dataKeys(), keys)
 	})
 }
+
+func startsRestoring(call *testenv.Call) bool {
+	return call.Operation() == "PutObject" && strings.HasPrefix(call.Key(), ".scrubber/restored/")
+}
+
+func TestRestore_SparesAFileThatComesWhileItRuns(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	keys := a.torn(slcFolder + "X")
+	dir := a.scan(0, keys, "--auto-purge").Reports[0].Dir
+	a.before(startsRestoring, func() { a.bucket.Put(keys[1], "new", 0) })
+	assert.Contains(t, a.Expect(1, "restore", dir, "--s3-endpoint", a.s3URL).Stdout, "was written by somebody else during the restore")
+	assert.Equal(t, "new", a.bucket.Get(keys[1]))
+	assert.NotContains(t, a.dataKeys(), keys[0])
+}
+
+func TestRestore_TakesNoFileOfTheSameSizeForItsOwnCopy(t *testing.T) {
+	onEachBucket(t, func(t *testing.T, a *archive) {
+		live, keys := a.dataKeys(), a.torn(slcFolder+"X")
+		sameSize := strings.Repeat("n", len(a.bucket.Get(keys[1])))
+		dir := a.scan(0, keys, "--auto-purge").Reports[0].Dir
+		a.killCommandAt(writesDatasets, "restore", dir)
+		a.bucket.Put(keys[1], sameSize, 0)
+		assert.Contains(t, a.Expect(0, "restore", dir).Stdout, "old files are never mixed into other data")
+		assert.Equal(t, keys[1:2], without(a.dataKeys(), live))
+	})
+}

@@ -206,14 +206,14 @@ func TestSubmitRefusesMistakesBeforeAWorkerWould(t *testing.T) {
 	sh := newShell(t)
 	sh.Env = []string{"SCRUBBER_BUCKET=b", "SCRUBBER_MOZART_URL=" + site.url, "SCRUBBER_SUBMIT_JOB_TYPE=" + installedJob}
 	for want, args := range map[string][]string{
-		"--mozart-url is missing": {"--mozart-url", ""},
-		"job-scrubber:v1.0.0":     {"--job-type", "scrubber"},
-		"--bucket is missing":     {"--bucket", ""},
-		"from 0 to 9":             {"--priority", "10"},
-		"--shards must be":        {"--shards", "0"},
-		"needs --grq-url":         {"--shards", "2"},
-		"unsafe-allow-recent":     {"--min-age", "1h"},
-		"s3:// URL":               {"--inventory", "manifest.json"},
+		"--mozart-url is missing":      {"--mozart-url", ""},
+		"job-scrubber:v1.0.0":          {"--job-type", "scrubber"},
+		"--bucket\" flag: it is empty": {"--bucket", ""},
+		"from 0 to 9":                  {"--priority", "10"},
+		"--shards must be":             {"--shards", "0"},
+		"needs --grq-url":              {"--shards", "2"},
+		"unsafe-allow-recent":          {"--min-age", "1h"},
+		"s3:// URL":                    {"--inventory", "manifest.json"},
 	} {
 		assert.Contains(t, sh.Expect(2, append([]string{"submit"}, args...)...).Stderr, want)
 	}

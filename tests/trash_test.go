@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"html"
 	"net/http"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -186,17 +185,17 @@ func TestPurge_ALargeDatasetGoesAndComesBack(t *testing.T) {
 func (a *archive) honourETags(call *testenv.Call) {
 	var batch struct{ Object []struct{ Key, ETag string } }
 	assert.NoError(a.t, xml.Unmarshal(call.Body, &batch))
-	reply := "<DeleteResult>"
+	var reply strings.Builder
 	for _, object := range batch.Object {
 		head, err := a.bucket.Client.HeadObject(context.Background(), &s3.HeadObjectInput{Bucket: &a.bucket.Name, Key: &object.Key})
 		if err == nil && object.ETag != "" && strings.Trim(*head.ETag, `"`) != object.ETag {
-			reply += fmt.Sprintf("<Error><Key>%s</Key><Code>PreconditionFailed</Code></Error>", html.EscapeString(object.Key))
+			fmt.Fprintf(&reply, "<Error><Key>%s</Key><Code>PreconditionFailed</Code></Error>", html.EscapeString(object.Key))
 			continue
 		}
 		a.bucket.Delete(object.Key)
-		reply += fmt.Sprintf("<Deleted><Key>%s</Key></Deleted>", html.EscapeString(object.Key))
+		fmt.Fprintf(&reply, "<Deleted><Key>%s</Key></Deleted>", html.EscapeString(object.Key))
 	}
-	call.Fail(http.StatusOK, reply+"</DeleteResult>")
+	call.Fail(http.StatusOK, "<DeleteResult>"+reply.String()+"</DeleteResult>")
 }
 
 func TestPurge_AConditionalDeleteSparesARewrittenKey(t *testing.T) {
@@ -307,36 +306,31 @@ func TestPurge_WarnsIfObjectLockCannotBeRead(t *testing.T) {
 }
 
 // killCommandAt kills a command at the first S3 request that matches, which never reaches the server.
-func (a *archive) killCommandAt(matches func(*testenv.Call) bool, args ...string) {
-	a.t.Helper()
-	a.signalAt(os.Kill, matches, func() []string { return append(args, "--s3-endpoint", a.s3URL) })
-	a.removeLeases()
-}
-
-func TestApply_FinishesWhatAStoppedOneHasBegun(t *testing.T) {
-	onEachBucket(t, func(t *testing.T, a *archive) {
-		victims := a.upload(longAgo, slcFolder+"WHOLE")
-		everything := a.dataKeys()
-		reviewed := a.scan(0, nil).Reports[0].Dir
-		a.killCommandAt(func(call *testenv.Call) bool { return deletes(call, "data.h5") }, "apply", reviewed, "--auto-purge")
-		require.Equal(t, victims[:1], without(everything, a.dataKeys()))
-
-		a.scan(0, nil, "--auto-purge", "--exclude", "WHOLE")
-		require.Len(t, a.ownKeys("unfinished/"), 1, "the note stays while anything is half deleted")
-		applied := a.expectLosing(0, victims, "apply", reviewed, "--auto-purge")
-		assert.Empty(t, a.ownKeys("unfinished/"))
-		a.Expect(0, "restore", applied.Reports[0].Dir)
-		assert.Equal(t, everything, a.dataKeys())
+func (a *archive) suspendVersioning() {
+	_, err := a.bucket.Client.PutBucketVersioning(a.t.Context(), &s3.PutBucketVersioningInput{
+		Bucket: &a.bucket.Name, VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusSuspended},
 	})
+	assert.NoError(a.t, err)
 }
 
-func TestApply_DoesNotFinishWhatHasGrownSince(t *testing.T) {
+func TestTrash_IsUsedIfVersioningEndsAfterTheScan(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	a.upload(longAgo, slcFolder+"WHOLE")
-	reviewed := a.scan(0, nil).Reports[0].Dir
-	a.killCommandAt(func(call *testenv.Call) bool { return deletes(call, "data.h5") }, "apply", reviewed, "--auto-purge")
-	a.put(longAgo, slcFolder+"WHOLE/unreviewed.h5")
-	a.expectLosing(0, nil, "apply", reviewed, "--auto-purge")
-	a.scan(0, nil, "--auto-purge")
+	keys := a.torn(slcFolder + "X")
+	a.bucket.EnableVersioning()
+	a.afterScan(a.suspendVersioning)
+	a.scan(0, keys, "--auto-purge")
+	assert.ElementsMatch(t, keys, a.trashed())
+}
+
+func TestPurge_StopsIfAVersionedBucketKeepsNoVersion(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	keys := a.torn(slcFolder + "X")
+	a.onS3(func(call *testenv.Call) {
+		if call.Operation() == "GetBucketVersioning" {
+			call.Fail(http.StatusOK, "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>")
+		}
+	})
+	assert.Contains(t, a.scan(1, keys[:1], "--auto-purge").Plans[0].Failure, "the bucket kept no version")
 }

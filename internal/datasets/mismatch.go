@@ -66,6 +66,7 @@ func (s *Surveyor) mismatches(ctx context.Context, urls whereabouts) ([]Mismatch
 // reportMismatches refuses a plan that has orphans, blocked ones too, since each may be the mismatch's doing. Any other gets warnings.
 func (s *Surveyor) reportMismatches(ctx context.Context, plan *finding.Plan, j *judgement) error {
 	mismatches, err := s.mismatches(ctx, s.catalog.whereabouts)
+	s.mismatched = mismatches
 	list := &plan.Warnings
 	if slices.ContainsFunc(j.rows, verdict.orphaned) || len(j.staleUploads) > 0 {
 		list = &plan.Refusals

@@ -12,6 +12,7 @@ import (
 	"scrubber/internal/finding"
 	"scrubber/internal/hysds"
 	"scrubber/internal/parallel"
+	"scrubber/internal/purge"
 )
 
 const (
@@ -77,7 +78,7 @@ func (s *Surveyor) proveByTask(ctx context.Context, judgements ...*judgement) er
 			}
 		}
 	}
-	tasks, err := s.identify(ctx, withEarlierProducts(tasks, unindexed))
+	tasks, err := s.identify(ctx, s.undisturbed(ctx, withEarlierProducts(tasks, unindexed)))
 	if err != nil {
 		return err
 	}
@@ -114,6 +115,15 @@ func withEarlierProducts(tasks []*deadTask, unindexed []*verdict) []*deadTask {
 		return cmp.Or(cmp.Compare(a.torn.begun, b.torn.begun), strings.Compare(a.torn.folder, b.torn.folder))
 	})
 	return tasks
+}
+
+// undisturbed leaves out the tasks whose dataset a stopped purge or a restore may have torn.
+func (s *Surveyor) undisturbed(ctx context.Context, tasks []*deadTask) []*deadTask {
+	if len(tasks) == 0 {
+		return nil
+	}
+	disturbed, err := purge.Disturbed(ctx, s.Bucket, s.cutoff)
+	return slices.DeleteFunc(tasks, func(t *deadTask) bool { return err != nil || disturbed[t.torn.folder] })
 }
 
 // identify reads each task's id, and returns those that have one and that no document names.

@@ -80,7 +80,8 @@ type Surveyor struct {
 	// names are the bucket's own, and those of KnownAs.
 	names []string
 	// deadTasks are the proofs that the folders' own files do not show.
-	deadTasks map[string]*deadTask
+	deadTasks  map[string]*deadTask
+	mismatched []Mismatch
 }
 
 // New checks the options. Set Sources before calling Survey.

@@ -77,7 +77,7 @@ func (s *Surveyor) protection(key string, excluded bool) (keptBy string, blocked
 		return policy.WhyExcluded, false
 	}
 	if doubt, found := s.Layout.DoubtAbout(key); found {
-		return doubt.String() + ": mend the entry in --datasets", true
+		return doubt.String() + ": fix the entry in --datasets", true
 	}
 	return "", false
 }

@@ -46,6 +46,9 @@ func (s *Surveyor) Wanted(_ context.Context, removed []purge.Removed) ([]bool, e
 	if problems := s.unreadable(s.indices); len(problems) > 0 {
 		return nil, errors.New(problems[0])
 	}
+	if len(s.mismatched) > 0 {
+		return nil, errors.New(s.mismatched[0].Problem)
+	}
 	a := s.newArchive(scope{folders: []string{""}})
 	wanted := make([]bool, len(removed))
 	for i, one := range removed {

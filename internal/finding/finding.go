@@ -50,8 +50,8 @@ type Finding struct {
 	UploadID string `json:"upload_id,omitempty"`
 	// Fingerprint changes whenever the data does, so that a review never covers what came after it.
 	Fingerprint string `json:"fingerprint,omitempty"`
-	// Resumes is set on what a stopped purge has left of a finding. It is the fingerprint that the whole had.
-	Resumes string `json:"-"`
+	// Resumes is set on what a stopped purge has left of a finding.
+	Resumes Resumed `json:"-"`
 	// IsDataset says that the limits on the number and share of datasets count it.
 	IsDataset bool `json:"is_dataset,omitempty"`
 	// ArchiveClass is GLACIER or DEEP_ARCHIVE if one of its objects has that storage class, and so cannot be copied.
@@ -62,6 +62,13 @@ type Finding struct {
 	DeletedBytes   int64 `json:"deleted_bytes,omitempty"`
 	// HiddenBytes is the part of DeletedBytes that the trash or a versioned bucket still stores.
 	HiddenBytes int64 `json:"hidden_bytes,omitempty"`
+}
+
+// Resumed is the whole of which a finding is the rest.
+type Resumed struct {
+	Fingerprint string
+	// Journals are those of the purges that removed the other parts.
+	Journals []string
 }
 
 // Keep takes the finding off the list of things to delete.

@@ -63,7 +63,7 @@ func parseDatasets(text []byte) ([]Entry, error) {
 		err = json.Unmarshal(text, &file)
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, fmt.Errorf("line %d is not valid JSON (%w): mend it, or give the file that the workers use",
+		return nil, fmt.Errorf("line %d is not valid JSON (%w): fix it, or give the file that the workers use",
 			1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
 	}
 	if err != nil || len(file.Datasets) == 0 {

@@ -118,7 +118,7 @@ func (d *drop) task() Task {
 	}
 	c := &clearing{folder: d.folder, name: d.name, plan: d.plan, files: files}
 	return c.task(func(ctx context.Context) error {
-		note := dropNote{Format: dropNoteFormat, Table: d.name, ID: d.version.TableUUID(), WriteFolders: d.version.writeFolders()}
+		note := dropNote{Format: dropNoteFormat, Table: d.name, ID: d.version.TableUUID(), WriteFolders: d.version.writeFolders(), Journals: d.plan.Journals}
 		for _, row := range d.plan.With(finding.WouldDelete) {
 			if row.Class != Table {
 				note.Files = append(note.Files, files[row.Path])
@@ -130,7 +130,7 @@ func (d *drop) task() Task {
 
 // unregister comes before any delete, so that no reader meets a table with holes.
 func (d *drop) unregister(ctx context.Context, note dropNote) error {
-	if _, err := store.WriteJSON(ctx, d.folder.store, dropNoteKey(d.folder, d.name), note, store.Condition{}); err != nil {
+	if err := note.write(ctx, d.folder); err != nil {
 		return err
 	}
 	fresh, err := d.maintainer.ask(ctx, d.name)

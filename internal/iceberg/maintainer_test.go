@@ -103,8 +103,8 @@ func (s *scene) stray(keys ...string) {
 
 func carryOut(ctx context.Context, task iceberg.Task, allowed bool) {
 	options := purge.Options{AutoPurge: allowed}
-	purge.Inspect(ctx, task.Task, options)
-	purge.Execute(ctx, task.Task, options)
+	purge.Inspect(ctx, options, task.Task)
+	purge.Execute(ctx, options, task.Task)
 	if allowed && task.Rewrite != nil {
 		task.Rewrite(ctx)
 	}

@@ -134,11 +134,38 @@ func (o *orphans) task() Task {
 	return Task{Task: task}
 }
 
-// Confirm implements purge.Surveyor. It reloads the metadata last, as close to the deletes as can be.
+// Confirm implements purge.Surveyor.
 func (o *orphans) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Order, error) {
-	orders := make([]purge.Order, len(group))
-	err := inParallel(ctx, indices(group), nil, func(ctx context.Context, i int) (err error) {
-		orders[i], err = o.confirmUnchanged(ctx, group[i].Path)
+	pages := make([]purge.Page, len(group))
+	for i, row := range group {
+		pages[i].Finding = row
+	}
+	sightings, err := o.Look(ctx, pages)
+	orders := make([]purge.Order, len(sightings))
+	for i, seen := range sightings {
+		switch {
+		case seen.Writer != "":
+			orders[i].Keep = seen.Writer
+		case len(seen.Objects) == 0:
+			orders[i].Keep = "it was gone already"
+		case !o.isUnchanged(seen.Objects[0]):
+			orders[i].Keep = "it was written again after the survey"
+		default:
+			orders[i].Waves = [][]store.Object{seen.Objects}
+		}
+	}
+	return orders, err
+}
+
+// Look implements purge.Watcher. It reloads the metadata last, as close to the deletes as can be.
+func (o *orphans) Look(ctx context.Context, pages []purge.Page) ([]purge.Sighting, error) {
+	sightings := make([]purge.Sighting, len(pages))
+	err := inParallel(ctx, indices(pages), nil, func(ctx context.Context, i int) error {
+		object, err := o.folder.store.Stat(ctx, pages[i].Finding.Path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		sightings[i].Objects = []store.Object{object}
 		return err
 	})
 	if err != nil {
@@ -153,27 +180,17 @@ func (o *orphans) Confirm(ctx context.Context, group []*finding.Finding) ([]purg
 	if o.lost != nil {
 		return nil, fmt.Errorf("reload %s: %w", o.name, o.lost)
 	}
-	for i, row := range group {
-		if o.committed[looseName(row.Path)] {
-			orders[i] = purge.Order{Keep: "a commit after the survey names it"}
+	for i, page := range pages {
+		if o.committed[looseName(page.Finding.Path)] {
+			sightings[i].Writer = "a commit after the survey names it"
 		}
 	}
-	return orders, nil
+	return sightings, nil
 }
 
-func (o *orphans) confirmUnchanged(ctx context.Context, key string) (purge.Order, error) {
-	object, err := o.folder.store.Stat(ctx, key)
-	if errors.Is(err, fs.ErrNotExist) {
-		return purge.Order{Keep: "it was gone already"}, nil
-	}
-	if err != nil {
-		return purge.Order{}, err
-	}
-	at, found := slices.BinarySearchFunc(o.strays, key, func(stray store.Object, key string) int { return strings.Compare(stray.Key, key) })
-	if !found || objectState(object) != objectState(o.strays[at]) {
-		return purge.Order{Keep: "it was written again after the survey"}, nil
-	}
-	return purge.Order{Waves: [][]store.Object{{object}}}, nil
+func (o *orphans) isUnchanged(object store.Object) bool {
+	at, found := slices.BinarySearchFunc(o.strays, object.Key, func(stray store.Object, key string) int { return strings.Compare(stray.Key, key) })
+	return found && objectState(object) == objectState(o.strays[at])
 }
 
 func indices[T any](items []T) []int {

@@ -28,10 +28,17 @@ type dropNote struct {
 	Files  []store.Object `json:"files"`
 	// WriteFolders may be shared with other tables.
 	WriteFolders []address `json:"write_folders,omitempty"`
+	// Journals are those of the purges that have worked on the drop, so that restore finds all its files.
+	Journals []string `json:"journals,omitempty"`
 }
 
 func dropNoteKey(f folder, name Name) string {
 	return store.Housekeeping + "drops/" + fingerprint(string(f.address), name.String()) + ".json"
+}
+
+func (n dropNote) write(ctx context.Context, f folder) error {
+	_, err := store.WriteJSON(ctx, f.store, dropNoteKey(f, n.Table), n, store.Condition{})
+	return err
 }
 
 func forgetDrop(ctx context.Context, f folder, name Name) {
@@ -71,8 +78,11 @@ func (c *clearing) scope() purge.Scope {
 func (c *clearing) finish(ctx context.Context) {
 	switch plan := c.plan; {
 	case plan.Findings[0].Action != finding.Deleted:
-	case plan.Failure == "" && !plan.Interrupted && len(plan.With(finding.Failed)) == 0:
+	case plan.Failure == "" && !plan.Interrupted && len(plan.With(finding.Failed))+len(plan.With(finding.Blocked)) == 0:
 		forgetDrop(ctx, c.folder, c.name)
+		if c.folder.bucket == "" && !plan.TrashUntil.IsZero() {
+			plan.Notes = append(plan.Notes, fmt.Sprintf("no later run visits a dropped table's folder: to free its files, remove %s/%s", c.folder.store.URL(), purge.TrashFolder))
+		}
 	default:
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s is dropped but some of its files are left: run again with --resume %s", c.name, c.folder.location()))
 	}
@@ -99,8 +109,7 @@ func (l *Maintainer) ResumeDrop(ctx context.Context, name Name, location string,
 		if err != nil {
 			return Task{}, err
 		}
-		checkGone := func(ctx context.Context) error { return l.checkGone(ctx, note) }
-		if err := checkGone(ctx); err != nil {
+		if err := l.checkGone(ctx, note); err != nil {
 			return Task{}, err
 		}
 		c := &clearing{folder: f, name: name, plan: plan}
@@ -124,7 +133,14 @@ func (l *Maintainer) ResumeDrop(ctx context.Context, name Name, location string,
 			}
 			plan.Findings = append(plan.Findings, row)
 		}
-		return c.task(checkGone), l.keepBorrowed(ctx, plan, nil, ignored)
+		return c.task(func(ctx context.Context) error {
+			if err := l.checkGone(ctx, note); err != nil {
+				return err
+			}
+			note.Journals = append(note.Journals, plan.Journals...)
+			plan.Journals = note.Journals
+			return note.write(ctx, f)
+		}), l.keepBorrowed(ctx, plan, nil, ignored)
 	})
 }
 

@@ -50,7 +50,7 @@ func TestReview(t *testing.T) {
 	reviewed := planOf(row("changed", "1", finding.WouldDelete), row("gone", "1", finding.WouldDelete), row("half-deleted", "1", finding.Review),
 		row("kept then", "1", finding.Kept), row("same", "1", finding.Review))
 	half := row("half-deleted", "2", finding.Review)
-	half.Resumes = "1"
+	half.Resumes.Fingerprint = "1"
 	plan := planOf(row("changed", "2", finding.WouldDelete), half, row("kept then", "1", finding.WouldDelete),
 		row("new", "1", finding.WouldDelete), row("same", "1", finding.Review))
 	review := NewReview("id", []*finding.Plan{reviewed}, nil, nil)

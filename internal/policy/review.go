@@ -94,7 +94,7 @@ func (r *Review) Restrict(plan *finding.Plan) {
 		switch reviewed := r.rows[nameOf(plan, row)]; {
 		case reviewed == nil:
 			keep(row, "the reviewed report does not list it")
-		case reviewed.Fingerprint != row.Fingerprint && (row.Resumes == "" || reviewed.Fingerprint != row.Resumes):
+		case reviewed.Fingerprint != row.Fingerprint && (row.Resumes.Fingerprint == "" || reviewed.Fingerprint != row.Resumes.Fingerprint):
 			keep(row, "it has changed since the reviewed report: review a new dry run")
 		case row.Action == finding.Blocked:
 		case r.withheld[reviewed]:

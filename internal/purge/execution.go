@@ -28,7 +28,7 @@ type execution struct {
 	trashes, versioned bool
 
 	mu sync.Mutex // guards the plan, its findings, the targets and incomplete
-	// incomplete says that a finding is left half deleted.
+	// incomplete says that a finding is left half deleted, or is still to be put back.
 	incomplete bool
 }
 
@@ -36,6 +36,7 @@ func (e *execution) run(ctx context.Context, doomed []*finding.Finding) (err err
 	if len(doomed) == 0 {
 		return nil
 	}
+	e.chooseUndo(ctx)
 	if e.journal, err = beginJournal(ctx, e.Store, e.Scope); err != nil {
 		return err
 	}
@@ -52,7 +53,7 @@ func (e *execution) run(ctx context.Context, doomed []*finding.Finding) (err err
 	defer cancel()
 	e.endUndo(finishing, doomed)
 	if err == nil && !e.incomplete {
-		e.Store.Delete(finishing, []string{e.journal.noteKey()})
+		e.Store.Delete(finishing, []string{noteKey(e.journal.Folder)})
 	}
 	return err
 }
@@ -120,18 +121,19 @@ func (e *execution) purgeGroup(ctx context.Context, group []*finding.Finding) er
 		maps.Copy(markers, made)
 	}
 	err = errors.Join(err, e.lookAfterwards(finishing, targets))
-	e.putBackForWriters(finishing, targets, markers)
-	outcome := e.settle(targets)
-	if entry != "" {
-		err = errors.Join(err, writeRecord(finishing, e.Store, entry+outcomeSuffix, outcome))
+	if raced := e.raced(targets, markers); len(raced) > 0 {
+		// Recorded first, so that later runs know of it if this one is killed.
+		err = errors.Join(err, e.recordOutcome(finishing, entry, targets))
+		e.putBackForWriters(finishing, raced, markers)
 	}
-	return err
+	e.settle(targets)
+	return errors.Join(err, e.recordOutcome(finishing, entry, targets))
 }
 
 // prepare does all that must come before the last look: copies, receipts and the journal's entry, whose name it returns.
 func (e *execution) prepare(ctx context.Context, targets []*target) (entry string, err error) {
-	if e.trashes {
-		e.copyToTrash(ctx, targets)
+	if copier, ok := e.Store.(store.Copier); ok && e.trashes {
+		e.copyToTrash(ctx, copier, targets)
 	}
 	forEach(ctx, requestsAtOnce, targets, func(t *target) {
 		if t.before != nil && t.active() && ctx.Err() == nil {
@@ -154,25 +156,33 @@ func (e *execution) prepare(ctx context.Context, targets []*target) (entry strin
 }
 
 // settle gives each target its outcome. One that the purge never got to is left as it is.
-func (e *execution) settle(targets []*target) outcomeRecord {
+func (e *execution) settle(targets []*target) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	outcome := outcomeRecord{versioned: format1, ToPutBack: map[string]int{}}
 	for _, t := range targets {
 		t.settle()
+		if t.alarm != "" {
+			warn(e.Plan, t.Path+": "+t.alarm)
+		}
+		e.incomplete = e.incomplete || t.toPutBack || t.alarm == "" && t.touched() && !t.removed()
+	}
+}
+
+func (e *execution) recordOutcome(ctx context.Context, entry string, targets []*target) error {
+	if entry == "" {
+		return nil
+	}
+	outcome := outcomeRecord{versioned: format1, ToPutBack: map[string]int{}}
+	for _, t := range targets {
 		switch {
-		case t.wavesBegun == 0:
+		case !t.touched():
 			outcome.Untouched = append(outcome.Untouched, t.Path)
-		case t.finding.Action != finding.Deleted:
+		case !t.removed():
 			outcome.Incomplete = append(outcome.Incomplete, t.Path)
-			e.incomplete = e.incomplete || t.alarm == ""
 		}
 		if t.toPutBack {
 			outcome.ToPutBack[t.Path] = t.wavesBegun
 		}
-		if t.alarm != "" {
-			warn(e.Plan, t.Path+": "+t.alarm)
-		}
 	}
-	return outcome
+	return writeRecord(ctx, e.Store, entry+outcomeSuffix, outcome)
 }

@@ -11,34 +11,49 @@ import (
 	"scrubber/internal/store"
 )
 
-// Inspect notes in the plan what the storage knows and the survey does not: what was restored, what a stopped purge has begun,
+// Inspect notes in each plan what the storage knows and the survey does not: what was restored, what a stopped purge has begun,
 // and what cannot be removed safely. It changes nothing in storage, and comes before the operator's protections.
-func Inspect(ctx context.Context, task Task, options Options) {
-	if task.Store == nil || ctx.Err() != nil || task.Plan.Failure != "" {
+func Inspect(ctx context.Context, options Options, tasks ...Task) {
+	byStore := map[string][]purge{}
+	for _, task := range tasks {
+		if task.Store != nil && ctx.Err() == nil && task.Plan.Failure == "" {
+			byStore[task.Store.URL()] = append(byStore[task.Store.URL()], purge{Task: task, Options: options})
+		}
+	}
+	for _, purges := range byStore {
+		facts := gather(ctx, purges[0].Store, slices.ContainsFunc(purges, func(p purge) bool { return len(p.removable()) > 0 }))
+		for _, p := range purges {
+			p.inspect(ctx, facts)
+		}
+	}
+}
+
+func (p purge) inspect(ctx context.Context, facts facts) {
+	if ctx.Err() != nil {
+		p.Plan.Interrupted = true
 		return
 	}
-	p := purge{Task: task, Options: options}
-	facts := p.gather(ctx)
-	if ctx.Err() != nil {
-		task.Plan.Interrupted = true
+	if len(p.removable()) == 0 {
+		p.noteUnfinished(ctx, facts)
 		return
 	}
 	p.noteVersioning(facts)
 	if facts.restoredErr != nil {
-		task.Plan.Failure = facts.restoredErr.Error()
+		p.Plan.Failure = facts.restoredErr.Error()
 		return
 	}
 	p.keepRestored(facts.restored)
 	p.noteUnfinished(ctx, facts)
+	defer p.blockCommit(p.Plan.With(finding.WouldDelete))
 	p.blockArchived()
 	if facts.lockErr != nil {
 		warn(p.Plan, fmt.Sprintf("legal holds and retention were not checked: allow s3:GetBucketObjectLockConfiguration, if the store has Object Lock (%v)", facts.lockErr))
 	}
 	if bucket, ok := p.Store.(store.Bucket); ok && facts.hasObjectLock {
 		if err := p.blockHeld(ctx, bucket); ctx.Err() != nil {
-			task.Plan.Interrupted = true
+			p.Plan.Interrupted = true
 		} else if err != nil {
-			task.Plan.Failure = fmt.Sprintf("look for legal holds and retention: %v", err)
+			p.Plan.Failure = fmt.Sprintf("look for legal holds and retention: %v", err)
 		}
 	}
 }
@@ -53,12 +68,12 @@ type facts struct {
 	unfinishedErr, restoredErr, lockErr error
 }
 
-func (p purge) gather(ctx context.Context) (f facts) {
+func gather(ctx context.Context, s store.Store, mayRemove bool) (f facts) {
 	var requests sync.WaitGroup
-	requests.Go(func() { f.unfinished, f.unfinishedErr = unfinishedJournals(ctx, p.Store, p.Scope) })
-	if len(p.removable()) > 0 {
-		requests.Go(func() { f.restored, f.restoredErr = readRestoreLog(ctx, p.Store) })
-		if bucket, ok := p.Store.(store.Bucket); ok {
+	requests.Go(func() { f.unfinished, f.unfinishedErr = unfinishedJournals(ctx, s) })
+	if mayRemove {
+		requests.Go(func() { f.restored, f.restoredErr = readRestoreLog(ctx, s) })
+		if bucket, ok := s.(store.Bucket); ok {
 			requests.Go(func() { f.versioning, _ = bucket.Versioning(ctx) }) // If it is unknown, the trash is used.
 			requests.Go(func() { f.hasObjectLock, f.lockErr = bucket.HasObjectLock(ctx) })
 		}
@@ -82,7 +97,7 @@ func (p purge) noteVersioning(f facts) {
 	if f.versioning == store.VersioningSuspended {
 		warn(p.Plan, "versioning is suspended: what was written while it was on is counted as freed, but stays as a noncurrent version")
 	}
-	if p.usesTrash() && len(p.removable()) > 0 {
+	if p.usesTrash() {
 		p.Plan.TrashUntil = p.Store.Now().UTC().Add(p.TrashFor)
 	}
 }
@@ -109,35 +124,48 @@ func (p purge) noteUnfinished(ctx context.Context, f facts) {
 	}
 	rows := map[string]*finding.Finding{}
 	for _, note := range f.unfinished {
-		warn(p.Plan, fmt.Sprintf("the purge that %s began at %s has not finished: it was stopped, failed or is still running. "+
-			"The next purge completes its work; to undo it instead: %s", note.Host, note.Started.Format(time.RFC3339), p.restoreCommand(note.Folder, nil)))
-		if !p.Undoable {
+		if !note.Scope.Overlaps(p.Scope) {
 			continue
 		}
-		if len(rows) == 0 {
+		left := p.leftoversOf(ctx, note)
+		if len(left.toPutBack) > 0 {
+			warn(p.Plan, fmt.Sprintf("%s was published while a purge deleted it, and still lacks files. If it has been published again since, remove %s/%s; "+
+				"otherwise: %s", someOf(left.toPutBack), p.Store.URL(), noteKey(note.Folder), p.restoreCommand(note.Folder, left.toPutBack)))
+		}
+		if len(left.toPutBack) == 0 || len(left.halfDeleted) > 0 {
+			warn(p.Plan, fmt.Sprintf("the purge that %s began at %s has not finished: it was stopped, failed or is still running. "+
+				"The next purge completes its work; to undo it instead: %s", note.Host, note.Started.Format(time.RFC3339), p.restoreCommand(note.Folder, nil)))
+		}
+		if len(rows) == 0 && len(left.halfDeleted) > 0 {
 			for _, row := range p.removable() {
 				rows[row.Path] = row
 			}
 		}
-		attempts, err := halfDeleted(ctx, p.Store, note.Folder, func(path string) bool { return rows[path] != nil })
-		if err != nil {
-			warn(p.Plan, fmt.Sprintf("could not find what that purge has left: %v", err))
-			continue
-		}
-		for _, a := range attempts {
-			if restoring, _ := f.restored.progress(a); !restoring {
+		for _, a := range left.halfDeleted {
+			if restoring, _ := f.restored.progress(a); rows[a.Path] != nil && !restoring {
 				resume(rows[a.Path], a)
 			}
 		}
 	}
 }
 
+func (p purge) leftoversOf(ctx context.Context, note openJournal) leftovers {
+	if !p.Undoable {
+		return leftovers{}
+	}
+	left, err := findLeftovers(ctx, p.Store, note.Folder)
+	if err != nil {
+		warn(p.Plan, fmt.Sprintf("could not find what an unfinished purge has left: %v", err))
+	}
+	return left
+}
+
 // resume lets a half-deleted finding go on the decision that was made when it was whole. Its proof may have gone with the first half.
 func resume(row *finding.Finding, a *attempt) {
-	if row.Resumes != "" {
+	if row.Resumes.Journals = append(row.Resumes.Journals, a.journal); len(row.Resumes.Journals) > 1 {
 		return // A later purge has met the same remains.
 	}
-	row.Resumes = a.Fingerprint
+	row.Resumes.Fingerprint = a.Fingerprint
 	row.Reason += "; a purge that was stopped has removed a part of it"
 	if row.Action == finding.Review || !a.Unproven {
 		row.Keep(finding.WouldDelete, "")
@@ -145,11 +173,24 @@ func resume(row *finding.Finding, a *attempt) {
 	}
 }
 
+// blockCommit keeps a table whole if one of the rows that were to go with it has been blocked.
+func (p purge) blockCommit(doomed []*finding.Finding) {
+	blocked := slices.IndexFunc(doomed, func(f *finding.Finding) bool { return f.Action == finding.Blocked })
+	if p.Commit == nil || !p.Undoable || blocked < 0 {
+		return
+	}
+	for _, row := range doomed {
+		if row.Class == p.Commit.Class {
+			row.Keep(finding.Blocked, doomed[blocked].Path+" cannot go with it: "+doomed[blocked].BlockedBy)
+		}
+	}
+}
+
 // skipTrash is the flag that removes what cannot be copied.
 const skipTrash = "--trash-for=0s"
 
 func (p purge) blockArchived() {
-	if !p.Undoable || p.TrashFor == 0 {
+	if !p.promisesUndo() {
 		return
 	}
 	for _, f := range p.removable() {

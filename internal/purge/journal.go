@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -30,7 +31,7 @@ type openJournal struct {
 	Scope   Scope     `json:"scope"`
 }
 
-func (o openJournal) noteKey() string { return unfinishedFolder + path.Base(o.Folder) + ".json" }
+func noteKey(journal string) string { return unfinishedFolder + path.Base(journal) + ".json" }
 
 // journalEntry is written before a group's first delete: everything that the group may delete.
 // In format 1 each wave had an entry of its own, written just before it.
@@ -51,6 +52,8 @@ type journalItem struct {
 	// Trashed says that each object has a copy in the trash.
 	Trashed  bool `json:"trashed,omitempty"`
 	Unproven bool `json:"unproven,omitempty"`
+	// Resumes are the journals of the stopped purges that removed the rest of it.
+	Resumes []string `json:"resumes,omitempty"`
 }
 
 type journalObject struct {
@@ -65,13 +68,16 @@ func (o journalObject) is(other store.Object) bool {
 	return other.Size == o.Size && (o.ETag == "" || other.ETag == o.ETag) && other.Modified.Sub(o.Modified).Abs() < time.Second
 }
 
+// isPlaceholder reports whether it is the empty key that consoles make for a folder. MinIO keeps no versions of those.
+func (o journalObject) isPlaceholder() bool { return o.Size == 0 && strings.HasSuffix(o.Key, "/") }
+
 // markerRecord is written after a wave on a versioned bucket: the delete marker that it put on each key.
 type markerRecord struct {
 	versioned
 	Markers map[string]string `json:"markers"`
 }
 
-// outcomeRecord is written after a group. The items of its entry that it does not name were removed whole.
+// outcomeRecord is written after a group, and again once it has put back what it must. The items of its entry that it does not name were removed whole.
 type outcomeRecord struct {
 	versioned
 	Untouched  []string `json:"untouched,omitempty"`
@@ -92,7 +98,7 @@ func beginJournal(ctx context.Context, s store.Store, scope Scope) (*journal, er
 	j := &journal{store: s, openJournal: openJournal{
 		versioned: format1, Folder: JournalsFolder + newID(now), Host: thisProcess(), Started: now, Scope: scope,
 	}}
-	return j, writeRecord(ctx, s, j.noteKey(), j.openJournal)
+	return j, writeRecord(ctx, s, noteKey(j.Folder), j.openJournal)
 }
 
 // announce writes an entry and returns its name.

@@ -1,6 +1,7 @@
 package purge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"scrubber/internal/parallel"
@@ -45,7 +47,7 @@ func readJournal(ctx context.Context, s store.Store, folder string, wanted func(
 
 func readJournalFiles(ctx context.Context, s store.Store, files []store.Object, wanted func(path string) bool) ([]*attempt, error) {
 	attempts, markers := map[string]*attempt{}, map[string]string{}
-	entryOf := map[string]string{}
+	pathsOf := map[string][]string{}
 	for _, file := range files {
 		if strings.HasSuffix(file.Key, markersSuffix) || strings.HasSuffix(file.Key, outcomeSuffix) {
 			continue
@@ -59,7 +61,7 @@ func readJournalFiles(ctx context.Context, s store.Store, files []store.Object, 
 				attempts[item.Path] = &attempt{journal: path.Dir(file.Key), announced: file.Modified, markers: markers}
 			}
 			attempts[item.Path].add(entry, item)
-			entryOf[item.Path] = strings.TrimSuffix(file.Key, entrySuffix)
+			pathsOf[file.Key] = append(pathsOf[file.Key], item.Path)
 		}
 	}
 	if len(attempts) == 0 {
@@ -71,7 +73,7 @@ func readJournalFiles(ctx context.Context, s store.Store, files []store.Object, 
 			if err != nil {
 				return nil, err
 			}
-			outcome.applyTo(attempts, func(path string) bool { return entryOf[path] == entry })
+			outcome.applyTo(attempts, pathsOf[entry+entrySuffix])
 		} else if strings.HasSuffix(file.Key, markersSuffix) {
 			record, err := readRecord[markerRecord](ctx, s, file.Key)
 			if err != nil {
@@ -94,26 +96,48 @@ func (a *attempt) add(entry journalEntry, item journalItem) {
 	// An item whose first try came too late was confirmed and announced again.
 	earlier := slices.DeleteFunc(a.Objects, func(o journalObject) bool { return o.Wave >= entry.Wave })
 	a.journalItem = item
-	a.Objects = append(earlier, item.Objects...)
+	a.Objects = slices.Concat(earlier, item.Objects)
 }
 
-func (o outcomeRecord) applyTo(attempts map[string]*attempt, inEntry func(path string) bool) {
-	for path, a := range attempts {
-		if inEntry(path) {
-			a.wavesToPutBack = o.ToPutBack[path]
-			a.finished = !slices.Contains(o.Incomplete, path)
-		}
-	}
-	for _, path := range o.Untouched {
-		if inEntry(path) {
+// applyTo takes the paths of the outcome's own entry.
+func (o outcomeRecord) applyTo(attempts map[string]*attempt, paths []string) {
+	for _, path := range paths {
+		if a := attempts[path]; a == nil || slices.Contains(o.Untouched, path) {
 			delete(attempts, path)
+		} else {
+			a.wavesToPutBack, a.finished = o.ToPutBack[path], !slices.Contains(o.Incomplete, path)
 		}
 	}
 }
 
-// readOtherJournals returns the attempts of all other purges on the wanted paths.
+// latestAttempts returns, in key order, the last attempt of some journals on each wanted path.
+func latestAttempts(ctx context.Context, s store.Store, journals []string, wanted func(path string) bool) ([]*attempt, error) {
+	var entries atomic.Int64
+	found := make([][]*attempt, len(journals))
+	err := parallel.Each(ctx, journalsAtOnce, len(journals), func(ctx context.Context, i int) error {
+		files, err := records(ctx, s, journals[i]+"/")
+		if err == nil {
+			entries.Add(int64(len(files)))
+			found[i], err = readJournalFiles(ctx, s, files, wanted)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if entries.Load() == 0 {
+		return nil, fmt.Errorf("%s/%s %w", s.URL(), journals[0], ErrEmptyJournal)
+	}
+	attempts := slices.Concat(found...)
+	slices.SortFunc(attempts, func(a, b *attempt) int {
+		return cmp.Or(strings.Compare(a.Path, b.Path), b.announced.Compare(a.announced))
+	})
+	return slices.CompactFunc(attempts, func(a, b *attempt) bool { return a.Path == b.Path }), nil
+}
+
+// readAllJournals returns the attempts of every purge on the wanted paths.
 // A journal that is damaged is passed over, so that it does not stand in the way of every restore.
-func readOtherJournals(ctx context.Context, s store.Store, except string, wanted func(path string) bool) ([]*attempt, error) {
+func readAllJournals(ctx context.Context, s store.Store, wanted func(path string) bool) ([]*attempt, error) {
 	files, err := records(ctx, s, JournalsFolder)
 	if err != nil {
 		return nil, err
@@ -122,7 +146,6 @@ func readOtherJournals(ctx context.Context, s store.Store, except string, wanted
 	for _, file := range files {
 		byFolder[path.Dir(file.Key)] = append(byFolder[path.Dir(file.Key)], file)
 	}
-	delete(byFolder, except)
 	folders := slices.Sorted(maps.Keys(byFolder))
 	attempts := make([][]*attempt, len(folders))
 	err = parallel.Each(ctx, journalsAtOnce, len(folders), func(ctx context.Context, i int) (err error) {

@@ -35,7 +35,7 @@ func storedJournal(t *testing.T, note, entry, markers string) *memoryStore {
 
 func TestJournal_Format1Opens(t *testing.T) {
 	m := storedJournal(t, storedNote, storedEntry, storedMarkers)
-	unfinished, err := unfinishedJournals(t.Context(), m, Folder("d/X/"))
+	unfinished, err := unfinishedJournals(t.Context(), m)
 	require.NoError(t, err)
 	require.Len(t, unfinished, 1)
 	attempts, err := readJournal(t.Context(), m, unfinished[0].Folder, anyPath)
@@ -58,7 +58,7 @@ func FuzzJournal(f *testing.F) {
 	f.Add(storedNote, `{"format":2,"items":[{"path":"d/X","trashed":true,"objects":[{"key":"d/X/f","wave":-1},{"key":"d/X/g","wave":4000000000}]}]}`, storedMarkers)
 	f.Fuzz(func(t *testing.T, note, entry, markers string) {
 		m := storedJournal(t, note, entry, markers)
-		_, _ = unfinishedJournals(t.Context(), m, nil)
+		_, _ = unfinishedJournals(t.Context(), m)
 		attempts, err := readJournal(t.Context(), m, storedFolder, anyPath)
 		if err != nil {
 			return
@@ -68,6 +68,6 @@ func FuzzJournal(f *testing.F) {
 				require.True(t, strings.HasPrefix(object.Key, scopeOf(attempts)[0].Prefix))
 			}
 		}
-		_, _ = Restore(t.Context(), m, storedFolder, RestoreOptions{Wanted: anyPath})
+		_, _ = Restore(t.Context(), m, []string{storedFolder}, RestoreOptions{Wanted: anyPath})
 	})
 }

@@ -3,9 +3,7 @@ package purge
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"time"
 
@@ -90,9 +88,6 @@ func (e *execution) confirmAgain(ctx context.Context, targets [][]victim) ([]Sig
 	}
 	sightings := make([]Sighting, len(orders))
 	for i, order := range orders {
-		if order.Keep != "" && e.wentUnanswered(ctx, targets[i]) {
-			continue
-		}
 		sightings[i].Writer = order.Keep
 		for _, object := range order.objects() {
 			sightings[i].Objects = append(sightings[i].Objects, object.Object)
@@ -102,17 +97,6 @@ func (e *execution) confirmAgain(ctx context.Context, targets [][]victim) ([]Sig
 		}
 	}
 	return sightings, nil
-}
-
-// wentUnanswered reports whether the victims are gone after a request whose reply was lost. A surveyor takes that for a change.
-func (e *execution) wentUnanswered(ctx context.Context, victims []victim) bool {
-	return !slices.ContainsFunc(victims, func(v victim) bool {
-		if !v.sent[v.index] || v.Upload != nil {
-			return true
-		}
-		_, err := e.Store.Stat(ctx, v.object().Key)
-		return !errors.Is(err, fs.ErrNotExist)
-	})
 }
 
 // watch looks at small targets whole, and at the page that is about to go of a large one.
@@ -141,10 +125,10 @@ func (e *execution) lookAt(ctx context.Context, pages []Page) ([]Sighting, error
 // compare halts the target if a sighting shows anybody else's work. It returns those of the victims that an earlier try has removed.
 func (t *target) compare(victims []victim, seen Sighting) (gone []victim) {
 	present := map[string]bool{}
-	change := seen.Writer
+	t.meetWriter(seen.Writer)
 	for _, object := range seen.Objects {
 		if present[object.Key] = true; t.Upload == nil && !t.lists(object) {
-			change = cmp.Or(change, object.Key+" was written after the scan")
+			t.meetWriter(object.Key + " was written after the scan")
 		}
 	}
 	for _, v := range victims {
@@ -153,10 +137,9 @@ func (t *target) compare(victims []victim, seen Sighting) (gone []victim) {
 		case t.sent[v.index]:
 			gone = append(gone, v)
 		default:
-			change = cmp.Or(change, key+" was removed by somebody else")
+			t.keep = cmp.Or(t.keep, key+" was removed by somebody else")
 		}
 	}
-	t.keep = cmp.Or(t.keep, change)
 	return gone
 }
 
@@ -172,7 +155,7 @@ func (t *target) lists(object store.Object) bool {
 
 // lookAfterwards finds a writer that came between the last look and the delete. S3 has no transactions.
 func (e *execution) lookAfterwards(ctx context.Context, targets []*target) error {
-	touched := slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return t.wavesBegun == 0 || t.Upload != nil })
+	touched := slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return !t.touched() || t.Upload != nil })
 	pages := make([]Page, len(touched))
 	for i, t := range touched {
 		pages[i].Finding = t.finding
@@ -187,39 +170,9 @@ func (e *execution) lookAfterwards(ctx context.Context, targets []*target) error
 	}
 	for i, t := range touched {
 		t.compare(nil, sightings[i])
-		if left := sightings[i].Objects; t.active() && t.remaining == 0 && len(left) > 0 {
+		if left := sightings[i].Objects; t.removed() && len(left) > 0 {
 			t.err = fmt.Errorf("%s is still there after the delete: the store's listings or its replies are wrong", left[0].Key)
 		}
 	}
 	return nil
-}
-
-// putBackForWriters brings back what the purge has deleted of the targets in which a writer has turned up.
-func (e *execution) putBackForWriters(ctx context.Context, targets []*target, markers map[string]string) {
-	if _, watches := e.Surveyor.(Watcher); !watches {
-		return
-	}
-	raced := slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return t.keep == "" || t.wavesBegun == 0 || t.Upload != nil })
-	restores := make([]*restore, len(raced))
-	for i, t := range raced {
-		a := &attempt{journalItem: t.journalItem, journal: e.journal.Folder, announced: e.journal.Started, listsAll: true, markers: markers}
-		restores[i] = &restore{removal: newRemoval(a), withoutMarkers: true, intoWriters: t.wavesBegun}
-	}
-	undoable := e.trashes || e.versioned || len(markers) > 0
-	if undoable {
-		_ = (&restorer{store: e.Store}).run(ctx, restores) // Only the record of the restore can fail here.
-	}
-	for i, t := range raced {
-		t.alarm = "PUBLISHED WHILE IT WAS BEING DELETED (" + t.keep + "). "
-		switch r := restores[i]; {
-		case !undoable:
-			t.alarm += "It may lack files, and the purge kept no copies: publish it again"
-		case r.err != nil:
-			t.toPutBack = true
-			t.alarm += fmt.Sprintf("It may lack files, which could not be put back (%v). Publish it again, or run: %s",
-				r.err, e.restoreCommand(e.journal.Folder, []string{t.Path}))
-		default:
-			t.alarm += fmt.Sprintf("Each deleted file that it lacked was put back (%d). Those may be older than the publisher's: check it, or publish it again", r.Objects)
-		}
-	}
 }

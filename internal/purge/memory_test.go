@@ -119,3 +119,9 @@ func (m *memoryStore) Copy(_ context.Context, c store.Copy) error {
 	m.objects[c.To] = object
 	return nil
 }
+
+func (m *memoryStore) IsCopy(ctx context.Context, c store.Copy) (bool, error) {
+	from, err := m.Stat(ctx, c.From)
+	to, _ := m.Stat(ctx, c.To)
+	return from.ETag == to.ETag, err
+}

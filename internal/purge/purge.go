@@ -36,32 +36,38 @@ type purge struct {
 	newRows map[string]finding.Finding
 }
 
-// Execute deletes the plan's would_delete findings, unless the plan has a refusal or a failure. It also puts back what is wanted
-// after all, and empties the trash. Every outcome, errors included, is written into the plan. Ending ctx stops it between batches.
-func Execute(ctx context.Context, task Task, options Options) {
-	plan := task.Plan
-	plan.Executed = options.AutoPurge
-	if task.Store == nil {
-		return
+// Execute deletes each plan's would_delete findings, unless that plan has a refusal or a failure. It also puts back what is wanted
+// after all, and empties the trash. Every outcome, errors included, is written into the plans. Ending ctx stops it between batches.
+func Execute(ctx context.Context, options Options, tasks ...Task) {
+	trashes := map[string]*trash{}
+	for _, task := range tasks {
+		if task.Plan.Executed = options.AutoPurge; task.Store == nil {
+			continue
+		}
+		url := task.Store.URL()
+		trashes[url] = cmp.Or(trashes[url], &trash{})
+		purge{Task: task, Options: options, newRows: map[string]finding.Finding{}}.execute(ctx, trashes[url])
 	}
-	p := purge{Task: task, Options: options, newRows: map[string]finding.Finding{}}
+}
+
+func (p purge) execute(ctx context.Context, trash *trash) {
 	p.limiter = rate.NewLimiter(rate.Limit(p.perSecond()), min(p.perSecond(), store.MaxDelete))
 	if _, onS3 := p.Store.(store.Bucket); !onS3 && p.Rate == 0 {
 		p.limiter.SetLimit(rate.Inf)
 	}
-	emptiable := p.lookAtTrash(ctx)
+	emptiable := p.lookAtTrash(ctx, trash)
 	p.keepUncommitted()
 	if p.AutoPurge {
-		for _, part := range task.parts(p.LeaseWait) {
+		for _, part := range p.parts(p.LeaseWait) {
 			p.executePart(ctx, part)
 		}
-		if task.After != nil {
-			task.After(ctx)
+		if p.After != nil {
+			p.After(ctx)
 		}
 	}
 	p.addNewRows()
-	if p.AutoPurge && plan.Failure == "" && !plan.Interrupted && !plan.Refused() && len(plan.With(finding.Failed))+len(p.newRows) == 0 {
-		p.emptyTrash(ctx, emptiable)
+	if plan := p.Plan; p.AutoPurge && plan.Failure == "" && !plan.Interrupted && !plan.Refused() && len(plan.With(finding.Failed))+len(p.newRows) == 0 {
+		p.emptyTrash(ctx, trash, emptiable)
 	}
 }
 
@@ -73,19 +79,6 @@ func (p purge) pace(ctx context.Context, writes int) error {
 		return context.Cause(ctx)
 	}
 	return store.Sleep(ctx, p.limiter.ReserveN(time.Now(), writes).Delay())
-}
-
-// lookAtTrash puts back what is wanted, and returns the entries that may be emptied once their period has ended.
-func (p purge) lookAtTrash(ctx context.Context) []undoRecord {
-	if !p.Undoable || p.Plan.Failure != "" || ctx.Err() != nil {
-		return nil
-	}
-	entries, err := readRecords[undoRecord](ctx, p.Store, undoFolder)
-	if err != nil && ctx.Err() == nil {
-		warn(p.Plan, fmt.Sprintf("could not look into the trash: %v", err))
-	}
-	p.noteTrash(entries)
-	return p.recall(ctx, entries)
 }
 
 // addNewRows replaces what the survey said of the same paths.
@@ -129,7 +122,7 @@ func (p purge) underLock(ctx context.Context, doomed []*finding.Finding, unfinis
 	}
 	if err == nil {
 		defer release()
-		err = (&execution{purge: p, trashes: p.usesTrash(), versioned: p.Plan.Versioned}).run(held, doomed)
+		err = (&execution{purge: p}).run(held, doomed)
 	}
 
 	switch {

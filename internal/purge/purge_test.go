@@ -78,7 +78,7 @@ func TestExecute_DeletesNothingUnlessAllIsWell(t *testing.T) {
 		plan := planOf(m, 1)
 		p := purge{Task: Task{Plan: plan, Store: m, Surveyor: confirmFunc(nil)}, Options: Options{AutoPurge: true}}
 		spoil(&p, plan)
-		Execute(t.Context(), p.Task, p.Options)
+		Execute(t.Context(), p.Options, p.Task)
 		assert.Len(t, m.keys("data/"), 2, name)
 		assert.Empty(t, plan.With(finding.Deleted), name)
 	}
@@ -97,7 +97,7 @@ func TestExecute_PacksFullBatchesWithinTheRate(t *testing.T) {
 			assert.LessOrEqual(t, float64(sent), 2000*time.Since(start).Seconds()+store.MaxDelete)
 		}
 		plan := planOf(m, 5000)
-		Execute(t.Context(), Task{Plan: plan, Store: m, Surveyor: confirmFunc(nil), Window: 10 * time.Second}, Options{AutoPurge: true, Rate: 2000})
+		Execute(t.Context(), Options{AutoPurge: true, Rate: 2000}, Task{Plan: plan, Store: m, Surveyor: confirmFunc(nil), Window: 10 * time.Second})
 		assert.Len(t, plan.With(finding.Deleted), 5000)
 		assert.Empty(t, m.keys("data/"))
 		assert.Less(t, time.Since(start), 5*time.Second)
@@ -121,7 +121,7 @@ func TestExecute_ConfirmsAgainWhatMissedTheWindow(t *testing.T) {
 				}
 			}
 			plan := planOf(m, 40)
-			Execute(t.Context(), Task{Plan: plan, Store: m, Surveyor: slow, Window: 10 * time.Second}, Options{AutoPurge: true})
+			Execute(t.Context(), Options{AutoPurge: true}, Task{Plan: plan, Store: m, Surveyor: slow, Window: 10 * time.Second})
 			assert.Len(t, plan.With(finding.Deleted), deleted)
 			assert.Len(t, plan.With(finding.Failed), 40-deleted)
 			assert.Len(t, m.keys("data/"), 2*(40-deleted))
@@ -164,7 +164,7 @@ func folderTask(w watched, pairs int) Task {
 func TestExecute_WatchesADeleteThatOutlastsTheWindow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		task := folderTask(watched{store: newMemoryStore(), writerAt: time.Now().Add(15 * time.Second)}, 30)
-		Execute(t.Context(), task, Options{AutoPurge: true, Rate: 1})
+		Execute(t.Context(), Options{AutoPurge: true, Rate: 1}, task)
 		assert.Contains(t, task.Plan.Findings[0].BlockedBy, "a writer")
 		assert.InDelta(t, 20, task.Plan.Findings[0].DeletedObjects, 5)
 	})
@@ -180,7 +180,7 @@ func TestExecute_LooksAgainBeforeEachRetry(t *testing.T) {
 			}
 			return nil
 		}
-		Execute(t.Context(), task, Options{AutoPurge: true, TrashFor: time.Hour})
+		Execute(t.Context(), Options{AutoPurge: true, TrashFor: time.Hour}, task)
 		assert.Len(t, m.keys("data/"), 4)
 		assert.Contains(t, task.Plan.Findings[0].BlockedBy, "a writer")
 	})
@@ -197,7 +197,7 @@ func TestExecute_LooksAtALargeFindingPageByPage(t *testing.T) {
 				pageLooks.Add(1)
 			}
 		}}, 2500)
-		Execute(t.Context(), task, Options{AutoPurge: true, TrashFor: time.Hour})
+		Execute(t.Context(), Options{AutoPurge: true, TrashFor: time.Hour}, task)
 		assert.Equal(t, finding.Deleted, task.Plan.Findings[0].Action)
 		assert.Len(t, m.keys(TrashFolder), 5000)
 		assert.EqualValues(t, 5, pageLooks.Load())
@@ -209,7 +209,7 @@ func TestExecute_EmptiesTheTrashAfterEachEntrysOwnPeriod(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newMemoryStore()
 		run := func(plan *finding.Plan, options Options) int {
-			Execute(t.Context(), Task{Plan: plan, Store: m, Surveyor: confirmFunc(nil), Undoable: true}, options)
+			Execute(t.Context(), options, Task{Plan: plan, Store: m, Surveyor: confirmFunc(nil), Undoable: true})
 			return len(m.keys(TrashFolder))
 		}
 		require.Equal(t, 6, run(planOf(m, 3), Options{AutoPurge: true, TrashFor: 14 * 24 * time.Hour}))
@@ -243,7 +243,7 @@ func TestExecute_StopsWhenTheLeaseIsLost(t *testing.T) {
 			m, start := newMemoryStore(), time.Now()
 			plan := planOf(m, 1000)
 			lose(m)
-			Execute(t.Context(), Task{Plan: plan, Store: m, Surveyor: confirmFunc(nil)}, Options{AutoPurge: true, Rate: 1})
+			Execute(t.Context(), Options{AutoPurge: true, Rate: 1}, Task{Plan: plan, Store: m, Surveyor: confirmFunc(nil)})
 			assert.Contains(t, plan.Failure, cause)
 			assert.Less(t, time.Since(start), LeaseTerm)
 			assert.NotEmpty(t, plan.With(finding.Blocked))

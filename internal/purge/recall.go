@@ -72,7 +72,7 @@ func (p purge) recallEntry(ctx context.Context, recaller Recaller, entry undoRec
 		_, handled := wanted[removed.Path]
 		return handled && !pending[removed.Path]
 	})
-	return len(pending) == 0, writeRecord(ctx, p.Store, entry.key(), entry)
+	return len(pending) == 0, writeRecord(ctx, p.Store, undoKey(entry.Journal), entry)
 }
 
 // putBack only finds what is missing in a dry run.
@@ -122,6 +122,41 @@ func (p purge) reportPutBack(r *restore, removed Removed) (byHand bool) {
 	}
 	p.newRows[r.path] = row
 	return r.err != nil && !errors.Is(r.err, errGone)
+}
+
+// raced returns the targets in which a writer has turned up after a delete, and marks those that can be put back.
+func (e *execution) raced(targets []*target, markers map[string]string) (raced []*target) {
+	for _, t := range targets {
+		if t.writer == "" || !t.touched() || t.Upload != nil {
+			continue
+		}
+		t.alarm = "PUBLISHED WHILE IT WAS BEING DELETED (" + t.writer + "). "
+		if t.toPutBack = e.trashes || e.versioned || len(markers) > 0; t.toPutBack {
+			raced = append(raced, t)
+		} else {
+			t.alarm += "It may lack files, and the purge kept no copies: publish it again"
+		}
+	}
+	return raced
+}
+
+// putBackForWriters brings back what the purge has deleted of raced targets.
+func (e *execution) putBackForWriters(ctx context.Context, raced []*target, markers map[string]string) {
+	restores := make([]*restore, len(raced))
+	for i, t := range raced {
+		a := &attempt{journalItem: t.journalItem, journal: e.journal.Folder, announced: e.journal.Started, listsAll: true, markers: markers}
+		restores[i] = &restore{removal: newRemoval(a), withoutMarkers: true, intoWriters: t.wavesBegun}
+	}
+	_ = (&restorer{store: e.Store}).run(ctx, restores) // Only the record of the restore can fail here.
+	for i, t := range raced {
+		if r := restores[i]; r.err != nil {
+			t.alarm += fmt.Sprintf("It may lack files, which could not be put back (%v). Publish it again, or run: %s",
+				r.err, e.restoreCommand(e.journal.Folder, []string{t.Path}))
+		} else {
+			t.toPutBack = false
+			t.alarm += fmt.Sprintf("Each deleted file that it lacked was put back (%d). Those may be older than the publisher's: check it, or publish it again", r.Objects)
+		}
+	}
 }
 
 // namedInCommand is the most paths that a printed command picks. Past that it restores the whole purge.

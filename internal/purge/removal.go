@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
@@ -123,19 +124,18 @@ func (r *removal) present(ctx context.Context, s store.Store) (map[string]store.
 	return present, nil
 }
 
-// newer names an object that was written after the purge had confirmed the finding, or that another restore has brought, or returns "".
-// With resumed set, a restore was cut short before, and a key of the right size is taken for its copy.
-func (r *removal) newer(present map[string]store.Object, resumed bool) string {
+// newer returns the keys that were written after the purge had confirmed the finding, or that a restore has brought.
+func (r *removal) newer(present map[string]store.Object) (keys []string) {
 	listed, since := byKey(r.objects), r.attempts[0].announced.Add(-confirmSlack)
 	for _, key := range slices.Sorted(maps.Keys(present)) {
 		object, found := listed[key]
 		switch now := present[key]; {
-		case found && (object.is(now) || resumed && object.Size == now.Size):
+		case found && object.is(now):
 		case found, r.everPurged[key], now.Modified.After(since):
-			return key
+			keys = append(keys, key)
 		}
 	}
-	return ""
+	return keys
 }
 
 // missing returns the objects that are not in their place.
@@ -146,8 +146,27 @@ func (r *removal) missing(present map[string]store.Object) []journalObject {
 	})
 }
 
-// halfDone reports whether some of the objects are gone, the rest are as they were, and nothing else has come.
+// halfDone reports whether it is as a stopped purge leaves it: the first waves are gone, the rest is as it was, and nothing else has come.
+// A key that is missing out of that order, such as a lock, was removed by somebody else.
 func (r *removal) halfDone(present map[string]store.Object) bool {
-	missing := len(r.missing(present))
-	return missing > 0 && missing < len(r.objects) && len(present) == len(r.objects)-missing && r.newer(present, false) == ""
+	missing := r.missing(present)
+	if len(missing) == 0 || len(present) == 0 || len(present) != len(r.objects)-len(missing) || len(r.newer(present)) > 0 {
+		return false
+	}
+	return !slices.ContainsFunc(r.objects, func(object journalObject) bool {
+		_, found := present[object.Key]
+		return found && object.Wave < missing[len(missing)-1].Wave
+	})
+}
+
+// checkJoined fails if an attempt finished the work of a purge whose journal was not found.
+func (r *removal) checkJoined() error {
+	for _, a := range r.attempts {
+		for _, journal := range a.Resumes {
+			if !slices.ContainsFunc(r.attempts, func(other *attempt) bool { return other.journal == journal }) {
+				return fmt.Errorf("an earlier purge removed a part of it, and its journal %s is missing or damaged", journal)
+			}
+		}
+	}
+	return nil
 }

@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
 	"scrubber/internal/store"
 	"scrubber/s3scan"
 )
+
+// ErrEmptyJournal means that there is nothing to undo.
+var ErrEmptyJournal = errors.New("holds no journal entries: that purge deleted nothing, or the name is wrong")
 
 var (
 	errUnversioned = errors.New("that purge kept nothing in the trash, and the storage keeps no versions, so its objects are gone for good")
@@ -37,17 +39,10 @@ type RestoreOptions struct {
 	Total, Progress func(objects int64)
 }
 
-// Restore brings back the findings of one purge, each whole even if other purges removed a part of it.
+// Restore brings back the findings of a run's journals, each whole even if other purges removed a part of it.
 // It never removes or replaces data, and leaves alone a finding that holds anything newer.
-func Restore(ctx context.Context, s store.Store, journal string, options RestoreOptions) ([]Restored, error) {
-	files, err := records(ctx, s, journal+"/")
-	if err != nil {
-		return nil, err
-	}
-	if len(files) == 0 {
-		return nil, fmt.Errorf("%s/%s holds no journal entries: that purge deleted nothing, or the name is wrong", s.URL(), journal)
-	}
-	attempts, err := readJournalFiles(ctx, s, files, options.Wanted)
+func Restore(ctx context.Context, s store.Store, journals []string, options RestoreOptions) ([]Restored, error) {
+	attempts, err := latestAttempts(ctx, s, journals, options.Wanted)
 	if err != nil || len(attempts) == 0 {
 		return nil, err
 	}
@@ -116,31 +111,32 @@ type restore struct {
 	err      error
 }
 
-// planRestores finds the rest of each attempt's removal in the other journals. The attempts are of one journal.
+// planRestores finds the rest of each attempt's removal in the other journals.
 func planRestores(ctx context.Context, s store.Store, attempts []*attempt) ([]*restore, error) {
 	log, err := readRestoreLog(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	others := map[string][]*attempt{}
+	others, named := map[string][]*attempt{}, map[string]string{}
 	for _, a := range attempts {
-		others[a.Path] = nil
+		named[a.Path] = a.journal
 	}
-	found, err := readOtherJournals(ctx, s, attempts[0].journal, func(path string) bool {
-		_, wanted := others[path]
-		return wanted
-	})
+	found, err := readAllJournals(ctx, s, func(path string) bool { return named[path] != "" })
 	if err != nil {
 		return nil, err
 	}
 	for _, a := range found {
-		others[a.Path] = append(others[a.Path], a)
+		if a.journal != named[a.Path] {
+			others[a.Path] = append(others[a.Path], a)
+		}
 	}
 	restores := make([]*restore, len(attempts))
 	for i, a := range attempts {
 		r := &restore{removal: removalOf(a, others[a.Path], log), Restored: Restored{Path: a.Path}, intoWriters: a.wavesToPutBack}
 		r.withoutMarkers = r.intoWriters > 0
-		r.resumed, r.done = log.progress(a)
+		if r.resumed, r.done = log.progress(a); !r.done {
+			r.err = r.checkJoined()
+		}
 		restores[i] = r
 	}
 	return restores, nil
@@ -171,7 +167,7 @@ func (r *restorer) run(ctx context.Context, restores []*restore) error {
 		for _, one := range work {
 			one.err = err
 		}
-		return nil //nolint:nilerr // Each finding has the error.
+		return nil // Each finding has the error.
 	}
 	r.bringBack(ctx, work)
 
@@ -246,11 +242,14 @@ func (r *restorer) bringBack(ctx context.Context, restores []*restore) {
 			}
 		})
 		for _, j := range jobs {
+			if errors.Is(j.outcome, errTaken) && j.intoWriters > 0 {
+				continue // The writer has brought its own.
+			}
 			if j.outcome != nil {
 				j.err, j.lostWave = cmp.Or(j.err, j.outcome), max(j.lostWave, wave)
 				continue
 			}
-			j.Restored.Objects++
+			j.Objects++
 			j.Bytes += j.Size
 		}
 	}

@@ -13,8 +13,11 @@ import (
 	"scrubber/internal/store"
 )
 
-// errGone means that no later try can bring an object back.
-var errGone = errors.New("it is gone for good")
+var (
+	// errGone means that no later try can bring an object back.
+	errGone  = errors.New("it is gone for good")
+	errTaken = errors.New("was written by somebody else during the restore, and stays: check the folder, which may now mix old and new files")
+)
 
 // source is where a removed object can come back from.
 type source struct {
@@ -33,9 +36,7 @@ func (r *restore) findSources(ctx context.Context, s store.Store) error {
 	if err != nil {
 		return err
 	}
-	missing := slices.DeleteFunc(r.missing(present), func(o journalObject) bool {
-		return r.withoutMarkers && o.IsMarker || r.intoWriters > 0 && o.Wave >= r.intoWriters
-	})
+	missing := r.lacking(present)
 	if len(missing) == 0 {
 		return nil
 	}
@@ -43,10 +44,13 @@ func (r *restore) findSources(ctx context.Context, s store.Store) error {
 	if err != nil {
 		return err
 	}
-	newer := r.newer(present, r.resumed)
+	copies := r.copies()
+	newer, err := r.firstForeign(ctx, s, present, copies, versions)
+	if err != nil {
+		return err
+	}
 	var sources, raced []source
 	var lost error
-	copies := r.copies()
 	for _, object := range missing {
 		found := source{journalObject: object, copies: copies[object.Key]}
 		switch state := r.stateOf(&found, versions[object.Key]); {
@@ -71,8 +75,39 @@ func (r *restore) findSources(ctx context.Context, s store.Store) error {
 		r.Skipped = newer + " has come since the purge began, and old files are never mixed into other data"
 		return nil
 	}
-	r.sources, r.err = sources, lost
+	r.sources, r.err = sources, cmp.Or(lost, r.err)
 	return nil
+}
+
+// lacking returns the objects that are to come back.
+func (r *restore) lacking(present map[string]store.Object) []journalObject {
+	return slices.DeleteFunc(r.missing(present), func(o journalObject) bool {
+		return r.withoutMarkers && o.IsMarker || r.intoWriters > 0 && o.Wave >= r.intoWriters
+	})
+}
+
+// firstForeign names a newer key that is not a copy from a restore that was cut short, or returns "".
+func (r *restore) firstForeign(
+	ctx context.Context, s store.Store, present map[string]store.Object, copies map[string][]string, versions map[string][]store.Version,
+) (string, error) {
+	listed := byKey(r.objects)
+	for _, key := range r.newer(present) {
+		object, found := listed[key]
+		if !found || !r.resumed || object.Size != present[key].Size {
+			return key, nil
+		}
+		if object.ETag == present[key].ETag {
+			continue
+		}
+		from := source{journalObject: object, copies: copies[key]}
+		if at := slices.IndexFunc(versions[key], func(v store.Version) bool { return !v.Marker && object.is(v.Object) }); at >= 0 {
+			from.version = versions[key][at]
+		}
+		if back, err := from.isBack(ctx, s); err != nil || !back {
+			return key, err
+		}
+	}
+	return "", nil
 }
 
 // copies returns the keys that each object had in the trash, latest first.
@@ -154,19 +189,48 @@ func (r *removal) stateOf(object *source, versions []store.Version) versionState
 	return state
 }
 
-// fetch puts the object in its place, unless something else is there by now.
-func (o source) fetch(ctx context.Context, s store.Store) error {
+// origins returns the requests that could copy the object back, best first.
+func (o source) origins() (origins []store.Copy) {
 	back := store.Copy{To: o.Key, Absent: true, StorageClass: o.StorageClass}
-	if bucket, ok := s.(store.Bucket); ok && len(o.markers) > 0 {
-		err := o.liftMarkers(ctx, bucket)
-		if store.IsDenied(err) {
-			back.From, back.Version = o.Key, cmp.Or(o.version.ID, "null")
-			return copyBack(ctx, s, back)
-		}
-		return err
+	if o.version.Key != "" {
+		back.From, back.Version = o.Key, cmp.Or(o.version.ID, "null")
+		return []store.Copy{back}
 	}
 	for _, back.From = range o.copies {
-		if err := copyBack(ctx, s, back); !errors.Is(err, fs.ErrNotExist) {
+		origins = append(origins, back)
+	}
+	return origins
+}
+
+// isBack reports whether the key holds the bytes that were removed.
+func (o source) isBack(ctx context.Context, s store.Store) (bool, error) {
+	if copier, ok := s.(store.Copier); ok {
+		for _, origin := range o.origins() {
+			if same, err := copier.IsCopy(ctx, origin); !errors.Is(err, fs.ErrNotExist) {
+				return same, err
+			}
+		}
+	}
+	return false, nil
+}
+
+// fetch puts the object in its place. It fails with errTaken if other data is there by now.
+func (o source) fetch(ctx context.Context, s store.Store) error {
+	if bucket, ok := s.(store.Bucket); ok && len(o.markers) > 0 {
+		if err := o.liftMarkers(ctx, bucket); !store.IsDenied(err) {
+			return err
+		}
+	}
+	for _, origin := range o.origins() {
+		err := copyBack(ctx, s, origin)
+		if errors.Is(err, store.ErrChanged) {
+			// A retry after a lost reply finds its own copy.
+			if back, err := o.isBack(ctx, s); err != nil || back {
+				return err
+			}
+			return fmt.Errorf("%s %w", o.Key, errTaken)
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -177,18 +241,14 @@ func (o source) fetch(ctx context.Context, s store.Store) error {
 	return fmt.Errorf("the trash no longer has %s: %w", o.Key, errGone)
 }
 
-// isPlaceholder reports whether it is the empty key that consoles make for a folder. MinIO keeps no versions of those.
-func (o source) isPlaceholder() bool { return o.Size == 0 && strings.HasSuffix(o.Key, "/") }
-
-// copyBack takes a key that is there already for done: a retry after a lost reply finds its own copy.
 func copyBack(ctx context.Context, s store.Store, back store.Copy) error {
-	err := s.Copy(ctx, back)
-	if errors.Is(err, store.ErrChanged) {
-		if _, statErr := s.Stat(ctx, back.To); statErr == nil {
-			return nil
-		}
+	switch s := s.(type) {
+	case store.Copier:
+		return s.Copy(ctx, back)
+	case *store.Local:
+		return s.Move(ctx, store.Object{Key: back.From}, back.To)
 	}
-	return err
+	return errNoTrash
 }
 
 func (o source) liftMarkers(ctx context.Context, bucket store.Bucket) error {

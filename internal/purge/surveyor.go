@@ -32,7 +32,7 @@ type Order struct {
 	Before func(ctx context.Context) error
 }
 
-// Watcher is a Surveyor whose findings are folders, and whose writers do not honour the lock.
+// Watcher is a Surveyor whose writers do not honour the lock.
 // The purge looks through it while it deletes, and once more afterwards.
 type Watcher interface {
 	// Look returns one Sighting for each page.

@@ -22,7 +22,7 @@ type target struct {
 
 	// lookedAt is when the last look at the whole of it began. The look before the copies does not count.
 	lookedAt time.Time
-	// sent says, for each object or for the upload, that a request to delete it has been sent.
+	// sent says, for each object or for the upload, that a request which may have deleted it has been sent.
 	sent       []bool
 	remaining  int
 	wavesBegun int
@@ -30,7 +30,9 @@ type target struct {
 	// keep is what a later look found changed, and err what failed. Either halts it.
 	keep string
 	err  error
-	// alarm is set if a writer turned up after the first delete, and toPutBack if keys that the purge deleted are still missing.
+	// writer is the first sign of somebody who writes to it or claims it.
+	writer string
+	// alarm is set if that came after the first delete, and toPutBack while keys that the purge deleted are still missing.
 	alarm     string
 	toPutBack bool
 }
@@ -75,7 +77,7 @@ func (e *execution) newTargets(group []*finding.Finding, orders []Order) (target
 			continue
 		}
 		t := &target{finding: f, before: order.Before, journalItem: journalItem{
-			Path: f.Path, Fingerprint: cmp.Or(f.Resumes, f.Fingerprint), Objects: objects, Upload: order.Upload,
+			Path: f.Path, Fingerprint: cmp.Or(f.Resumes.Fingerprint, f.Fingerprint), Resumes: f.Resumes.Journals, Objects: objects, Upload: order.Upload,
 			Trashed: e.trashes && order.Upload == nil, Unproven: e.lacksProof(f),
 		}}
 		if t.remaining = len(t.Objects); t.Upload != nil {
@@ -93,6 +95,14 @@ func (e *execution) newTargets(group []*finding.Finding, orders []Order) (target
 }
 
 func (t *target) active() bool { return t.keep == "" && t.err == nil }
+
+func (t *target) touched() bool { return slices.Contains(t.sent, true) }
+
+func (t *target) removed() bool { return t.active() && t.remaining == 0 }
+
+func (t *target) meetWriter(sign string) {
+	t.keep, t.writer = cmp.Or(t.keep, sign), cmp.Or(t.writer, sign)
+}
 
 func (e *execution) isActive(t *target) bool {
 	e.mu.Lock()

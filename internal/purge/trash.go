@@ -6,16 +6,13 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"scrubber/internal/finding"
 	"scrubber/internal/store"
-	"scrubber/s3scan"
 )
 
 const (
@@ -32,6 +29,8 @@ const (
 	recallOnVersions = 365 * 24 * time.Hour
 )
 
+var errNoTrash = errors.New("this store can neither copy nor rename, so it has no trash")
+
 // undoRecord is written before a purge's first copy or delete.
 type undoRecord struct {
 	versioned
@@ -43,7 +42,7 @@ type undoRecord struct {
 	Unproven   []Removed `json:"unproven,omitempty"`
 }
 
-func (u undoRecord) key() string { return undoFolder + path.Base(u.Journal) + ".json" }
+func undoKey(journal string) string { return undoFolder + path.Base(journal) + ".json" }
 
 func trashFolder(journal string) string { return TrashFolder + path.Base(journal) + "/" }
 
@@ -54,8 +53,20 @@ func trashKey(journal, key string) string {
 	return trashFolder(journal) + key
 }
 
+// promisesUndo says that what goes must stay in the trash or as a version.
+func (p purge) promisesUndo() bool { return p.Undoable && p.TrashFor > 0 }
+
 // usesTrash is true also where the versioning could not be read.
-func (p purge) usesTrash() bool { return p.Undoable && p.TrashFor > 0 && !p.Plan.Versioned }
+func (p purge) usesTrash() bool { return p.promisesUndo() && !p.Plan.Versioned }
+
+// chooseUndo reads the versioning again, since the wait for the lease may have been long.
+func (e *execution) chooseUndo(ctx context.Context) {
+	if bucket, ok := e.Store.(store.Bucket); ok && e.Plan.Versioned && e.promisesUndo() {
+		versioning, _ := bucket.Versioning(ctx)
+		e.Plan.Versioned = versioning == store.VersioningOn
+	}
+	e.trashes, e.versioned = e.usesTrash(), e.Plan.Versioned
+}
 
 // beginUndo writes the purge's undo record, if it needs one.
 func (e *execution) beginUndo(ctx context.Context, doomed []*finding.Finding) error {
@@ -65,6 +76,9 @@ func (e *execution) beginUndo(ctx context.Context, doomed []*finding.Finding) er
 			undo.Unproven = append(undo.Unproven, Removed{f.Path, f.Class, f.ID, f.Group})
 		}
 	}
+	if err := e.prolongResumed(ctx, doomed); err != nil {
+		return err
+	}
 	if e.trashes {
 		undo.Until = e.journal.Started.Add(e.TrashFor)
 		e.Plan.TrashUntil = undo.Until
@@ -72,7 +86,27 @@ func (e *execution) beginUndo(ctx context.Context, doomed []*finding.Finding) er
 		return nil
 	}
 	e.undo = &undo
-	return writeRecord(ctx, e.Store, undo.key(), undo)
+	return writeRecord(ctx, e.Store, undoKey(undo.Journal), undo)
+}
+
+// prolongResumed keeps the part of a finding that a stopped purge has removed for as long as the rest.
+func (e *execution) prolongResumed(ctx context.Context, doomed []*finding.Finding) error {
+	var journals []string
+	for _, f := range doomed {
+		journals = append(journals, f.Resumes.Journals...)
+	}
+	slices.Sort(journals)
+	for _, journal := range slices.Compact(journals) {
+		entry, err := readRecord[undoRecord](ctx, e.Store, undoKey(journal))
+		if until := e.journal.Started.Add(e.TrashFor); err == nil && entry.Until.Before(until) {
+			entry.Until = until
+			err = writeRecord(ctx, e.Store, undoKey(journal), entry)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p purge) lacksProof(f *finding.Finding) bool {
@@ -88,11 +122,11 @@ func (e *execution) endUndo(ctx context.Context, doomed []*finding.Finding) {
 	for _, f := range doomed {
 		e.undo.TrashBytes += f.DeletedBytes
 	}
-	_ = writeRecord(ctx, e.Store, e.undo.key(), *e.undo)
+	_ = writeRecord(ctx, e.Store, undoKey(e.undo.Journal), *e.undo)
 }
 
 // copyToTrash halts each target of which an object cannot be copied.
-func (e *execution) copyToTrash(ctx context.Context, targets []*target) {
+func (e *execution) copyToTrash(ctx context.Context, copier store.Copier, targets []*target) {
 	var copies []victim
 	for _, t := range targets {
 		for i := range t.Objects {
@@ -104,19 +138,34 @@ func (e *execution) copyToTrash(ctx context.Context, targets []*target) {
 			return
 		}
 		object := v.object()
-		err := e.Store.Copy(ctx, store.Copy{From: object.Key, ETag: object.ETag, To: trashKey(e.journal.Folder, object.Key)})
+		err := copier.Copy(ctx, store.Copy{From: object.Key, ETag: object.ETag, To: trashKey(e.journal.Folder, object.Key)})
 		if err != nil && ctx.Err() == nil {
 			e.copyFailed(v.target, err)
 		}
 	})
 }
 
+// moveToTrash is the delete of a local folder that keeps a trash.
+func (e *execution) moveToTrash(ctx context.Context, objects []store.Object) []store.Deletion {
+	results := make([]store.Deletion, len(objects))
+	local, ok := e.Store.(*store.Local)
+	for i, object := range objects {
+		if !ok {
+			results[i].Err = errNoTrash
+		} else if err := local.Move(ctx, object, trashKey(e.journal.Folder, object.Key)); !errors.Is(err, fs.ErrNotExist) {
+			results[i].Err = err
+		}
+	}
+	return results
+}
+
 // discardCopies removes from the trash what was copied and then kept. Whatever is left goes when the trash is emptied.
 func (e *execution) discardCopies(ctx context.Context, targets []*target) {
 	var keys []string
 	for _, t := range targets {
+		touched := t.touched()
 		for _, object := range t.Objects {
-			if t.Trashed && t.wavesBegun == 0 {
+			if t.Trashed && !touched {
 				keys = append(keys, trashKey(e.journal.Folder, object.Key))
 			}
 		}
@@ -136,78 +185,4 @@ func (p purge) deleteOwn(ctx context.Context, keys []string) error {
 		}
 		return err
 	})
-}
-
-// emptyTrash removes the entries whose period has ended.
-func (p purge) emptyTrash(ctx context.Context, entries []undoRecord) {
-	var freed int64
-	for _, entry := range entries {
-		if p.Store.Now().Before(entry.Until) {
-			continue
-		}
-		bytes, err := p.emptyEntry(ctx, entry)
-		if freed += bytes; err != nil && !errors.Is(err, ErrLocked) && ctx.Err() == nil {
-			warn(p.Plan, fmt.Sprintf("could not empty %s/%s, which the next purge tries again: %v", p.Store.URL(), trashFolder(entry.Journal), err))
-		}
-	}
-	if freed > 0 {
-		p.Plan.Notes = append(p.Plan.Notes, fmt.Sprintf("emptying the trash of earlier purges freed %s", humanize.IBytes(uint64(freed))))
-	}
-}
-
-func (p purge) emptyEntry(ctx context.Context, entry undoRecord) (freed int64, err error) {
-	// The lease keeps it from a restore, and from its own purge if that is still running.
-	held, release, err := Lease{Store: p.Store, Scope: entry.Scope}.Acquire(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer release()
-	folder := trashFolder(entry.Journal)
-	var keys []string
-	err = p.Store.List(held, folder, func(page []store.Object) error {
-		for _, object := range page {
-			keys, freed = append(keys, strings.Clone(object.Key)), freed+object.Size
-		}
-		return nil
-	})
-	if err == nil {
-		err = errors.Join(p.deleteOwn(held, keys), p.clearRemains(held, folder))
-	}
-	if err != nil {
-		return 0, err
-	}
-	return freed, p.Store.Delete(held, []string{entry.key()})[0].Err
-}
-
-// clearRemains removes what no listing shows: the uploads of copies that were killed, or empty folders.
-func (p purge) clearRemains(ctx context.Context, folder string) error {
-	switch s := p.Store.(type) {
-	case store.Bucket:
-		span := s3scan.Range{After: folder, Until: strings.TrimSuffix(folder, "/") + "0"}
-		uploads, err := s.Uploads(ctx, span, span.Contains)
-		for _, upload := range uploads {
-			err = cmp.Or(err, s.Abort(ctx, upload, time.Time{}))
-		}
-		return err
-	case *store.Local:
-		s.RemoveEmptyFolders(strings.TrimSuffix(folder, "/"))
-	}
-	return nil
-}
-
-// noteTrash tells what the trash still holds of the plan's scope.
-func (p purge) noteTrash(entries []undoRecord) {
-	var bytes int64
-	var last time.Time
-	for _, entry := range entries {
-		if entry.TrashBytes > 0 && entry.Scope.Overlaps(p.Scope) && (!p.AutoPurge || p.Store.Now().Before(entry.Until)) {
-			if bytes += entry.TrashBytes; entry.Until.After(last) {
-				last = entry.Until
-			}
-		}
-	}
-	if bytes > 0 {
-		p.Plan.Notes = append(p.Plan.Notes, fmt.Sprintf("%s of earlier purges are hidden in %s/%s; purges free them by %s",
-			humanize.IBytes(uint64(bytes)), p.Store.URL(), TrashFolder, last.Format(time.DateOnly)))
-	}
 }

@@ -3,6 +3,7 @@ package purge
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"time"
 
@@ -14,52 +15,115 @@ import (
 // so some are never covered by a single purge.
 const forgetAfter = 7 * 24 * time.Hour
 
-// unfinishedJournals returns the purges in scope that began and have not completed their work.
-func unfinishedJournals(ctx context.Context, s store.Store, scope Scope) ([]openJournal, error) {
+// unfinishedJournals returns the purges that began and have not completed their work.
+func unfinishedJournals(ctx context.Context, s store.Store) ([]openJournal, error) {
 	notes, err := readRecords[openJournal](ctx, s, unfinishedFolder)
 	if err != nil {
 		return nil, fmt.Errorf("look for unfinished purges: %w", err)
 	}
-	return slices.DeleteFunc(notes, func(note openJournal) bool { return !note.Scope.Overlaps(scope) }), nil
+	return notes, nil
 }
 
-// halfDeleted returns a purge's attempts on the wanted paths that have left a part of their finding.
-func halfDeleted(ctx context.Context, s store.Store, journal string, wanted func(path string) bool) ([]*attempt, error) {
-	attempts, err := readJournal(ctx, s, journal, wanted)
+// leftovers are the attempts of a purge that are not at an end.
+type leftovers struct {
+	// halfDeleted have left a part of their finding.
+	halfDeleted []*attempt
+	// toPutBack are the paths in which a writer turned up, and that still lack keys.
+	toPutBack []string
+}
+
+func findLeftovers(ctx context.Context, s store.Store, journal string) (left leftovers, err error) {
+	attempts, err := readJournal(ctx, s, journal, anyPath)
+	if err != nil {
+		return left, err
+	}
+	attempts = slices.DeleteFunc(attempts, func(a *attempt) bool {
+		return a.wavesToPutBack == 0 && (a.finished || !a.listsAll || len(a.Objects) < 2)
+	})
+	present := make([]map[string]store.Object, len(attempts))
+	err = parallel.Each(ctx, copiesAtOnce, len(attempts), func(ctx context.Context, i int) (err error) {
+		present[i], err = newRemoval(attempts[i]).present(ctx, s)
+		return err
+	})
+	if err != nil || len(attempts) == 0 {
+		return left, err
+	}
+	log, err := readRestoreLog(ctx, s)
+	if err != nil {
+		return left, err
+	}
+	for i, a := range attempts {
+		r := &restore{removal: newRemoval(a), withoutMarkers: true, intoWriters: a.wavesToPutBack}
+		switch _, restored := log.progress(a); {
+		case restored:
+		case a.wavesToPutBack == 0 && r.halfDone(present[i]):
+			left.halfDeleted = append(left.halfDeleted, a)
+		case a.wavesToPutBack > 0 && len(r.lacking(present[i])) > 0:
+			left.toPutBack = append(left.toPutBack, a.Path)
+		}
+	}
+	return left, nil
+}
+
+// Disturbed returns the paths that may look torn by the scrubber's own doing: those that a restore has worked on,
+// and those that a purge began to remove without proof, if it is unfinished or has run since the given time.
+func Disturbed(ctx context.Context, s store.Store, since time.Time) (map[string]bool, error) {
+	log, err := readRestoreLog(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	attempts = slices.DeleteFunc(attempts, func(a *attempt) bool { return a.finished || !a.listsAll || len(a.Objects) < 2 })
-	err = parallel.Each(ctx, copiesAtOnce, len(attempts), func(ctx context.Context, i int) error {
-		r := newRemoval(attempts[i])
-		present, err := r.present(ctx, s)
-		if !r.halfDone(present) {
-			attempts[i] = nil
+	paths := map[string]bool{}
+	for restored := range log {
+		paths[restored] = true
+	}
+	notes, err := unfinishedJournals(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	files, err := records(ctx, s, JournalsFolder)
+	if err != nil {
+		return nil, err
+	}
+	journals := map[string]bool{}
+	for _, note := range notes {
+		journals[note.Folder] = true
+	}
+	for _, file := range files {
+		if file.Modified.After(since) {
+			journals[path.Dir(file.Key)] = true
 		}
-		return err
-	})
-	return slices.DeleteFunc(attempts, func(a *attempt) bool { return a == nil }), err
+	}
+	for journal := range journals {
+		attempts, err := readJournal(ctx, s, journal, anyPath)
+		if err != nil {
+			return nil, err
+		}
+		for _, a := range attempts {
+			paths[a.Path] = paths[a.Path] || a.Unproven || !a.listsAll
+		}
+	}
+	return paths, nil
 }
 
 func anyPath(string) bool { return true }
 
 // closable returns the unfinished purges whose work this one is to complete.
 func (p purge) closable(ctx context.Context) []openJournal {
-	unfinished, _ := unfinishedJournals(ctx, p.Store, p.Scope) // Inspect has warned of an error.
+	unfinished, _ := unfinishedJournals(ctx, p.Store) // Inspect has warned of an error.
 	return slices.DeleteFunc(unfinished, func(note openJournal) bool {
-		return !p.Scope.Covers(note.Scope) && p.Store.Now().Sub(note.Started) < forgetAfter
+		return !p.Scope.Overlaps(note.Scope) || !p.Scope.Covers(note.Scope) && p.Store.Now().Sub(note.Started) < forgetAfter
 	})
 }
 
-// close removes the notes of purges that have left nothing half deleted. Data that can be made again is not held to that:
+// close removes the notes of purges that have no leftovers. Data that can be made again is not held to that:
 // its surveys find the leftovers by themselves. If this fails, the next run merely warns again.
 func (p purge) close(ctx context.Context, notes []openJournal) {
 	for _, note := range notes {
 		if p.Undoable {
-			if left, err := halfDeleted(ctx, p.Store, note.Folder, anyPath); err != nil || len(left) > 0 {
+			if left, err := findLeftovers(ctx, p.Store, note.Folder); err != nil || len(left.halfDeleted)+len(left.toPutBack) > 0 {
 				continue
 			}
 		}
-		p.Store.Delete(ctx, []string{note.noteKey()})
+		p.Store.Delete(ctx, []string{noteKey(note.Folder)})
 	}
 }

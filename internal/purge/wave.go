@@ -80,8 +80,7 @@ func (w *wave) lookAndSend(ctx context.Context, batch []victim, try int) (again 
 		return nil, 0, context.Cause(ctx)
 	}
 	if w.isFresh(sendBy) {
-		again, pause = w.send(batch, sendBy, try)
-		return again, pause, nil
+		return w.send(batch, sendBy, try)
 	}
 
 	// The look took too long. One at fewer targets may not.
@@ -118,7 +117,7 @@ func byTarget(batch []victim) (runs [][]victim) {
 	return runs
 }
 
-func (w *wave) send(batch []victim, sendBy time.Time, try int) (again []victim, pause time.Duration) {
+func (w *wave) send(batch []victim, sendBy time.Time, try int) (again []victim, pause time.Duration, err error) {
 	w.mu.Lock()
 	batch = slices.DeleteFunc(slices.Clone(batch), func(v victim) bool { return !v.active() })
 	for _, v := range batch {
@@ -126,7 +125,7 @@ func (w *wave) send(batch []victim, sendBy time.Time, try int) (again []victim, 
 	}
 	w.mu.Unlock()
 	if len(batch) == 0 {
-		return nil, 0
+		return nil, 0, nil
 	}
 	results := w.remove(batch, sendBy)
 
@@ -140,18 +139,22 @@ func (w *wave) send(batch []victim, sendBy time.Time, try int) (again []victim, 
 		}
 		switch {
 		case errors.Is(result.Err, store.ErrChanged):
-			v.keep = v.object().Key + " was written again"
+			v.sent[v.index] = try > 1
+			v.meetWriter(v.object().Key + " was written again")
 		case result.Err != nil:
 			v.err = cmp.Or(v.err, result.Err)
 		default:
 			w.count(v, result.Marker != "")
+			if w.versioned && w.promisesUndo() && result.Marker == "" && !result.WasAbsent && v.Upload == nil && !v.Objects[v.index].isPlaceholder() {
+				err = fmt.Errorf("the bucket kept no version of %s, so restore cannot bring that back: check its versioning, and run again", v.object().Key)
+			}
 		}
 		if result.Marker != "" {
 			w.markers[v.object().Key] = result.Marker
 			w.Plan.Versioned = !w.trashes
 		}
 	}
-	return again, pause
+	return again, pause, err
 }
 
 // remove makes one try. A batch holds objects or uploads, never both.
@@ -160,6 +163,9 @@ func (w *wave) remove(batch []victim, sendBy time.Time) []store.Deletion {
 		objects := make([]store.Object, len(batch))
 		for i, v := range batch {
 			objects[i] = v.object()
+		}
+		if _, copied := w.Store.(store.Copier); w.trashes && !copied {
+			return w.moveToTrash(w.finishing, objects)
 		}
 		return w.Store.DeleteUnchanged(w.finishing, objects, sendBy)
 	}

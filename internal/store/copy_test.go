@@ -17,18 +17,47 @@ import (
 	"scrubber/internal/testenv"
 )
 
-func TestStore_CopiesExactKeysUnlessTheyChanged(t *testing.T) {
-	onEachStore(t, func(t *testing.T, s store.Store) {
-		for _, key := range []string{"a/plain", "a/x%20y", "a/x y+z?versionId=1", "a/雪&<#", "a/\x01 "} {
-			require.NoError(t, s.Copy(t.Context(), store.Copy{From: key, To: "copy/" + key, ETag: put(t, s, key, key)}), key)
-			body, _, err := s.Read(t.Context(), "copy/"+key, 100)
-			require.NoError(t, err)
-			assert.Equal(t, key, string(body))
-		}
-		assert.ErrorIs(t, s.Copy(t.Context(), store.Copy{From: "a/plain", To: "b/f", ETag: "other"}), store.ErrChanged)
-		assert.ErrorIs(t, s.Copy(t.Context(), store.Copy{From: "absent", To: "b/f"}), fs.ErrNotExist)
-		assert.Empty(t, keysIn(t, s, "b/"))
-	})
+var oddKeys = []string{"a/plain", "a/x%20y", "a/x y+z?versionId=1", "a/雪&<#", "a/\x01 "}
+
+func TestS3_CopiesExactKeysUnlessTheyChanged(t *testing.T) {
+	bucket := testenv.NewBucket(t)
+	s := openAt(t, bucket.Endpoint, bucket.URL()).(*store.S3)
+	for _, key := range oddKeys {
+		require.NoError(t, s.Copy(t.Context(), store.Copy{From: key, To: "copy/" + key, ETag: put(t, s, key, key)}), key)
+		assert.Equal(t, key, bucket.Get("copy/"+key))
+	}
+	assert.ErrorIs(t, s.Copy(t.Context(), store.Copy{From: "a/plain", To: "b/f", ETag: "other"}), store.ErrChanged)
+	assert.ErrorIs(t, s.Copy(t.Context(), store.Copy{From: "absent", To: "b/f"}), fs.ErrNotExist)
+	assert.Empty(t, keysIn(t, s, "b/"))
+	assert.ErrorIs(t, s.Copy(t.Context(), store.Copy{From: oddKeys[0], To: oddKeys[1], Absent: true}), store.ErrChanged)
+	assert.Equal(t, oddKeys[1], bucket.Get(oddKeys[1]))
+}
+
+func TestS3_TellsACopyByItsBytes(t *testing.T) {
+	bucket := testenv.NewBucket(t)
+	for key, body := range map[string]string{"source": "one", "same": "one", "other": "two"} {
+		bucket.Put(key, body, 0)
+	}
+	asUnderKMS := testenv.NewProxy(t, bucket.Endpoint, func(call *testenv.Call) { call.Forward().Header.Set("ETag", `"`+call.Key()+`"`) })
+	s := openAt(t, asUnderKMS.URL, bucket.URL()).(*store.S3)
+	for key, want := range map[string]bool{"same": true, "other": false} {
+		same, err := s.IsCopy(t.Context(), store.Copy{From: "source", To: key})
+		require.NoError(t, err)
+		assert.Equal(t, want, same, key)
+	}
+}
+
+func TestLocal_MovesExactKeysUnlessTheyChanged(t *testing.T) {
+	s := openAt(t, "", t.TempDir()).(*store.Local)
+	for _, key := range oddKeys {
+		require.NoError(t, s.Move(t.Context(), store.Object{Key: key, ETag: put(t, s, key, key)}, "moved/"+key))
+	}
+	assert.Empty(t, keysIn(t, s, "a/"))
+	assert.Len(t, keysIn(t, s, "moved/a/"), len(oddKeys))
+	put(t, s, "f", "new")
+	assert.ErrorIs(t, s.Move(t.Context(), store.Object{Key: "f", ETag: "other"}, "g"), store.ErrChanged)
+	assert.ErrorIs(t, s.Move(t.Context(), store.Object{Key: "f"}, "moved/a/plain"), store.ErrChanged)
+	assert.ErrorIs(t, s.Move(t.Context(), store.Object{Key: "absent"}, "g"), fs.ErrNotExist)
 }
 
 // smallestPart is the least that S3 takes for any part but the last.

@@ -207,17 +207,19 @@ func (l *Local) checkETag(ctx context.Context, key, etag string) error {
 	return err
 }
 
-// Copy implements Store with a hard link, which takes no space: deleting the source then completes a rename.
-// It never replaces a file.
-func (l *Local) Copy(ctx context.Context, c Copy) error {
-	if err := l.checkETag(ctx, c.From, c.ETag); err != nil {
+// Move renames a file. It fails with ErrChanged if the file has another ETag than the one given, or if the new key is taken.
+// Only package purge calls it.
+func (l *Local) Move(ctx context.Context, from Object, to string) error {
+	if err := l.checkETag(ctx, from.Key, from.ETag); err != nil {
 		return err
 	}
-	err := l.root.MkdirAll(path.Dir(c.To), 0o777)
-	if err == nil {
-		err = l.moveIntoPlace(ctx, c.From, c.To, Condition{Absent: true})
+	if _, err := l.root.Lstat(to); err == nil {
+		return l.failed("move to", to, ErrChanged)
 	}
-	return l.failed("copy", c.From, err)
+	if err := l.root.MkdirAll(path.Dir(to), 0o777); err != nil {
+		return l.failed("move to", to, err)
+	}
+	return l.failed("move", from.Key, l.root.Rename(from.Key, to))
 }
 
 // RemoveEmptyFolders removes a folder and those within it, as far as they hold nothing.

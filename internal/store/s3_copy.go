@@ -1,10 +1,13 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"strings"
 	"time"
@@ -25,7 +28,7 @@ const (
 	abortTimeout = 3 * time.Second
 )
 
-// Copy implements Store.
+// Copy implements Copier.
 func (s *S3) Copy(ctx context.Context, c Copy) error {
 	err := s.copy(ctx, c)
 	switch errorCode(err) {
@@ -39,7 +42,7 @@ func (s *S3) Copy(ctx context.Context, c Copy) error {
 
 func (s *S3) copy(ctx context.Context, c Copy) error {
 	// A copy takes the bucket's default encryption unless it is told the source's.
-	source, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + c.From), VersionId: optional(c.Version)})
+	source, err := s.head(ctx, c.From, c.Version)
 	switch {
 	case err != nil:
 		return err
@@ -63,11 +66,61 @@ func (s *S3) copy(ctx context.Context, c Copy) error {
 	if aws.ToInt64(source.ContentLength) > s.copyPartSize {
 		return s.copyInParts(ctx, c, source, input)
 	}
+	if err := s.checkAbsent(ctx, c); err != nil {
+		return err
+	}
 	reply, err := s.client.CopyObject(ctx, input)
 	if err == nil && (reply.CopyObjectResult == nil || reply.CopyObjectResult.ETag == nil) {
 		return errors.New("the store's reply does not say that it made a copy")
 	}
 	return err
+}
+
+func (s *S3) head(ctx context.Context, key, version string) (*s3.HeadObjectOutput, error) {
+	return s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key), VersionId: optional(version)})
+}
+
+// checkAbsent is for stores that ignore If-None-Match on a copy, as MinIO does.
+func (s *S3) checkAbsent(ctx context.Context, c Copy) error {
+	if !c.Absent {
+		return nil
+	}
+	if _, err := s.Stat(ctx, c.To); err != nil {
+		return ignoreMissing(err)
+	}
+	return ErrChanged
+}
+
+// IsCopy implements Copier. Under KMS, or if the source was uploaded in parts, a copy has another ETag.
+func (s *S3) IsCopy(ctx context.Context, c Copy) (bool, error) {
+	from, err := s.head(ctx, c.From, c.Version)
+	if err != nil {
+		return false, s.failed("stat", c.From, err)
+	}
+	to, err := s.Stat(ctx, c.To)
+	if err != nil || to.Size != aws.ToInt64(from.ContentLength) {
+		return false, err
+	}
+	if to.ETag == unquote(from.ETag) {
+		return true, nil
+	}
+	original, err := s.digest(ctx, c.From, c.Version)
+	if err != nil {
+		return false, s.failed("read", c.From, err)
+	}
+	copied, err := s.digest(ctx, c.To, "")
+	return err == nil && bytes.Equal(original, copied), s.failed("read", c.To, err)
+}
+
+func (s *S3) digest(ctx context.Context, key, version string) ([]byte, error) {
+	reply, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key), VersionId: optional(version)})
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Body.Close()
+	sum := sha256.New()
+	_, err = io.Copy(sum, reply.Body)
+	return sum.Sum(nil), err
 }
 
 // copyInParts must name the metadata and the tags, which only a copy in one piece takes along.
@@ -91,6 +144,9 @@ func (s *S3) copyInParts(ctx context.Context, c Copy, source *s3.HeadObjectOutpu
 		return err
 	}
 	parts, err := s.copyParts(ctx, whole, upload.UploadId, *source.ContentLength)
+	if err == nil {
+		err = s.checkAbsent(ctx, c)
+	}
 	if err == nil {
 		_, err = s.client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
 			Bucket: &s.bucket, Key: whole.Key, UploadId: upload.UploadId, IfNoneMatch: whole.IfNoneMatch,

@@ -57,15 +57,23 @@ func (s *S3) DeleteUnchanged(ctx context.Context, objects []Object, sendBy time.
 		s.deleteBatch(ctx, batch, batched, sendBy)
 	}
 	for i, object := range objects {
-		results[i].Err = s.failed("delete", object.Key, s.explainDelete(ctx, object, results[i].Err, conditional))
+		err := s.explainDelete(ctx, object, results[i].Err, conditional)
+		results[i].WasAbsent = err == nil && results[i].Err != nil
+		results[i].Err = s.failed("delete", object.Key, err)
 	}
 	return results
 }
 
 func (s *S3) explainDelete(ctx context.Context, object Object, err error, conditional bool) error {
 	switch errorCode(err) {
-	case "NoSuchKey", "NotFound":
+	case "NoSuchKey":
 		return nil
+	case "NotFound":
+		// A 404 without a body may be a proxy's.
+		if _, err := s.Stat(ctx, object.Key); err != nil {
+			return ignoreMissing(err)
+		}
+		return errors.New("the store answered 404, but the key is still there")
 	case "PreconditionFailed":
 		// A key that a delete marker hides fails the condition too.
 		if _, err := s.Stat(ctx, object.Key); err != nil {

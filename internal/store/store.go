@@ -46,13 +46,20 @@ type Store interface {
 	// DeleteUnchanged is Delete for users' data, and only package purge calls it. It makes a single try, and none after sendBy
 	// unless that is zero. A store with conditional deletes spares a key that has another ETag, with ErrChanged.
 	DeleteUnchanged(ctx context.Context, objects []Object, sendBy time.Time) []Deletion
+}
+
+// Copier is a store that cannot rename.
+type Copier interface {
 	// Copy copies an object of any size inside the store, with its metadata, tags and encryption.
 	Copy(ctx context.Context, c Copy) error
+	// IsCopy reports whether To holds the bytes of From. It reads both if their ETags cannot tell.
+	IsCopy(ctx context.Context, c Copy) (bool, error)
 }
 
 // Bucket is a Store with what only S3 has.
 type Bucket interface {
 	Store
+	Copier
 	Versioning(ctx context.Context) (Versioning, error)
 	// Versions returns every version of the keys that start with prefix. A key's data versions come newest first, and so do its markers.
 	Versions(ctx context.Context, prefix string) ([]Version, error)
@@ -76,7 +83,7 @@ type Copy struct {
 	Version string
 	// ETag, if set, is what From must have. Otherwise the copy fails with ErrChanged.
 	ETag string
-	// Absent demands that To does not exist yet. Otherwise the copy fails with ErrChanged, where the store takes conditions.
+	// Absent demands that To does not exist yet. Otherwise the copy fails with ErrChanged.
 	Absent bool
 	// StorageClass is the copy's. Empty means STANDARD.
 	StorageClass string
@@ -98,4 +105,6 @@ type Deletion struct {
 	Err error
 	// Marker is the version ID of the delete marker that now hides the key on a versioned bucket.
 	Marker string
+	// WasAbsent says that the store found nothing to delete. Not every store tells.
+	WasAbsent bool
 }

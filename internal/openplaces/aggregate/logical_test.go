@@ -26,7 +26,9 @@ func leaf(name string, repetition parquet.Repetition, logical schema.LogicalType
 func (p *project) putColumn(key string, column schema.Node) {
 	var content bytes.Buffer
 	writer := file.NewParquetWriter(&content, schema.MustGroup(schema.NewGroupNode("schema", parquet.Repetitions.Required, schema.FieldList{column}, -1)))
-	chunk, err := writer.AppendRowGroup().NextColumn()
+	group, err := writer.AppendRowGroupChecked()
+	require.NoError(p, err)
+	chunk, err := group.NextColumn()
 	require.NoError(p, err)
 	_, err = chunk.(*file.FixedLenByteArrayColumnChunkWriter).WriteBatch(
 		[]parquet.FixedLenByteArray{[]byte(twelveBytes)}, []int16{chunk.Descr().MaxDefinitionLevel()}, []int16{0})

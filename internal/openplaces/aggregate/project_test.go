@@ -57,7 +57,7 @@ func (p *project) Files(ctx context.Context, options aggregate.FileOptions) (*fi
 
 func (p *project) purge(task purge.Task, err error) (*finding.Plan, error) {
 	if err == nil {
-		purge.Execute(p.Context(), task, purge.Options{AutoPurge: p.AutoPurge})
+		purge.Execute(p.Context(), purge.Options{AutoPurge: p.AutoPurge}, task)
 	}
 	return task.Plan, err
 }

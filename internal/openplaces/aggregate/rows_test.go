@@ -27,7 +27,7 @@ func (p *project) groupRows(request aggregate.Rows, output string) (result aggre
 	require.NoError(p, err)
 	task, err := request.Run(p.Context(), &result)
 	if task != nil {
-		purge.Execute(p.Context(), *task, purge.Options{AutoPurge: true})
+		purge.Execute(p.Context(), purge.Options{AutoPurge: true}, *task)
 	}
 	return result, err
 }

@@ -66,7 +66,7 @@ func (t *Tree) problems() error {
 	for _, place := range slices.Sorted(maps.Keys(t.broken))[:min(len(t.broken), maxProblems)] {
 		problems = append(problems, t.broken[place])
 	}
-	return fmt.Errorf("%d of the recipes did not load, so nothing can be judged until they are mended:\n%w", len(t.broken), errors.Join(problems...))
+	return fmt.Errorf("%d of the recipes did not load, so nothing can be judged until they are fixed:\n%w", len(t.broken), errors.Join(problems...))
 }
 
 func (g *Graph) resolve(scope AdminID) *region {

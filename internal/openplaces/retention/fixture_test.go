@@ -170,7 +170,7 @@ func (p *project) compact(request retention.Compact) *retention.Survey {
 }
 
 func (p *project) execute(survey *retention.Survey, autoPurge bool) {
-	purge.Execute(p.Context(), survey.Task(dataroot.Lock{Store: p.store, Wait: time.Millisecond}), purge.Options{AutoPurge: autoPurge})
+	purge.Execute(p.Context(), purge.Options{AutoPurge: autoPurge}, survey.Task(dataroot.Lock{Store: p.store, Wait: time.Millisecond}))
 }
 
 // purge executes a survey and demands that exactly the victims go, and that nothing but receipts appears.
