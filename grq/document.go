@@ -37,6 +37,10 @@ type hit struct {
 		Version    scalar     `json:"version"`
 		Metadata   products   `json:"metadata"`
 		Prov       provenance `json:"prov"`
+		// A producer may also write a nested field as one dotted name.
+		S3Paths     texts `json:"metadata.product_s3_paths"`
+		ProductURLs texts `json:"metadata.product_urls"`
+		GeneratedBy texts `json:"prov.wasGeneratedBy"`
 	} `json:"_source"`
 }
 
@@ -52,7 +56,8 @@ func (h *hit) document() (Document, error) {
 	default:
 		return Document{
 			Index: h.Index, ID: h.ID, Version: source.Version.text, URLs: append(source.URLs.values, source.BrowseURLs.values...),
-			Products: source.Metadata.found.values, GeneratedBy: source.Prov.found.values,
+			Products:    append(append(source.Metadata.found.values, source.S3Paths.values...), source.ProductURLs.values...),
+			GeneratedBy: append(source.Prov.found.values, source.GeneratedBy.values...),
 		}, nil
 	}
 	return Document{}, fmt.Errorf("document %q of index %s %s", h.ID, h.Index, problem)

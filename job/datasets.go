@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"scrubber/grq"
@@ -33,7 +34,7 @@ func prepareDatasets(ctx context.Context, s *Session) (Work, error) {
 		return nil, err
 	}
 	first := surveyors[0]
-	s.run.Types = first.Types
+	s.run.Types = config.Trimmed(s.Config.Datasets.Types)
 	if s.reviewed != nil {
 		s.run.Types = s.reviewed.Run.Types
 	}
@@ -62,7 +63,7 @@ func (s *Session) datasetsTask(ctx context.Context, surveyor *datasets.Surveyor)
 	return surveyor.Task(plan)
 }
 
-// newSurveyors returns one for each bucket, and at least one.
+// newSurveyors returns one for each bucket that has any of the chosen types, and at least one.
 func (s *Session) newSurveyors(ctx context.Context) ([]*datasets.Surveyor, error) {
 	d := &s.Config.Datasets
 	for _, setting := range [][2]string{{"--shard", d.Shard}, {"--inventory", d.Inventory}} {
@@ -75,8 +76,23 @@ func (s *Session) newSurveyors(ctx context.Context) ([]*datasets.Surveyor, error
 		names = []string{""} // for the error that says so
 	}
 	var surveyors []*datasets.Surveyor
-	for _, name := range names {
-		surveyor, err := s.newSurveyor(ctx, name)
+	unplaced := config.Trimmed(d.Types)
+	for i, name := range names {
+		options, err := s.Config.ForBucket(name).SurveyOptions()
+		if err != nil {
+			return nil, err
+		}
+		// Types may have buckets of their own. One that no bucket has is left to the last, for its error.
+		here := slices.DeleteFunc(slices.Clone(options.Types), func(wanted string) bool { return !options.Layout.Publishes(wanted) })
+		unplaced = slices.DeleteFunc(unplaced, options.Layout.Publishes)
+		if i == len(names)-1 && (s.reviewed == nil || len(here) == 0) {
+			here = append(here, unplaced...)
+		}
+		if len(here) == 0 && len(options.Types) > 0 {
+			continue
+		}
+		options.Types = here
+		surveyor, err := s.newSurveyor(ctx, options)
 		if err != nil {
 			return nil, err
 		}
@@ -85,12 +101,17 @@ func (s *Session) newSurveyors(ctx context.Context) ([]*datasets.Surveyor, error
 	return surveyors, nil
 }
 
-// newSurveyor checks the settings and makes the clients that need no request.
-func (s *Session) newSurveyor(ctx context.Context, bucket string) (*datasets.Surveyor, error) {
+// surveyorFor is newSurveyor for a command that takes one bucket.
+func (s *Session) surveyorFor(ctx context.Context, bucket string) (*datasets.Surveyor, error) {
 	options, err := s.Config.ForBucket(bucket).SurveyOptions()
 	if err != nil {
 		return nil, err
 	}
+	return s.newSurveyor(ctx, options)
+}
+
+// newSurveyor checks the settings and makes the clients that need no request.
+func (s *Session) newSurveyor(ctx context.Context, options datasets.Options) (*datasets.Surveyor, error) {
 	options.Policy, options.DeletesUnindexed = s.policy, s.Config.AutoPurge && s.reviewed != nil
 	surveyor, err := datasets.New(options)
 	if err != nil {
@@ -142,7 +163,7 @@ func ShardBounds(ctx context.Context, cfg *config.Config, count int) ([]string, 
 	if count < 1 || count > datasets.MaxShards {
 		return nil, config.Usagef("--shards must be from 1 to %d", datasets.MaxShards)
 	}
-	surveyor, err := newSession(Request{Config: cfg}).newSurveyor(ctx, cfg.Datasets.BucketName())
+	surveyor, err := newSession(Request{Config: cfg}).surveyorFor(ctx, cfg.Datasets.BucketName())
 	if err != nil {
 		return nil, err
 	}
@@ -168,7 +189,7 @@ func Explain(ctx context.Context, request Request, url string) (*datasets.Explan
 	if err := s.loadPolicy(); err != nil {
 		return nil, err
 	}
-	surveyor, err := s.newSurveyor(ctx, bucket)
+	surveyor, err := s.surveyorFor(ctx, bucket)
 	if err != nil {
 		return nil, err
 	}

@@ -52,6 +52,10 @@ func (doc *document) commands(dir string) Commands {
 	if len(pending) > 0 {
 		commands.Apply = doc.applyCommand(dir, nil, doc.run.Limits.Raised(totals, pending))
 	}
+	// The flag that skips the trash holds for all rows, so it is offered only once no other row is left.
+	if undoable := slices.DeleteFunc(slices.Clone(guarded), policy.IsFinal); len(pending)+len(undoable) > 0 {
+		guarded = undoable
+	}
 	if len(guarded) > 0 {
 		commands.Override = doc.applyCommand(dir, guarded, doc.run.Limits.Raised(policy.With(totals, guarded), slices.Concat(pending, guarded)))
 	}

@@ -43,5 +43,10 @@ func TestCommands_AFlagThatARowNeedsReplacesTheRunsOwn(t *testing.T) {
 
 	start := "scrubber apply " + written.Dir + " --s3-profile=ops "
 	assert.Equal(t, "--trash-for=3d --unsafe-trust-grq=ifg --auto-purge", strings.TrimPrefix(written.Commands.Apply, start))
+	assert.Empty(t, written.Commands.Override, "it would take the other row past the trash")
+
+	run.Plans[0].Findings[0].Action = finding.Deleted
+	written = writeOne(t, run)
+	start = "scrubber apply " + written.Dir + " --s3-profile=ops "
 	assert.Equal(t, "--trash-for=0s '--unsafe-trust-grq=a b' --unsafe-trust-grq=ifg --auto-purge", strings.TrimPrefix(written.Commands.Override, start))
 }

@@ -14,6 +14,7 @@ import (
 
 	"scrubber/internal/finding"
 	"scrubber/internal/testenv"
+	"scrubber/report"
 )
 
 const (
@@ -189,7 +190,7 @@ func without(keys, others []string) []string {
 // scanned is the output of --json.
 type scanned struct {
 	State    string
-	Reports  []struct{ ID, Dir, Type string }
+	Reports  []report.Written
 	Plans    []finding.Plan
 	Findings []finding.Finding
 }

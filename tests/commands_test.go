@@ -255,3 +255,45 @@ func TestJobLeavesReviewRowsWithTheirCommand(t *testing.T) {
 	sh.paste(commands[0])
 	site.requirePurged("slc")
 }
+
+func TestApply_IsRefusedOverTheReportsMistypedGlob(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	a.abandon(longAgo, slcFolder+"KEEP")
+	dir := a.scan(0, nil, "--exclude", "KEPP").Reports[0].Dir
+	assert.Contains(t, a.expectLosing(3, nil, "apply", dir, "--auto-purge").refusals(), "KEPP")
+}
+
+func TestPrintedCommands_CountARowOnceThatAGuardHasBlockedSince(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	products := a.produce(beforeDeath, "dead", numbered(slcFolder+"P", 24)...)
+	torn := a.tear("dead", ifgFolder+"TORN")
+	dry := a.scan(0, nil)
+	require.Len(t, dry.Reports, 2)
+	a.pasteLosing(torn, dry.Reports[0].Commands.Apply)
+	again := printedCommands(a.pasteLosing(nil, dry.Reports[1].Commands.Apply), "apply")
+	require.Len(t, again, 1)
+	assert.NotContains(t, again[0], "--max-delete-share", "the share that the first apply was given is enough")
+	a.pasteLosing(products, again[0])
+}
+
+func TestSeveralBuckets_EachWithItsOwnTypes(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	b := &archive{shell: a.shell, t: t, bucket: a.bucket.Sibling(), grq: a.grq}
+	b.publish(longAgo, numbered(ifgFolder+"OTHER", 8)...)
+	victims := b.abandon(longAgo, ifgFolder+"KILLED")
+	const entry = `{"type": %q, "match_pattern": "/(?P<id>.+)$", "publish": {"location": "s3://host:80/%s/datasets/{type}/{version}/2015/06/05/{id}"}}`
+	layout := a.Write("datasets.json", fmt.Sprintf(`{"datasets": [`+entry+","+entry+"]}", "slc", a.bucket.Name, "ifg", b.bucket.Name))
+	run := func(code int, types string) result {
+		return a.Expect(code, a.command("run", "--bucket", b.bucket.Name, "--datasets", layout, "--dataset-type", types, "--json")...)
+	}
+
+	assert.Len(t, parseScan(t, run(0, "slc")).Plans, 1)
+	assert.Len(t, parseScan(t, run(0, "ifg")).Plans, 1)
+	assert.Contains(t, run(2, "slc,typo").Stderr, `"typo"`)
+	reports := slices.DeleteFunc(reportsIn(t, run(0, "slc,ifg")), func(r report.Written) bool { return r.Commands.Apply == "" })
+	require.Len(t, reports, 1)
+	b.pasteLosing(victims, reports[0].Commands.Apply)
+}

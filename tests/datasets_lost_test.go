@@ -57,6 +57,11 @@ func TestRun_AHoleInGRQSurvivesAReview(t *testing.T) {
 			a.index(without(all, all[15:20])...)
 			return all[15:20]
 		}, "lacks 5 of the 5 slc v1 datasets uploaded between 2020-03-02 04:30"},
+		"last night's snapshot lacks ten hours, most of them still in flight": {func(a *archive) []string {
+			all := a.uploadEvery(time.Hour, time.Now().Add(-200*time.Hour-30*time.Minute), 200)
+			a.index(without(all, all[175:185])...)
+			return all[175:177]
+		}, "lacks 10 of the 10 slc v1 datasets uploaded between"},
 		"the newest have no document": {func(a *archive) []string {
 			all := a.uploadEvery(72*time.Minute, firstOfMarch, 160)
 			a.index(all[:152]...)
@@ -85,9 +90,9 @@ func TestRun_AHoleInGRQSurvivesAReview(t *testing.T) {
 
 			run := a.scan(0, nil, "--auto-purge")
 			require.Equal(t, lost, run.paths(finding.Blocked))
-			for _, row := range run.Findings {
-				assert.EqualValues(t, "unindexed", row.Class)
-				assert.Contains(t, row.BlockedBy, c.why)
+			for _, folder := range lost {
+				assert.EqualValues(t, "unindexed", run.row(path.Base(folder)).Class)
+				assert.Contains(t, run.row(path.Base(folder)).BlockedBy, c.why)
 			}
 			a.expectLosing(0, nil, "apply", run.Reports[0].Dir, "--auto-purge")
 			assert.Equal(t, lost[:1], a.scan(0, nil, "--prefix", lost[0]).paths(finding.Blocked))
@@ -99,7 +104,7 @@ func TestRun_AHoleInGRQSurvivesAReview(t *testing.T) {
 			assert.Equal(t, run.Findings, sharded)
 
 			victims := slices.DeleteFunc(a.dataKeys(), func(key string) bool { return !slices.Contains(lost, path.Dir(key)) })
-			a.reviewAndApply(0, victims, run.Findings[0].Needs...)
+			a.reviewAndApply(0, victims, slices.Concat(run.Findings[0].Needs, run.Findings[1].Needs)...)
 		})
 	}
 }
@@ -158,6 +163,7 @@ func TestRun_APathInAnyDocumentBacks(t *testing.T) {
 		"S3_PATHS":   {Metadata: map[string][]string{"product_s3_paths": {own + "S3_PATHS/data.h5"}}},
 		"URLS":       {Metadata: map[string][]string{"product_urls": {"https://daac.example.org/" + slcFolder + "URLS/data.h5"}}},
 		"CLOUDFRONT": {URLs: []string{"https://d111.cloudfront.net/" + slcFolder + "CLOUDFRONT"}},
+		"FRAGMENT":   {URLs: []string{"https://cdn.example.org/index.html#" + slcFolder + "FRAGMENT/"}},
 		"OLD_BUCKET": {URLs: []string{"s3://s3-us-west-2.amazonaws.com:80/old-archive/" + slcFolder + "OLD_BUCKET/"}},
 		"SPACE ":     {URLs: []string{own + "SPACE "}}, //nolint:gocritic // The space is the point.
 	} {
@@ -168,6 +174,8 @@ func TestRun_APathInAnyDocumentBacks(t *testing.T) {
 	a.grq.Add("other", testenv.Doc{
 		ID: "from above", URLs: []string{"s3://old-archive/" + slcFolder}, Metadata: map[string][]string{"product_s3_paths": {own, own + "NOT_MISSING"}},
 	})
+	a.upload(longAgo, slcFolder+"DOTTED")
+	a.grq.AddJSON("other", "dotted", fmt.Sprintf(`{"urls": [], "metadata.product_s3_paths": [%q]}`, own+"DOTTED/data.h5"))
 	victims := a.upload(longAgo, slcFolder+"ORPHAN")
 
 	assert.Equal(t, map[string]string{"ORPHAN": "unindexed review"}, a.scan(0, nil, "--auto-purge").verdicts())
@@ -208,7 +216,9 @@ func TestRun_RefusesAnotherVenuesGRQ(t *testing.T) {
 	a.upload(longAgo, folders...)
 	victims := append(a.abandon(longAgo, slcFolder+"LOCKED"), filesOf(folders[24])...)
 	for _, folder := range folders[:24] {
-		a.grq.AddUnrefreshed(slcIndex, testenv.Doc{ID: path.Base(folder), URLs: []string{"s3://key:hunter2@" + sister + "/" + folder}})
+		a.grq.AddUnrefreshed(slcIndex, testenv.Doc{
+			ID: path.Base(folder), URLs: []string{"s3://key:hunter2@" + sister + "/" + folder}, BrowseURLs: []string{"https://" + sister + ".example.org/" + folder},
+		})
 	}
 	// Neither an input from here nor a report of the scrubber's makes it this bucket's GRQ.
 	a.grq.Add(slcIndex, a.document("datasets/result/v1.0/2020/01/01/orphaned_datasets_report-20200101000000-slc"),

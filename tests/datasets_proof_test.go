@@ -116,7 +116,7 @@ func TestRun_ADeadTaskInEveryScope(t *testing.T) {
 	explained := a.Expect(0, a.command("explain", a.bucket.URL()+"/"+far)...).Stdout
 	assert.Contains(t, explained, whole.row("A_FAR").Reason)
 	assert.Regexp(t, `Task +dead: the _publish.context.json of `+slcFolder+"Z_TORN", explained)
-	assert.Regexp(t, `Task +dead: no torn upload`, a.Expect(0, a.command("explain", a.bucket.URL()+"/"+otherType)...).Stdout)
+	assert.Regexp(t, `Task +dead: the _publish.context.json`, a.Expect(0, a.command("explain", a.bucket.URL()+"/"+otherType)...).Stdout)
 
 	shards := a.shards(0, "cut", true, []string{slcFolder + "M"})
 	assert.Empty(t, shards[0].paths(finding.WouldDelete))

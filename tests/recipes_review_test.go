@@ -26,7 +26,9 @@ func TestExcludeSparesRecipeFilesInARun(t *testing.T) {
 
 func TestExcludeSparesReviewedRecipeRows(t *testing.T) {
 	onBothRoots(t, func(t *testing.T, p *recipeProject) {
-		assert.Contains(t, p.do(0, "compact --delete consumed,heap,orphans --out dry --exclude typo").Stdout, `"typo" matches nothing`)
+		assert.Contains(t, p.do(0, "compact --delete consumed,heap,orphans --out refused --exclude typo").Stdout, `"typo" matches nothing`)
+		p.Expect(3, "apply", p.report("refused"), "--auto-purge")
+		p.do(0, "compact --delete consumed,heap,orphans --out dry")
 		assert.Contains(t, p.Expect(3, "apply", p.report("dry"), "--auto-purge", "--exclude", "survey-2019").Stdout, "matches nothing")
 		require.ElementsMatch(t, sampleWithout(nil), p.files())
 

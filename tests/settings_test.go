@@ -212,3 +212,11 @@ func TestTheTrashPeriodReachesTheJob(t *testing.T) {
 		assert.Contains(t, met.Settings, "trash-for="+period)
 	}
 }
+
+func TestAPrefixOfUnsetVariablesIsAnError(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	for _, prefix := range []string{"", "/", "//", a.bucket.URL(), a.bucket.URL() + "/"} {
+		assert.Contains(t, a.Expect(2, a.command("run", "--prefix", prefix)...).Stderr, "--prefix is empty", prefix)
+	}
+}

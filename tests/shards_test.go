@@ -90,3 +90,16 @@ func TestShards_CannotWeakenTheLimits(t *testing.T) {
 	a.shards(3, "second", true, bounds, "--auto-purge", "--max-delete-share", "100%", "--max-delete", "20")
 	assert.Equal(t, everything, a.dataKeys())
 }
+
+func TestShards_ApplyJudgesCoverageAfresh(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	others := numbered(slcFolder+"Z", 20)
+	a.upload(longAgo, append(others, slcFolder+"A_UNINDEXED")...)
+	a.indexIn("lost", others...)
+	first := a.shards(0, "dry", false, []string{slcFolder + "M"})[0]
+	require.Equal(t, "unindexed review", first.verdicts()["A_UNINDEXED"])
+
+	a.grq.Do(http.MethodDelete, "/"+a.grq.Index("lost"), "")
+	assert.Equal(t, "unindexed blocked", a.expectLosing(0, nil, "apply", first.Reports[0].Dir, "--auto-purge").verdicts()["A_UNINDEXED"])
+}

@@ -255,12 +255,15 @@ func TestPurge_BlocksWhatIsArchived(t *testing.T) {
 			reply.Header.Set("X-Amz-Archive-Status", "ARCHIVE_ACCESS")
 		}
 	})
-	assert.Equal(t, "unindexed blocked", a.scan(0, nil).verdicts()["COLD_WHOLE"])
+	dry := a.scan(0, nil)
+	assert.Equal(t, "unindexed blocked", dry.verdicts()["COLD_WHOLE"])
+	assert.Empty(t, dry.Reports[0].Commands.Override, "it would take WARM past the trash too")
 	run := a.scan(0, victims, "--auto-purge")
 	assert.Equal(t, map[string]string{
 		"COLD_TORN": "abandoned blocked", "COLD_WHOLE": "unindexed blocked", "TIERED": "abandoned blocked", "WARM": "abandoned deleted",
 	}, run.verdicts())
 	assert.Regexp(t, "DEEP_ARCHIVE.*--trash-for 0s.*early-deletion fee", run.row("COLD_TORN").BlockedBy)
+	assert.Contains(t, run.Reports[0].Commands.Override, "--trash-for=0s")
 	a.expectLosing(0, nil, "apply", run.Reports[0].Dir, "--auto-purge")
 	a.expectLosing(0, frozen, "apply", run.Reports[0].Dir, "--auto-purge", "--trash-for", "0s", "--exclude", "TIERED")
 }

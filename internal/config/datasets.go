@@ -133,8 +133,8 @@ func (c *Config) SurveyOptions() (datasets.Options, error) {
 		return options, Usagef("--bucket is missing: name the bucket that holds the datasets")
 	case strings.Contains(options.BucketName, "/"):
 		return options, Usagef("--bucket %q is more than a bucket's name: give the folder with --prefix", options.BucketName)
-	case c.Lookup("prefix").Changed && strings.TrimSpace(d.Prefix) == "":
-		return options, Usagef("--prefix is empty: give a folder, or leave the flag out to scan everything")
+	case c.Lookup("prefix").Changed && namesNoFolder(d.Prefix):
+		return options, Usagef("--prefix is empty, or the top of the bucket: give a folder, or leave the flag out to scan everything")
 	case len(d.GRQ.URLs) == 0:
 		return options, Usagef("--grq-url is missing: give the URL of GRQ's Elasticsearch or OpenSearch, such as http://localhost:9200")
 	}
@@ -153,6 +153,14 @@ func (c *Config) SurveyOptions() (datasets.Options, error) {
 		options.Shard, err = datasets.ParseShard(d.Shard, d.ShardRun, d.ShardBounds)
 	}
 	return options, AsUsage(err)
+}
+
+// namesNoFolder is true of what unset shell variables leave of "$A/$B" or "s3://BUCKET/$A".
+func namesNoFolder(prefix string) bool {
+	if rest, isURL := strings.CutPrefix(prefix, "s3://"); isURL {
+		_, prefix, _ = strings.Cut(rest, "/")
+	}
+	return strings.Trim(prefix, "/ \t\r\n") == ""
 }
 
 // Trimmed lets a list be written "a, b".

@@ -64,6 +64,8 @@ func (c *Config) takeOverSetting(flag *pflag.Flag, setting report.Setting, store
 	case setting.Name == "datasets" && prevails:
 		c.Datasets.File = "" // the report has its entries
 		return nil
+	case setting.Name == "prefix" && namesNoFolder(strings.Join(setting.Values, "")): // Early reports may have "/" for the whole bucket.
+		return nil
 	case has(flag, cumulative):
 		return c.Fill(setting.Name, slices.DeleteFunc(slices.Clone(setting.Values), func(value string) bool { return slices.Contains(Values(flag), value) })...)
 	// A report records the datasets' default age as if it had been set. The rows that it lists were old enough in any case.

@@ -57,7 +57,7 @@ func (s *Surveyor) sampleCatalog(ctx context.Context, example *string, urls *whe
 		for _, document := range documents {
 			for _, url := range document.URLs {
 				keys := hysds.AppendKeys(nil, url, s.names...)
-				urls.note(url, keys)
+				urls.note(url, len(keys) > 0, s.names)
 				if len(keys) == 0 || ours(keys[0]+"/") {
 					continue
 				}

@@ -113,7 +113,7 @@ func (c *catalog) add(document grq.Document, seen func(readings []string)) {
 	for _, url := range document.URLs {
 		known := len(c.keys)
 		c.keys = hysds.AppendKeys(c.keys, url, c.bucket...)
-		c.whereabouts.note(url, c.keys[known:])
+		c.whereabouts.note(url, len(c.keys) > known, c.bucket)
 		if len(c.keys) > known && seen != nil {
 			seen(c.keys[known:])
 		}

@@ -28,6 +28,8 @@ type dayCount struct {
 	// Abandoned would go.
 	Abandoned finding.Load       `json:"abandoned"`
 	Unindexed []unindexedDataset `json:"unindexed,omitempty"`
+	// InFlight are the upload times of those that have no document and are too young to judge.
+	InFlight []int64 `json:"in_flight,omitempty"`
 }
 
 type unindexedDataset struct {
@@ -102,5 +104,7 @@ func (t *censusTaker) count(v verdict) {
 		counts.Abandoned = counts.Abandoned.Plus(doomed)
 	case v.class == Unindexed:
 		counts.Unindexed = append(counts.Unindexed, unindexedDataset{v.oldest, doomed})
+	case v.class == InFlight:
+		counts.InFlight = append(counts.InFlight, v.oldest)
 	}
 }

@@ -45,9 +45,9 @@ type coverage map[cohort]*timeline
 // timeline is one cohort's uploads.
 type timeline struct {
 	name string
-	// backed and unindexed are in order of time.
-	backed    []span
-	unindexed []int64
+	// backed and unbacked are in order of time. A hole of last night lies partly among the datasets that are still in flight.
+	backed   []span
+	unbacked []int64
 	// periods are named by an upload day or month, and pathMonths by the month in a path.
 	periods, pathMonths map[string]contest
 }
@@ -67,7 +67,7 @@ func newCoverage(c census) coverage {
 		cover[row.Cohort].add(row)
 	}
 	for _, t := range cover {
-		slices.Sort(t.unindexed)
+		slices.Sort(t.unbacked)
 		t.backed = joinSpans(t.backed)
 	}
 	return cover
@@ -79,8 +79,9 @@ func newTimeline(of cohort) *timeline {
 
 func (t *timeline) add(row dayCount) {
 	t.backed = append(t.backed, row.BackedSpans...)
+	t.unbacked = append(t.unbacked, row.InFlight...)
 	for _, d := range row.Unindexed {
-		t.unindexed = append(t.unindexed, d.Uploaded)
+		t.unbacked = append(t.unbacked, d.Uploaded)
 	}
 	for _, period := range []string{row.Day.String(), row.Day.month()} {
 		t.periods[period] = t.periods[period].plus(row)
@@ -156,8 +157,8 @@ func (t *timeline) hole(uploaded int64, pathMonth string) string {
 	next := sort.Search(len(t.backed), func(i int) bool { return t.backed[i].Last >= uploaded })
 	if next > 0 && next < len(t.backed) && uploaded < t.backed[next].First {
 		after, before := t.backed[next-1].Last, t.backed[next].First
-		start, _ := slices.BinarySearch(t.unindexed, after+1)
-		end, _ := slices.BinarySearch(t.unindexed, before)
+		start, _ := slices.BinarySearch(t.unbacked, after+1)
+		end, _ := slices.BinarySearch(t.unbacked, before)
 		if inGap := (contest{unindexed: int64(end - start)}); inGap.unindexed >= holeSize {
 			return inGap.describe(t.name, "uploaded between "+stamp(after)+" and "+stamp(before))
 		}

@@ -75,7 +75,7 @@ func Explain(ctx context.Context, options Options, sources Sources, key string, 
 	if err != nil {
 		return nil, err
 	}
-	s.Sources = sources
+	s.Sources, s.seeksProofEverywhere = sources, true
 	plan, err := s.Survey(ctx)
 	if err != nil {
 		return nil, err
@@ -162,7 +162,7 @@ func (s *Surveyor) explainTask(ctx context.Context, d *dataset) *TaskEvidence {
 	case s.catalog.knows(namesTask, id, ""):
 		return &TaskEvidence{ID: id, Meaning: "a GRQ document names it, so it did index its products"}
 	}
-	return &TaskEvidence{ID: id, Meaning: "no torn upload of it was found in the day after. A run that takes in other types may find one"}
+	return &TaskEvidence{ID: id, Meaning: "no torn upload of it was found in the day after"}
 }
 
 // rowlessVerdict words the verdict on a folder that gets no row in a report.

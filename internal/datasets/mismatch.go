@@ -35,12 +35,12 @@ type whereabouts struct {
 	other string
 }
 
-// note takes a URL and its keys in this bucket.
-func (w *whereabouts) note(url string, keys []string) {
-	if w.namesThis || len(keys) == 0 && w.other != "" || ours(url+"/") {
+// note takes a URL, whether it can be read as naming a key of this bucket, and the bucket's names.
+func (w *whereabouts) note(url string, hasKeys bool, names []string) {
+	if w.namesThis || !hasKeys && w.other != "" || ours(url+"/") {
 		return
 	}
-	if w.namesThis = len(keys) > 0; !w.namesThis {
+	if w.namesThis = hasKeys && hysds.NamesBucket(url, names...); !w.namesThis && w.other == "" {
 		w.other = strings.Clone(hysds.BucketOf(url))
 	}
 }

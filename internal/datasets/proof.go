@@ -96,6 +96,28 @@ func (s *Surveyor) proveByTask(ctx context.Context, judgements ...*judgement) er
 	})
 }
 
+// proveByAnyTask lists the whole bucket, if that could find the proof for a dataset: a task's products may be of any type.
+func (s *Surveyor) proveByAnyTask(ctx context.Context, own *judgement) error {
+	if !slices.ContainsFunc(own.rows, func(v verdict) bool {
+		if v.class != Unindexed || !v.hasProductContext {
+			return false
+		}
+		id, _ := s.readTask(ctx, v.dataset)
+		return id != "" && !s.catalog.knows(namesTask, id, "")
+	}) {
+		return nil
+	}
+	everything, err := newScope(s.Layout, nil, "")
+	if err != nil {
+		return err
+	}
+	all, err := s.judgeScope(ctx, everything, s.Inventory)
+	if err != nil {
+		return fmt.Errorf("look for a torn upload of its task: %w", err)
+	}
+	return s.proveByTask(ctx, own, all)
+}
+
 func (v *verdict) abandonedBy(task *deadTask) {
 	v.class, v.task, v.reason = Abandoned, task, "no GRQ document, and "+task.proof()
 }

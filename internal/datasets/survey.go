@@ -45,7 +45,7 @@ type Options struct {
 	Prefix string
 	// Policy is shown every key that is listed.
 	Policy *policy.Policy
-	// DeletesUnindexed says that the review rows may go, so that an inventory is not enough to judge coverage by.
+	// DeletesUnindexed says that the review rows may go, so that an inventory or a stored census is not enough to judge coverage by.
 	DeletesUnindexed bool
 
 	MinAge      time.Duration
@@ -82,6 +82,8 @@ type Surveyor struct {
 	// deadTasks are the proofs that the folders' own files do not show.
 	deadTasks  map[string]*deadTask
 	mismatched []Mismatch
+	// seeksProofEverywhere makes a survey of one dataset agree with a whole run.
+	seeksProofEverywhere bool
 }
 
 // New checks the options. Set Sources before calling Survey.
@@ -130,6 +132,11 @@ func (s *Surveyor) Survey(ctx context.Context) (*finding.Plan, error) {
 	own, err := s.judgeOwnScope(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if s.seeksProofEverywhere {
+		if err := s.proveByAnyTask(ctx, own); err != nil {
+			return nil, err
+		}
 	}
 	missing, err := s.findMissing(ctx, own)
 	if err != nil {
@@ -199,10 +206,12 @@ func (s *Surveyor) countForGuards(ctx context.Context, own *judgement) (counted,
 	if s.DeletesUnindexed {
 		snapshot = nil
 	}
+	// Other shards' counts may be from the dry run.
+	isCurrent := snapshot == s.Inventory && (s.Shard == nil || !s.DeletesUnindexed)
 	cut := map[cohort]bool{}
 	wider := scope{types: s.Types}
 	for _, row := range counted.Days {
-		whole := under(row.Cohort.Prefix, s.whole.folders) && snapshot == s.Inventory
+		whole := under(row.Cohort.Prefix, s.whole.folders) && isCurrent
 		if row.hasCandidates() && !s.trusts(row.Cohort.Type, row.Day) && !whole && !cut[row.Cohort] {
 			cut[row.Cohort], wider.folders = true, append(wider.folders, row.Cohort.Prefix)
 		}

@@ -163,6 +163,12 @@ func (l *Layout) Prefixes(types []string) ([]string, error) {
 	return slices.Compact(prefixes), nil
 }
 
+// Publishes reports whether a dataset type can lie in the bucket.
+func (l *Layout) Publishes(datasetType string) bool {
+	_, err := l.Prefixes([]string{datasetType})
+	return err == nil
+}
+
 func (l *Layout) notPublished(wanted string) error {
 	if types := l.Types(); len(types) > 0 {
 		return fmt.Errorf("no entry of the datasets.json publishes the type %q to the bucket %s: --dataset-type takes %s", wanted, l.bucket, strings.Join(types, ", "))

@@ -11,6 +11,15 @@ import (
 // The literal reading comes first. The keys have no trailing slash, and the bucket's top is the empty key. A reading
 // too many only keeps data, so it is generous. It does not use a URL parser, which would reject or cut keys that hold %, ? or #.
 func AppendKeys(keys []string, rawURL string, names ...string) []string {
+	return appendKeys(keys, rawURL, names, func(scheme, host, name string) bool { return isHostOf(host, name) || isNamedAfter(scheme, host, name) })
+}
+
+// NamesBucket is strict: a web server that is only named after the bucket may be anybody's.
+func NamesBucket(rawURL string, names ...string) bool {
+	return len(appendKeys(nil, rawURL, names, func(_, host, name string) bool { return isHostOf(host, name) })) > 0
+}
+
+func appendKeys(keys []string, rawURL string, names []string, namesBucket func(scheme, host, name string) bool) []string {
 	scheme, rest := cutScheme(rawURL)
 	// Credentials may hold slashes, so the host may follow any @.
 	for more := true; more; _, rest, more = strings.Cut(rest, "@") {
@@ -34,13 +43,22 @@ func AppendKeys(keys []string, rawURL string, names ...string) []string {
 	return keys
 }
 
-// AppendPaths adds to paths every reading of a URL or a bare key, host included, and of the values in its query.
+// AppendPaths adds to paths every reading of a URL or a bare key, host included, and of the values in its query or fragment.
 func AppendPaths(paths []string, rawURL string) []string {
 	_, rest := cutScheme(rawURL)
 	paths = appendReadings(paths, rest)
 	if _, query, hasQuery := strings.Cut(rest, "?"); hasQuery {
-		for parameter := range strings.SplitSeq(query, "&") {
-			_, value, _ := strings.Cut(parameter, "=")
+		paths = appendValues(paths, query)
+	}
+	if _, fragment, hasFragment := strings.Cut(rest, "#"); hasFragment {
+		paths = appendValues(appendReadings(paths, strings.TrimPrefix(fragment, "!")), fragment)
+	}
+	return paths
+}
+
+func appendValues(paths []string, query string) []string {
+	for parameter := range strings.SplitSeq(query, "&") {
+		if _, value, found := strings.Cut(parameter, "="); found {
 			paths = appendReadings(paths, value)
 		}
 	}
@@ -86,18 +104,16 @@ func virtualHostBucket(host string) (bucket string, isVirtual bool) {
 	return host[:max(0, end)], end > 0
 }
 
-// namesBucket tells the bucket "archive" from the bucket "archive.test", and takes a web server archive.example.org for it.
-func namesBucket(scheme, host, bucket string) bool {
-	switch {
-	case len(host) < len(bucket) || !strings.EqualFold(host[:len(bucket)], bucket):
-		return false
-	case len(host) == len(bucket):
-		return true
-	}
-	if named, isVirtual := virtualHostBucket(host); isVirtual {
-		return len(named) == len(bucket)
-	}
-	return host[len(bucket)] == '.' && !isS3(scheme)
+// isHostOf tells the bucket "archive" from the bucket "archive.test".
+func isHostOf(host, bucket string) bool {
+	named, isVirtual := virtualHostBucket(host)
+	return strings.EqualFold(host, bucket) || isVirtual && strings.EqualFold(named, bucket)
+}
+
+// isNamedAfter takes a web server archive.example.org for the bucket "archive".
+func isNamedAfter(scheme, host, bucket string) bool {
+	_, isVirtual := virtualHostBucket(host)
+	return !isVirtual && !isS3(scheme) && len(host) > len(bucket) && host[len(bucket)] == '.' && strings.EqualFold(host[:len(bucket)], bucket)
 }
 
 // appendReadings reads a key literally, and tidied in each way that a writer or a reader of the URL might.

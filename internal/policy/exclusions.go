@@ -106,7 +106,7 @@ func (p *Policy) checkGlobs(plans []*finding.Plan, purging bool) {
 		for _, plan := range plans {
 			switch {
 			case incomplete && len(plan.Findings) == 0:
-			case g.from.Typed:
+			case g.from.Typed, p.Review.refused(problem):
 				refuse(plan, purging, problem)
 			case g.holdsFor(plan) && !slices.Contains(plan.Warnings, problem):
 				plan.Warnings = append(plan.Warnings, problem)

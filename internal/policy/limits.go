@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"scrubber/internal/finding"
+	"scrubber/internal/purge"
 )
 
 // Limits cap what one run may delete. A zero MaxDatasets or MaxBytes is no cap.
@@ -64,14 +65,18 @@ func (l Limits) Raised(totals finding.Totals, rows []*finding.Finding) []string 
 
 // With returns totals that count some more rows.
 func With(totals finding.Totals, rows []*finding.Finding) finding.Totals {
+	return added(totals, rows, 1)
+}
+
+func added(totals finding.Totals, rows []*finding.Finding, times int64) finding.Totals {
 	types := map[string]finding.TypeTotals{}
 	maps.Copy(types, totals.Types)
 	totals.Types = types
 	for _, row := range rows {
-		totals.Bytes += row.Bytes
+		totals.Bytes += times * row.Bytes
 		if row.IsDataset {
 			sum := types[row.Group]
-			sum.Doomed++
+			sum.Doomed += times
 			types[row.Group] = sum
 		}
 	}
@@ -80,6 +85,9 @@ func With(totals finding.Totals, rows []*finding.Finding) finding.Totals {
 
 // OverridesGuard reports whether a row needs more than a higher limit to go. The totals that a report stores leave such a row out.
 func OverridesGuard(row *finding.Finding) bool { return row.MayGo() && len(GuardFlags(row)) > 0 }
+
+// IsFinal reports whether a row goes only with a flag that also takes the undo from every other row.
+func IsFinal(row *finding.Finding) bool { return slices.Contains(row.Needs, purge.SkipTrash) }
 
 // GuardFlags are those that a row needs, less the limits, which apply judges anew.
 func GuardFlags(row *finding.Finding) []string {
@@ -93,8 +101,8 @@ func (p *Policy) limit(plans []*finding.Plan, purging bool) {
 		judged := unattended[i]
 		plan.Totals = reviewed[i]
 		if p.Review != nil {
-			plan.Totals = p.Review.totals(plan.Totals)
-			judged = plan.Totals
+			judged = p.Review.totals(plan.Totals)
+			plan.Totals = added(judged, p.Review.guardedSince(plan), -1)
 		}
 		doomed := plan.With(finding.WouldDelete)
 		plan.Excesses = concerning(p.Limits.exceeded(judged), doomed)

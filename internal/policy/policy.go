@@ -91,10 +91,12 @@ func (p *Policy) keepYoung(task purge.Task, purging bool) {
 // onlyWrites reports whether a stage has done all that was asked of it, so that there is no purge to refuse.
 func onlyWrites(plan *finding.Plan, purging bool) bool { return plan.Writes && !purging }
 
+const wouldBeRefused = "--auto-purge would be refused: "
+
 func refuse(plan *finding.Plan, purging bool, why string) {
 	switch {
 	case onlyWrites(plan, purging):
-		plan.Warnings = append(plan.Warnings, "--auto-purge would be refused: "+why)
+		plan.Warnings = append(plan.Warnings, wouldBeRefused+why)
 	case !slices.Contains(plan.Refusals, why):
 		plan.Refusals = append(plan.Refusals, why)
 	}

@@ -89,6 +89,8 @@ func TestApplyJudgesAGlobAsTheReviewedRunDid(t *testing.T) {
 	faulted := planOf(doomed)
 	apply(t, Settings{Exclusions: typed}, faulted)
 	require.True(t, faulted.Refused())
+	warned := planOf(doomed)
+	apply(t, Settings{Exclusions: []Exclusion{{Text: "elsewhere"}}}, warned)
 
 	for name, c := range map[string]struct {
 		reviewed        *finding.Plan
@@ -97,7 +99,8 @@ func TestApplyJudgesAGlobAsTheReviewedRunDid(t *testing.T) {
 	}{
 		"it matched in another stage": {planOf(doomed), true, false, false},
 		"typed again":                 {faulted, true, true, false},
-		"inherited":                   {faulted, false, false, true},
+		"inherited":                   {faulted, false, true, false},
+		"inherited from a warning":    {warned, false, false, true},
 	} {
 		plan := planOf(doomed)
 		review := NewReview("id", []*finding.Plan{c.reviewed}, []string{"elsewhere"}, nil)

@@ -71,6 +71,21 @@ func (r *Review) matched(glob, problem string) bool {
 	})
 }
 
+// refused reports whether the reviewed run had this refusal.
+func (r *Review) refused(problem string) bool {
+	return slices.ContainsFunc(r.plans(), func(plan *finding.Plan) bool {
+		return slices.Contains(plan.Refusals, problem) || slices.Contains(plan.Warnings, wouldBeRefused+problem)
+	})
+}
+
+// guardedSince returns the rows that the review's totals count, and that a guard blocks now.
+func (r *Review) guardedSince(plan *finding.Plan) []*finding.Finding {
+	return slices.DeleteFunc(plan.With(finding.Blocked), func(row *finding.Finding) bool {
+		reviewed := r.rows[nameOf(plan, row)]
+		return reviewed == nil || r.withheld[reviewed] || !OverridesGuard(row)
+	})
+}
+
 // totals are those of the reviewed run, and of the rows that apply's flags release.
 // Early reports of recipes and Iceberg have none, so the bytes are at least those of the present plans.
 func (r *Review) totals(present finding.Totals) finding.Totals {

@@ -186,8 +186,8 @@ func (p purge) blockCommit(doomed []*finding.Finding) {
 	}
 }
 
-// skipTrash is the flag that removes what cannot be copied.
-const skipTrash = "--trash-for=0s"
+// SkipTrash is the flag that removes what cannot be copied.
+const SkipTrash = "--trash-for=0s"
 
 func (p purge) blockArchived() {
 	if !p.promisesUndo() {
@@ -207,7 +207,7 @@ func blockArchived(f *finding.Finding, class string) {
 		why = f.BlockedBy + ". Also, " + why
 	}
 	f.Keep(finding.Blocked, why)
-	f.Needs = append(slices.Clip(f.Needs), skipTrash)
+	f.Needs = append(slices.Clip(f.Needs), SkipTrash)
 }
 
 // blockHeld blocks the rows that have an object under a legal hold or retention. S3 would hide those behind a delete marker all the same.
