@@ -91,7 +91,7 @@ func (c *Config) defineShared(flags *pflag.FlagSet) {
 	flags.StringVar(&c.Out, "out", ".", "`folder` to write the report into")
 	flags.BoolVar(&c.JSON, "json", false, "print the result as JSON")
 	flags.BoolVar(&c.AutoPurge, "auto-purge", false, "really delete; without it nothing is deleted. In the config file or a variable it holds for schedule only")
-	flags.IntVar(&c.Rate, "rate", 0, "delete at most this `number` of objects a second (default 3500 on S3)")
+	flags.IntVar(&c.Rate, "rate", 0, "copy and delete at most this `number` of objects a second (default 3500 on S3)")
 	flags.Var(newDuration(&c.LeaseWait, 0), "lease-wait", "wait this long for another purge of the same data to finish")
 	flags.Var(newDuration(&c.TrashFor, 14*24*time.Hour), "trash-for", "keep removed datasets and Iceberg files in the trash this long, unless the bucket is versioned; 0s deletes outright")
 	mark(flags, perRun, "trash-for", "config", "out", "json", "auto-purge", "rate", "lease-wait", "s3-profile")
