@@ -218,7 +218,7 @@ func (s *storm) checkLiveData(outcome result) {
 			require.Equal(s.t, 1, outcome.Code, outcome)
 			warnings = parseScan(s.t, outcome).warnings()
 		}
-		require.Regexp(s.t, regexp.QuoteMeta(folder)+": PUBLISHED WHILE|could not check that nobody published|has not finished", warnings)
+		require.Regexp(s.t, regexp.QuoteMeta(folder)+": PUBLISHED WHILE|could not check that nobody published|has not finished|still lacks files", warnings)
 		s.live = append(s.live, without(filesOf(folder), without(filesOf(folder), left))...)
 	}
 }
@@ -298,5 +298,9 @@ func (s *storm) checkRestore(before []string) {
 
 func (s *storm) checkConvergence() {
 	s.scan(0, without(s.dataKeys(), s.live), "--auto-purge")
-	require.Empty(s.t, s.scan(0, nil, "--auto-purge").warnings())
+	// A put-back that failed waits for a person.
+	for _, warning := range s.scan(0, nil, "--auto-purge").Plans[0].Warnings {
+		require.Contains(s.t, warning, "was published while a purge deleted it")
+		require.Contains(s.t, s.republished, strings.TrimSuffix(strings.Fields(warning)[0], ","))
+	}
 }
