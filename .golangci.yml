@@ -60,7 +60,7 @@ linters:
           msg: only internal/purge deletes, through internal/store
         - pattern: ^s3\.Client\.(Delete.*|AbortMultipartUpload)$
           msg: only internal/purge deletes, through internal/store
-        - pattern: ^store\.\w+\.(Delete\w*|Abort\w*|Move)$
+        - pattern: ^store\.\w+\.(Delete\w*|Abort\w*|Move\w*)$
           msg: only internal/purge deletes
         - pattern: \.(DeleteOrphanFiles|ExecuteOrphanCleanup|PurgeFiles|PurgeTable|DropTable|ExpireSnapshots)$
           msg: only internal/purge deletes

@@ -26,6 +26,8 @@ type purged struct {
 	journals []string
 	// rows are the paths to bring back. If it is nil, all are.
 	rows map[string]bool
+	// removed are the paths of which the report says that objects went.
+	removed []string
 }
 
 // Restore undoes one purge, or the findings of it that match one of the only globs. The source is its report's folder,
@@ -51,7 +53,8 @@ func Restore(ctx context.Context, request Request, source string, only []string)
 			Wanted: func(path string) bool {
 				return (p.rows == nil || p.rows[path]) && (len(only) == 0 || picked.Matcher().Match(path))
 			},
-			Progress: meter.Add,
+			MayBeEmpty: p.rows != nil, // as that of a purge that kept all its findings after all
+			Progress:   meter.Add,
 			Total: func(objects int64) {
 				total += objects
 				meter.SetTotal(total)
@@ -61,10 +64,6 @@ func Restore(ctx context.Context, request Request, source string, only []string)
 		if all = append(all, restored...); err != nil {
 			failures = append(failures, fmt.Errorf("cannot restore in %s: %w", p.root, err))
 		}
-	}
-	// A purge that kept all its findings after all has an empty journal.
-	if len(all) > 0 {
-		failures = slices.DeleteFunc(failures, func(err error) bool { return errors.Is(err, purge.ErrEmptyJournal) })
 	}
 	if len(failures) > 0 {
 		return all, errors.Join(failures...)
@@ -110,7 +109,20 @@ func (p *purged) restore(ctx context.Context, cfg *config.Config, options purge.
 	if err != nil {
 		return nil, err
 	}
-	return purge.Restore(ctx, opened, p.journals, options)
+	restored, err := purge.Restore(ctx, opened, p.journals, options)
+	if err != nil {
+		return restored, err
+	}
+	found := map[string]bool{}
+	for _, r := range restored {
+		found[r.Path] = true
+	}
+	for _, path := range p.removed {
+		if !found[path] && options.Wanted(path) {
+			restored = append(restored, purge.Restored{Path: path, Failure: "no journal of that purge lists it any more, so it cannot be brought back"})
+		}
+	}
+	return restored, nil
 }
 
 // add keeps to the plan's own rows, since one purge writes a report for each dataset type.
@@ -123,6 +135,9 @@ func (p *purged) add(plan *finding.Plan) {
 	}
 	for _, f := range plan.Findings {
 		p.rows[f.Path] = p.rows[f.Path] || f.Action == finding.Deleted || f.Action == finding.Failed
+		if f.DeletedObjects > 0 {
+			p.removed = append(p.removed, f.Path)
+		}
 	}
 }
 

@@ -3,10 +3,12 @@ package tests
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -120,7 +122,8 @@ func TestIcebergRestoreOfAResumedDropHasAllItsFiles(t *testing.T) {
 			call.FailS3(http.StatusForbidden, "AccessDenied")
 		}
 	})
-	l.iceberg(1, "drop", "ns.a", "--auto-purge")
+	l.iceberg(1, "drop", "ns.a", "--auto-purge", "--trash-for", "1s")
+	time.Sleep(2 * time.Second)
 	l.endpoint = l.Bucket.Endpoint
 	l.iceberg(0, "drop", "ns.a", "--auto-purge", "--resume", table.Location, "--out", "resumed")
 	require.ElementsMatch(t, keys, l.Gone(keys))
@@ -167,4 +170,74 @@ func TestIcebergReadsItsOwnRecordsOnceForAllTables(t *testing.T) {
 	dir, _ := l.reportIn("purged")
 	l.Expect(0, "restore", dir)
 	assert.LessOrEqual(t, reads.Load(), int64(5*tables))
+}
+
+func TestIcebergRestoreNamesWhatABadJournalCosts(t *testing.T) {
+	for name, spoil := range map[string]func(bucket *testenv.Bucket, key string){
+		"expired": func(bucket *testenv.Bucket, key string) { bucket.Delete(key) },
+		"damaged": func(bucket *testenv.Bucket, key string) { bucket.Put(key, "{", 0) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := newLakeShell(t)
+			for _, table := range []string{"a", "b"} {
+				l.NewTable("ns."+table, table, 2, 1)
+				l.Put(table+"/data/stray.parquet", "x", icebergenv.Old)
+			}
+			keys := l.Keys()
+			l.iceberg(0, "orphans", "ns.*", "--auto-purge", "--out", "purged")
+			for _, key := range l.Bucket.Keys() {
+				if strings.HasPrefix(key, ".scrubber/journals/") && strings.Contains(l.Bucket.Get(key), "a/data/stray") {
+					spoil(l.Bucket, key)
+				}
+			}
+			dir, _ := l.reportIn("purged")
+			l.Expect(1, "restore", dir)
+			assert.Equal(t, []string{"a/data/stray.parquet"}, l.Gone(keys))
+		})
+	}
+}
+
+func TestIcebergPutsBackTheManifestsOfASlowCommit(t *testing.T) {
+	t.Parallel()
+	l := newLakeShell(t)
+	table := l.NewTable("ns.a", "a", 2, 1)
+	before := l.Keys()
+	table.Append(table.NewFile())
+	var metadata, body string
+	for _, key := range without(l.Keys(), before) {
+		if strings.HasSuffix(key, ".metadata.json") {
+			metadata, body = key, l.Bucket.Get(key)
+			l.Bucket.Delete(key)
+		}
+	}
+	keys := l.Keys()
+	commit := sync.OnceFunc(func() { l.Bucket.Put(metadata, body, 0); table.Publish() })
+	l.onS3(func(call *testenv.Call) {
+		if deletes(call, "a/") {
+			commit()
+		}
+	})
+	l.iceberg(1, "orphans", "ns.a", "--auto-purge")
+	l.iceberg(0, "orphans", "ns.a", "--auto-purge")
+	assert.Empty(t, l.Gone(keys))
+}
+
+func TestIcebergDropsATableWithAnArchivedFileOnlyWithoutTheTrash(t *testing.T) {
+	t.Parallel()
+	l := newLakeShell(t)
+	l.NewTable("ns.a", "a", 2, 1)
+	keys := l.Keys()
+	data := regexp.MustCompile(`(\.parquet</Key>.*?<StorageClass>)STANDARD`)
+	l.onS3(func(call *testenv.Call) {
+		if reply := call.Forward(); call.Operation() == "ListObjectsV2" {
+			reply.Body = data.ReplaceAll(reply.Body, []byte("${1}GLACIER"))
+		}
+	})
+	commands := printedCommands(l.iceberg(0, "drop", "ns.a", "--auto-purge"), "apply")
+	assert.Empty(t, l.Gone(keys))
+	require.Len(t, commands, 1)
+	assert.Contains(t, commands[0], "--trash-for=0s")
+	l.paste(commands[0])
+	assert.ElementsMatch(t, keys, l.Gone(keys))
 }

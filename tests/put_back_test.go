@@ -171,3 +171,24 @@ func TestPutBack_NotOnTheWordOfAnotherVenue(t *testing.T) {
 	assert.Contains(t, a.scan(0, nil, "--auto-purge").warnings(), "its trash stays")
 	assert.Equal(t, live, a.dataKeys())
 }
+
+func TestPutBack_IsForgottenOnceALaterPurgeHasRemovedTheFolder(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	keys := a.torn(slcFolder + "RACED")
+	publish := sync.OnceFunc(func() { a.bucket.Put(keys[0], "new", 0) })
+	a.deny(func(call *testenv.Call) bool {
+		if deletes(call, osakaLock) {
+			publish()
+		}
+		return writesDatasets(call)
+	})
+	a.Expect(1, a.command("run", "--auto-purge", "--trash-for", "1s")...)
+	a.direct()
+	time.Sleep(2 * time.Second)
+
+	a.bucket.Delete(keys[0])
+	a.scan(0, a.put(longAgo, slcFolder+"RACED/retry.h5"+osakaLock), "--auto-purge", "--trash-for", "0s")
+	assert.Empty(t, a.scan(0, nil, "--auto-purge").warnings())
+	assert.Empty(t, a.trashed())
+}

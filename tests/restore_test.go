@@ -203,3 +203,16 @@ func TestRestore_TakesNoFileOfTheSameSizeForItsOwnCopy(t *testing.T) {
 		assert.Equal(t, keys[1:2], without(a.dataKeys(), live))
 	})
 }
+
+func TestRestore_FailsIfTheTrashWasEmptiedAfterAKilledOne(t *testing.T) {
+	t.Parallel()
+	a := newHealthyArchive(t)
+	keys := a.torn(slcFolder + "X")
+	dir := a.scan(0, keys, "--auto-purge").Reports[0].Dir
+	a.killCommandAt(func(call *testenv.Call) bool { return writesDatasets(call) && call.Key() == keys[0] }, "restore", dir)
+	a.bucket.Put(keys[1], strings.ToUpper(a.bucket.Get(keys[1])), 0) // another ETag, as the copy of a multipart object has
+	for _, key := range a.ownKeys("trash/") {
+		a.bucket.Delete(key)
+	}
+	assert.Contains(t, a.Expect(1, "restore", dir).Stdout, "gone for good")
+}

@@ -141,6 +141,9 @@ func (o *orphans) Confirm(ctx context.Context, group []*finding.Finding) ([]purg
 		pages[i].Finding = row
 	}
 	sightings, err := o.Look(ctx, pages)
+	if err != nil {
+		return nil, err
+	}
 	orders := make([]purge.Order, len(sightings))
 	for i, seen := range sightings {
 		switch {
@@ -154,7 +157,7 @@ func (o *orphans) Confirm(ctx context.Context, group []*finding.Finding) ([]purg
 			orders[i].Waves = [][]store.Object{seen.Objects}
 		}
 	}
-	return orders, err
+	return orders, nil
 }
 
 // Look implements purge.Watcher. It reloads the metadata last, as close to the deletes as can be.
@@ -176,6 +179,13 @@ func (o *orphans) Look(ctx context.Context, pages []purge.Page) ([]purge.Sightin
 	defer o.mutex.Unlock()
 	if o.lost == nil {
 		o.lost = o.catchUp(ctx)
+	}
+	if errors.Is(o.lost, errMissing) {
+		// What a missing manifest names is unknown, so it may be any of them.
+		for i := range sightings {
+			sightings[i].Writer = "a commit after the survey names metadata that is gone"
+		}
+		return sightings, fmt.Errorf("reload %s: %w. If this purge has deleted files, scrubber restore brings them back", o.name, o.lost)
 	}
 	if o.lost != nil {
 		return nil, fmt.Errorf("reload %s: %w", o.name, o.lost)

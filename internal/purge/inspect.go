@@ -173,16 +173,25 @@ func resume(row *finding.Finding, a *attempt) {
 	}
 }
 
-// blockCommit keeps a table whole if one of the rows that were to go with it has been blocked.
+// blockCommit keeps a table whole if one of the rows that were to go with it has been blocked. They then go together, or not at all.
 func (p purge) blockCommit(doomed []*finding.Finding) {
-	blocked := slices.IndexFunc(doomed, func(f *finding.Finding) bool { return f.Action == finding.Blocked })
-	if p.Commit == nil || !p.Undoable || blocked < 0 {
+	if p.Commit == nil || !p.Undoable {
+		return
+	}
+	var cause *finding.Finding
+	for _, row := range doomed {
+		if row.Action == finding.Blocked && (cause == nil || len(row.Needs) == 0) {
+			cause = row
+		}
+	}
+	if cause == nil {
 		return
 	}
 	for _, row := range doomed {
-		if row.Class == p.Commit.Class {
-			row.Keep(finding.Blocked, doomed[blocked].Path+" cannot go with it: "+doomed[blocked].BlockedBy)
+		if row.Action == finding.WouldDelete {
+			row.Keep(finding.Blocked, cause.Path+" cannot go with it: "+cause.BlockedBy)
 		}
+		row.Needs = slices.Clip(cause.Needs)
 	}
 }
 

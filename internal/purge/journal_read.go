@@ -10,7 +10,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"scrubber/internal/parallel"
@@ -111,28 +110,28 @@ func (o outcomeRecord) applyTo(attempts map[string]*attempt, paths []string) {
 }
 
 // latestAttempts returns, in key order, the last attempt of some journals on each wanted path.
-func latestAttempts(ctx context.Context, s store.Store, journals []string, wanted func(path string) bool) ([]*attempt, error) {
-	var entries atomic.Int64
-	found := make([][]*attempt, len(journals))
+// Its error is for the journals that cannot be read, and comes beside the attempts of the others.
+func latestAttempts(ctx context.Context, s store.Store, journals []string, options RestoreOptions) ([]*attempt, error) {
+	found, failures := make([][]*attempt, len(journals)), make([]error, len(journals))
 	err := parallel.Each(ctx, journalsAtOnce, len(journals), func(ctx context.Context, i int) error {
-		files, err := records(ctx, s, journals[i]+"/")
-		if err == nil {
-			entries.Add(int64(len(files)))
-			found[i], err = readJournalFiles(ctx, s, files, wanted)
+		switch files, err := records(ctx, s, journals[i]+"/"); {
+		case err != nil:
+			return err
+		case len(files) == 0 && !options.MayBeEmpty:
+			failures[i] = fmt.Errorf("%s/%s holds no journal entries: that purge deleted nothing, or the name is wrong", s.URL(), journals[i])
+		default:
+			found[i], failures[i] = readJournalFiles(ctx, s, files, options.Wanted)
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, err
-	}
-	if entries.Load() == 0 {
-		return nil, fmt.Errorf("%s/%s %w", s.URL(), journals[0], ErrEmptyJournal)
 	}
 	attempts := slices.Concat(found...)
 	slices.SortFunc(attempts, func(a, b *attempt) int {
 		return cmp.Or(strings.Compare(a.Path, b.Path), b.announced.Compare(a.announced))
 	})
-	return slices.CompactFunc(attempts, func(a, b *attempt) bool { return a.Path == b.Path }), nil
+	return slices.CompactFunc(attempts, func(a, b *attempt) bool { return a.Path == b.Path }), errors.Join(failures...)
 }
 
 // readAllJournals returns the attempts of every purge on the wanted paths.

@@ -116,7 +116,7 @@ func (e *execution) lookAt(ctx context.Context, pages []Page) ([]Sighting, error
 		return make([]Sighting, len(pages)), nil
 	}
 	sightings, err := watcher.Look(ctx, pages)
-	if err == nil && len(sightings) != len(pages) {
+	if (err == nil || sightings != nil) && len(sightings) != len(pages) {
 		return nil, fmt.Errorf("%d answers for %d findings", len(sightings), len(pages))
 	}
 	return sightings, err
@@ -163,13 +163,15 @@ func (e *execution) lookAfterwards(ctx context.Context, targets []*target) error
 	sightings, err := e.lookAt(ctx, pages)
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	for i, seen := range sightings {
+		touched[i].compare(nil, seen)
+	}
 	if err != nil {
 		warn(e.Plan, fmt.Sprintf("could not check that nobody published to %s (and %d more after it) during the delete: run again and look for missing datasets",
 			touched[0].Path, len(touched)-1))
 		return fmt.Errorf("look again after deleting: %w", err)
 	}
 	for i, t := range touched {
-		t.compare(nil, sightings[i])
 		if left := sightings[i].Objects; t.removed() && len(left) > 0 {
 			t.err = fmt.Errorf("%s is still there after the delete: the store's listings or its replies are wrong", left[0].Key)
 		}

@@ -11,9 +11,6 @@ import (
 	"scrubber/s3scan"
 )
 
-// ErrEmptyJournal means that there is nothing to undo.
-var ErrEmptyJournal = errors.New("holds no journal entries: that purge deleted nothing, or the name is wrong")
-
 var (
 	errUnversioned = errors.New("that purge kept nothing in the trash, and the storage keeps no versions, so its objects are gone for good")
 	errSuspended   = errors.New("that purge kept nothing in the trash, and versioning is suspended, so no delete marker can be lifted safely. " +
@@ -35,6 +32,8 @@ type Restored struct {
 type RestoreOptions struct {
 	// Wanted picks findings by their path.
 	Wanted func(path string) bool
+	// MayBeEmpty passes over a journal without entries. The caller then checks by itself that nothing is missing.
+	MayBeEmpty bool
 	// Total and Progress, if set, hear of the objects to bring back, and of each that is back.
 	Total, Progress func(objects int64)
 }
@@ -42,9 +41,9 @@ type RestoreOptions struct {
 // Restore brings back the findings of a run's journals, each whole even if other purges removed a part of it.
 // It never removes or replaces data, and leaves alone a finding that holds anything newer.
 func Restore(ctx context.Context, s store.Store, journals []string, options RestoreOptions) ([]Restored, error) {
-	attempts, err := latestAttempts(ctx, s, journals, options.Wanted)
-	if err != nil || len(attempts) == 0 {
-		return nil, err
+	attempts, unread := latestAttempts(ctx, s, journals, options)
+	if len(attempts) == 0 {
+		return nil, unread
 	}
 	if err := checkUndoable(ctx, s, attempts); err != nil {
 		return nil, err
@@ -64,7 +63,7 @@ func Restore(ctx context.Context, s store.Store, journals []string, options Rest
 	for i, r := range restores {
 		results[i] = r.Restored
 	}
-	return results, err
+	return results, errors.Join(unread, err)
 }
 
 func checkUndoable(ctx context.Context, s store.Store, attempts []*attempt) error {

@@ -204,14 +204,16 @@ func (o source) origins() (origins []store.Copy) {
 
 // isBack reports whether the key holds the bytes that were removed.
 func (o source) isBack(ctx context.Context, s store.Store) (bool, error) {
-	if copier, ok := s.(store.Copier); ok {
-		for _, origin := range o.origins() {
-			if same, err := copier.IsCopy(ctx, origin); !errors.Is(err, fs.ErrNotExist) {
-				return same, err
-			}
+	copier, ok := s.(store.Copier)
+	if !ok {
+		return false, nil
+	}
+	for _, origin := range o.origins() {
+		if same, err := copier.IsCopy(ctx, origin); !errors.Is(err, fs.ErrNotExist) {
+			return same, err
 		}
 	}
-	return false, nil
+	return false, fmt.Errorf("what was removed of %s is no longer kept: %w", o.Key, errGone)
 }
 
 // fetch puts the object in its place. It fails with errTaken if other data is there by now.
@@ -246,7 +248,7 @@ func copyBack(ctx context.Context, s store.Store, back store.Copy) error {
 	case store.Copier:
 		return s.Copy(ctx, back)
 	case *store.Local:
-		return s.Move(ctx, store.Object{Key: back.From}, back.To)
+		return s.MoveBack(ctx, back.From, back.To)
 	}
 	return errNoTrash
 }

@@ -35,7 +35,7 @@ type Order struct {
 // Watcher is a Surveyor whose writers do not honour the lock.
 // The purge looks through it while it deletes, and once more afterwards.
 type Watcher interface {
-	// Look returns one Sighting for each page.
+	// Look returns one Sighting for each page. Beside an error it returns none, unless the error is itself a sign of a writer.
 	Look(ctx context.Context, pages []Page) ([]Sighting, error)
 }
 

@@ -92,6 +92,9 @@ func (e *execution) beginUndo(ctx context.Context, doomed []*finding.Finding) er
 // prolongResumed keeps the part of a finding that a stopped purge has removed for as long as the rest.
 func (e *execution) prolongResumed(ctx context.Context, doomed []*finding.Finding) error {
 	var journals []string
+	if e.Commit != nil {
+		journals = slices.Clone(e.Plan.Journals) // A commit that is resumed adds those of its earlier tries.
+	}
 	for _, f := range doomed {
 		journals = append(journals, f.Resumes.Journals...)
 	}

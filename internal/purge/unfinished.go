@@ -3,6 +3,7 @@ package purge
 import (
 	"context"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"time"
@@ -52,6 +53,7 @@ func findLeftovers(ctx context.Context, s store.Store, journal string) (left lef
 	if err != nil {
 		return left, err
 	}
+	raced := map[string]*attempt{}
 	for i, a := range attempts {
 		r := &restore{removal: newRemoval(a), withoutMarkers: true, intoWriters: a.wavesToPutBack}
 		switch _, restored := log.progress(a); {
@@ -59,10 +61,25 @@ func findLeftovers(ctx context.Context, s store.Store, journal string) (left lef
 		case a.wavesToPutBack == 0 && r.halfDone(present[i]):
 			left.halfDeleted = append(left.halfDeleted, a)
 		case a.wavesToPutBack > 0 && len(r.lacking(present[i])) > 0:
-			left.toPutBack = append(left.toPutBack, a.Path)
+			raced[a.Path] = a
 		}
 	}
-	return left, nil
+	left.toPutBack, err = notPurgedSince(ctx, s, raced)
+	return left, err
+}
+
+// notPurgedSince returns the paths of the attempts, less those that a later purge has removed whole.
+func notPurgedSince(ctx context.Context, s store.Store, attempts map[string]*attempt) ([]string, error) {
+	if len(attempts) == 0 {
+		return nil, nil
+	}
+	all, err := readAllJournals(ctx, s, func(path string) bool { return attempts[path] != nil })
+	for _, later := range all {
+		if a := attempts[later.Path]; a != nil && later.finished && later.announced.After(a.announced) {
+			delete(attempts, later.Path)
+		}
+	}
+	return slices.Sorted(maps.Keys(attempts)), err
 }
 
 // Disturbed returns the paths that may look torn by the scrubber's own doing: those that a restore has worked on,

@@ -2,9 +2,13 @@ package store_test
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 	"io/fs"
 	"math/rand/v2"
 	"net/http"
+	"os"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -139,4 +143,25 @@ func TestLocal_SparesAFileThatWasWrittenAgain(t *testing.T) {
 	assert.ErrorIs(t, results[0].Err, store.ErrChanged)
 	assert.NoError(t, results[1].Err)
 	assert.Equal(t, []string{"rewritten"}, keysIn(t, s, ""))
+}
+
+func TestLocal_MovingBackNeverReplacesARacingWritersFile(t *testing.T) {
+	dir := t.TempDir()
+	s := openAt(t, "", dir).(*store.Local)
+	for i := range 200 {
+		key := fmt.Sprintf("%d/f", i)
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "old"), []byte("old"), 0o600))
+		moved := make(chan error, 1)
+		go func() { moved <- s.MoveBack(t.Context(), "old", key) }()
+		file, err := os.OpenFile(filepath.Join(dir, key), os.O_CREATE|os.O_EXCL, 0o600)
+		for errors.Is(err, fs.ErrNotExist) && len(moved) == 0 {
+			file, err = os.OpenFile(filepath.Join(dir, key), os.O_CREATE|os.O_EXCL, 0o600)
+		}
+		if err != nil {
+			require.NoError(t, <-moved)
+			continue
+		}
+		require.NoError(t, file.Close())
+		require.ErrorIs(t, <-moved, store.ErrChanged)
+	}
 }

@@ -222,6 +222,18 @@ func (l *Local) Move(ctx context.Context, from Object, to string) error {
 	return l.failed("move", from.Key, l.root.Rename(from.Key, to))
 }
 
+// MoveBack is Move to a key that others may write at any moment. A link, unlike a rename, never replaces their file.
+// Where links are refused, as for another user's file, only Move's check guards it.
+func (l *Local) MoveBack(ctx context.Context, from, to string) error {
+	if err := l.root.MkdirAll(path.Dir(to), 0o777); err != nil {
+		return l.failed("move to", to, err)
+	}
+	if l.root.Link(from, to) == nil {
+		return l.failed("move", from, l.root.Remove(from))
+	}
+	return l.Move(ctx, Object{Key: from}, to)
+}
+
 // RemoveEmptyFolders removes a folder and those within it, as far as they hold nothing.
 func (l *Local) RemoveEmptyFolders(folder string) {
 	entries, _ := fs.ReadDir(l.root.FS(), folder)
