@@ -136,7 +136,7 @@ func (d *digest) tiles() []tile {
 	kept := d.with(finding.Kept)
 	kept.add(d.with(finding.Locked))
 	kept.add(d.with(finding.Reported))
-	add("Kept or only reported", kept)
+	add("Kept or reported", kept)
 	var healthy Amount
 	for _, total := range d.counted() {
 		healthy.add(total.Amount)
