@@ -22,6 +22,9 @@ func (o Object) Archived() bool {
 	return o.StorageClass == "GLACIER" || o.StorageClass == "DEEP_ARCHIVE"
 }
 
+// IsPlaceholder reports whether it is the empty key with which a console shows a folder.
+func (o Object) IsPlaceholder() bool { return o.Size == 0 && strings.HasSuffix(o.Key, "/") }
+
 // Range is the keys that start with Prefix, sort after After and, unless Until is empty, not after Until.
 type Range struct {
 	Prefix string `json:"prefix,omitempty"`

@@ -115,7 +115,7 @@ func (a *archive) add(object store.Object) {
 	case slot.other.Browse:
 		a.browse.add(object)
 		a.excludes(object.Key)
-	case isPlaceholder(object):
+	case object.IsPlaceholder():
 	case strings.HasSuffix(object.Key, lockSuffix) && object.Modified.Before(a.cutoff):
 		a.strayLocks = append(a.strayLocks, store.Object{Key: strings.Clone(object.Key), Size: object.Size, Modified: object.Modified})
 	default:

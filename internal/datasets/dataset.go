@@ -107,7 +107,7 @@ func (d *dataset) add(object store.Object) {
 	default:
 		d.holdsDatasets = d.holdsDatasets || strings.HasSuffix(object.Key, datasetJSONSuffix)
 		d.hasProductContext = d.hasProductContext || strings.HasSuffix(object.Key, contextSuffix)
-		if isPlaceholder(object) {
+		if object.IsPlaceholder() {
 			d.placeholders++
 		}
 	}
@@ -123,10 +123,6 @@ func (d *dataset) addMarker(key string, modified int64) {
 	if key[len(d.folder):] != "/"+publishContext+lockSuffix {
 		d.oldestFileLock = min(d.oldestFileLock, modified)
 	}
-}
-
-func isPlaceholder(object store.Object) bool {
-	return object.Size == 0 && strings.HasSuffix(object.Key, "/")
 }
 
 func digestOf(object store.Object) uint64 {

@@ -106,7 +106,7 @@ var errFound = errors.New("found")
 // holdsAnything reports whether a path is a folder with something in it, or a file.
 func (s *Surveyor) holdsAnything(ctx context.Context, path string) (bool, error) {
 	err := s.Bucket.List(ctx, path+"/", func(page []store.Object) error {
-		if slices.ContainsFunc(page, func(object store.Object) bool { return !isPlaceholder(object) }) {
+		if slices.ContainsFunc(page, func(object store.Object) bool { return !object.IsPlaceholder() }) {
 			return errFound
 		}
 		return nil

@@ -86,7 +86,7 @@ func dirOf(key string) string { return key[:strings.LastIndexByte(key, '/')+1] }
 
 // ours reports whether a folder is the scrubber's own: a report, or its housekeeping, at the top or in a data root.
 func ours(dir string) bool {
-	return hysds.InReport(dir) || strings.HasPrefix(dir, store.Housekeeping) || strings.Contains(dir, "/"+store.Housekeeping)
+	return hysds.InReport(dir) || store.InHousekeeping(dir)
 }
 
 // lockedDataset returns the dataset that key is the sibling lock of.

@@ -1,6 +1,9 @@
 package finding
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Kind names the source of truth behind a plan, and so the report that it lands in.
 type Kind string
@@ -62,6 +65,13 @@ type Tally struct {
 	Count   int64  `json:"count"`
 	Objects int64  `json:"objects"`
 	Bytes   int64  `json:"bytes"`
+}
+
+// Warn adds a warning, unless the plan has it already.
+func (p *Plan) Warn(warning string) {
+	if !slices.Contains(p.Warnings, warning) {
+		p.Warnings = append(p.Warnings, warning)
+	}
 }
 
 // Refused reports whether a guard forbids the purge, or a part of it.

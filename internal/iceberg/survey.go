@@ -223,9 +223,7 @@ func (s *survey) eachUnmatched(ctx context.Context, visit func(reference)) error
 }
 
 func (s *survey) warnf(format string, arguments ...any) {
-	if warning := s.name.String() + ": " + fmt.Sprintf(format, arguments...); !slices.Contains(s.plan.Warnings, warning) {
-		s.plan.Warnings = append(s.plan.Warnings, warning)
-	}
+	s.plan.Warn(s.name.String() + ": " + fmt.Sprintf(format, arguments...))
 }
 
 func (s *survey) row(file store.Object, class finding.Class, reason string) finding.Finding {

@@ -108,8 +108,8 @@ func (p *Policy) checkGlobs(plans []*finding.Plan, purging bool) {
 			case incomplete && len(plan.Findings) == 0:
 			case g.from.Typed, p.Review.refused(problem):
 				refuse(plan, purging, problem)
-			case g.holdsFor(plan) && !slices.Contains(plan.Warnings, problem):
-				plan.Warnings = append(plan.Warnings, problem)
+			case g.holdsFor(plan):
+				plan.Warn(problem)
 			}
 		}
 	}

@@ -162,7 +162,7 @@ func (e *execution) settle(targets []*target) {
 	for _, t := range targets {
 		t.settle()
 		if t.alarm != "" {
-			warn(e.Plan, t.Path+": "+t.alarm)
+			e.Plan.Warn(t.Path + ": " + t.alarm)
 		}
 		e.incomplete = e.incomplete || t.toPutBack || t.alarm == "" && t.touched() && !t.removed()
 	}

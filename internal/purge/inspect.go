@@ -47,7 +47,7 @@ func (p purge) inspect(ctx context.Context, facts facts) {
 	defer p.blockCommit(p.Plan.With(finding.WouldDelete))
 	p.blockArchived()
 	if facts.lockErr != nil {
-		warn(p.Plan, fmt.Sprintf("legal holds and retention were not checked: allow s3:GetBucketObjectLockConfiguration, if the store has Object Lock (%v)", facts.lockErr))
+		p.Plan.Warn(fmt.Sprintf("legal holds and retention were not checked: allow s3:GetBucketObjectLockConfiguration, if the store has Object Lock (%v)", facts.lockErr))
 	}
 	if bucket, ok := p.Store.(store.Bucket); ok && facts.hasObjectLock {
 		if err := p.blockHeld(ctx, bucket); ctx.Err() != nil {
@@ -95,7 +95,7 @@ func (p purge) removable() (rows []*finding.Finding) {
 func (p purge) noteVersioning(f facts) {
 	p.Plan.Versioned = f.versioning == store.VersioningOn
 	if f.versioning == store.VersioningSuspended {
-		warn(p.Plan, "versioning is suspended: what was written while it was on is counted as freed, but stays as a noncurrent version")
+		p.Plan.Warn("versioning is suspended: what was written while it was on is counted as freed, but stays as a noncurrent version")
 	}
 	if p.usesTrash() {
 		p.Plan.TrashUntil = p.Store.Now().UTC().Add(p.TrashFor)
@@ -120,7 +120,7 @@ func (p purge) keepRestored(log restoreLog) {
 // noteUnfinished warns of stopped purges, and marks the rows that they have left half deleted.
 func (p purge) noteUnfinished(ctx context.Context, f facts) {
 	if f.unfinishedErr != nil {
-		warn(p.Plan, "could not "+f.unfinishedErr.Error())
+		p.Plan.Warn("could not " + f.unfinishedErr.Error())
 	}
 	rows := map[string]*finding.Finding{}
 	for _, note := range f.unfinished {
@@ -129,11 +129,11 @@ func (p purge) noteUnfinished(ctx context.Context, f facts) {
 		}
 		left := p.leftoversOf(ctx, note)
 		if len(left.toPutBack) > 0 {
-			warn(p.Plan, fmt.Sprintf("%s was published while a purge deleted it, and still lacks files. If it has been published again since, remove %s/%s; "+
+			p.Plan.Warn(fmt.Sprintf("%s was published while a purge deleted it, and still lacks files. If it has been published again since, remove %s/%s; "+
 				"otherwise: %s", someOf(left.toPutBack), p.Store.URL(), noteKey(note.Folder), p.restoreCommand(note.Folder, left.toPutBack)))
 		}
 		if len(left.toPutBack) == 0 || len(left.halfDeleted) > 0 {
-			warn(p.Plan, fmt.Sprintf("the purge that %s began at %s has not finished: it was stopped, failed or is still running. "+
+			p.Plan.Warn(fmt.Sprintf("the purge that %s began at %s has not finished: it was stopped, failed or is still running. "+
 				"The next purge completes its work; to undo it instead: %s", note.Host, note.Started.Format(time.RFC3339), p.restoreCommand(note.Folder, nil)))
 		}
 		if len(rows) == 0 && len(left.halfDeleted) > 0 {
@@ -155,7 +155,7 @@ func (p purge) leftoversOf(ctx context.Context, note openJournal) leftovers {
 	}
 	left, err := findLeftovers(ctx, p.Store, note.Folder)
 	if err != nil {
-		warn(p.Plan, fmt.Sprintf("could not find what an unfinished purge has left: %v", err))
+		p.Plan.Warn(fmt.Sprintf("could not find what an unfinished purge has left: %v", err))
 	}
 	return left
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -67,9 +66,6 @@ type journalObject struct {
 func (o journalObject) is(other store.Object) bool {
 	return other.Size == o.Size && (o.ETag == "" || other.ETag == o.ETag) && other.Modified.Sub(o.Modified).Abs() < time.Second
 }
-
-// isPlaceholder reports whether it is the empty key that consoles make for a folder. MinIO keeps no versions of those.
-func (o journalObject) isPlaceholder() bool { return o.Size == 0 && strings.HasSuffix(o.Key, "/") }
 
 // markerRecord is written after a wave on a versioned bucket: the delete marker that it put on each key.
 type markerRecord struct {

@@ -167,7 +167,7 @@ func (e *execution) lookAfterwards(ctx context.Context, targets []*target) error
 		touched[i].compare(nil, seen)
 	}
 	if err != nil {
-		warn(e.Plan, fmt.Sprintf("could not check that nobody published to %s (and %d more after it) during the delete: run again and look for missing datasets",
+		e.Plan.Warn(fmt.Sprintf("could not check that nobody published to %s (and %d more after it) during the delete: run again and look for missing datasets",
 			touched[0].Path, len(touched)-1))
 		return fmt.Errorf("look again after deleting: %w", err)
 	}

@@ -155,12 +155,6 @@ func keepAll(findings []*finding.Finding, action finding.Action, why string) {
 	}
 }
 
-func warn(plan *finding.Plan, warning string) {
-	if !slices.Contains(plan.Warnings, warning) {
-		plan.Warnings = append(plan.Warnings, warning)
-	}
-}
-
 // outlasting returns a context that ends a moment after ctx does.
 func outlasting(ctx context.Context) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))

@@ -26,7 +26,7 @@ func (p purge) recall(ctx context.Context, entries []undoRecord) (free []undoRec
 		switch {
 		case ctx.Err() != nil:
 		case err != nil:
-			warn(p.Plan, fmt.Sprintf("could not check whether anything that %s/%s removed is wanted again, so its trash stays: %v", p.Store.URL(), entry.Journal, err))
+			p.Plan.Warn(fmt.Sprintf("could not check whether anything that %s/%s removed is wanted again, so its trash stays: %v", p.Store.URL(), entry.Journal, err))
 		case settled:
 			free = append(free, entry)
 		}
@@ -62,7 +62,7 @@ func (p purge) recallEntry(ctx context.Context, recaller Recaller, entry undoRec
 		}
 	}
 	if len(byHand) > 0 {
-		warn(p.Plan, fmt.Sprintf("GRQ has a document again for %s, which went without proof. To bring back what is missing: %s",
+		p.Plan.Warn(fmt.Sprintf("GRQ has a document again for %s, which went without proof. To bring back what is missing: %s",
 			someOf(byHand), p.restoreCommand(entry.Journal, byHand)))
 	}
 	if !p.AutoPurge {

@@ -64,7 +64,7 @@ func (r *restore) findSources(ctx context.Context, s store.Store) error {
 		case state == hiddenByOthers:
 			lost, r.lostWave = fmt.Errorf("%s was deleted by somebody else, so to this purge %w", object.Key, errGone), object.Wave
 			continue
-		case state == noVersion && len(found.copies) == 0 && !found.isPlaceholder():
+		case state == noVersion && len(found.copies) == 0 && !found.IsPlaceholder():
 			lost, r.lostWave = fmt.Errorf("the bucket no longer has the purged version of %s: %w", object.Key, errGone), object.Wave
 			continue
 		}
@@ -236,7 +236,7 @@ func (o source) fetch(ctx context.Context, s store.Store) error {
 			return err
 		}
 	}
-	if o.isPlaceholder() {
+	if o.IsPlaceholder() {
 		_, err := s.Write(ctx, o.Key, strings.NewReader(""), store.Condition{})
 		return err
 	}

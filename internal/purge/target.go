@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 	"time"
 
 	"scrubber/internal/finding"
@@ -72,7 +71,7 @@ func (e *execution) newTargets(group []*finding.Finding, orders []Order) (target
 			continue
 		}
 		objects := order.objects()
-		if slices.ContainsFunc(objects, func(o journalObject) bool { return strings.Contains("/"+o.Key, "/"+store.Housekeeping) }) {
+		if slices.ContainsFunc(objects, func(o journalObject) bool { return store.InHousekeeping(o.Key) }) {
 			f.Keep(finding.Kept, "it lies in a "+store.Housekeeping+" folder, which holds journals and the trash")
 			continue
 		}

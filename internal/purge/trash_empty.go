@@ -33,7 +33,7 @@ func (p purge) lookAtTrash(ctx context.Context, t *trash) []undoRecord {
 		t.read = true
 	}
 	if t.err != nil && ctx.Err() == nil {
-		warn(p.Plan, fmt.Sprintf("could not look into the trash: %v", t.err))
+		p.Plan.Warn(fmt.Sprintf("could not look into the trash: %v", t.err))
 	}
 	p.noteTrash(t.entries)
 	return p.recall(ctx, t.entries)
@@ -50,7 +50,7 @@ func (p purge) emptyTrash(ctx context.Context, t *trash, entries []undoRecord) {
 		tried[entry.Journal] = true
 		bytes, err := p.emptyEntry(ctx, entry)
 		if freed += bytes; err != nil && !errors.Is(err, ErrLocked) && ctx.Err() == nil {
-			warn(p.Plan, fmt.Sprintf("could not empty %s/%s, which the next purge tries again: %v", p.Store.URL(), trashFolder(entry.Journal), err))
+			p.Plan.Warn(fmt.Sprintf("could not empty %s/%s, which the next purge tries again: %v", p.Store.URL(), trashFolder(entry.Journal), err))
 		}
 	}
 	t.entries = slices.DeleteFunc(t.entries, func(entry undoRecord) bool { return tried[entry.Journal] })

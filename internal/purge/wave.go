@@ -145,7 +145,8 @@ func (w *wave) send(batch []victim, sendBy time.Time, try int) (again []victim, 
 			v.err = cmp.Or(v.err, result.Err)
 		default:
 			w.count(v, result.Marker != "")
-			if w.versioned && w.promisesUndo() && result.Marker == "" && !result.WasAbsent && v.Upload == nil && !v.Objects[v.index].isPlaceholder() {
+			// MinIO keeps no versions of placeholders.
+			if w.versioned && w.promisesUndo() && result.Marker == "" && !result.WasAbsent && v.Upload == nil && !v.object().IsPlaceholder() {
 				err = fmt.Errorf("the bucket kept no version of %s, so restore cannot bring that back: check its versioning, and run again", v.object().Key)
 			}
 		}

@@ -93,9 +93,14 @@ func (s *S3) bound(key string) string {
 	return s.prefix + key
 }
 
+// head asks for the current version if none is given.
+func (s *S3) head(ctx context.Context, key, version string) (*s3.HeadObjectOutput, error) {
+	return s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key), VersionId: optional(version)})
+}
+
 // Stat implements Store.
 func (s *S3) Stat(ctx context.Context, key string) (Object, error) {
-	reply, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key)})
+	reply, err := s.head(ctx, key, "")
 	if err != nil {
 		return Object{}, s.failed("stat", key, err)
 	}

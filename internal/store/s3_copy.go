@@ -76,19 +76,12 @@ func (s *S3) copy(ctx context.Context, c Copy) error {
 	return err
 }
 
-func (s *S3) head(ctx context.Context, key, version string) (*s3.HeadObjectOutput, error) {
-	return s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key), VersionId: optional(version)})
-}
-
 // checkAbsent is for stores that ignore If-None-Match on a copy, as MinIO does.
 func (s *S3) checkAbsent(ctx context.Context, c Copy) error {
 	if !c.Absent {
 		return nil
 	}
-	if _, err := s.Stat(ctx, c.To); err != nil {
-		return ignoreMissing(err)
-	}
-	return ErrChanged
+	return s.ifPresent(ctx, c.To, ErrChanged)
 }
 
 // IsCopy implements Copier. Under KMS, or if the source was uploaded in parts, a copy has another ETag.

@@ -68,18 +68,10 @@ func (s *S3) explainDelete(ctx context.Context, object Object, err error, condit
 	switch errorCode(err) {
 	case "NoSuchKey":
 		return nil
-	case "NotFound":
-		// A 404 without a body may be a proxy's.
-		if _, err := s.Stat(ctx, object.Key); err != nil {
-			return ignoreMissing(err)
-		}
-		return errors.New("the store answered 404, but the key is still there")
-	case "PreconditionFailed":
-		// A key that a delete marker hides fails the condition too.
-		if _, err := s.Stat(ctx, object.Key); err != nil {
-			return ignoreMissing(err)
-		}
-		return ErrChanged
+	case "NotFound": // A 404 without a body may be a proxy's.
+		return s.ifPresent(ctx, object.Key, errors.New("the store answered 404, but the key is still there"))
+	case "PreconditionFailed": // A key that a delete marker hides fails the condition too.
+		return s.ifPresent(ctx, object.Key, ErrChanged)
 	case "NotImplemented":
 		if conditional && object.ETag != "" {
 			s.rejectsDeleteConditions.Store(true)
@@ -89,6 +81,14 @@ func (s *S3) explainDelete(ctx context.Context, object Object, err error, condit
 		return transientError{err}
 	}
 	return err
+}
+
+// ifPresent returns the given error if the key exists, and nil if it does not.
+func (s *S3) ifPresent(ctx context.Context, key string, present error) error {
+	if _, err := s.Stat(ctx, key); err != nil {
+		return ignoreMissing(err)
+	}
+	return present
 }
 
 func ignoreMissing(err error) error {

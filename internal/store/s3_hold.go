@@ -36,7 +36,7 @@ func (s *S3) CheckHoldsVisible(ctx context.Context, key string) error {
 
 // Hold implements Bucket.
 func (s *S3) Hold(ctx context.Context, key string) (string, error) {
-	reply, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key)})
+	reply, err := s.head(ctx, key, "")
 	switch {
 	case err != nil:
 		return "", ignoreMissing(s.failed("stat", key, err))

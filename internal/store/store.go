@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"time"
 
 	"scrubber/s3scan"
@@ -12,6 +13,11 @@ import (
 
 // Housekeeping is the folder at a store's top that holds leases, journals and the trash. Every survey skips it.
 const Housekeeping = ".scrubber/"
+
+// InHousekeeping reports whether a key lies in a Housekeeping folder, at the top or in that of a store further down.
+func InHousekeeping(key string) bool {
+	return strings.HasPrefix(key, Housekeeping) || strings.Contains(key, "/"+Housekeeping)
+}
 
 // ErrChanged means that a conditional write lost: the key is not as the writer last saw it.
 var ErrChanged = errors.New("changed by another writer")
