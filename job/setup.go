@@ -37,7 +37,7 @@ func Prepare(ctx context.Context, request Request) (*Setup, error) {
 
 // CheckSettings finds the mistakes that would fail every run, now rather than at night. A server that is down is none of them.
 func CheckSettings(ctx context.Context, request Request) error {
-	_, err := Prepare(ctx, request)
+	_, err := newSession(request).prepare(ctx)
 	if err != nil && !errors.As(err, new(config.UsageError)) {
 		slog.Warn("a run would fail at present", "cause", err)
 		return nil

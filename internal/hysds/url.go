@@ -11,15 +11,15 @@ import (
 // The literal reading comes first. The keys have no trailing slash, and the bucket's top is the empty key. A reading
 // too many only keeps data, so it is generous. It does not use a URL parser, which would reject or cut keys that hold %, ? or #.
 func AppendKeys(keys []string, rawURL string, names ...string) []string {
-	return appendKeys(keys, rawURL, names, func(scheme, host, name string) bool { return isHostOf(host, name) || isNamedAfter(scheme, host, name) })
+	return appendKeys(keys, rawURL, names, true)
 }
 
 // NamesBucket is strict: a web server that is only named after the bucket may be anybody's.
 func NamesBucket(rawURL string, names ...string) bool {
-	return len(appendKeys(nil, rawURL, names, func(_, host, name string) bool { return isHostOf(host, name) })) > 0
+	return len(appendKeys(nil, rawURL, names, false)) > 0
 }
 
-func appendKeys(keys []string, rawURL string, names []string, namesBucket func(scheme, host, name string) bool) []string {
+func appendKeys(keys []string, rawURL string, names []string, byName bool) []string {
 	scheme, rest := cutScheme(rawURL)
 	// Credentials may hold slashes, so the host may follow any @.
 	for more := true; more; _, rest, more = strings.Cut(rest, "@") {
@@ -28,7 +28,7 @@ func appendKeys(keys []string, rawURL string, names []string, namesBucket func(s
 		// The AWS console puts the bucket further down, and the key after it or into the query.
 		inPath := strings.TrimPrefix(strings.TrimPrefix(strings.TrimLeft(below, "/"), "s3/buckets/"), "s3/object/")
 		for _, name := range names {
-			if namesBucket(scheme, host, name) {
+			if isHostOf(scheme, host, name, byName) {
 				keys = appendReadings(keys, below)
 			}
 			switch key, ok := strings.CutPrefix(inPath, name); {
@@ -104,16 +104,18 @@ func virtualHostBucket(host string) (bucket string, isVirtual bool) {
 	return host[:max(0, end)], end > 0
 }
 
-// isHostOf tells the bucket "archive" from the bucket "archive.test".
-func isHostOf(host, bucket string) bool {
-	named, isVirtual := virtualHostBucket(host)
-	return strings.EqualFold(host, bucket) || isVirtual && strings.EqualFold(named, bucket)
-}
-
-// isNamedAfter takes a web server archive.example.org for the bucket "archive".
-func isNamedAfter(scheme, host, bucket string) bool {
-	_, isVirtual := virtualHostBucket(host)
-	return !isVirtual && !isS3(scheme) && len(host) > len(bucket) && host[len(bucket)] == '.' && strings.EqualFold(host[:len(bucket)], bucket)
+// isHostOf tells the bucket "archive" from the bucket "archive.test". With byName it also takes a web server archive.example.org for it.
+func isHostOf(scheme, host, bucket string, byName bool) bool {
+	switch {
+	case len(host) < len(bucket) || !strings.EqualFold(host[:len(bucket)], bucket):
+		return false
+	case len(host) == len(bucket):
+		return true
+	}
+	if named, isVirtual := virtualHostBucket(host); isVirtual {
+		return len(named) == len(bucket)
+	}
+	return byName && host[len(bucket)] == '.' && !isS3(scheme)
 }
 
 // appendReadings reads a key literally, and tidied in each way that a writer or a reader of the URL might.

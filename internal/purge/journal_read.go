@@ -134,16 +134,22 @@ func latestAttempts(ctx context.Context, s store.Store, journals []string, optio
 	return slices.CompactFunc(attempts, func(a, b *attempt) bool { return a.Path == b.Path }), errors.Join(failures...)
 }
 
-// readAllJournals returns the attempts of every purge on the wanted paths.
-// A journal that is damaged is passed over, so that it does not stand in the way of every restore.
-func readAllJournals(ctx context.Context, s store.Store, wanted func(path string) bool) ([]*attempt, error) {
+// listJournals returns the files of every journal, by its folder.
+func listJournals(ctx context.Context, s store.Store) (map[string][]store.Object, error) {
 	files, err := records(ctx, s, JournalsFolder)
-	if err != nil {
-		return nil, err
-	}
 	byFolder := map[string][]store.Object{}
 	for _, file := range files {
 		byFolder[path.Dir(file.Key)] = append(byFolder[path.Dir(file.Key)], file)
+	}
+	return byFolder, err
+}
+
+// readAllJournals returns the attempts of every purge on the wanted paths.
+// A journal that is damaged is passed over, so that it does not stand in the way of every restore.
+func readAllJournals(ctx context.Context, s store.Store, wanted func(path string) bool) ([]*attempt, error) {
+	byFolder, err := listJournals(ctx, s)
+	if err != nil {
+		return nil, err
 	}
 	folders := slices.Sorted(maps.Keys(byFolder))
 	attempts := make([][]*attempt, len(folders))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"time"
 
@@ -97,21 +96,16 @@ func Disturbed(ctx context.Context, s store.Store, since time.Time) (map[string]
 	if err != nil {
 		return nil, err
 	}
-	files, err := records(ctx, s, JournalsFolder)
+	journals, err := listJournals(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	journals := map[string]bool{}
-	for _, note := range notes {
-		journals[note.Folder] = true
-	}
-	for _, file := range files {
-		if file.Modified.After(since) {
-			journals[path.Dir(file.Key)] = true
+	for folder, files := range journals {
+		unfinished := slices.ContainsFunc(notes, func(note openJournal) bool { return note.Folder == folder })
+		if !unfinished && !slices.ContainsFunc(files, func(file store.Object) bool { return file.Modified.After(since) }) {
+			continue
 		}
-	}
-	for journal := range journals {
-		attempts, err := readJournal(ctx, s, journal, anyPath)
+		attempts, err := readJournalFiles(ctx, s, files, anyPath)
 		if err != nil {
 			return nil, err
 		}
