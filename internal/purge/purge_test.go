@@ -227,7 +227,8 @@ func TestExecute_EmptiesTheTrashAfterEachEntrysOwnPeriod(t *testing.T) {
 func TestExecute_StopsWhenTheLeaseIsLost(t *testing.T) {
 	for cause, lose := range map[string]func(m *memoryStore){
 		"lost to somebody else": func(m *memoryStore) {
-			time.AfterFunc(time.Minute, func() { m.Delete(context.Background(), m.keys(leasesFolder)) })
+			// Between two renewals. During one, this store would write the lease again, as it ignores conditions.
+			time.AfterFunc(time.Minute+time.Second, func() { m.Delete(context.Background(), m.keys(leasesFolder)) })
 		},
 		"could not be renewed": func(m *memoryStore) {
 			start := time.Now()
