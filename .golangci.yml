@@ -67,7 +67,7 @@ linters:
     depguard:
       rules:
         vocabulary:
-          files: ["**/internal/finding/*.go", "**/s3scan/*.go", "!$test"]
+          files: ["**/finding/*.go", "**/s3scan/*.go", "!$test"]
           deny:
             - {pkg: scrubber/, desc: this package imports nothing of ours}
         storage:
@@ -79,7 +79,7 @@ linters:
         purge:
           files: ["**/internal/purge/*.go", "!$test"]
           list-mode: lax
-          allow: [scrubber/s3scan, scrubber/internal/store, scrubber/internal/finding, scrubber/internal/parallel]
+          allow: [scrubber/s3scan, scrubber/internal/store, scrubber/finding, scrubber/internal/parallel]
           deny:
             - {pkg: scrubber/, desc: purge knows no surveyor}
         wiring:

@@ -10,11 +10,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"scrubber/internal/display"
 	"scrubber/internal/endpoint"
 )
 
@@ -45,7 +45,7 @@ func (c *Client) call(ctx context.Context, transport esapi.Transport, request es
 		return fmt.Errorf("the reply broke off: %w", err)
 	}
 	if body.Len() > maxReply {
-		return fmt.Errorf("the reply is larger than the limit of %s", humanize.IBytes(maxReply))
+		return fmt.Errorf("the reply is larger than the limit of %s", display.Size(maxReply))
 	}
 	if response.IsError() {
 		return newStatusError(response.StatusCode, body.Bytes())

@@ -2,17 +2,17 @@ package job
 
 import (
 	"context"
-	"errors"
 	"strings"
 
+	"scrubber/finding"
 	"scrubber/internal/config"
-	"scrubber/internal/finding"
 	"scrubber/internal/openplaces/aggregate"
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/openplaces/retention"
 	"scrubber/internal/policy"
 	"scrubber/internal/progress"
 	"scrubber/internal/purge"
+	"scrubber/internal/usage"
 )
 
 // The roll-ups are commands of their own. They are stages so that apply can remove their originals.
@@ -29,10 +29,10 @@ func preparePartitions(ctx context.Context, s *Session) (Work, error) {
 		ByYear: settings.By != "", SingleFile: settings.SingleFile, How: aggregate.How(settings.How), Partitions: config.Trimmed(settings.Partitions),
 	}
 	if options.ByYear && !strings.EqualFold(settings.By, "year") {
-		return nil, config.Usagef("--by cannot be %q: give --by year, or --single-file", settings.By)
+		return nil, usage.Errorf("--by cannot be %q: give --by year, or --single-file", settings.By)
 	}
 	if options.ByYear && options.SingleFile {
-		return nil, config.Usagef("give --by year or --single-file, not both")
+		return nil, usage.Errorf("give --by year or --single-file, not both")
 	}
 	return s.prepareRollUp(ctx, func(ctx context.Context, j aggregate.Job) (purge.Task, error) { return j.Partitions(ctx, options) })
 }
@@ -46,7 +46,7 @@ func prepareFiles(ctx context.Context, s *Session) (Work, error) {
 	for _, text := range config.Trimmed(settings.FromAdmin) {
 		unit, err := recipe.ParseAdminID(text)
 		if err != nil {
-			return nil, config.Usagef("--from-admin: %w", err)
+			return nil, usage.Errorf("--from-admin: %w", err)
 		}
 		options.From = append(options.From, unit)
 	}
@@ -61,7 +61,7 @@ func (s *Session) prepareRollUp(ctx context.Context, run func(context.Context, a
 	}
 	named, err := project.Tree.Get(settings.Recipe)
 	if err != nil {
-		return nil, config.AsUsage(err)
+		return nil, usage.Wrap(err)
 	}
 	j := aggregate.Job{
 		Store: project.Store, Layout: project.Layout, Table: named.Main(), Units: project.Units,
@@ -70,7 +70,7 @@ func (s *Session) prepareRollUp(ctx context.Context, run func(context.Context, a
 	}
 	if settings.Layer != "" {
 		if j.Table, err = named.Layer(settings.Layer); err != nil {
-			return nil, config.AsUsage(err)
+			return nil, usage.Wrap(err)
 		}
 	}
 	return func(ctx context.Context) ([]purge.Task, error) {
@@ -79,7 +79,7 @@ func (s *Session) prepareRollUp(ctx context.Context, run func(context.Context, a
 		j.Progress = meter.Add
 		task, err := run(ctx, j)
 		if err != nil {
-			return nil, aggregateError(err)
+			return nil, err
 		}
 		globs := s.policy.Globs(task.Plan).Matcher()
 		for i := range task.Plan.Findings {
@@ -88,11 +88,4 @@ func (s *Session) prepareRollUp(ctx context.Context, run func(context.Context, a
 		}
 		return []purge.Task{task}, nil
 	}, nil
-}
-
-func aggregateError(err error) error {
-	if errors.As(err, new(aggregate.UsageError)) {
-		return config.AsUsage(err)
-	}
-	return err
 }

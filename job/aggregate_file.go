@@ -16,6 +16,7 @@ import (
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
+	"scrubber/internal/usage"
 )
 
 // RowsRequest is a group-by as the command line puts it.
@@ -34,13 +35,13 @@ func AggregateRows(ctx context.Context, request Request, asked RowsRequest) (res
 		By: config.Trimmed(asked.By), List: config.Trimmed(asked.List), SortBy: asked.SortBy, Functions: map[string]group.Function{}, AutoPurge: s.Config.AutoPurge,
 	}
 	if len(rows.By) == 0 {
-		return result, config.Usagef("give --by, the column to group by")
+		return result, usage.Errorf("give --by, the column to group by")
 	}
 	for _, text := range asked.Functions {
 		cut := strings.LastIndexByte(text, '=')
 		function, err := group.ParseFunction(text[cut+1:])
 		if err != nil {
-			return result, config.Usagef("--function: %w", err)
+			return result, usage.Errorf("--function: %w", err)
 		}
 		if cut < 0 {
 			rows.Function = function
@@ -49,7 +50,7 @@ func AggregateRows(ctx context.Context, request Request, asked RowsRequest) (res
 		}
 	}
 	if rows.Registry, err = readRegistry(s.Config.Recipes); err != nil {
-		return result, config.AsUsage(err)
+		return result, usage.Wrap(err)
 	}
 	if rows.Input, err = s.existingTable(ctx, asked.Input); err != nil {
 		return result, err
@@ -59,7 +60,7 @@ func AggregateRows(ctx context.Context, request Request, asked RowsRequest) (res
 	}
 	overwrite, err := rows.Run(ctx, &result)
 	if overwrite == nil {
-		return result, aggregateError(err)
+		return result, err
 	}
 	if err := s.loadPolicy(); err != nil {
 		return result, err
@@ -94,7 +95,7 @@ func readRegistry(r config.Recipes) (_ *recipe.Registry, err error) {
 		}
 	}
 	if r.Registry == "" {
-		return nil, config.Usagef("give --registry, the attribute registry's CSV file, or --recipes of a checkout that has one")
+		return nil, usage.Errorf("give --registry, the attribute registry's CSV file, or --recipes of a checkout that has one")
 	}
 	return recipe.LoadRegistry(r.Registry, tree)
 }
@@ -111,7 +112,7 @@ func InspectFile(ctx context.Context, request Request, location string) (aggrega
 func (s *Session) existingTable(ctx context.Context, location string) (table.Files, error) {
 	files, err := s.lookAtTable(ctx, location)
 	if err == nil && !files.Exists() {
-		err = config.Usagef("there is no file %s", location)
+		err = usage.Errorf("there is no file %s", location)
 	}
 	return files, err
 }
@@ -125,11 +126,11 @@ func (s *Session) lookAtTable(ctx context.Context, location string) (table.Files
 	}
 	folder, name := path.Split(location)
 	if info, err := os.Stat(location); name == "" || strings.HasSuffix(folder, "://") || err == nil && !info.Mode().IsRegular() {
-		return table.Files{}, config.Usagef("%q is no file: give a Parquet file's path, or s3://BUCKET/KEY", location)
+		return table.Files{}, usage.Errorf("%q is no file: give a Parquet file's path, or s3://BUCKET/KEY", location)
 	}
 	opened, err := store.Open(ctx, s.Connection, cmp.Or(folder, "."))
 	if err != nil && !strings.HasPrefix(location, "s3://") {
-		return table.Files{}, config.Usagef("the folder of %s: %w", location, err)
+		return table.Files{}, usage.Errorf("the folder of %s: %w", location, err)
 	} else if err != nil {
 		return table.Files{}, err
 	}

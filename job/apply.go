@@ -7,10 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"scrubber/finding"
 	"scrubber/internal/config"
-	"scrubber/internal/finding"
 	"scrubber/internal/policy"
 	"scrubber/internal/purge"
+	"scrubber/internal/usage"
 	"scrubber/report"
 )
 
@@ -18,22 +19,22 @@ import (
 func Apply(ctx context.Context, request Request, dir string) (*Result, error) {
 	stored, err := report.Open(dir)
 	if err != nil {
-		return nil, config.AsUsage(err)
+		return nil, usage.Wrap(err)
 	}
 	cfg := request.Config
 	if err := configureFrom(cfg, stored); err != nil {
-		return nil, config.Usagef("%s: %w", dir, err)
+		return nil, usage.Errorf("%s: %w", dir, err)
 	}
 	lacking, err := cfg.TakeUnsafe(stored.Run.Settings)
 	if err != nil {
-		return nil, config.Usagef("%s: %w", dir, err)
+		return nil, usage.Errorf("%s: %w", dir, err)
 	}
 	globs := slices.Concat(stored.Run.Setting("exclude"), stored.Run.Setting("iceberg.exclude"))
 	request.review = policy.NewReview(stored.ID, stored.Run.Plans, globs, cfg.Gives)
 	request.reviewed = stored
 	request.Stages = stagesOf(stored)
 	if len(request.Stages) == 0 || stored.Run.State() == report.StateFailed && request.review.Empty() {
-		return nil, config.Usagef("%s holds no verdicts that apply can act on: make a new report with a dry run", dir)
+		return nil, usage.Errorf("%s holds no verdicts that apply can act on: make a new report with a dry run", dir)
 	}
 	if len(lacking) > 0 {
 		request.Stages = []Stage{refusing(stored, fmt.Sprintf(

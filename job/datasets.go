@@ -8,13 +8,14 @@ import (
 	"slices"
 	"strings"
 
+	"scrubber/finding"
 	"scrubber/grq"
 	"scrubber/internal/config"
 	"scrubber/internal/datasets"
-	"scrubber/internal/finding"
 	"scrubber/internal/hysds"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
+	"scrubber/internal/usage"
 	"scrubber/s3scan/inventory"
 )
 
@@ -115,7 +116,7 @@ func (s *Session) newSurveyor(ctx context.Context, options datasets.Options) (*d
 	options.Policy, options.DeletesUnindexed = s.policy, s.Config.AutoPurge && s.reviewed != nil
 	surveyor, err := datasets.New(options)
 	if err != nil {
-		return nil, config.AsUsage(err)
+		return nil, usage.Wrap(err)
 	}
 	d := &s.Config.Datasets
 	if surveyor.GRQ, err = newGRQ(ctx, d); err != nil {
@@ -125,7 +126,7 @@ func (s *Session) newSurveyor(ctx context.Context, options datasets.Options) (*d
 	surveyor.Progress = s.Progress
 	if d.MozartURL != "" {
 		if surveyor.Mozart, err = hysds.NewMozart(d.MozartURL, d.GRQ.CAFile, d.GRQ.SkipVerify); err != nil {
-			return nil, config.AsUsage(err)
+			return nil, usage.Wrap(err)
 		}
 	}
 	return surveyor, nil
@@ -136,7 +137,7 @@ func newGRQ(ctx context.Context, d *config.Datasets) (*grq.Client, error) {
 	cfg := d.GRQ
 	cfg.URLs, cfg.Indices = config.Trimmed(cfg.URLs), config.Trimmed(cfg.Indices)
 	client, err := grq.New(ctx, cfg)
-	return client, config.AsUsage(err)
+	return client, usage.Wrap(err)
 }
 
 func (s *Session) surveyDatasets(ctx context.Context, surveyor *datasets.Surveyor) (*finding.Plan, error) {
@@ -161,7 +162,7 @@ func (s *Session) openStorage(ctx context.Context, surveyor *datasets.Surveyor) 
 // ShardBounds returns the keys that split the configured datasets into count shards.
 func ShardBounds(ctx context.Context, cfg *config.Config, count int) ([]string, error) {
 	if count < 1 || count > datasets.MaxShards {
-		return nil, config.Usagef("--shards must be from 1 to %d", datasets.MaxShards)
+		return nil, usage.Errorf("--shards must be from 1 to %d", datasets.MaxShards)
 	}
 	surveyor, err := newSession(Request{Config: cfg}).surveyorFor(ctx, cfg.Datasets.BucketName())
 	if err != nil {
@@ -178,7 +179,7 @@ func Explain(ctx context.Context, request Request, url string) (*datasets.Explan
 		bucket, key, _ = strings.Cut(key, "/")
 	}
 	if !isS3 || bucket == "" || key == "" {
-		return nil, config.Usagef("%q is not of the form s3://BUCKET/KEY", url)
+		return nil, usage.Errorf("%q is not of the form s3://BUCKET/KEY", url)
 	}
 	if err := request.Config.CheckOneTypedBucket("explain"); err != nil {
 		return nil, err

@@ -3,12 +3,13 @@ package job
 import (
 	"context"
 
+	"scrubber/finding"
 	"scrubber/internal/config"
-	"scrubber/internal/finding"
 	"scrubber/internal/iceberg"
 	"scrubber/internal/progress"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
+	"scrubber/internal/usage"
 )
 
 // The Iceberg stages. No config makes a run drop a table.
@@ -40,10 +41,10 @@ func icebergStage(stage string, plan tablePlanner) Stage {
 				return nil, err
 			}
 			if stage == iceberg.StageDrop && (len(names) > 1 || names[0].IsPattern()) {
-				return nil, config.Usagef("drop takes one table at a time, by its full name")
+				return nil, usage.Errorf("drop takes one table at a time, by its full name")
 			}
 			if err := s.icebergOptions().Check(); err != nil {
-				return nil, config.AsUsage(err)
+				return nil, usage.Wrap(err)
 			}
 			return func(ctx context.Context) ([]purge.Task, error) { return s.maintain(ctx, stage, names, plan) }, nil
 		},

@@ -10,10 +10,12 @@ import (
 
 	"scrubber/grq"
 	"scrubber/internal/config"
+	"scrubber/internal/ctxutil"
 	"scrubber/internal/endpoint"
 	"scrubber/internal/hysds"
 	"scrubber/internal/progress"
 	"scrubber/internal/store"
+	"scrubber/internal/usage"
 	"scrubber/report"
 )
 
@@ -38,7 +40,7 @@ func (s *Session) newPublisher(ctx context.Context) (*publisher, error) {
 		return nil, nil
 	}
 	if d.BucketName() == "" || len(config.Trimmed(d.GRQ.URLs)) == 0 {
-		return nil, config.Usagef("--publish needs --bucket and --grq-url, to know where the report goes")
+		return nil, usage.Errorf("--publish needs --bucket and --grq-url, to know where the report goes")
 	}
 	p := &publisher{connection: s.Connection, api: strings.TrimSpace(settings.API), buckets: map[string]*store.S3{}}
 	var err error
@@ -46,7 +48,7 @@ func (s *Session) newPublisher(ctx context.Context) (*publisher, error) {
 		return nil, err
 	}
 	if _, _, _, err := p.layout.ReportLocation(nextReportID(), report.DatasetVersion); err != nil {
-		return nil, config.Usagef("--publish: %w", err)
+		return nil, usage.Errorf("--publish: %w", err)
 	}
 	if p.grq, err = newGRQ(ctx, d); err != nil {
 		return nil, err
@@ -54,10 +56,10 @@ func (s *Session) newPublisher(ctx context.Context) (*publisher, error) {
 	p.alias = strings.TrimRight(config.Trimmed(strings.Split(strings.Join(d.GRQ.Indices, ","), ","))[0], "_*")
 	if p.api != "" {
 		if _, err := endpoint.Parse(p.api); err != nil {
-			return nil, config.Usagef("--grq-api: %w", err)
+			return nil, usage.Errorf("--grq-api: %w", err)
 		}
 	} else if p.alias == "" || strings.Contains(p.alias, "*") {
-		return nil, config.Usagef("--publish indexes under the first name of --grq-index: put GRQ's alias first, as in grq,grq_*")
+		return nil, usage.Errorf("--publish indexes under the first name of --grq-index: put GRQ's alias first, as in grq,grq_*")
 	}
 	return p, nil
 }
@@ -70,9 +72,8 @@ func (s *Session) publish(ctx context.Context, reports []report.Written) error {
 	if s.publisher == nil {
 		return nil
 	}
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	longer, cancel := ctxutil.WithGrace(ctx, publishGrace)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(publishGrace, cancel) })()
 	meter := progress.Start(s.Progress, "publishing", "reports")
 	defer meter.Done()
 	meter.SetTotal(int64(len(reports)))

@@ -8,6 +8,7 @@ import (
 	"scrubber/internal/openplaces/dataroot"
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/store"
+	"scrubber/internal/usage"
 )
 
 // Project is an opened data root with its recipes.
@@ -25,10 +26,10 @@ func (s *Session) openProject(ctx context.Context) (*Project, error) {
 	settings := s.Config.Recipes
 	project, err := readProject(settings)
 	if err != nil {
-		return nil, config.AsUsage(err)
+		return nil, usage.Wrap(err)
 	}
 	if project.Config.Root == "" {
-		return nil, config.Usagef("give --root, or set directories.data_root in the openplaces config")
+		return nil, usage.Errorf("give --root, or set directories.data_root in the openplaces config")
 	}
 	if err := config.RefuseCredentials("the data root", project.Config.Root); err != nil {
 		return nil, err
@@ -37,20 +38,20 @@ func (s *Session) openProject(ctx context.Context) (*Project, error) {
 		if strings.HasPrefix(project.Config.Root, "s3://") {
 			return nil, err
 		}
-		return nil, config.Usagef("--root: %w", err)
+		return nil, usage.Errorf("--root: %w", err)
 	}
 	return project, nil
 }
 
 func readProject(r config.Recipes) (p *Project, err error) {
 	if r.Recipes == "" {
-		return nil, config.Usagef("give --recipes, the folder at the top of the recipe tree (src/openplaces/recipes in a checkout of openplaces)")
+		return nil, usage.Errorf("give --recipes, the folder at the top of the recipe tree (src/openplaces/recipes in a checkout of openplaces)")
 	}
 	p = &Project{}
 	for _, text := range r.Admin {
 		unit, err := recipe.ParseAdminID(strings.TrimSpace(text))
 		if err != nil {
-			return nil, config.Usagef("--admin: %w", err)
+			return nil, usage.Errorf("--admin: %w", err)
 		}
 		p.Units = append(p.Units, unit)
 	}

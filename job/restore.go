@@ -10,13 +10,14 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"scrubber/finding"
 	"scrubber/internal/config"
 	"scrubber/internal/exclude"
-	"scrubber/internal/finding"
 	"scrubber/internal/iceberg"
 	"scrubber/internal/progress"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
+	"scrubber/internal/usage"
 	"scrubber/report"
 )
 
@@ -35,11 +36,11 @@ type purged struct {
 func Restore(ctx context.Context, request Request, source string, only []string) ([]purge.Restored, error) {
 	purges, err := findPurges(request.Config, source)
 	if err != nil {
-		return nil, config.AsUsage(err)
+		return nil, usage.Wrap(err)
 	}
 	globs, err := exclude.Parse(strings.Join(only, "\n"))
 	if err != nil {
-		return nil, config.Usagef("--only %w", err)
+		return nil, usage.Errorf("--only %w", err)
 	}
 	meter := progress.Start(request.Progress, "restoring", "objects")
 	defer meter.Done()
@@ -69,7 +70,7 @@ func Restore(ctx context.Context, request Request, source string, only []string)
 		return all, errors.Join(failures...)
 	}
 	if len(all) == 0 && len(only) > 0 {
-		return nil, config.Usagef("--only %q matches nothing that this purge removed: the report lists the paths", only)
+		return nil, usage.Errorf("--only %q matches nothing that this purge removed: the report lists the paths", only)
 	}
 	return all, nil
 }

@@ -6,12 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"scrubber/finding"
 	"scrubber/internal/config"
-	"scrubber/internal/finding"
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/openplaces/retention"
 	"scrubber/internal/progress"
 	"scrubber/internal/purge"
+	"scrubber/internal/usage"
 )
 
 // CleanupStage reclaims the consumed outputs upstream of some recipes.
@@ -39,13 +40,13 @@ func (s *Session) openRoot(ctx context.Context) (*Project, *retention.Root, erro
 	if err == nil {
 		root.Policy = s.policy
 	}
-	return project, root, config.AsUsage(err)
+	return project, root, usage.Wrap(err)
 }
 
 func prepareCleanup(ctx context.Context, s *Session) (Work, error) {
 	settings := s.Config.Cleanup
 	if len(settings.Recipes) == 0 {
-		return nil, config.Usagef("the cleanup section needs `recipe`, the ID of the recipe to clean up behind")
+		return nil, usage.Errorf("the cleanup section needs `recipe`, the ID of the recipe to clean up behind")
 	}
 	project, root, err := s.openRoot(ctx)
 	if err != nil {
@@ -60,7 +61,7 @@ func prepareCleanup(ctx context.Context, s *Session) (Work, error) {
 			err = request.Check()
 		}
 		if err != nil {
-			return nil, config.AsUsage(err)
+			return nil, usage.Wrap(err)
 		}
 		requests = append(requests, request)
 	}
@@ -85,12 +86,12 @@ func prepareCompact(ctx context.Context, s *Session) (Work, error) {
 	for _, id := range settings.Recipes {
 		only, err := project.Tree.Get(id)
 		if err != nil {
-			return nil, config.Usagef("--only-recipes: %w", err)
+			return nil, usage.Errorf("--only-recipes: %w", err)
 		}
 		request.Recipes = append(request.Recipes, only.ID)
 	}
 	if err := request.Check(project.Config); err != nil {
-		return nil, config.AsUsage(err)
+		return nil, usage.Wrap(err)
 	}
 	return func(ctx context.Context) ([]purge.Task, error) {
 		// The listing is most of the heap and stays to the end, so letting the heap double would only waste memory.
@@ -134,12 +135,12 @@ func OpenOutputs(ctx context.Context, request Request, id, layer string) (*reten
 	}
 	named, err := project.Tree.Get(id)
 	if err != nil {
-		return nil, nil, config.AsUsage(err)
+		return nil, nil, usage.Wrap(err)
 	}
 	table := named.Main()
 	if layer != "" {
 		if table, err = named.Layer(layer); err != nil {
-			return nil, nil, config.AsUsage(err)
+			return nil, nil, usage.Wrap(err)
 		}
 	}
 	units, err := root.UnitsOf(ctx, table, project.Units)
@@ -147,5 +148,5 @@ func OpenOutputs(ctx context.Context, request Request, id, layer string) (*reten
 		return nil, nil, err
 	}
 	targets, err := root.Targets(table, units)
-	return root, targets, config.AsUsage(err)
+	return root, targets, usage.Wrap(err)
 }

@@ -10,13 +10,14 @@ import (
 	"slices"
 	"time"
 
+	"scrubber/finding"
 	"scrubber/grq"
 	"scrubber/internal/config"
-	"scrubber/internal/finding"
 	"scrubber/internal/policy"
 	"scrubber/internal/progress"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
+	"scrubber/internal/usage"
 	"scrubber/report"
 )
 
@@ -153,7 +154,7 @@ func (s *Session) do(ctx context.Context, work []Work, deletesNothing bool) (all
 			break
 		}
 		tasks, err := work[i](ctx)
-		if errors.As(err, new(config.UsageError)) && len(tasks)+len(s.run.Plans) == 0 {
+		if usage.Is(err) && len(tasks)+len(s.run.Plans) == 0 {
 			return nil, err
 		}
 		if err != nil {
@@ -186,10 +187,10 @@ func (s *Session) prepare(ctx context.Context) ([]Work, error) {
 		s.Stages = ConfiguredStages(s.Config)
 	}
 	if len(s.Stages) == 0 {
-		return nil, config.Usagef("there is nothing to do: give --bucket and --grq-url, or a --config that names a stage. To see it work first, try scrubber demo")
+		return nil, usage.Errorf("there is nothing to do: give --bucket and --grq-url, or a --config that names a stage. To see it work first, try scrubber demo")
 	}
 	if s.Config.Rate < 0 {
-		return nil, config.Usagef("--rate cannot be negative")
+		return nil, usage.Errorf("--rate cannot be negative")
 	}
 	if err := s.loadPolicy(); err != nil {
 		return nil, err
@@ -205,7 +206,7 @@ func (s *Session) prepare(ctx context.Context) ([]Work, error) {
 	if s.publisher, err = s.newPublisher(ctx); err != nil {
 		return nil, err
 	}
-	return work, config.AsUsage(report.CheckWritable(s.Config.Out))
+	return work, usage.Wrap(report.CheckWritable(s.Config.Out))
 }
 
 func (s *Session) loadPolicy() (err error) {

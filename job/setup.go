@@ -2,12 +2,11 @@ package job
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 
-	"scrubber/internal/config"
 	"scrubber/internal/datasets"
 	"scrubber/internal/store"
+	"scrubber/internal/usage"
 	"scrubber/report"
 )
 
@@ -38,7 +37,7 @@ func Prepare(ctx context.Context, request Request) (*Setup, error) {
 // CheckSettings finds the mistakes that would fail every run, now rather than at night. A server that is down is none of them.
 func CheckSettings(ctx context.Context, request Request) error {
 	_, err := newSession(request).prepare(ctx)
-	if err != nil && !errors.As(err, new(config.UsageError)) {
+	if err != nil && !usage.Is(err) {
 		slog.Warn("a run would fail at present", "cause", err)
 		return nil
 	}

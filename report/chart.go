@@ -7,7 +7,8 @@ import (
 	"strconv"
 	"time"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
+	"scrubber/internal/display"
 )
 
 const (
@@ -75,7 +76,7 @@ func chartOf(d *digest) *chart {
 		for j, class := range classes {
 			if bytes := p.bytes[class]; bytes > 0 {
 				b.Slabs = append(b.Slabs, slab{
-					Title: fmt.Sprintf("%s, %s: %s", p.name, class, size(bytes)), Color: j % chartColors,
+					Title: fmt.Sprintf("%s, %s: %s", p.name, class, display.Size(bytes)), Color: j % chartColors,
 					Percent: strconv.FormatFloat(100*float64(bytes)/float64(c.Peak), 'f', 1, 64),
 				})
 			}

@@ -6,7 +6,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/policy"
 )
 
@@ -45,7 +45,7 @@ func (doc *document) commands(dir string) Commands {
 		switch {
 		case policy.OverridesGuard(row):
 			guarded = append(guarded, row)
-		case row.MayGo():
+		case row.Removable():
 			pending = append(pending, row)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 func TestSummary_Trash(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 // column is one column of a report's CSV.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 // maxReasons bounds the distinct reasons that a digest tells apart. Readers see only the largest few.

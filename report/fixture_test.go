@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 var started = time.Date(2026, 3, 14, 2, 0, 5, 0, time.UTC)

@@ -5,7 +5,7 @@ import (
 	"bytes"
 	"io"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 type jsonHead struct {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 // DatasetVersion is the version of reports as HySDS datasets. It is part of their location and index name.

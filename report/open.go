@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 // Stored is a report read back from its folder.

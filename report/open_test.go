@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 var awkwardKeys = []string{

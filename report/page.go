@@ -13,9 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
-	"scrubber/internal/finding"
+	"scrubber/finding"
+	"scrubber/internal/display"
 )
 
 // How much of each list the page shows. The CSV has every row.
@@ -34,7 +33,7 @@ var pageSource string
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"text": Printable, "size": size, "number": humanize.Comma, "count": count, "cost": monthlyCost, "day": day, "prose": prose, "moment": moment,
+		"text": display.Printable, "size": display.Size, "number": display.Number, "count": display.Count, "cost": monthlyCost, "day": day, "prose": prose, "moment": moment,
 		"label": func(action finding.Action) string { return strings.ReplaceAll(string(action), "_", " ") },
 		"first": func(texts []string) []string { return texts[:min(len(texts), pageMessages)] },
 		"more":  func(texts []string) int { return max(0, len(texts)-pageMessages) },
@@ -111,20 +110,20 @@ func (d *digest) tiles() []tile {
 	var tiles []tile
 	add := func(label string, a Amount) {
 		if a.Count > 0 {
-			tiles = append(tiles, tile{label, size(a.Bytes), count(a.Count, "finding"), monthlyCost(a.Bytes) + " a month"})
+			tiles = append(tiles, tile{label, display.Size(a.Bytes), display.Count(a.Count, "finding"), monthlyCost(a.Bytes) + " a month"})
 		}
 	}
 	add("Could not be deleted", d.with(finding.Failed))
 	add("Put back", d.with(finding.PutBack))
 	if freed := d.removed.FreedBytes; freed > 0 {
-		tiles = append(tiles, tile{"Freed", size(freed), "gone for good", "saves " + monthlyCost(freed) + " a month"})
+		tiles = append(tiles, tile{"Freed", display.Size(freed), "gone for good", "saves " + monthlyCost(freed) + " a month"})
 	}
 	if hidden := d.removed.HiddenBytes; hidden > 0 {
 		stored := "stored until it expires"
 		if until := d.trashUntil(); !until.IsZero() && !d.versioned() {
 			stored = "in the trash until " + day(until)
 		}
-		tiles = append(tiles, tile{"Hidden", size(hidden), stored, monthlyCost(hidden) + " a month"})
+		tiles = append(tiles, tile{"Hidden", display.Size(hidden), stored, monthlyCost(hidden) + " a month"})
 	}
 	if d.executed() {
 		add("Still to delete", d.with(finding.WouldDelete))
@@ -142,7 +141,7 @@ func (d *digest) tiles() []tile {
 		healthy.add(total.Amount)
 	}
 	if healthy.Count > 0 {
-		tiles = append(tiles, tile{"Healthy", size(healthy.Bytes), count(healthy.Objects, "object"), "left untouched"})
+		tiles = append(tiles, tile{"Healthy", display.Size(healthy.Bytes), display.Count(healthy.Objects, "object"), "left untouched"})
 	}
 	return tiles
 }
@@ -194,7 +193,7 @@ func monthlyCost(bytes int64) string {
 	case dollars < 100:
 		return fmt.Sprintf("$%.2f", dollars)
 	}
-	return "$" + humanize.Comma(int64(dollars+0.5))
+	return "$" + display.Number(int64(dollars+0.5))
 }
 
 // phrase is a stretch of a sentence, and the flag that follows it, if any.
@@ -205,7 +204,7 @@ var flagInProse = regexp.MustCompile(`(?s)(.*?)(?:\B(--[a-z][a-z0-9-]*)|$)`)
 // prose picks the flags out of a sentence, so that the page never breaks one across lines.
 func prose(text string) []phrase {
 	var phrases []phrase
-	for _, match := range flagInProse.FindAllStringSubmatch(Printable(text), -1) {
+	for _, match := range flagInProse.FindAllStringSubmatch(display.Printable(text), -1) {
 		phrases = append(phrases, phrase{Text: match[1], Flag: match[2]})
 	}
 	return phrases

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 // allTypes names the datasets report that belongs to no one type.
@@ -27,7 +27,7 @@ type section struct {
 	rows    []*finding.Finding
 	counted []finding.Tally
 	// excesses are those of the plan that concern the part.
-	excesses []finding.Excess
+	excesses []finding.ExceededLimit
 }
 
 func (s *section) refusals() []string {
@@ -45,7 +45,7 @@ func whole(plans []*finding.Plan) []*section {
 		for j := range rows {
 			rows[j] = &plan.Findings[j]
 		}
-		sections[i] = &section{plan: plan, rows: rows, counted: plan.Counted, excesses: plan.Excesses}
+		sections[i] = &section{plan: plan, rows: rows, counted: plan.Counted, excesses: plan.Exceeded}
 	}
 	return sections
 }
@@ -96,7 +96,7 @@ func splitByType(plan *finding.Plan, asked []string) []*part {
 	byType := map[string]*section{}
 	for i, name := range types {
 		s := &section{plan: plan}
-		s.excesses = slices.DeleteFunc(slices.Clone(plan.Excesses), func(excess finding.Excess) bool { return !excess.Covers(name) })
+		s.excesses = slices.DeleteFunc(slices.Clone(plan.Exceeded), func(excess finding.ExceededLimit) bool { return !excess.Covers(name) })
 		byType[name] = s
 		parts[i] = &part{kind: finding.Datasets, name: name, sections: []*section{s}}
 	}

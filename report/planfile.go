@@ -11,7 +11,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 // A plan file is JSON lines: a planHead, the planRows of each plan in turn, and a seal over all that came before.

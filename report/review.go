@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 // separators are those that spreadsheets save with.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 func TestVerdictOnRewrites(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/policy"
 )
 

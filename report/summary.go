@@ -8,9 +8,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/dustin/go-humanize"
-
-	"scrubber/internal/finding"
+	"scrubber/finding"
+	"scrubber/internal/display"
 )
 
 // How much of each list fits a terminal. The report has the rest.
@@ -67,7 +66,7 @@ type screen struct {
 }
 
 func (s *screen) line(lead, text string) {
-	s.WriteString(lead + Printable(text) + "\n")
+	s.WriteString(lead + display.Printable(text) + "\n")
 }
 
 func (s *screen) table(rows [][]string) {
@@ -75,7 +74,7 @@ func (s *screen) table(rows [][]string) {
 	out := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i := range row {
-			row[i] = Printable(row[i])
+			row[i] = display.Printable(row[i])
 		}
 		fmt.Fprintln(out, strings.Join(row, "\t"))
 	}
@@ -129,7 +128,7 @@ func (s *screen) totals(totals []Total) {
 	rows := [][]string{{"CLASS", "ACTION", number("COUNT"), number("OBJECTS"), number("SIZE")}}
 	for _, t := range totals {
 		rows = append(rows, []string{
-			string(t.Class), string(t.Action), number(humanize.Comma(t.Count)), number(humanize.Comma(t.Objects)), number(size(t.Bytes)),
+			string(t.Class), string(t.Action), number(display.Number(t.Count)), number(display.Number(t.Objects)), number(display.Size(t.Bytes)),
 		})
 	}
 	s.table(rows)
@@ -160,11 +159,11 @@ func (s *screen) rows(d *digest, limit int) {
 		if row.Reason != "" {
 			what += "  (" + row.Reason + ")"
 		}
-		rows = append(rows, []string{string(row.Action), string(row.Class), fmt.Sprintf("%8s", size(row.Bytes)), what})
+		rows = append(rows, []string{string(row.Action), string(row.Class), fmt.Sprintf("%8s", display.Size(row.Bytes)), what})
 	}
 	s.table(rows)
 	if more := d.all().Count - int64(len(shown)); more > 0 {
-		s.line("  ", fmt.Sprintf("and %s more, in the report", humanize.Comma(more)))
+		s.line("  ", fmt.Sprintf("and %s more, in the report", display.Number(more)))
 	}
 }
 

@@ -8,7 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
+	"scrubber/internal/display"
 )
 
 func summaryOf(t *testing.T, dir string, plans ...*finding.Plan) string {
@@ -130,5 +131,5 @@ func TestSummary_KeysCannotSteerTheTerminal(t *testing.T) {
 	out := summaryOf(t, text, hostilePlan(text))
 	assert.Contains(t, out, `a\x1b[2J\r\u009b\u202e\xff\tz`)
 	assert.Regexp(t, `^[\n -~]*$`, out)
-	assert.Equal(t, `naïve 日本語 "x" \ �`, Printable(`naïve 日本語 "x" \ �`))
+	assert.Equal(t, `naïve 日本語 "x" \ �`, display.Printable(`naïve 日本語 "x" \ �`))
 }

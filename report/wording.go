@@ -3,51 +3,22 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
-
-	"scrubber/internal/finding"
+	"scrubber/finding"
+	"scrubber/internal/display"
 )
 
-// Printable spells out, as Go escapes, whatever in text could steer a terminal or hide from a reader:
-// control characters, line breaks, direction marks and bytes that are not UTF-8.
-func Printable(text string) string {
-	var out strings.Builder
-	for len(text) > 0 {
-		r, width := utf8.DecodeRuneInString(text)
-		if unicode.IsGraphic(r) && (r != utf8.RuneError || width > 1) {
-			out.WriteString(text[:width])
-		} else {
-			out.WriteString(strings.Trim(strconv.Quote(text[:width]), `"`))
-		}
-		text = text[width:]
-	}
-	return out.String()
-}
-
-func size(bytes int64) string {
-	return humanize.IBytes(uint64(max(bytes, 0)))
-}
-
-func count(n int64, noun string) string {
-	return humanize.Comma(n) + " " + english.PluralWord(int(n), noun, "")
-}
-
 func (a Amount) phrase() string {
-	return fmt.Sprintf("%s (%s)", count(a.Count, "finding"), size(a.Bytes))
+	return fmt.Sprintf("%s (%s)", display.Count(a.Count, "finding"), display.Size(a.Bytes))
 }
 
 // where names the root, or counts the roots.
 func (d *digest) where() string {
 	roots := d.roots()
 	if len(roots) > 1 {
-		return count(int64(len(roots)), "location")
+		return display.Count(int64(len(roots)), "location")
 	}
 	return strings.Join(roots, "")
 }
@@ -108,10 +79,10 @@ func moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") 
 // rewrites words the Iceberg commits, which delete nothing.
 func (d *digest) rewrites() string {
 	if done := d.with(finding.Rewritten).Count; done > 0 {
-		return fmt.Sprintf("Rewrote the manifests of %s.", count(done, "table"))
+		return fmt.Sprintf("Rewrote the manifests of %s.", display.Count(done, "table"))
 	}
 	if pending := d.with(finding.WouldRewrite).Count; pending > 0 {
-		return fmt.Sprintf("The manifests of %s would be rewritten.", count(pending, "table"))
+		return fmt.Sprintf("The manifests of %s would be rewritten.", display.Count(pending, "table"))
 	}
 	return ""
 }
@@ -151,7 +122,7 @@ func (d *digest) wouldRefuse() string {
 	var refused, others Amount
 	for _, s := range d.sections {
 		for _, row := range s.rows {
-			covers := func(excess finding.Excess) bool { return excess.Covers(row.Group) }
+			covers := func(excess finding.ExceededLimit) bool { return excess.Covers(row.Group) }
 			switch {
 			case row.Action != finding.WouldDelete:
 			case len(s.plan.Refusals) > 0 || slices.ContainsFunc(s.excesses, covers):
@@ -199,10 +170,10 @@ func (d *digest) deletions() string {
 	}
 	var space []string
 	if d.removed.FreedBytes > 0 || d.removed.HiddenBytes == 0 {
-		space = append(space, size(d.removed.FreedBytes)+" freed")
+		space = append(space, display.Size(d.removed.FreedBytes)+" freed")
 	}
 	if d.removed.HiddenBytes > 0 {
-		space = append(space, size(d.removed.HiddenBytes)+" "+d.hiding())
+		space = append(space, display.Size(d.removed.HiddenBytes)+" "+d.hiding())
 	}
-	return fmt.Sprintf("Deleted %s (%s): %s.", count(deleted.Count, "finding"), count(d.removed.Objects, "object"), strings.Join(space, "; "))
+	return fmt.Sprintf("Deleted %s (%s): %s.", display.Count(deleted.Count, "finding"), display.Count(d.removed.Objects, "object"), strings.Join(space, "; "))
 }

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 // Dataset is the name of reports in Tosca, and the start of their IDs.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/testenv"
 	"scrubber/report"
 )

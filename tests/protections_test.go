@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/sandbox"
 	"scrubber/internal/testenv"
 	"scrubber/internal/testenv/icebergenv"

@@ -10,13 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"scrubber/internal/config"
+	"scrubber/internal/display"
 	"scrubber/internal/openplaces/aggregate"
 	"scrubber/job"
-	"scrubber/report"
 )
 
 func newAggregateCommand(cfg *config.Config) *cobra.Command {
@@ -92,7 +91,7 @@ Within a group the largest --sort-by comes first, or else the largest geometry.`
 				return err
 			}
 			for _, warning := range result.Warnings {
-				fmt.Fprintln(cmd.ErrOrStderr(), "WARNING:", report.Printable(warning))
+				fmt.Fprintln(cmd.ErrOrStderr(), "WARNING:", display.Printable(warning))
 			}
 			if err := printEither(cmd.OutOrStdout(), cfg, result, describeRows); err != nil || result.Refusal == "" {
 				return err
@@ -136,7 +135,7 @@ type labelled struct{ strings.Builder }
 
 func (l *labelled) field(label string, lines ...string) {
 	for _, line := range lines {
-		fmt.Fprintf(l, "%-11s%s\n", label, report.Printable(line))
+		fmt.Fprintf(l, "%-11s%s\n", label, display.Printable(line))
 		label = ""
 	}
 }
@@ -158,7 +157,7 @@ func describeRows(text *labelled, result aggregate.RowsResult) {
 	}
 	if result.Output != "" {
 		text.field("Wrote", result.Output)
-		text.field("Rows", humanize.Comma(result.Groups)+", from "+humanize.Comma(result.Rows))
+		text.field("Rows", display.Number(result.Groups)+", from "+display.Number(result.Rows))
 	}
 	if result.Journal != "" {
 		text.field("Journal", result.Journal)
@@ -175,9 +174,9 @@ func describeRows(text *labelled, result aggregate.RowsResult) {
 
 func describeInspection(text *labelled, found aggregate.Inspection) {
 	const shownRunes = 100
-	text.field("File", found.File+", "+humanize.Bytes(uint64(found.Bytes)))
+	text.field("File", found.File+", "+display.Size(found.Bytes))
 	text.field("Sidecars", found.Sidecars...)
-	text.field("Rows", humanize.Comma(found.Rows))
+	text.field("Rows", display.Number(found.Rows))
 	text.field("Coverage", cmp.Or(strings.Join(found.Coverage, ", "), "none recorded"))
 	var columns, entries []string
 	for _, column := range found.Columns {

@@ -11,6 +11,7 @@ import (
 
 	"scrubber/internal/config"
 	"scrubber/internal/demo"
+	"scrubber/internal/display"
 	"scrubber/job"
 	"scrubber/report"
 )
@@ -92,7 +93,7 @@ func showReview(cmd *cobra.Command, story io.Writer, site *demo.Site, reports []
 	if at < 0 {
 		return errors.New("the sample archive has left nothing for review")
 	}
-	fmt.Fprintf(story, "\n== 3. A person reads the report, and removes what waited for review\n$ %s\n\n", report.Printable(reports[at].Commands.Apply))
+	fmt.Fprintf(story, "\n== 3. A person reads the report, and removes what waited for review\n$ %s\n\n", display.Printable(reports[at].Commands.Apply))
 	request, err := sandboxRequest("apply", [][2]string{{"out", site.Dir}, {"auto-purge", "true"}})
 	if err != nil {
 		return err

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"scrubber/internal/config"
+	"scrubber/internal/display"
 	"scrubber/internal/doctor"
-	"scrubber/report"
 )
 
 func newDoctorCommand(cfg *config.Config) *cobra.Command {
@@ -74,8 +74,8 @@ func printCheck(w io.Writer, check doctor.Check) {
 	if check.Health == doctor.Failed || check.Health == doctor.Warned {
 		mark = strings.ToUpper(mark)
 	}
-	fmt.Fprintf(w, line, mark, check.Name, report.Printable(check.Detail))
+	fmt.Fprintf(w, line, mark, check.Name, display.Printable(check.Detail))
 	if check.Fix != "" {
-		fmt.Fprintf(w, line, "", "", "Fix: "+report.Printable(check.Fix))
+		fmt.Fprintf(w, line, "", "", "Fix: "+display.Printable(check.Fix))
 	}
 }

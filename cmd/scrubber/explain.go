@@ -12,11 +12,11 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"scrubber/finding"
 	"scrubber/internal/config"
 	"scrubber/internal/datasets"
-	"scrubber/internal/finding"
+	"scrubber/internal/display"
 	"scrubber/job"
-	"scrubber/report"
 )
 
 func newExplainCommand(cfg *config.Config) *cobra.Command {
@@ -51,7 +51,7 @@ func describeExplanation(e *datasets.Explanation) string {
 	var text strings.Builder
 	field := func(label string, lines ...string) {
 		for _, line := range lines {
-			fmt.Fprintf(&text, "%-11s%s\n", label, report.Printable(line))
+			fmt.Fprintf(&text, "%-11s%s\n", label, display.Printable(line))
 			label = ""
 		}
 	}
@@ -89,7 +89,7 @@ func remedy(verdict finding.Finding) []string {
 	switch {
 	case verdict.Action == finding.WouldDelete:
 		return []string{"a run with --auto-purge deletes it. To keep it, index it in GRQ or name it in --exclude"}
-	case verdict.MayGo():
+	case verdict.Removable():
 		return []string{verdict.BlockedBy, "to remove it alone, give scrubber run these settings and " +
 			shellescape.Quote("--prefix="+verdict.Path) + ", then run the apply command that it prints"}
 	}
@@ -97,10 +97,10 @@ func remedy(verdict finding.Finding) []string {
 }
 
 func describeObjects(e *datasets.Explanation) []string {
-	lines := []string{fmt.Sprintf("%d, %s in all", e.Verdict.Objects, humanize.IBytes(uint64(e.Verdict.Bytes)))}
+	lines := []string{fmt.Sprintf("%d, %s in all", e.Verdict.Objects, display.Size(e.Verdict.Bytes))}
 	for _, object := range e.Objects[:min(len(e.Objects), objectsShown)] {
 		lines = append(lines, fmt.Sprintf("%8s  %s  %s",
-			humanize.IBytes(uint64(object.Size)), object.Modified.UTC().Format(time.DateTime), strings.TrimPrefix(object.Key, e.Verdict.Path+"/")))
+			display.Size(object.Size), object.Modified.UTC().Format(time.DateTime), strings.TrimPrefix(object.Key, e.Verdict.Path+"/")))
 	}
 	if more := len(e.Objects) - objectsShown; more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", more))

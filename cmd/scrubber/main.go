@@ -14,7 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"scrubber/internal/config"
-	"scrubber/report"
+	"scrubber/internal/display"
+	"scrubber/internal/usage"
 )
 
 // The exit codes besides 0.
@@ -61,12 +62,12 @@ func execute(ctx context.Context, args []string) int {
 		return int(code)
 	}
 	for line := range strings.Lines(config.Redact(err.Error())) {
-		fmt.Fprintln(os.Stderr, "scrubber:", report.Printable(strings.TrimSpace(line)))
+		fmt.Fprintln(os.Stderr, "scrubber:", display.Printable(strings.TrimSpace(line)))
 	}
 	if !started {
 		fmt.Fprintf(os.Stderr, "See %s --help.\n", cmd.CommandPath())
 	}
-	if !started || errors.As(err, new(config.UsageError)) {
+	if !started || usage.Is(err) {
 		return exitUsage
 	}
 	return exitFailed

@@ -5,11 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"scrubber/internal/config"
+	"scrubber/internal/display"
 	"scrubber/internal/openplaces/retention"
+	"scrubber/internal/usage"
 )
 
 const receiptExample = " US_building-nsi-2026 --root /data --recipes src/openplaces/recipes --admin US-NC-BRU"
@@ -22,7 +23,7 @@ func newReceiptCommand(cfg *config.Config) *cobra.Command {
 		Args:    cobra.NoArgs,
 		// Printing the help and exiting 0 would tell a script to skip its work.
 		RunE: func(*cobra.Command, []string) error {
-			return config.Usagef("say what to do: receipt show, check or discard")
+			return usage.Errorf("say what to do: receipt show, check or discard")
 		},
 	}
 	cmd.AddCommand(
@@ -62,7 +63,7 @@ func describeReceipt(s retention.Standing) string {
 	if s.Receipt == nil {
 		return s.Path + ": " + s.Why
 	}
-	lines := []string{s.Path, fmt.Sprintf("  deleted     %s, reclaiming %s", s.Receipt.DeletedAt, humanize.Bytes(uint64(s.Receipt.Reclaimed)))}
+	lines := []string{s.Path, fmt.Sprintf("  deleted     %s, reclaiming %s", s.Receipt.DeletedAt, display.Size(s.Receipt.Reclaimed))}
 	if len(s.Receipt.Partitions) > 0 {
 		lines = append(lines, "  partitions  "+strings.Join(s.Receipt.Partitions, ", "))
 	}

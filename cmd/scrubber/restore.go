@@ -7,13 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"scrubber/internal/config"
+	"scrubber/internal/display"
 	"scrubber/internal/purge"
 	"scrubber/job"
-	"scrubber/report"
 )
 
 func newRestoreCommand(cfg *config.Config) *cobra.Command {
@@ -56,14 +55,14 @@ func printRestored(w io.Writer, cfg *config.Config, restored []purge.Restored) e
 		objects, bytes = objects+r.Objects, bytes+r.Bytes
 		switch {
 		case r.Failure != "":
-			fmt.Fprintf(&text, "FAILED   %s\n", report.Printable(r.Path+": "+r.Failure))
+			fmt.Fprintf(&text, "FAILED   %s\n", display.Printable(r.Path+": "+r.Failure))
 		case r.Skipped != "":
-			fmt.Fprintf(&text, "skipped  %s\n", report.Printable(r.Path+": "+r.Skipped))
+			fmt.Fprintf(&text, "skipped  %s\n", display.Printable(r.Path+": "+r.Skipped))
 		case r.Objects > 0:
 			findings++
 		}
 	}
-	fmt.Fprintf(&text, "Restored %d of %d findings: %d objects, %s.\n", findings, len(restored), objects, humanize.IBytes(uint64(bytes)))
+	fmt.Fprintf(&text, "Restored %d of %d findings: %d objects, %s.\n", findings, len(restored), objects, display.Size(bytes))
 	if findings > 0 {
 		text.WriteString("No unattended run removes them again. Index them if they are wanted; scrubber apply removes those that are not.\n")
 	}

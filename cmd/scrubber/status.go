@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"scrubber/internal/config"
+	"scrubber/internal/display"
 	"scrubber/internal/openplaces/retention"
 	"scrubber/job"
-	"scrubber/report"
 )
 
 // The exit codes with which status and receipt answer.
@@ -39,7 +39,7 @@ func newOutputsCommand[T any](cfg *config.Config, cmd *cobra.Command, ask questi
 		if err != nil {
 			return err
 		}
-		fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(root.ConfigNote()))
+		fmt.Fprintln(cmd.ErrOrStderr(), display.Printable(root.ConfigNote()))
 		given, err := ask(cmd, root, targets)
 		if err == nil {
 			err = given.print(cmd.OutOrStdout(), cfg.JSON)
@@ -59,7 +59,7 @@ func (a answer[T]) print(w io.Writer, asJSON bool) error {
 	var text strings.Builder
 	for _, result := range a.results {
 		for line := range strings.SplitSeq(a.line(result), "\n") {
-			text.WriteString(report.Printable(line) + "\n")
+			text.WriteString(display.Printable(line) + "\n")
 		}
 	}
 	_, err := io.WriteString(w, text.String())

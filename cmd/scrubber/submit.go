@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"scrubber/internal/config"
+	"scrubber/internal/display"
 	"scrubber/internal/hysds/worker"
-	"scrubber/report"
 )
 
 func newSubmitCommand(cfg *config.Config) *cobra.Command {
@@ -60,7 +60,7 @@ func submit(ctx context.Context, out io.Writer, cfg *config.Config, submitter *w
 	var text strings.Builder
 	for _, one := range jobs {
 		line := fmt.Sprintf("%s  %s  %s  %s", one.ID, one.Name, one.Status, strings.Join(one.Messages, "; "))
-		fmt.Fprintln(&text, report.Printable(strings.TrimSpace(line)))
+		fmt.Fprintln(&text, display.Printable(strings.TrimSpace(line)))
 	}
 	_, printErr := io.WriteString(out, text.String())
 	return jobs, errors.Join(err, printErr)

@@ -5,6 +5,8 @@ import (
 	"regexp"
 
 	"github.com/spf13/pflag"
+
+	"scrubber/internal/usage"
 )
 
 // CheckCommandLine refuses what the parser lets pass: a second value for a flag that takes one, and misplaced secrets.
@@ -37,7 +39,7 @@ var valueOfMistypedFlag = regexp.MustCompile(`(?s)( -[\w-]*)[^\w-].*`)
 func WithoutValue(err error) error {
 	switch err.(type) { //nolint:errorlint // The parser returns them bare.
 	case *pflag.NotExistError, *pflag.InvalidSyntaxError:
-		return Usagef("%s", valueOfMistypedFlag.ReplaceAllString(err.Error(), "$1"))
+		return usage.Errorf("%s", valueOfMistypedFlag.ReplaceAllString(err.Error(), "$1"))
 	}
 	return err
 }

@@ -2,7 +2,6 @@
 package config
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -140,19 +139,3 @@ func IsList(flag *pflag.Flag) bool {
 
 // IsPerRun reports whether apply leaves a setting of the reviewed run behind.
 func IsPerRun(flag *pflag.Flag) bool { return has(flag, perRun) }
-
-// UsageError is a mistake in the command line or the settings. Nothing has been changed.
-type UsageError struct{ error }
-
-func (e UsageError) Unwrap() error { return e.error }
-
-// Usagef returns a UsageError.
-func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
-
-// AsUsage marks err, unless it is nil, as a UsageError.
-func AsUsage(err error) error {
-	if err == nil {
-		return nil
-	}
-	return UsageError{err}
-}

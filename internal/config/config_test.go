@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"scrubber/internal/testenv"
+	"scrubber/internal/usage"
 )
 
 func configFrom(t *testing.T, text string) (*Config, error) {
@@ -83,7 +84,7 @@ func TestConfig_NamesWhatIsWrong(t *testing.T) {
 		"bucket: a\n\tprefix: b\n- x:": "not valid YAML",
 	} {
 		_, err := configFrom(t, text)
-		assert.ErrorAs(t, err, new(UsageError), text)
+		assert.ErrorAs(t, err, new(usage.Error), text)
 		assert.ErrorContains(t, err, "scrubber.yaml", text)
 		assert.ErrorContains(t, err, cause, text)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"scrubber/internal/endpoint"
+	"scrubber/internal/usage"
 )
 
 // signingParameter is a parameter that signs a URL, with all that follows it.
@@ -51,7 +52,7 @@ func RefuseCredentials(name, value string) error {
 }
 
 func credentialsError(name string) error {
-	return Usagef("%s cannot hold a user, a password or a token: take them out of the URL. S3's credentials come from the AWS variables or --s3-profile, "+
+	return usage.Errorf("%s cannot hold a user, a password or a token: take them out of the URL. S3's credentials come from the AWS variables or --s3-profile, "+
 		"and a catalog's from SCRUBBER_ICEBERG_CATALOG_TOKEN or SCRUBBER_ICEBERG_CATALOG_CREDENTIAL", name)
 }
 

@@ -9,6 +9,7 @@ import (
 	"scrubber/grq"
 	"scrubber/internal/datasets"
 	"scrubber/internal/hysds"
+	"scrubber/internal/usage"
 )
 
 // Datasets is the settings of the HySDS survey.
@@ -86,7 +87,7 @@ func (d *Datasets) BucketName() string { return append(d.BucketNames(), "")[0] }
 // CheckOneBucket is for what cannot work on several.
 func (d *Datasets) CheckOneBucket(what string) error {
 	if names := d.BucketNames(); len(names) > 1 {
-		return Usagef("%s takes one bucket, and the settings name %s: choose one with --bucket", what, strings.Join(names, " and "))
+		return usage.Errorf("%s takes one bucket, and the settings name %s: choose one with --bucket", what, strings.Join(names, " and "))
 	}
 	return nil
 }
@@ -112,7 +113,7 @@ func (d *Datasets) Layout() (*hysds.Layout, error) {
 	if d.File != "" {
 		var err error
 		if entries, err = hysds.ReadDatasets(d.File); err != nil {
-			return nil, Usagef("--datasets: %w", err)
+			return nil, usage.Errorf("--datasets: %w", err)
 		}
 	}
 	if entries == nil {
@@ -130,13 +131,13 @@ func (c *Config) SurveyOptions() (datasets.Options, error) {
 	}
 	switch {
 	case options.BucketName == "":
-		return options, Usagef("--bucket is missing: name the bucket that holds the datasets")
+		return options, usage.Errorf("--bucket is missing: name the bucket that holds the datasets")
 	case strings.Contains(options.BucketName, "/"):
-		return options, Usagef("--bucket %q is more than a bucket's name: give the folder with --prefix", options.BucketName)
+		return options, usage.Errorf("--bucket %q is more than a bucket's name: give the folder with --prefix", options.BucketName)
 	case c.Lookup("prefix").Changed && namesNoFolder(d.Prefix):
-		return options, Usagef("--prefix is empty, or the top of the bucket: give a folder, or leave the flag out to scan everything")
+		return options, usage.Errorf("--prefix is empty, or the top of the bucket: give a folder, or leave the flag out to scan everything")
 	case len(d.GRQ.URLs) == 0:
-		return options, Usagef("--grq-url is missing: give the URL of GRQ's Elasticsearch or OpenSearch, such as http://localhost:9200")
+		return options, usage.Errorf("--grq-url is missing: give the URL of GRQ's Elasticsearch or OpenSearch, such as http://localhost:9200")
 	}
 	var err error
 	if options.Layout, err = d.Layout(); err != nil {
@@ -145,14 +146,14 @@ func (c *Config) SurveyOptions() (datasets.Options, error) {
 	for _, text := range d.Trust {
 		trust, err := datasets.ParseTrust(text)
 		if err != nil {
-			return options, AsUsage(err)
+			return options, usage.Wrap(err)
 		}
 		options.Trust = append(options.Trust, trust)
 	}
 	if d.Shard != "" {
 		options.Shard, err = datasets.ParseShard(d.Shard, d.ShardRun, d.ShardBounds)
 	}
-	return options, AsUsage(err)
+	return options, usage.Wrap(err)
 }
 
 // namesNoFolder is true of what unset shell variables leave of "$A/$B" or "s3://BUCKET/$A".

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"scrubber/internal/iceberg"
+	"scrubber/internal/usage"
 )
 
 // The groups of settings whose keys stand under "iceberg" in the file. Each command offers those that it uses.
@@ -77,7 +78,7 @@ func commandOf(stage string) string { return strings.TrimPrefix(stage, "iceberg 
 func (i *Iceberg) checkStages() error {
 	for _, stage := range Trimmed(i.Stages) {
 		if stage != commandOf(iceberg.StageOrphans) && stage != commandOf(iceberg.StageRewrite) {
-			return Usagef("iceberg.stages cannot hold %q: a run does orphans and rewrite-manifests", stage)
+			return usage.Errorf("iceberg.stages cannot hold %q: a run does orphans and rewrite-manifests", stage)
 		}
 	}
 	return nil
@@ -88,18 +89,18 @@ func (i *Iceberg) Check() ([]iceberg.Name, error) {
 	// The report records this, for an apply that runs in another folder.
 	i.Catalog.URI = iceberg.AnchorURI("", strings.TrimSpace(i.Catalog.URI))
 	if err := i.Catalog.Check(); err != nil {
-		return nil, AsUsage(err)
+		return nil, usage.Wrap(err)
 	}
 	var names []iceberg.Name
 	for _, text := range Trimmed(i.Tables) {
 		name, err := iceberg.ParseName(text)
 		if err != nil {
-			return nil, AsUsage(err)
+			return nil, usage.Wrap(err)
 		}
 		names = append(names, name)
 	}
 	if len(names) == 0 {
-		return nil, Usagef("iceberg.tables is missing: list NAMESPACE.TABLE or NAMESPACE.* for what to maintain")
+		return nil, usage.Errorf("iceberg.tables is missing: list NAMESPACE.TABLE or NAMESPACE.* for what to maintain")
 	}
 	return names, i.checkStages()
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/report"
 )
 

@@ -19,6 +19,7 @@ import (
 
 	"scrubber/internal/iceberg"
 	"scrubber/internal/textfile"
+	"scrubber/internal/usage"
 )
 
 const (
@@ -57,17 +58,17 @@ func (c *Config) Warnings() []string {
 
 func (c *Config) loadStored() error {
 	if err := c.loadVariables(); err != nil {
-		return AsUsage(err)
+		return usage.Wrap(err)
 	}
 	if c.File == "" {
 		return nil
 	}
 	text, err := textfile.Read(c.File)
 	if err != nil {
-		return Usagef("--config: %w", err)
+		return usage.Errorf("--config: %w", err)
 	}
 	if err := c.loadYAML(text); err != nil {
-		return Usagef("%s: %w", c.File, err)
+		return usage.Errorf("%s: %w", c.File, err)
 	}
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"scrubber/internal/usage"
 )
 
 // Outline is what one reading of the config file held. A file that was cut off is often valid YAML,
@@ -47,11 +49,11 @@ func (o Outline) CheckWhole(earlier Outline) error {
 		return nil
 	}
 	if endMarker.Match(earlier.text) {
-		return Usagef(`it has lost its last line, "...", and may be half-written: put that line back`)
+		return usage.Errorf(`it has lost its last line, "...", and may be half-written: put that line back`)
 	}
 	for _, name := range slices.Sorted(maps.Keys(earlier.values)) {
 		if loss := o.lossOf(name, earlier.values[name]); loss != "" {
-			return Usagef(`it has lost %s, and may be half-written: if you meant that, end the file with a line "...", or restart the schedule`, loss)
+			return usage.Errorf(`it has lost %s, and may be half-written: if you meant that, end the file with a line "...", or restart the schedule`, loss)
 		}
 	}
 	return nil

@@ -6,9 +6,10 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"scrubber/finding"
 	"scrubber/internal/datasets"
-	"scrubber/internal/finding"
 	"scrubber/internal/policy"
+	"scrubber/internal/usage"
 )
 
 // Protections are the settings that hold for every stage.
@@ -35,7 +36,7 @@ func (c *Config) Policy(review *policy.Review) (*policy.Policy, error) {
 	limits := c.Protections.Limits
 	// Whoever writes a cap of 0 means "none may go", not "no cap".
 	if c.Lookup("max-delete").Changed && limits.MaxDatasets < 1 || c.Lookup("max-delete-bytes").Changed && limits.MaxBytes < 1 {
-		return nil, Usagef("--max-delete and --max-delete-bytes must be above 0: leave them out for no cap, or leave out --auto-purge to delete nothing")
+		return nil, usage.Errorf("--max-delete and --max-delete-bytes must be above 0: leave them out for no cap, or leave out --auto-purge to delete nothing")
 	}
 	settings := policy.Settings{
 		Exclusions: slices.Concat(c.exclusions("exclude", ""), c.exclusions("iceberg.exclude", finding.Iceberg)),
@@ -45,7 +46,7 @@ func (c *Config) Policy(review *policy.Review) (*policy.Policy, error) {
 		settings.MinAge = c.Protections.MinAge
 	}
 	protections, err := policy.New(settings)
-	return protections, AsUsage(err)
+	return protections, usage.Wrap(err)
 }
 
 func (c *Config) exclusions(setting string, kind finding.Kind) []policy.Exclusion {

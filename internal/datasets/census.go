@@ -3,7 +3,7 @@ package datasets
 import (
 	"slices"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 // census is all that the guards need to know of a scope. Those of disjoint scopes add up.
@@ -26,7 +26,7 @@ type dayCount struct {
 	// BackedByOthers say nothing about what GRQ has lost.
 	BackedByOthers int64 `json:"backed_by_others"`
 	// Abandoned would go.
-	Abandoned finding.Load       `json:"abandoned"`
+	Abandoned finding.Volume     `json:"abandoned"`
 	Unindexed []unindexedDataset `json:"unindexed,omitempty"`
 	// InFlight are the upload times of those that have no document and are too young to judge.
 	InFlight []int64 `json:"in_flight,omitempty"`
@@ -35,7 +35,7 @@ type dayCount struct {
 type unindexedDataset struct {
 	Uploaded int64 `json:"uploaded"`
 	// Candidate is what goes after a review if GRQ covers it: nothing, if something else keeps it.
-	Candidate finding.Load `json:"candidate"`
+	Candidate finding.Volume `json:"candidate"`
 }
 
 func (c *dayCount) hasCandidates() bool {
@@ -90,9 +90,9 @@ func (t *censusTaker) count(v verdict) {
 		row, t.rows[key] = len(t.Days), len(t.Days)
 		t.Days = append(t.Days, dayCount{Cohort: *v.cohort, Day: key.day, PathMonth: key.pathMonth})
 	}
-	counts, doomed := &t.Days[row], finding.Load{}
+	counts, doomed := &t.Days[row], finding.Volume{}
 	if v.keptBy == "" {
-		doomed = finding.Load{Datasets: 1, Bytes: v.bytes}
+		doomed = finding.Volume{Datasets: 1, Bytes: v.bytes}
 	}
 	counts.Datasets++
 	switch {

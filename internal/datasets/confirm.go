@@ -4,14 +4,14 @@ import (
 	"context"
 	"strings"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/parallel"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
 )
 
 // Confirm implements purge.Surveyor. Any change since the survey keeps a finding.
-func (s *Surveyor) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Order, error) {
+func (s *Surveyor) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Confirmation, error) {
 	look, err := s.lookAfresh(ctx, group, nil)
 	if err != nil {
 		return nil, err
@@ -20,12 +20,12 @@ func (s *Surveyor) Confirm(ctx context.Context, group []*finding.Finding) ([]pur
 	if err != nil {
 		return nil, err
 	}
-	orders := make([]purge.Order, len(group))
+	orders := make([]purge.Confirmation, len(group))
 	return orders, parallel.Each(ctx, requestsAtOnce, len(group), func(ctx context.Context, i int) (err error) {
 		if f := group[i]; f.Class == StaleUpload {
 			orders[i] = s.confirmUpload(f, look)
 		} else if doubt := doubts[s.deadTasks[f.Path]]; doubt != "" {
-			orders[i].Keep = doubt
+			orders[i].KeepReason = doubt
 		} else {
 			orders[i], err = s.confirmDataset(ctx, f, look)
 		}
@@ -33,22 +33,22 @@ func (s *Surveyor) Confirm(ctx context.Context, group []*finding.Finding) ([]pur
 	})
 }
 
-func (s *Surveyor) confirmUpload(f *finding.Finding, look freshLook) purge.Order {
+func (s *Surveyor) confirmUpload(f *finding.Finding, look freshLook) purge.Confirmation {
 	upload, open := look.uploads[uploadName{f.Path, f.UploadID}]
 	switch {
 	case !open:
-		return purge.Order{Keep: "the upload was completed or aborted after the scan"}
+		return purge.Confirmation{KeepReason: "the upload was completed or aborted after the scan"}
 	case uploadFingerprint(upload) != f.Fingerprint:
-		return purge.Order{Keep: "the upload went on after the scan"}
+		return purge.Confirmation{KeepReason: "the upload went on after the scan"}
 	}
-	order := purge.Order{Upload: &upload}
+	order := purge.Confirmation{Upload: &upload}
 	if place := placeOf(s.Layout, upload.Key); place.Location != nil {
 		order.Folder = place.Folder
 	}
 	return order
 }
 
-func (s *Surveyor) confirmDataset(ctx context.Context, f *finding.Finding, look freshLook) (purge.Order, error) {
+func (s *Surveyor) confirmDataset(ctx context.Context, f *finding.Finding, look freshLook) (purge.Confirmation, error) {
 	l := look.datasets[f.Path]
 	v := s.classify(l.dataset, look.catalog)
 	// The fingerprint covers the file that names the task.
@@ -57,25 +57,25 @@ func (s *Surveyor) confirmDataset(ctx context.Context, f *finding.Finding, look 
 	}
 	switch {
 	case v.backing != unbacked:
-		return purge.Order{Keep: "GRQ has a document for it by now"}, nil
+		return purge.Confirmation{KeepReason: "GRQ has a document for it by now"}, nil
 	case l.objects == 0:
-		return purge.Order{Keep: "somebody else removed it after the scan"}, nil
+		return purge.Confirmation{KeepReason: "somebody else removed it after the scan"}, nil
 	case l.fingerprint() != f.Fingerprint || v.class != f.Class:
-		return purge.Order{Keep: "it changed after the scan"}, nil
+		return purge.Confirmation{KeepReason: "it changed after the scan"}, nil
 	}
 	if err := s.question(ctx, &v); err != nil || v.keptBy != "" {
-		return purge.Order{Keep: v.keptBy}, err
+		return purge.Confirmation{KeepReason: v.keptBy}, err
 	}
-	order := purge.Order{Waves: make([][]store.Object, roleMarker)}
+	order := purge.Confirmation{Phases: make([][]store.Object, roleMarker)}
 	for _, object := range l.members {
 		switch wave := roleOf(l.folder, object.Key); {
 		case wave == roleMarker:
 			order.Markers = append(order.Markers, object)
 		case strings.HasSuffix(object.Key, datasetJSONSuffix):
 			// Left behind without the dataset's own, a nested one would block the next run.
-			order.Waves[roleDescriptor] = append(order.Waves[roleDescriptor], object)
+			order.Phases[roleDescriptor] = append(order.Phases[roleDescriptor], object)
 		default:
-			order.Waves[wave] = append(order.Waves[wave], object)
+			order.Phases[wave] = append(order.Phases[wave], object)
 		}
 	}
 	return order, nil

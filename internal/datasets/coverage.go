@@ -8,7 +8,7 @@ import (
 	"sort"
 	"strings"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 const (
@@ -115,7 +115,7 @@ func (o Options) uncovered(cover coverage, of cohort, uploaded int64, pathMonth 
 }
 
 // reviewable sums the unindexed datasets of a row that go if a person applies the report.
-func (o Options) reviewable(cover coverage, row dayCount) (sum finding.Load) {
+func (o Options) reviewable(cover coverage, row dayCount) (sum finding.Volume) {
 	for _, d := range row.Unindexed {
 		if d.Candidate.Datasets > 0 && o.uncovered(cover, row.Cohort, d.Uploaded, row.PathMonth) == "" {
 			sum = sum.Plus(d.Candidate)

@@ -1,15 +1,12 @@
 package datasets
 
 import (
-	"encoding/binary"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
-
+	"scrubber/internal/fingerprint"
 	"scrubber/internal/store"
 )
 
@@ -57,7 +54,7 @@ type dataset struct {
 	oldestLock, oldestFileLock int64
 	// begun is the time of its publish context, and described that of its .dataset.json.
 	begun, described int64
-	digest           uint64
+	digest           fingerprint.Sum
 	// archiveClass is the coldest storage class of those that cannot be read at once, or "".
 	archiveClass string
 
@@ -91,7 +88,7 @@ func (d *dataset) add(object store.Object) {
 	d.objects++
 	d.bytes += object.Size
 	d.oldest, d.newest = min(d.oldest, modified), max(d.newest, modified)
-	d.digest += digestOf(object)
+	d.digest.Add(object)
 	if object.Archived() && (d.archiveClass == "" || object.StorageClass < d.archiveClass) { // DEEP_ARCHIVE sorts first
 		d.archiveClass = strings.Clone(object.StorageClass)
 	}
@@ -125,15 +122,6 @@ func (d *dataset) addMarker(key string, modified int64) {
 	}
 }
 
-func digestOf(object store.Object) uint64 {
-	var fields [32]byte
-	binary.LittleEndian.PutUint64(fields[0:], xxhash.Sum64String(object.Key))
-	binary.LittleEndian.PutUint64(fields[8:], xxhash.Sum64String(object.ETag))
-	binary.LittleEndian.PutUint64(fields[16:], uint64(object.Size))
-	binary.LittleEndian.PutUint64(fields[24:], uint64(object.Modified.Unix()))
-	return xxhash.Sum64(fields[:])
-}
-
 func (d *dataset) addUpload(upload store.Upload) {
 	d.hasUpload, d.newest = true, max(d.newest, upload.Touched.Unix())
 }
@@ -164,7 +152,7 @@ func (d *dataset) holdsFiles() bool { return d.objects > d.placeholders }
 
 func (d *dataset) holdsData() bool { return d.objects > d.markers+d.placeholders }
 
-func (d *dataset) fingerprint() string { return strconv.FormatUint(d.digest, 16) }
+func (d *dataset) fingerprint() string { return d.digest.String() }
 
 func (d *dataset) uploaded() day { return dayOf(d.oldest) }
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 // describe adds what gets no row: the healthy data, and what the reader should know about the survey.

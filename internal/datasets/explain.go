@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/hysds"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"

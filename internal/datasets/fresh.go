@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"scrubber/finding"
 	"scrubber/grq"
-	"scrubber/internal/finding"
 	"scrubber/internal/parallel"
 	"scrubber/internal/store"
 	"scrubber/s3scan"

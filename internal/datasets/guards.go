@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"scrubber/finding"
 	"scrubber/grq"
-	"scrubber/internal/finding"
 )
 
 // populations tell the limits what the rows of this shard do not. own is its part of the run's census.
@@ -22,7 +22,7 @@ func (s *Surveyor) populations(run, own census, cover coverage) map[string]findi
 
 // sumUp counts a census by type. Stale uploads have none.
 func (s *Surveyor) sumUp(c census, cover coverage) map[string]finding.Population {
-	sums := map[string]finding.Population{"": {WouldDelete: finding.Load{Bytes: c.UploadBytes}}}
+	sums := map[string]finding.Population{"": {WouldDelete: finding.Volume{Bytes: c.UploadBytes}}}
 	for _, row := range c.Days {
 		sum := sums[row.Cohort.Type]
 		sum.Datasets += row.Datasets

@@ -2,9 +2,9 @@ package datasets
 
 import (
 	"context"
-	"strconv"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
+	"scrubber/internal/fingerprint"
 	"scrubber/internal/parallel"
 	"scrubber/internal/store"
 )
@@ -143,5 +143,5 @@ func (s *Surveyor) judgeUpload(upload openUpload) finding.Finding {
 }
 
 func uploadFingerprint(upload store.Upload) string {
-	return strconv.FormatInt(upload.Touched.UnixMilli(), 16) + "-" + strconv.FormatInt(upload.Bytes, 16)
+	return fingerprint.Upload(upload.Touched, upload.Bytes)
 }

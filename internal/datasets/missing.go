@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/parallel"
 	"scrubber/internal/store"
 )

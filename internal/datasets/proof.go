@@ -8,8 +8,8 @@ import (
 	"sort"
 	"strings"
 
+	"scrubber/finding"
 	"scrubber/grq"
-	"scrubber/internal/finding"
 	"scrubber/internal/hysds"
 	"scrubber/internal/parallel"
 	"scrubber/internal/purge"

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"scrubber/finding"
 	"scrubber/grq"
 	"scrubber/internal/exclude"
-	"scrubber/internal/finding"
 	"scrubber/internal/hysds"
 	"scrubber/internal/policy"
 	"scrubber/internal/purge"

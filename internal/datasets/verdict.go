@@ -3,7 +3,7 @@ package datasets
 import (
 	"time"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/policy"
 )
 

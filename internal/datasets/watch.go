@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/purge"
 	"scrubber/s3scan"
 )
@@ -15,7 +15,7 @@ var (
 )
 
 // Look implements purge.Watcher.
-func (s *Surveyor) Look(ctx context.Context, pages []purge.Page) ([]purge.Sighting, error) {
+func (s *Surveyor) Look(ctx context.Context, pages []purge.Page) ([]purge.Observation, error) {
 	group, spans := make([]*finding.Finding, len(pages)), map[string]*s3scan.Range{}
 	for i, page := range pages {
 		group[i] = page.Finding
@@ -25,7 +25,7 @@ func (s *Surveyor) Look(ctx context.Context, pages []purge.Page) ([]purge.Sighti
 	if err != nil {
 		return nil, err
 	}
-	sightings := make([]purge.Sighting, len(pages))
+	sightings := make([]purge.Observation, len(pages))
 	for i, page := range pages {
 		l := look.datasets[page.Finding.Path]
 		sightings[i].Objects = l.members

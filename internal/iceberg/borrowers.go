@@ -8,7 +8,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/parallel"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/apache/iceberg-go"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 // flinkManifest starts with a job's ID. Until the job commits, only its checkpoint names the manifest.

@@ -10,7 +10,8 @@ import (
 	"strings"
 	"sync"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
+	"scrubber/internal/fingerprint"
 	"scrubber/internal/store"
 )
 
@@ -87,7 +88,7 @@ func (d *drop) classify() {
 	plan.Findings = append(plan.Findings, finding.Finding{
 		Path: d.folder.pathOf(d.folder.address), Class: Table, Action: finding.WouldDelete, Reason: "its entry in the catalog", ID: d.name.String(),
 		// Any commit makes it another table than the one that was reviewed.
-		Fingerprint: fingerprint(StageDrop, d.name.String(), d.version.TableUUID().String(), d.version.file),
+		Fingerprint: fingerprint.Parts(StageDrop, d.name.String(), d.version.TableUUID().String(), d.version.file),
 	})
 	slices.SortFunc(d.own, func(a, b ownFile) int { return strings.Compare(a.Key, b.Key) })
 	for _, file := range d.own {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/apache/iceberg-go/catalog"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
 )

@@ -14,7 +14,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/store"
 )
 

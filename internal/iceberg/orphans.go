@@ -10,7 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
+	"scrubber/internal/fingerprint"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
 )
@@ -135,7 +136,7 @@ func (o *orphans) task() Task {
 }
 
 // Confirm implements purge.Surveyor.
-func (o *orphans) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Order, error) {
+func (o *orphans) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Confirmation, error) {
 	pages := make([]purge.Page, len(group))
 	for i, row := range group {
 		pages[i].Finding = row
@@ -144,25 +145,25 @@ func (o *orphans) Confirm(ctx context.Context, group []*finding.Finding) ([]purg
 	if err != nil {
 		return nil, err
 	}
-	orders := make([]purge.Order, len(sightings))
+	orders := make([]purge.Confirmation, len(sightings))
 	for i, seen := range sightings {
 		switch {
 		case seen.Writer != "":
-			orders[i].Keep = seen.Writer
+			orders[i].KeepReason = seen.Writer
 		case len(seen.Objects) == 0:
-			orders[i].Keep = "it was gone already"
+			orders[i].KeepReason = "it was gone already"
 		case !o.isUnchanged(seen.Objects[0]):
-			orders[i].Keep = "it was written again after the survey"
+			orders[i].KeepReason = "it was written again after the survey"
 		default:
-			orders[i].Waves = [][]store.Object{seen.Objects}
+			orders[i].Phases = [][]store.Object{seen.Objects}
 		}
 	}
 	return orders, nil
 }
 
 // Look implements purge.Watcher. It reloads the metadata last, as close to the deletes as can be.
-func (o *orphans) Look(ctx context.Context, pages []purge.Page) ([]purge.Sighting, error) {
-	sightings := make([]purge.Sighting, len(pages))
+func (o *orphans) Look(ctx context.Context, pages []purge.Page) ([]purge.Observation, error) {
+	sightings := make([]purge.Observation, len(pages))
 	err := inParallel(ctx, indices(pages), nil, func(ctx context.Context, i int) error {
 		object, err := o.folder.store.Stat(ctx, pages[i].Finding.Path)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -200,7 +201,7 @@ func (o *orphans) Look(ctx context.Context, pages []purge.Page) ([]purge.Sightin
 
 func (o *orphans) isUnchanged(object store.Object) bool {
 	at, found := slices.BinarySearchFunc(o.strays, object.Key, func(stray store.Object, key string) int { return strings.Compare(stray.Key, key) })
-	return found && objectState(object) == objectState(o.strays[at])
+	return found && fingerprint.State(object) == fingerprint.State(o.strays[at])
 }
 
 func indices[T any](items []T) []int {

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/iceberg"
 	"scrubber/internal/sandbox/sampletable"
 	"scrubber/internal/testenv"

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 // refusal is an error in the table itself. Unlike a failed request, it will be the same on the next run.

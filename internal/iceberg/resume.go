@@ -13,7 +13,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
+	"scrubber/internal/fingerprint"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
 )
@@ -33,7 +34,7 @@ type dropNote struct {
 }
 
 func dropNoteKey(f folder, name Name) string {
-	return store.Housekeeping + "drops/" + fingerprint(string(f.address), name.String()) + ".json"
+	return store.Housekeeping + "drops/" + fingerprint.Parts(string(f.address), name.String()) + ".json"
 }
 
 func (n dropNote) write(ctx context.Context, f folder) error {
@@ -89,10 +90,10 @@ func (c *clearing) finish(ctx context.Context) {
 }
 
 // Confirm implements purge.Surveyor. Nothing writes to a table that is gone.
-func (c *clearing) Confirm(_ context.Context, group []*finding.Finding) ([]purge.Order, error) {
-	orders := make([]purge.Order, len(group))
+func (c *clearing) Confirm(_ context.Context, group []*finding.Finding) ([]purge.Confirmation, error) {
+	orders := make([]purge.Confirmation, len(group))
 	for i, row := range group {
-		orders[i].Waves = [][]store.Object{{c.files[row.Path]}}
+		orders[i].Phases = [][]store.Object{{c.files[row.Path]}}
 	}
 	return orders, nil
 }
@@ -118,7 +119,7 @@ func (l *Maintainer) ResumeDrop(ctx context.Context, name Name, location string,
 		}
 		plan.Findings = append(plan.Findings, finding.Finding{
 			Path: f.pathOf(f.address), Class: Table, Action: finding.WouldDelete, Reason: "the note of its unfinished drop", ID: name.String(),
-			Fingerprint: fingerprint(StageDrop, note.ID.String()),
+			Fingerprint: fingerprint.Parts(StageDrop, note.ID.String()),
 		})
 		foreign := foreignFolders{}
 		foreign.addResidents(l.census.residents, f.address, note.WriteFolders)
@@ -194,7 +195,7 @@ func stillThere(ctx context.Context, f folder, files []store.Object) (map[string
 		mutex.Lock()
 		defer mutex.Unlock()
 		for _, object := range page {
-			if file, ok := noted[object.Key]; ok && objectState(file) == objectState(object) {
+			if file, ok := noted[object.Key]; ok && fingerprint.State(file) == fingerprint.State(object) {
 				found[file.Key] = file
 			}
 		}

@@ -13,7 +13,8 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
+	"scrubber/internal/fingerprint"
 )
 
 // RewriteManifests plans to merge the current snapshot's manifests up to targetSize or, if that is zero, the table's own target.
@@ -133,7 +134,7 @@ func (r *rewrite) row(f folder) finding.Finding {
 	}
 	return finding.Finding{
 		Path: f.pathOf(addressOf(r.version.metadataFolder())), Class: Manifests, Action: finding.WouldRewrite,
-		Reason: r.outcome(), ID: r.name.String(), Fingerprint: fingerprint(replaced...),
+		Reason: r.outcome(), ID: r.name.String(), Fingerprint: fingerprint.Parts(replaced...),
 	}
 }
 

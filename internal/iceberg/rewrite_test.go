@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/avro/ocf"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/iceberg"
 	"scrubber/internal/sandbox/sampletable"
 	"scrubber/internal/testenv"

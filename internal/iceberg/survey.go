@@ -5,14 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/zeebo/xxh3"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
+	"scrubber/internal/fingerprint"
 	"scrubber/internal/store"
 )
 
@@ -234,19 +234,10 @@ func fileRow(plan *finding.Plan, name Name, id uuid.UUID, file store.Object, cla
 	row := finding.Finding{
 		Path: file.Key, Class: class, Action: finding.WouldDelete, Reason: reason,
 		Objects: 1, Bytes: file.Size, Modified: file.Modified, ID: name.String(),
-		Fingerprint: fingerprint(plan.Stage, id.String(), objectState(file)),
+		Fingerprint: fingerprint.Parts(plan.Stage, id.String(), fingerprint.State(file)),
 	}
 	if file.Archived() {
 		row.ArchiveClass = file.StorageClass
 	}
 	return row
-}
-
-// objectState is the same from a listing, which has milliseconds, and from a HEAD request, which has none.
-func objectState(object store.Object) string {
-	return fmt.Sprint(object.Size, " ", object.Modified.Unix(), " ", object.ETag)
-}
-
-func fingerprint(parts ...string) string {
-	return strconv.FormatUint(xxh3.HashString(strings.Join(parts, "\x00")), 16)
 }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"scrubber/finding"
 	"scrubber/internal/exclude"
-	"scrubber/internal/finding"
 )
 
 // WhyExcluded is what keeps a row that a glob matches.
@@ -53,7 +53,7 @@ func (p *Policy) Exclude(plan *finding.Plan) {
 
 // ExcludeBy keeps a row if a glob matches one of the names that it goes by, such as the keys of its files.
 func ExcludeBy(matcher *exclude.Matcher, row *finding.Finding, names ...string) {
-	if matcher.MatchAny(names...) && row.MayGo() {
+	if matcher.MatchAny(names...) && row.Removable() {
 		keep(row, WhyExcluded)
 	}
 }

@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
-	"scrubber/internal/finding"
+	"scrubber/finding"
+	"scrubber/internal/display"
 	"scrubber/internal/purge"
 )
 
@@ -24,34 +23,34 @@ type Limits struct {
 const smallPurge = 20
 
 // exceeded returns the limits that totals are over.
-func (l Limits) exceeded(totals finding.Totals) []finding.Excess {
-	var excesses []finding.Excess
+func (l Limits) exceeded(totals finding.Totals) []finding.ExceededLimit {
+	var excesses []finding.ExceededLimit
 	doomed := totals.OtherDatasets
 	for _, name := range slices.Sorted(maps.Keys(totals.Types)) {
 		sum := totals.Types[name]
-		doomed += sum.Doomed
+		doomed += sum.ToDelete
 		if l.overShare(sum) {
-			percent := min(100, (100*sum.Doomed+sum.Datasets-1)/sum.Datasets)
-			excesses = append(excesses, finding.Excess{Type: name, Flag: fmt.Sprintf("--max-delete-share=%d%%", percent), Why: fmt.Sprintf(
+			percent := min(100, (100*sum.ToDelete+sum.Datasets-1)/sum.Datasets)
+			excesses = append(excesses, finding.ExceededLimit{Type: name, Flag: fmt.Sprintf("--max-delete-share=%d%%", percent), Why: fmt.Sprintf(
 				"%d of the %d %s datasets would go, more than --max-delete-share %.4g%%: review them, then pass --max-delete-share %d%%",
-				sum.Doomed, sum.Datasets, name, 100*l.MaxShare, percent)})
+				sum.ToDelete, sum.Datasets, name, 100*l.MaxShare, percent)})
 		}
 	}
 	if l.MaxDatasets > 0 && doomed > l.MaxDatasets {
-		excesses = append(excesses, finding.Excess{Flag: fmt.Sprintf("--max-delete=%d", doomed), Why: fmt.Sprintf(
+		excesses = append(excesses, finding.ExceededLimit{Flag: fmt.Sprintf("--max-delete=%d", doomed), Why: fmt.Sprintf(
 			"%d datasets would go, more than --max-delete %d: review them, then raise it", doomed, l.MaxDatasets)})
 	}
 	if l.MaxBytes > 0 && totals.Bytes > l.MaxBytes {
-		excesses = append(excesses, finding.Excess{Flag: fmt.Sprintf("--max-delete-bytes=%d", totals.Bytes), Why: fmt.Sprintf(
+		excesses = append(excesses, finding.ExceededLimit{Flag: fmt.Sprintf("--max-delete-bytes=%d", totals.Bytes), Why: fmt.Sprintf(
 			"%s would go, more than --max-delete-bytes %s: review the findings, then raise it",
-			humanize.IBytes(uint64(totals.Bytes)), humanize.IBytes(uint64(l.MaxBytes)))})
+			display.Size(totals.Bytes), display.Size(l.MaxBytes))})
 	}
 	return excesses
 }
 
 func (l Limits) overShare(sum finding.TypeTotals) bool {
 	// The margin is far below one dataset, and absorbs the rounding of a share such as 29%.
-	return sum.Doomed > smallPurge && sum.Datasets > 0 && l.MaxShare < 1 && float64(sum.Doomed) > l.MaxShare*float64(sum.Datasets)+1e-6
+	return sum.ToDelete > smallPurge && sum.Datasets > 0 && l.MaxShare < 1 && float64(sum.ToDelete) > l.MaxShare*float64(sum.Datasets)+1e-6
 }
 
 // Raised returns the flags with which apply removes rows in spite of the limits.
@@ -76,7 +75,7 @@ func added(totals finding.Totals, rows []*finding.Finding, times int64) finding.
 		totals.Bytes += times * row.Bytes
 		if row.IsDataset {
 			sum := types[row.Group]
-			sum.Doomed += times
+			sum.ToDelete += times
 			types[row.Group] = sum
 		}
 	}
@@ -84,7 +83,7 @@ func added(totals finding.Totals, rows []*finding.Finding, times int64) finding.
 }
 
 // OverridesGuard reports whether a row needs more than a higher limit to go. The totals that a report stores leave such a row out.
-func OverridesGuard(row *finding.Finding) bool { return row.MayGo() && len(GuardFlags(row)) > 0 }
+func OverridesGuard(row *finding.Finding) bool { return row.Removable() && len(GuardFlags(row)) > 0 }
 
 // IsFinal reports whether a row goes only with a flag that also takes the undo from every other row.
 func IsFinal(row *finding.Finding) bool { return slices.Contains(row.Needs, purge.SkipTrash) }
@@ -105,33 +104,33 @@ func (p *Policy) limit(plans []*finding.Plan, purging bool) {
 			plan.Totals = added(judged, p.Review.guardedSince(plan), -1)
 		}
 		doomed := plan.With(finding.WouldDelete)
-		plan.Excesses = concerning(p.Limits.exceeded(judged), doomed)
+		plan.Exceeded = concerning(p.Limits.exceeded(judged), doomed)
 		forApply := concerning(p.Limits.exceeded(plan.Totals), slices.Concat(doomed, plan.With(finding.Review)))
 		for _, excess := range forApply {
-			if !slices.Contains(plan.Excesses, excess) && !onlyWrites(plan, purging) {
+			if !slices.Contains(plan.Exceeded, excess) && !onlyWrites(plan, purging) {
 				plan.Notes = append(plan.Notes, "apply, which counts the run's would_delete and review rows together, would be refused: "+excess.Why)
 			}
 		}
 		if onlyWrites(plan, purging) {
-			for _, excess := range plan.Excesses {
+			for _, excess := range plan.Exceeded {
 				refuse(plan, purging, excess.Why)
 			}
-			plan.Excesses = nil
+			plan.Exceeded = nil
 		}
 		if purging {
-			block(doomed, plan.Excesses)
+			block(doomed, plan.Exceeded)
 		}
 	}
 }
 
 // concerning leaves out the excesses that cover none of the rows.
-func concerning(excesses []finding.Excess, rows []*finding.Finding) []finding.Excess {
-	return slices.DeleteFunc(excesses, func(excess finding.Excess) bool {
+func concerning(excesses []finding.ExceededLimit, rows []*finding.Finding) []finding.ExceededLimit {
+	return slices.DeleteFunc(excesses, func(excess finding.ExceededLimit) bool {
 		return !slices.ContainsFunc(rows, func(row *finding.Finding) bool { return excess.Covers(row.Group) })
 	})
 }
 
-func block(doomed []*finding.Finding, excesses []finding.Excess) {
+func block(doomed []*finding.Finding, excesses []finding.ExceededLimit) {
 	for _, excess := range excesses {
 		why := "the purge was refused: " + excess.Why
 		for _, row := range doomed {
@@ -149,12 +148,12 @@ func block(doomed []*finding.Finding, excesses []finding.Excess) {
 // totals returns for each plan what an unattended run would remove, or with withReview what apply would.
 func (p *Policy) totals(plans []*finding.Plan, withReview bool) []finding.Totals {
 	totals := make([]finding.Totals, len(plans))
-	own := make([]finding.Load, len(plans))
-	var run finding.Load
+	own := make([]finding.Volume, len(plans))
+	var run finding.Volume
 	for i, plan := range plans {
 		totals[i].Types = map[string]finding.TypeTotals{}
 		for group, load := range loadsOf(plan, withReview) {
-			sum := finding.TypeTotals{Datasets: plan.Populations[group].Datasets, Doomed: load.Datasets}
+			sum := finding.TypeTotals{Datasets: plan.Populations[group].Datasets, ToDelete: load.Datasets}
 			if sum.Datasets > 0 {
 				totals[i].Types[group] = sum
 			}
@@ -175,8 +174,8 @@ func (p *Policy) totals(plans []*finding.Plan, withReview bool) []finding.Totals
 }
 
 // loadsOf sums up by group a plan's rows and those of the other shards.
-func loadsOf(plan *finding.Plan, withReview bool) map[string]finding.Load {
-	loads := map[string]finding.Load{}
+func loadsOf(plan *finding.Plan, withReview bool) map[string]finding.Volume {
+	loads := map[string]finding.Volume{}
 	for group, population := range plan.Populations {
 		loads[group] = population.WouldDelete
 		if withReview {
@@ -187,12 +186,12 @@ func loadsOf(plan *finding.Plan, withReview bool) map[string]finding.Load {
 		row := &plan.Findings[i]
 		counts := row.Action == finding.WouldDelete
 		if withReview {
-			counts = row.MayGo() && !OverridesGuard(row)
+			counts = row.Removable() && !OverridesGuard(row)
 		}
 		if !counts {
 			continue
 		}
-		load := finding.Load{Bytes: row.Bytes}
+		load := finding.Volume{Bytes: row.Bytes}
 		if row.IsDataset {
 			load.Datasets = 1
 		}

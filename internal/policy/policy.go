@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"scrubber/finding"
 	"scrubber/internal/exclude"
-	"scrubber/internal/finding"
 	"scrubber/internal/purge"
 )
 
@@ -73,7 +73,7 @@ func (p *Policy) keepYoung(task purge.Task, purging bool) {
 	cutoff := task.Store.Now().Add(-p.MinAge)
 	var young []*finding.Finding
 	for i := range task.Plan.Findings {
-		if row := &task.Plan.Findings[i]; row.MayGo() && row.Modified.After(cutoff) {
+		if row := &task.Plan.Findings[i]; row.Removable() && row.Modified.After(cutoff) {
 			young = append(young, row)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/purge"
 )
 
@@ -37,7 +37,7 @@ func TestTheShareIsPerType(t *testing.T) {
 		"no error of rounding": {0.29, 29, 100, nil},
 		"all":                  {0.99, 21, 21, []string{"--max-delete-share=100%"}},
 	} {
-		totals := finding.Totals{Types: map[string]finding.TypeTotals{"slc": {Datasets: c.datasets, Doomed: c.doomed}, "huge": {Datasets: 1e6}}}
+		totals := finding.Totals{Types: map[string]finding.TypeTotals{"slc": {Datasets: c.datasets, ToDelete: c.doomed}, "huge": {Datasets: 1e6}}}
 		assert.Equal(t, c.flags, Limits{MaxShare: c.share}.Raised(totals, []*finding.Finding{{Group: "slc"}}), name)
 		assert.Empty(t, Limits{MaxShare: c.share}.Raised(totals, []*finding.Finding{{Group: "huge"}}), name)
 	}

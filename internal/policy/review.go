@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 // Review is a report that an operator has read. A nil Review restricts nothing.
@@ -29,7 +29,9 @@ func nameOf(plan *finding.Plan, row *finding.Finding) rowName {
 	return rowName{plan.Stage, plan.Root, row.Path, row.UploadID}
 }
 
-func isPlanned(row *finding.Finding) bool { return row.MayGo() || row.Action == finding.WouldRewrite }
+func isPlanned(row *finding.Finding) bool {
+	return row.Removable() || row.Action == finding.WouldRewrite
+}
 
 // NewReview takes a report's ID, plans and --exclude globs. given reports whether apply has a flag, spelled --name=value.
 func NewReview(id string, plans []*finding.Plan, globs []string, given func(flag string) bool) *Review {

@@ -9,9 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
+
+	"scrubber/internal/display"
 )
 
 const (
@@ -27,8 +28,8 @@ type Meter struct {
 	stop        func()
 }
 
-// display shows a meter. Only the meter's own goroutine calls it.
-type display interface {
+// screen shows a meter. Only the meter's own goroutine calls it.
+type screen interface {
 	show(status string, done, total int64)
 	clear()
 }
@@ -44,7 +45,7 @@ func Start(w io.Writer, label, unit string) *Meter {
 	return start(lines{w}, label, unit, lineInterval, lineInterval)
 }
 
-func start(d display, label, unit string, delay, interval time.Duration) *Meter {
+func start(d screen, label, unit string, delay, interval time.Duration) *Meter {
 	quit, ended := make(chan struct{}), make(chan struct{})
 	m := &Meter{stop: sync.OnceFunc(func() { close(quit); <-ended })}
 	began := time.Now()
@@ -57,9 +58,9 @@ func start(d display, label, unit string, delay, interval time.Duration) *Meter 
 				return
 			case <-timer.C:
 				done, total := m.done.Load(), m.total.Load()
-				amount := humanize.Comma(done)
+				amount := display.Number(done)
 				if total > 0 {
-					amount += " of " + humanize.Comma(total)
+					amount += " of " + display.Number(total)
 				}
 				d.show(fmt.Sprintf("%s: %s %s after %s", label, amount, unit, time.Since(began).Round(time.Second)), done, total)
 			}

@@ -8,7 +8,8 @@ import (
 	"slices"
 	"sync"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
+	"scrubber/internal/ctxutil"
 	"scrubber/internal/store"
 )
 
@@ -49,7 +50,7 @@ func (e *execution) run(ctx context.Context, doomed []*finding.Finding) (err err
 	}
 	err = eachOrStop(ctx, groupsAtOnce, e.groups(doomed), func(group []*finding.Finding) error { return e.purgeGroup(ctx, group) })
 
-	finishing, cancel := outlasting(ctx)
+	finishing, cancel := ctxutil.WithGrace(ctx, grace)
 	defer cancel()
 	e.endUndo(finishing, doomed)
 	if err == nil && !e.incomplete {
@@ -88,7 +89,7 @@ func (e *execution) groups(doomed []*finding.Finding) (groups [][]*finding.Findi
 }
 
 // confirm has the surveyor look at a group afresh.
-func (p purge) confirm(ctx context.Context, group []*finding.Finding) ([]Order, error) {
+func (p purge) confirm(ctx context.Context, group []*finding.Finding) ([]Confirmation, error) {
 	orders, err := p.Surveyor.Confirm(ctx, group)
 	if err != nil {
 		return nil, fmt.Errorf("confirm the findings: %w", err)
@@ -108,7 +109,7 @@ func (e *execution) purgeGroup(ctx context.Context, group []*finding.Finding) er
 	if err != nil {
 		return err
 	}
-	finishing, cancel := outlasting(ctx)
+	finishing, cancel := ctxutil.WithGrace(ctx, grace)
 	defer cancel()
 	defer e.discardCopies(finishing, targets)
 

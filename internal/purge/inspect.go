@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/store"
 )
 
@@ -85,7 +85,7 @@ func gather(ctx context.Context, s store.Store, mayRemove bool) (f facts) {
 // removable returns the rows that this run, or an apply of its report, may remove.
 func (p purge) removable() (rows []*finding.Finding) {
 	for i := range p.Plan.Findings {
-		if f := &p.Plan.Findings[i]; f.MayGo() {
+		if f := &p.Plan.Findings[i]; f.Removable() {
 			rows = append(rows, f)
 		}
 	}
@@ -230,8 +230,8 @@ func (p purge) blockHeld(ctx context.Context, bucket store.Bucket) error {
 		}
 		var objects []*heldObject
 		for i, order := range orders {
-			if order.Keep != "" && group[i].Action != finding.Blocked {
-				group[i].Keep(finding.Kept, order.Keep)
+			if order.KeepReason != "" && group[i].Action != finding.Blocked {
+				group[i].Keep(finding.Kept, order.KeepReason)
 			}
 			for _, object := range order.objects() {
 				objects = append(objects, &heldObject{row: group[i], key: object.Key})

@@ -58,7 +58,7 @@ type journalItem struct {
 type journalObject struct {
 	store.Object
 	Wave int `json:"wave,omitempty"`
-	// IsMarker is set on the Markers of an Order.
+	// IsMarker is set on the Markers of an Confirmation.
 	IsMarker bool `json:"is_marker,omitempty"`
 }
 

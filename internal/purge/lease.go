@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"time"
 
+	"scrubber/internal/ctxutil"
 	"scrubber/internal/store"
 )
 
@@ -123,7 +124,7 @@ func (h *heldLease) Keep(ctx context.Context, lose context.CancelCauseFunc) {
 
 // Release implements Holder.
 func (h *heldLease) Release(ctx context.Context) {
-	ctx, cancel := outlasting(ctx)
+	ctx, cancel := ctxutil.WithGrace(ctx, grace)
 	defer cancel()
 	h.Store.Delete(ctx, []string{h.key})
 }

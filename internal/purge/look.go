@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/store"
 )
 
@@ -74,7 +74,7 @@ func earlier(a, b time.Time) time.Time {
 }
 
 // confirmAgain repeats the first look, and returns what it finds as sightings.
-func (e *execution) confirmAgain(ctx context.Context, targets [][]victim) ([]Sighting, error) {
+func (e *execution) confirmAgain(ctx context.Context, targets [][]victim) ([]Observation, error) {
 	if len(targets) == 0 {
 		return nil, nil
 	}
@@ -86,9 +86,9 @@ func (e *execution) confirmAgain(ctx context.Context, targets [][]victim) ([]Sig
 	if err != nil {
 		return nil, err
 	}
-	sightings := make([]Sighting, len(orders))
+	sightings := make([]Observation, len(orders))
 	for i, order := range orders {
-		sightings[i].Writer = order.Keep
+		sightings[i].Writer = order.KeepReason
 		for _, object := range order.objects() {
 			sightings[i].Objects = append(sightings[i].Objects, object.Object)
 		}
@@ -100,7 +100,7 @@ func (e *execution) confirmAgain(ctx context.Context, targets [][]victim) ([]Sig
 }
 
 // watch looks at small targets whole, and at the page that is about to go of a large one.
-func (e *execution) watch(ctx context.Context, targets [][]victim) ([]Sighting, error) {
+func (e *execution) watch(ctx context.Context, targets [][]victim) ([]Observation, error) {
 	pages := make([]Page, len(targets))
 	for i, victims := range targets {
 		if pages[i].Finding = victims[0].finding; victims[0].large() {
@@ -110,10 +110,10 @@ func (e *execution) watch(ctx context.Context, targets [][]victim) ([]Sighting, 
 	return e.lookAt(ctx, pages)
 }
 
-func (e *execution) lookAt(ctx context.Context, pages []Page) ([]Sighting, error) {
+func (e *execution) lookAt(ctx context.Context, pages []Page) ([]Observation, error) {
 	watcher, ok := e.Surveyor.(Watcher)
 	if !ok || len(pages) == 0 {
-		return make([]Sighting, len(pages)), nil
+		return make([]Observation, len(pages)), nil
 	}
 	sightings, err := watcher.Look(ctx, pages)
 	if (err == nil || sightings != nil) && len(sightings) != len(pages) {
@@ -123,7 +123,7 @@ func (e *execution) lookAt(ctx context.Context, pages []Page) ([]Sighting, error
 }
 
 // compare halts the target if a sighting shows anybody else's work. It returns those of the victims that an earlier try has removed.
-func (t *target) compare(victims []victim, seen Sighting) (gone []victim) {
+func (t *target) compare(victims []victim, seen Observation) (gone []victim) {
 	present := map[string]bool{}
 	t.meetWriter(seen.Writer)
 	for _, object := range seen.Objects {

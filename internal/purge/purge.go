@@ -14,7 +14,8 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
+	"scrubber/internal/ctxutil"
 	"scrubber/internal/parallel"
 	"scrubber/internal/store"
 )
@@ -78,7 +79,7 @@ func (p purge) pace(ctx context.Context, writes int) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return store.Sleep(ctx, p.limiter.ReserveN(time.Now(), writes).Delay())
+	return ctxutil.Sleep(ctx, p.limiter.ReserveN(time.Now(), writes).Delay())
 }
 
 // addNewRows replaces what the survey said of the same paths.
@@ -153,13 +154,6 @@ func keepAll(findings []*finding.Finding, action finding.Action, why string) {
 			f.Keep(action, why)
 		}
 	}
-}
-
-// outlasting returns a context that ends a moment after ctx does.
-func outlasting(ctx context.Context) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
-	return longer, func() { stop(); cancel() }
 }
 
 // eachOrStop starts no further item after an error or the end of ctx, but lets those under way finish.

@@ -16,17 +16,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/store"
 )
 
 // confirmFunc confirms every finding, after a hook that may take time or change the order.
-type confirmFunc func(group []*finding.Finding, orders []Order)
+type confirmFunc func(group []*finding.Finding, orders []Confirmation)
 
-func (hook confirmFunc) Confirm(_ context.Context, group []*finding.Finding) ([]Order, error) {
-	orders := make([]Order, len(group))
+func (hook confirmFunc) Confirm(_ context.Context, group []*finding.Finding) ([]Confirmation, error) {
+	orders := make([]Confirmation, len(group))
 	for i, f := range group {
-		orders[i].Waves = [][]store.Object{{{Key: f.Path + "/first", Size: 1}}, {{Key: f.Path + "/second", Size: 2}}}
+		orders[i].Phases = [][]store.Object{{{Key: f.Path + "/first", Size: 1}}, {{Key: f.Path + "/second", Size: 2}}}
 	}
 	if hook != nil {
 		hook(group, orders)
@@ -50,15 +50,17 @@ func TestExecute_DeletesNothingUnlessAllIsWell(t *testing.T) {
 		"refusal": func(_ *purge, plan *finding.Plan) { plan.Refusals = []string{"no"} },
 		"failure": func(_ *purge, plan *finding.Plan) { plan.Failure = "no" },
 		"kept": func(p *purge, _ *finding.Plan) {
-			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Order) { orders[0].Keep = "changed" })
+			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Confirmation) { orders[0].KeepReason = "changed" })
 		},
 		"out of scope": func(p *purge, _ *finding.Plan) { p.Scope = Folder("other/") },
 		"a neighbour's key": func(p *purge, plan *finding.Plan) {
 			p.Scope, plan.Findings[0].Path = Folder("data/0000/"), "data/0000"
-			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Order) { orders[0].Waves[0][0].Key = "data/00000/first" })
+			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Confirmation) { orders[0].Phases[0][0].Key = "data/00000/first" })
 		},
 		"a key of its own": func(p *purge, _ *finding.Plan) {
-			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Order) { orders[0].Waves[0][0].Key = "data/" + TrashFolder + "x" })
+			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Confirmation) {
+				orders[0].Phases[0][0].Key = "data/" + TrashFolder + "x"
+			})
 		},
 		"a failed commit": func(p *purge, plan *finding.Plan) {
 			plan.Findings = append(plan.Findings, finding.Finding{Class: "table", Action: finding.WouldDelete})
@@ -69,7 +71,7 @@ func TestExecute_DeletesNothingUnlessAllIsWell(t *testing.T) {
 			p.Commit = &Commit{Class: "table"}
 		},
 		"no receipt": func(p *purge, _ *finding.Plan) {
-			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Order) {
+			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Confirmation) {
 				orders[0].Before = func(context.Context) error { return errors.New("disk full") }
 			})
 		},
@@ -109,7 +111,7 @@ func TestExecute_ConfirmsAgainWhatMissedTheWindow(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			m := newMemoryStore()
 			var confirmed sync.Map
-			slow := confirmFunc(func(group []*finding.Finding, _ []Order) {
+			slow := confirmFunc(func(group []*finding.Finding, _ []Confirmation) {
 				for _, f := range group {
 					confirmed.Store(f.Path+"/first", time.Now())
 				}
@@ -137,21 +139,21 @@ type watched struct {
 	onLook func(Page)
 }
 
-func (w watched) Confirm(ctx context.Context, _ []*finding.Finding) ([]Order, error) {
+func (w watched) Confirm(ctx context.Context, _ []*finding.Finding) ([]Confirmation, error) {
 	objects, err := store.All(ctx, w.store, "data/")
-	return []Order{{Waves: [][]store.Object{objects}}}, err
+	return []Confirmation{{Phases: [][]store.Object{objects}}}, err
 }
 
-func (w watched) Look(ctx context.Context, pages []Page) ([]Sighting, error) {
+func (w watched) Look(ctx context.Context, pages []Page) ([]Observation, error) {
 	if w.onLook != nil {
 		w.onLook(pages[0])
 	}
 	objects, err := store.All(ctx, w.store, "data/")
-	seen := Sighting{Objects: slices.DeleteFunc(objects, func(o store.Object) bool { return pages[0].Span != nil && !pages[0].Span.Contains(o.Key) })}
+	seen := Observation{Objects: slices.DeleteFunc(objects, func(o store.Object) bool { return pages[0].Span != nil && !pages[0].Span.Contains(o.Key) })}
 	if time.Now().After(w.writerAt) {
 		seen.Writer = "a writer"
 	}
-	return []Sighting{seen}, err
+	return []Observation{seen}, err
 }
 
 // folderTask makes one finding of twice so many objects.

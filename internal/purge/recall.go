@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 )
 
 // recall deals with what earlier purges removed without proof and is wanted after all: a purge puts it back, and a dry run says how.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"scrubber/internal/ctxutil"
 	"scrubber/internal/store"
 	"scrubber/s3scan"
 )
@@ -175,7 +176,7 @@ func (r *restorer) run(ctx context.Context, restores []*restore) error {
 	for _, one := range work {
 		one.done = one.err == nil
 	}
-	finishing, cancel := outlasting(ctx)
+	finishing, cancel := ctxutil.WithGrace(ctx, grace)
 	defer cancel()
 	if len(work) == 0 {
 		return r.store.Delete(finishing, []string{key})[0].Err

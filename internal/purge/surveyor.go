@@ -4,24 +4,24 @@ import (
 	"context"
 	"errors"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/store"
 	"scrubber/s3scan"
 )
 
 // Surveyor is what the purge asks of whoever made the plan.
 type Surveyor interface {
-	// Confirm looks at storage and at the source of truth afresh, changes nothing, and returns one Order for each finding.
+	// Confirm looks at storage and at the source of truth afresh, changes nothing, and returns one Confirmation for each finding.
 	// It may be asked about a finding again, about several groups at once, and in a dry run. An error ends the purge.
-	Confirm(ctx context.Context, group []*finding.Finding) ([]Order, error)
+	Confirm(ctx context.Context, group []*finding.Finding) ([]Confirmation, error)
 }
 
-// Order is the result of a fresh look at one finding.
-type Order struct {
-	// Keep, if set, is why the finding stays after all.
-	Keep string
-	// Waves are the exact objects to delete. A wave starts only if all of the earlier ones went.
-	Waves [][]store.Object
+// Confirmation is the result of a fresh look at one finding.
+type Confirmation struct {
+	// KeepReason, if set, is why the finding stays after all.
+	KeepReason string
+	// Phases are the exact objects to delete. A wave starts only if all of the earlier ones went.
+	Phases [][]store.Object
 	// Markers show that the data is not whole. They go last, and are never put back.
 	Markers []store.Object
 	// Upload is a multipart upload to abort.
@@ -35,8 +35,8 @@ type Order struct {
 // Watcher is a Surveyor whose writers do not honour the lock.
 // The purge looks through it while it deletes, and once more afterwards.
 type Watcher interface {
-	// Look returns one Sighting for each page. Beside an error it returns none, unless the error is itself a sign of a writer.
-	Look(ctx context.Context, pages []Page) ([]Sighting, error)
+	// Look returns one Observation for each page. Beside an error it returns none, unless the error is itself a sign of a writer.
+	Look(ctx context.Context, pages []Page) ([]Observation, error)
 }
 
 // Page is the part of a finding to look at.
@@ -46,8 +46,8 @@ type Page struct {
 	Span *s3scan.Range
 }
 
-// Sighting is a page as it is now.
-type Sighting struct {
+// Observation is a page as it is now.
+type Observation struct {
 	Objects []store.Object
 	// Writer, if set, is a sign of a writer that the objects do not show, such as a new document.
 	Writer string

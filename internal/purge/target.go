@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/store"
 )
 
@@ -50,10 +50,10 @@ func (v victim) object() store.Object {
 }
 
 // objects returns all that an order deletes, wave by wave.
-func (o Order) objects() (objects []journalObject) {
-	for wave, members := range append(slices.Clip(o.Waves), o.Markers) {
+func (o Confirmation) objects() (objects []journalObject) {
+	for wave, members := range append(slices.Clip(o.Phases), o.Markers) {
 		for _, object := range members {
-			objects = append(objects, journalObject{Object: object, Wave: wave, IsMarker: wave == len(o.Waves)})
+			objects = append(objects, journalObject{Object: object, Wave: wave, IsMarker: wave == len(o.Phases)})
 		}
 	}
 	slices.SortFunc(objects, inDeleteOrder)
@@ -61,13 +61,13 @@ func (o Order) objects() (objects []journalObject) {
 }
 
 // newTargets fails if a surveyor has named a key that the purge may not touch.
-func (e *execution) newTargets(group []*finding.Finding, orders []Order) (targets []*target, _ error) {
+func (e *execution) newTargets(group []*finding.Finding, orders []Confirmation) (targets []*target, _ error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for i, order := range orders {
 		f := group[i]
-		if order.Keep != "" {
-			f.Keep(finding.Kept, order.Keep)
+		if order.KeepReason != "" {
+			f.Keep(finding.Kept, order.KeepReason)
 			continue
 		}
 		objects := order.objects()

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/store"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/store"
 )
 

@@ -10,8 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
+	"scrubber/internal/display"
 	"scrubber/internal/store"
 	"scrubber/s3scan"
 )
@@ -55,7 +54,7 @@ func (p purge) emptyTrash(ctx context.Context, t *trash, entries []undoRecord) {
 	}
 	t.entries = slices.DeleteFunc(t.entries, func(entry undoRecord) bool { return tried[entry.Journal] })
 	if freed > 0 {
-		p.Plan.Notes = append(p.Plan.Notes, fmt.Sprintf("emptying the trash of earlier purges freed %s", humanize.IBytes(uint64(freed))))
+		p.Plan.Notes = append(p.Plan.Notes, fmt.Sprintf("emptying the trash of earlier purges freed %s", display.Size(freed)))
 	}
 }
 
@@ -128,6 +127,6 @@ func (p purge) noteTrash(entries []undoRecord) {
 	}
 	if bytes > 0 {
 		p.Plan.Notes = append(p.Plan.Notes, fmt.Sprintf("%s of earlier purges are hidden in %s/%s; purges free them by %s",
-			humanize.IBytes(uint64(bytes)), p.Store.URL(), TrashFolder, last.Format(time.DateOnly)))
+			display.Size(bytes), p.Store.URL(), TrashFolder, last.Format(time.DateOnly)))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"scrubber/internal/ctxutil"
 	"scrubber/internal/parallel"
 	"scrubber/internal/store"
 )
@@ -64,7 +65,7 @@ func (w *wave) deliver(ctx context.Context, batch []victim) error {
 			return err
 		}
 		if len(batch) > 0 {
-			_ = store.Sleep(ctx, pause) // pace reports a stop.
+			_ = ctxutil.Sleep(ctx, pause) // pace reports a stop.
 		}
 	}
 	return nil

@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"scrubber/internal/config"
+	"scrubber/internal/usage"
 	"scrubber/report"
 )
 
@@ -84,7 +84,7 @@ func (s *Schedule) Listen(ctx context.Context) (stop func(), err error) {
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.cfg.Listen)
 	if err != nil {
-		return nil, config.Usagef("--listen: %w; write a free address, such as :9464", err)
+		return nil, usage.Errorf("--listen: %w; write a free address, such as :9464", err)
 	}
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))

@@ -13,6 +13,7 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"scrubber/internal/config"
+	"scrubber/internal/usage"
 	"scrubber/report"
 )
 
@@ -49,14 +50,14 @@ func New(cfg config.Schedule) (*Schedule, error) {
 	s := &Schedule{cfg: cfg, metrics: newMetrics()}
 	var err error
 	if s.zone, err = time.LoadLocation(strings.TrimSpace(cfg.TimeZone)); err != nil {
-		return nil, config.Usagef("--timezone %q is unknown: write a name such as UTC or America/Los_Angeles", cfg.TimeZone)
+		return nil, usage.Errorf("--timezone %q is unknown: write a name such as UTC or America/Los_Angeles", cfg.TimeZone)
 	}
 	// The parser takes what precedes the first space for a zone, and panics if there is none.
 	if s.times, err = cronParser.Parse(spaced(cfg.Cron)); err != nil {
-		return nil, config.Usagef("--cron %q: %w; write MINUTE HOUR DAY MONTH WEEKDAY, such as \"0 3 * * *\"", cfg.Cron, err)
+		return nil, usage.Errorf("--cron %q: %w; write MINUTE HOUR DAY MONTH WEEKDAY, such as \"0 3 * * *\"", cfg.Cron, err)
 	}
 	if s.after(time.Now()).IsZero() {
-		return nil, config.Usagef("--cron %q names no time in the next five years", cfg.Cron)
+		return nil, usage.Errorf("--cron %q names no time in the next five years", cfg.Cron)
 	}
 	return s, nil
 }

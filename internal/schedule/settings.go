@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"scrubber/internal/config"
+	"scrubber/internal/usage"
 )
 
 // settleTime is how long a changed file must stay the same before it is used.
@@ -66,7 +67,7 @@ func (s *Settings) checkChange(ctx context.Context, changed *config.Config) erro
 		return ctx.Err()
 	}
 	if again, err := s.load(); err != nil || !again.Outline().Equal(changed.Outline()) {
-		return config.Usagef("it is still being written")
+		return usage.Errorf("it is still being written")
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"time"
 
 	"scrubber/s3scan"
@@ -24,15 +23,4 @@ func RetryDelay(attempt int, err error) (time.Duration, bool) {
 	}
 	delay, err := retryer.RetryDelay(attempt, err)
 	return delay, err == nil
-}
-
-// Sleep waits, and fails if ctx has ended.
-func Sleep(ctx context.Context, delay time.Duration) error {
-	if delay > 0 {
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-		}
-	}
-	return context.Cause(ctx)
 }

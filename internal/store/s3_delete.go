@@ -15,6 +15,8 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"scrubber/internal/ctxutil"
 )
 
 var errUnanswered = transientError{errors.New("the store's reply does not say whether this key was deleted")}
@@ -167,7 +169,7 @@ func (s *S3) Delete(ctx context.Context, keys []string) []Deletion {
 				again, pause = append(again, pending[i]), delay
 			}
 		}
-		if pending = again; Sleep(ctx, pause) != nil {
+		if pending = again; ctxutil.Sleep(ctx, pause) != nil {
 			break
 		}
 	}

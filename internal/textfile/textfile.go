@@ -6,9 +6,10 @@ import (
 	"io"
 	"os"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"scrubber/internal/display"
 )
 
 // MaxSize is the largest file that Read accepts.
@@ -28,7 +29,7 @@ func Read(path string) ([]byte, error) {
 		return nil, fmt.Errorf("read %s: %w", path, err)
 	}
 	if len(text) > MaxSize {
-		return nil, fmt.Errorf("%s is larger than the limit of %s: check that it is the right file", path, humanize.IBytes(MaxSize))
+		return nil, fmt.Errorf("%s is larger than the limit of %s: check that it is the right file", path, display.Size(MaxSize))
 	}
 	return text, nil
 }

@@ -16,6 +16,7 @@ import (
 	"scrubber/grq"
 	"scrubber/internal/config"
 	"scrubber/internal/hysds"
+	"scrubber/internal/usage"
 )
 
 // LoadParameters fills in settings from _context.json, so it comes before Config.Load.
@@ -23,10 +24,10 @@ import (
 func (w *Worker) LoadParameters() error {
 	context, err := w.Folder.Context()
 	if errors.Is(err, fs.ErrNotExist) {
-		return config.Usagef("there is no _context.json here: scrubber job is for HySDS's workers; use scrubber run, or scrubber submit")
+		return usage.Errorf("there is no _context.json here: scrubber job is for HySDS's workers; use scrubber run, or scrubber submit")
 	}
 	if err != nil {
-		return config.AsUsage(err)
+		return usage.Wrap(err)
 	}
 	given := map[*pflag.Flag]string{}
 	for _, name := range slices.Sorted(maps.Keys(context)) {
@@ -35,15 +36,15 @@ func (w *Worker) LoadParameters() error {
 			continue
 		}
 		if other, twice := given[flag]; twice {
-			return config.Usagef("_context.json: %s and %s are one parameter: keep one", other, name)
+			return usage.Errorf("_context.json: %s and %s are one parameter: keep one", other, name)
 		}
 		given[flag] = name
 		if err := w.fillParameter(context, name, flag); err != nil {
-			return config.Usagef("_context.json: %w", err)
+			return usage.Errorf("_context.json: %w", err)
 		}
 	}
 	if err := w.fillMode(context); err != nil {
-		return config.Usagef("_context.json: %w", err)
+		return usage.Errorf("_context.json: %w", err)
 	}
 	w.isPart = w.Config.Lookup("dataset-type").Changed || w.Config.Datasets.Shard != ""
 	return nil

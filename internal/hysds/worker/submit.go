@@ -14,6 +14,7 @@ import (
 	"scrubber/internal/config"
 	"scrubber/internal/datasets"
 	"scrubber/internal/hysds"
+	"scrubber/internal/usage"
 	"scrubber/job"
 )
 
@@ -37,26 +38,26 @@ func NewSubmitter(cfg *config.Config) (*Submitter, error) {
 	d, s := &cfg.Datasets, &cfg.Submit
 	switch {
 	case d.MozartURL == "":
-		return nil, config.Usagef("--mozart-url is missing: give the URL of Mozart, such as https://mozart:8888")
+		return nil, usage.Errorf("--mozart-url is missing: give the URL of Mozart, such as https://mozart:8888")
 	case !strings.HasPrefix(s.JobType, "job-") || !strings.Contains(s.JobType, ":"):
-		return nil, config.Usagef("--job-type must name the installed job and its version, such as job-scrubber:v1.0.0")
+		return nil, usage.Errorf("--job-type must name the installed job and its version, such as job-scrubber:v1.0.0")
 	case s.Priority < 0 || s.Priority > 9:
-		return nil, config.Usagef("--priority must be from 0 to 9")
+		return nil, usage.Errorf("--priority must be from 0 to 9")
 	case s.Shards < 1 || s.Shards > datasets.MaxShards:
-		return nil, config.Usagef("--shards must be from 1 to %d", datasets.MaxShards)
+		return nil, usage.Errorf("--shards must be from 1 to %d", datasets.MaxShards)
 	case s.Shards > 1 && d.Shard != "":
-		return nil, config.Usagef("--shards works out every --shard: give only one of them")
+		return nil, usage.Errorf("--shards works out every --shard: give only one of them")
 	case s.Shards > 1 && len(d.GRQ.URLs) == 0:
-		return nil, config.Usagef("--shards needs --grq-url: GRQ's documents tell where to split the keys")
+		return nil, usage.Errorf("--shards needs --grq-url: GRQ's documents tell where to split the keys")
 	case d.Inventory != "" && !strings.HasPrefix(d.Inventory, "s3://"):
-		return nil, config.Usagef("--inventory must be an s3:// URL: the worker cannot read a file of this machine")
+		return nil, usage.Errorf("--inventory must be an s3:// URL: the worker cannot read a file of this machine")
 	}
 	if err := checkForWorker(cfg); err != nil {
 		return nil, err
 	}
 	warnOfUnsent(cfg)
 	mozart, err := hysds.NewMozart(d.MozartURL, d.GRQ.CAFile, d.GRQ.SkipVerify)
-	return &Submitter{cfg, mozart}, config.AsUsage(err)
+	return &Submitter{cfg, mozart}, usage.Wrap(err)
 }
 
 func warnOfUnsent(c *config.Config) {
@@ -89,7 +90,7 @@ func checkForWorker(c *config.Config) error {
 	if err == nil {
 		_, err = datasets.New(options)
 	}
-	return config.AsUsage(err)
+	return usage.Wrap(err)
 }
 
 // Submit queues the jobs of one run. With an error it returns those that Mozart took before.

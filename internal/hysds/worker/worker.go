@@ -11,11 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
+	"scrubber/finding"
 	"scrubber/internal/config"
-	"scrubber/internal/finding"
+	"scrubber/internal/display"
 	"scrubber/internal/hysds"
+	"scrubber/internal/usage"
 	"scrubber/job"
 	"scrubber/report"
 )
@@ -36,14 +36,14 @@ type Worker struct {
 // so Run fails only if there is no report. Otherwise the outcome is in the report and in _alt_msg.txt.
 func (w *Worker) Run(ctx context.Context, request job.Request) (*job.Result, error) {
 	if err := w.loadCluster(); err != nil {
-		return nil, config.AsUsage(err)
+		return nil, usage.Wrap(err)
 	}
 	if err := w.Config.Datasets.CheckOneBucket("a HySDS job"); err != nil {
 		return nil, err
 	}
 	deadline, err := w.Folder.Deadline(time.Now())
 	if err != nil {
-		return nil, config.AsUsage(err)
+		return nil, usage.Wrap(err)
 	}
 	if !deadline.IsZero() {
 		var cancel context.CancelFunc
@@ -101,7 +101,7 @@ func actionLines(totals []report.Total) (lines []string) {
 			}
 		}
 		if count > 0 {
-			lines = append(lines, fmt.Sprintf("%s: %d, %s", action, count, humanize.Bytes(uint64(bytes))))
+			lines = append(lines, fmt.Sprintf("%s: %d, %s", action, count, display.Size(bytes)))
 		}
 	}
 	return lines

@@ -9,17 +9,18 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"golang.org/x/sync/errgroup"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
+	"scrubber/internal/display"
 	"scrubber/internal/openplaces/aggregate/merge"
 	"scrubber/internal/openplaces/aggregate/table"
 	"scrubber/internal/openplaces/dataroot"
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
+	"scrubber/internal/usage"
 )
 
 // The names of the commands in a plan.
@@ -40,11 +41,6 @@ const (
 	// Overwritten is a table that gives way to an output which lacks some of its data.
 	Overwritten finding.Class = "overwritten"
 )
-
-// UsageError is a request that cannot be carried out as it was put. Nothing has been written.
-type UsageError struct{ error }
-
-func misuse(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
 
 // errRefused marks a guard that stopped one output.
 var errRefused = errors.New("refused")
@@ -108,7 +104,7 @@ func (r *rollUp) run(ctx context.Context, tasks []task) (purge.Task, error) {
 	var units []recipe.AdminID
 	for _, t := range tasks {
 		if slices.ContainsFunc(t.inputs, func(in input) bool { return in.key == t.key }) {
-			return purge.Task{}, misuse("%s/%s would be both an input and the output, so there is nothing to roll up: choose a coarser output", r.Store.URL(), t.key)
+			return purge.Task{}, usage.Errorf("%s/%s would be both an input and the output, so there is nothing to roll up: choose a coarser output", r.Store.URL(), t.key)
 		}
 		units = append(units, t.unit)
 	}
@@ -219,11 +215,11 @@ func (r *rollUp) open(ctx context.Context, t task) (m merge.Merge, err error) {
 
 func describe(result merge.Result, inputs int) string {
 	count := func(n int64, noun string) string {
-		return humanize.Comma(n) + " " + english.PluralWord(int(n), noun, "")
+		return display.Number(n) + " " + english.PluralWord(int(n), noun, "")
 	}
 	text := count(result.Rows, "row") + " after merging " + count(int64(inputs), "input")
 	if result.Known > 0 {
-		text += "; it already had " + humanize.Comma(result.Known) + " of their rows"
+		text += "; it already had " + display.Number(result.Known) + " of their rows"
 	}
 	if result.Replaced > 0 {
 		text += "; " + count(result.Replaced, "old row") + " gave way"

@@ -8,6 +8,7 @@ import (
 
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/purge"
+	"scrubber/internal/usage"
 )
 
 // FileOptions are left empty to follow the recipe's save_to.
@@ -49,7 +50,7 @@ func (j Job) Files(ctx context.Context, options FileOptions) (purge.Task, error)
 		}
 		key, err := j.Layout.Path(j.Table, recipe.Place{Unit: unit.Truncate(level), Bucket: options.Bucket, AnyLevel: true})
 		if err != nil {
-			return purge.Task{}, UsageError{err}
+			return purge.Task{}, usage.Wrap(err)
 		}
 		tasks = addInput(tasks, unit.Truncate(level), key, input{string(unit), from})
 	}
@@ -62,12 +63,12 @@ func (j Job) Files(ctx context.Context, options FileOptions) (purge.Task, error)
 func (j Job) checkFiles(host *recipe.Table, level int, options FileOptions) error {
 	r := j.Table.Recipe
 	if coarsest := host.Recipe.Scope.Level(); level < coarsest || level > host.ProcessLevel {
-		return misuse("%s has files of admin level %d within %s, so --admin-level must be from %d to %d, not %d",
+		return usage.Errorf("%s has files of admin level %d within %s, so --admin-level must be from %d to %d, not %d",
 			r.ID, host.ProcessLevel, r.Scope.Name(), coarsest, host.ProcessLevel, level)
 	}
 	if options.Bucket != "" {
 		if _, err := j.Layout.Config.Folder(options.Bucket); err != nil {
-			return misuse("--output-dir: %w", err)
+			return usage.Errorf("--output-dir: %w", err)
 		}
 	}
 	if err := j.checkUnits("--admin", j.Units, level); err != nil {

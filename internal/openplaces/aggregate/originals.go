@@ -9,7 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
+	"scrubber/internal/fingerprint"
 	"scrubber/internal/openplaces/aggregate/merge"
 	"scrubber/internal/openplaces/aggregate/table"
 	"scrubber/internal/openplaces/recipe"
@@ -82,9 +83,9 @@ func (r *rollUp) finding(unit recipe.AdminID, class finding.Class, reason string
 }
 
 func newFinding(class finding.Class, reason string, objects []store.Object) finding.Finding {
-	f := finding.Finding{Path: objects[0].Key, Class: class, Reason: reason, Objects: int64(len(objects))}
+	f := finding.Finding{Path: objects[0].Key, Class: class, Reason: reason, Objects: int64(len(objects)), Fingerprint: fingerprint.ETags(objects)}
 	for _, object := range objects {
-		f.Bytes, f.Fingerprint = f.Bytes+object.Size, f.Fingerprint+object.ETag+"/"
+		f.Bytes += object.Size
 		if object.Modified.After(f.Modified) {
 			f.Modified = object.Modified
 		}
@@ -107,21 +108,21 @@ func scopeOf(plan *finding.Plan) purge.Scope {
 }
 
 // Confirm implements purge.Surveyor.
-func (o originals) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Order, error) {
-	orders := make([]purge.Order, len(group))
+func (o originals) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Confirmation, error) {
+	orders := make([]purge.Confirmation, len(group))
 	var looks errgroup.Group
 	looks.SetLimit(16)
 	for i, f := range group {
 		looks.Go(func() error {
 			for _, files := range o[f.Path].proof {
 				if err := files.Unchanged(ctx); errors.Is(err, store.ErrChanged) {
-					orders[i].Keep = "it or its output has changed since the merge: run again, but not with --how replace if other originals have gone"
+					orders[i].KeepReason = "it or its output has changed since the merge: run again, but not with --how replace if other originals have gone"
 					return nil
 				} else if err != nil {
 					return err
 				}
 			}
-			orders[i].Waves = o[f.Path].waves
+			orders[i].Phases = o[f.Path].waves
 			return nil
 		})
 	}

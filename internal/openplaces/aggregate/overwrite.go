@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/openplaces/aggregate/merge"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/openplaces/aggregate"
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/purge"

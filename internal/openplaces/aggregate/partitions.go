@@ -12,6 +12,7 @@ import (
 	"scrubber/internal/openplaces/dataroot"
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/purge"
+	"scrubber/internal/usage"
 )
 
 // How says what becomes of a roll-up that exists.
@@ -42,7 +43,7 @@ func (j Job) Partitions(ctx context.Context, options PartitionOptions) (purge.Ta
 	asked := j.Table.AggregateBy
 	how := How(strings.ToLower(cmp.Or(string(options.How), asked.How, string(Union))))
 	if how != Union && how != Replace {
-		return purge.Task{}, misuse("%q is no way to merge: set --how, or the recipe's aggregate_by.how, to union or replace", how)
+		return purge.Task{}, usage.Errorf("%q is no way to merge: set --how, or the recipe's aggregate_by.how, to union or replace", how)
 	}
 	options.SingleFile = options.SingleFile || asked.SingleFile && !options.ByYear
 	if err := j.checkRecipe(options); err != nil {
@@ -50,7 +51,7 @@ func (j Job) Partitions(ctx context.Context, options PartitionOptions) (purge.Ta
 	}
 	upgrade, err := j.Table.Upgrade()
 	if err != nil {
-		return purge.Task{}, UsageError{err}
+		return purge.Task{}, usage.Wrap(err)
 	}
 	r := j.start(PartitionsStage, policy{replace: how == Replace, chosen: len(options.Partitions) > 0, upgrade: upgrade})
 	if asked.KeepPartitions {
@@ -92,11 +93,11 @@ func (j Job) checkRecipe(options PartitionOptions) error {
 	id, asked := j.Table.Recipe.ID, j.Table.AggregateBy
 	switch {
 	case j.Table.Joined:
-		return misuse("%s has join_partitions_by, so its partitions are columns of the same rows and cannot be stacked: let openplaces join them", id)
+		return usage.Errorf("%s has join_partitions_by, so its partitions are columns of the same rows and cannot be stacked: let openplaces join them", id)
 	case j.Table.PartitionKind() == "table" && !asked.SingleFile:
-		return misuse("the partitions of %s are different tables, and it does not set aggregate_by.single_file, so they are not stacked", id)
+		return usage.Errorf("the partitions of %s are different tables, and it does not set aggregate_by.single_file, so they are not stacked", id)
 	case !options.SingleFile && !options.ByYear && asked.Partition != "" && asked.Partition != "year":
-		return misuse("%s sets aggregate_by.partition to %q, but only year is known: correct the recipe", id, asked.Partition)
+		return usage.Errorf("%s sets aggregate_by.partition to %q, but only year is known: correct the recipe", id, asked.Partition)
 	}
 	return nil
 }
@@ -118,7 +119,7 @@ func (r *rollUp) partitionsOf(ctx context.Context, unit recipe.AdminID, keys, wa
 	} else if kind := r.Table.PartitionKind(); kind == "year" || kind == "year_month" || kind == "table" {
 		var err error
 		if wanted, err = r.Table.Partitions(); err != nil {
-			return nil, UsageError{err}
+			return nil, usage.Wrap(err)
 		}
 	} else {
 		return r.discover(ctx, unit, keys)
@@ -130,7 +131,7 @@ func (r *rollUp) partitionsOf(ctx context.Context, unit recipe.AdminID, keys, wa
 			return nil, err
 		}
 		if _, sidecar := dataroot.MainKey(key); sidecar || partition == "" {
-			return nil, misuse("%q is no partition: name one such as 2021 or 202106", partition)
+			return nil, usage.Errorf("%q is no partition: name one such as 2021 or 202106", partition)
 		}
 		if _, found := slices.BinarySearch(keys, key); found && !slices.ContainsFunc(inputs, func(in input) bool { return in.key == key }) {
 			inputs = append(inputs, input{partition, key})
@@ -200,7 +201,7 @@ func (j Job) groupPartitions(unit recipe.AdminID, inputs []input, singleFile boo
 		if !singleFile {
 			kind := j.Table.PartitionKind()
 			if name = startsWithYear.FindString(in.id); name == "" || kind != "" && !strings.HasPrefix(kind, "year") {
-				return nil, misuse("partition %s of %s is no date, so it belongs to no year: if all partitions are rows of one table, use --single-file", in.id, j.Table.Recipe.ID)
+				return nil, usage.Errorf("partition %s of %s is no date, so it belongs to no year: if all partitions are rows of one table, use --single-file", in.id, j.Table.Recipe.ID)
 			}
 		}
 		key, err := j.Layout.Path(j.Table, recipe.Place{Unit: unit, Partition: name})

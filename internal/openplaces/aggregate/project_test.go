@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/openplaces/aggregate"
 	"scrubber/internal/openplaces/dataroot"
 	"scrubber/internal/openplaces/recipe"
@@ -17,6 +17,7 @@ import (
 	"scrubber/internal/store"
 	"scrubber/internal/testenv"
 	"scrubber/internal/testenv/tables"
+	"scrubber/internal/usage"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -121,7 +122,7 @@ func (p *project) stops(run func() (*finding.Plan, error)) string {
 	plan, err := run()
 	require.Equal(p, before, p.contents())
 	if err != nil {
-		require.ErrorAs(p, err, new(aggregate.UsageError))
+		require.ErrorAs(p, err, new(usage.Error))
 		return err.Error()
 	}
 	return plan.Failure + strings.Join(plan.Refusals, "")

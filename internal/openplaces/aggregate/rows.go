@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/openplaces/aggregate/frame"
 	"scrubber/internal/openplaces/aggregate/group"
 	"scrubber/internal/openplaces/aggregate/table"
@@ -17,6 +17,7 @@ import (
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
+	"scrubber/internal/usage"
 )
 
 // rowsKey marks a file as a result of Rows, which a rerun may overwrite. Its value is the version of this mark.
@@ -82,7 +83,7 @@ func (r Rows) Run(ctx context.Context, result *RowsResult) (*purge.Task, error) 
 		return nil, r.write(ctx, grouping, result)
 	}
 	if !r.AutoPurge {
-		return nil, misuse("--output %s exists, and is not an earlier result: name another file, or pass --auto-purge to overwrite it", r.Output.Name())
+		return nil, usage.Errorf("--output %s exists, and is not an earlier result: name another file, or pass --auto-purge to overwrite it", r.Output.Name())
 	}
 	row := newFinding(Overwritten, "it is the --output, and no earlier result", []store.Object{r.Output.Main})
 	row.Action = finding.WouldDelete
@@ -114,13 +115,13 @@ func (r Rows) write(ctx context.Context, grouping group.Grouping, result *RowsRe
 func (r Rows) checkOutput() error {
 	// Two paths may lead to one file, so compare what is stored.
 	if r.Input.Main.ETag == r.Output.Main.ETag && strings.EqualFold(path.Base(r.Input.Key), path.Base(r.Output.Key)) {
-		return misuse("--output %s is the input: name another file", r.Output.Name())
+		return usage.Errorf("--output %s is the input: name another file", r.Output.Name())
 	}
 	if _, sidecar := dataroot.MainKey(r.Output.Key); sidecar {
-		return misuse("--output %s would be taken for the geometry of another table: choose a name that does not end in _geo", r.Output.Name())
+		return usage.Errorf("--output %s would be taken for the geometry of another table: choose a name that does not end in _geo", r.Output.Name())
 	}
 	if sidecars := r.Output.Sidecars(); len(sidecars) > 0 {
-		return misuse("--output %s has the sidecar %s, whose geometry readers would join to the result: name another file", r.Output.Name(), path.Base(sidecars[0].Key))
+		return usage.Errorf("--output %s has the sidecar %s, whose geometry readers would join to the result: name another file", r.Output.Name(), path.Base(sidecars[0].Key))
 	}
 	return nil
 }
@@ -147,9 +148,9 @@ func (r Rows) grouping(input *table.Table, result *RowsResult) (g group.Grouping
 		key, found := find(input.Schema, name)
 		switch {
 		case !found:
-			return g, misuse("--by: %s has no column %q: scrubber aggregate inspect lists them", input.Name(), name)
+			return g, usage.Errorf("--by: %s has no column %q: scrubber aggregate inspect lists them", input.Name(), name)
 		case !key.Sortable():
-			return g, misuse("--by: column %q of %s is %s, which cannot be a key", name, input.Name(), key.TypeName())
+			return g, usage.Errorf("--by: column %q of %s is %s, which cannot be a key", name, input.Name(), key.TypeName())
 		case frame.Position(g.By, key.Name) < 0:
 			g.By = append(g.By, key)
 		}
@@ -168,7 +169,7 @@ func (r Rows) grouping(input *table.Table, result *RowsResult) (g group.Grouping
 		case !found:
 			result.Warnings = append(result.Warnings, fmt.Sprintf("--list: %s has no column %q", input.Name(), name))
 		case taken >= 0 && g.Rules[taken].From.Name != column.Name, frame.Position(g.By, rule.Name) >= 0:
-			return g, misuse("--list %s: the result has a column %q already", name, rule.Name)
+			return g, usage.Errorf("--list %s: the result has a column %q already", name, rule.Name)
 		case taken < 0:
 			g.Rules = append(g.Rules, rule)
 		}
@@ -184,7 +185,7 @@ func (r Rows) lead(input *table.Table, result *RowsResult) (*frame.Column, error
 	geometry, hasGeometry := input.Schema.Primary()
 	if column, found := find(input.Schema, r.SortBy); found {
 		if !column.Sortable() && column.Geo == nil {
-			return nil, misuse("--sort-by: column %q of %s is %s, which has no order", r.SortBy, input.Name(), column.TypeName())
+			return nil, usage.Errorf("--sort-by: column %q of %s is %s, which has no order", r.SortBy, input.Name(), column.TypeName())
 		}
 		return &column, nil
 	}
@@ -214,7 +215,7 @@ func (r Rows) registeredRules(schema frame.Schema, keys []frame.Column, result *
 		if function == "" {
 			var err error
 			if function, err = group.ParseFunction(attribute.Aggregation); err != nil {
-				return nil, misuse("%s, attribute %s: %w, with --function %s=FUNCTION", r.Registry.File, attribute.Name, err, column.Name)
+				return nil, usage.Errorf("%s, attribute %s: %w, with --function %s=FUNCTION", r.Registry.File, attribute.Name, err, column.Name)
 			}
 			if function == group.Join && attribute.Name == "address" {
 				function = group.JoinAddresses

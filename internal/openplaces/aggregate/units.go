@@ -7,6 +7,7 @@ import (
 
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/store"
+	"scrubber/internal/usage"
 )
 
 // checkUnits fails for a unit that can hold none of the recipe's files of some level.
@@ -14,10 +15,10 @@ func (j Job) checkUnits(flag string, units []recipe.AdminID, level int) error {
 	r := j.Table.Recipe
 	for _, unit := range units {
 		if !r.Scope.Overlaps(unit) {
-			return misuse("%s %s is outside %s, the scope of %s", flag, unit, r.Scope.Name(), r.ID)
+			return usage.Errorf("%s %s is outside %s, the scope of %s", flag, unit, r.Scope.Name(), r.ID)
 		}
 		if unit.Level() > level {
-			return misuse("%s %s is at admin level %d, but the files are those of level %d: name %s", flag, unit, unit.Level(), level, unit.Truncate(level).Name())
+			return usage.Errorf("%s %s is at admin level %d, but the files are those of level %d: name %s", flag, unit, unit.Level(), level, unit.Truncate(level).Name())
 		}
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/openplaces/dataroot"
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/parallel"

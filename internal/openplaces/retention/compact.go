@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/openplaces/dataroot"
 	"scrubber/internal/openplaces/recipe"
 )

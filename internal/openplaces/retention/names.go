@@ -1,7 +1,7 @@
 package retention
 
 import (
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/openplaces/dataroot"
 	"scrubber/internal/store"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/store"
 )

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/policy"
 	"scrubber/internal/store"

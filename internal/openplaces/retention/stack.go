@@ -1,13 +1,11 @@
 package retention
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
-
-	"scrubber/internal/finding"
+	"scrubber/finding"
+	"scrubber/internal/fingerprint"
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/store"
 )
@@ -44,14 +42,7 @@ func (s stack) modified() (newest time.Time) {
 	return newest
 }
 
-// fingerprint uses whole seconds, which is all that S3 tells of a single object.
-func (s stack) fingerprint() string {
-	digest := xxhash.New()
-	for _, file := range s.files {
-		fmt.Fprintln(digest, file.Key, file.Size, file.ETag, file.Modified.Unix())
-	}
-	return fmt.Sprintf("%016x", digest.Sum64())
-}
+func (s stack) fingerprint() string { return fingerprint.Files(s.files) }
 
 func (s stack) excludedBy(config *recipe.Config) bool {
 	return slices.ContainsFunc(s.files, func(file store.Object) bool { return config.Excludes(file.Key) })

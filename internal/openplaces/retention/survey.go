@@ -5,7 +5,7 @@ import (
 	"slices"
 	"unique"
 
-	"scrubber/internal/finding"
+	"scrubber/finding"
 	"scrubber/internal/openplaces/dataroot"
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/parallel"
@@ -93,15 +93,15 @@ func (s *Survey) finish(ctx context.Context, failure error, skipGuard bool) *Sur
 }
 
 // Confirm implements purge.Surveyor: it judges each finding again from a fresh look at it and at its consumers.
-func (s *Survey) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Order, error) {
-	v, orders := s.root.newView(), make([]purge.Order, len(group))
+func (s *Survey) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Confirmation, error) {
+	v, orders := s.root.newView(), make([]purge.Confirmation, len(group))
 	return orders, parallel.Each(ctx, workers, len(group), func(ctx context.Context, i int) (err error) {
 		orders[i], err = s.confirm(ctx, v, group[i])
 		return err
 	})
 }
 
-func (s *Survey) confirm(ctx context.Context, v *view, planned *finding.Finding) (purge.Order, error) {
+func (s *Survey) confirm(ctx context.Context, v *view, planned *finding.Finding) (purge.Confirmation, error) {
 	look, key := v.pictures, planned.Path
 	if planned.Class != Leftover {
 		look = v.stackAt
@@ -109,7 +109,7 @@ func (s *Survey) confirm(ctx context.Context, v *view, planned *finding.Finding)
 	}
 	fresh, err := look(ctx, key)
 	if err != nil || fresh.fingerprint() != planned.Fingerprint {
-		return purge.Order{Keep: "it changed or went after the survey: run again"}, err
+		return purge.Confirmation{KeepReason: "it changed or went after the survey: run again"}, err
 	}
 	verdict, err := s.judge(ctx, v, fresh)
 	if err != nil || verdict.Action != finding.WouldDelete {
@@ -117,9 +117,9 @@ func (s *Survey) confirm(ctx context.Context, v *view, planned *finding.Finding)
 		if verdict.BlockedBy != "" {
 			why += ": " + verdict.BlockedBy
 		}
-		return purge.Order{Keep: why}, err
+		return purge.Confirmation{KeepReason: why}, err
 	}
-	order := purge.Order{Waves: fresh.waves()}
+	order := purge.Confirmation{Phases: fresh.waves()}
 	if verdict.receipt != nil {
 		order.Before = func(ctx context.Context) error { return s.root.writeReceipt(ctx, fresh, *verdict.receipt) }
 	}

@@ -32,8 +32,8 @@ type Plan struct {
 	Refusals []string `json:"refusals,omitempty"`
 	// Waivable counts those of the Refusals that the flags in the rows' Needs lift.
 	Waivable int `json:"-"`
-	// Excesses are the limits that forbid the purge, or that of one dataset type. In a purge, the rows that they cover are blocked.
-	Excesses []Excess `json:"-"`
+	// Exceeded are the limits that forbid the purge, or that of one dataset type. In a purge, the rows that they cover are blocked.
+	Exceeded []ExceededLimit `json:"-"`
 	// Populations are by dataset type.
 	Populations map[string]Population `json:"-"`
 	// Totals are what the limits judge when the plan is applied.
@@ -75,7 +75,7 @@ func (p *Plan) Warn(warning string) {
 }
 
 // Refused reports whether a guard forbids the purge, or a part of it.
-func (p *Plan) Refused() bool { return len(p.Refusals)+len(p.Excesses) > 0 }
+func (p *Plan) Refused() bool { return len(p.Refusals)+len(p.Exceeded) > 0 }
 
 // With returns the findings that have the given action, for changing in place.
 func (p *Plan) With(action Action) []*Finding {

@@ -1,22 +1,26 @@
 package finding
 
-// Load is an amount of data that would go.
-type Load struct {
+// Volume is an amount of data to delete.
+type Volume struct {
 	Datasets, Bytes int64
 }
 
-// Plus returns the sum of two loads.
-func (l Load) Plus(other Load) Load { return Load{l.Datasets + other.Datasets, l.Bytes + other.Bytes} }
+// Plus returns the sum of two volumes.
+func (l Volume) Plus(other Volume) Volume {
+	return Volume{l.Datasets + other.Datasets, l.Bytes + other.Bytes}
+}
 
-// Minus returns the difference of two loads.
-func (l Load) Minus(other Load) Load { return Load{l.Datasets - other.Datasets, l.Bytes - other.Bytes} }
+// Minus returns the difference of two volumes.
+func (l Volume) Minus(other Volume) Volume {
+	return Volume{l.Datasets - other.Datasets, l.Bytes - other.Bytes}
+}
 
 // Population is what the limits must know of one dataset type, and a plan's rows do not tell.
 type Population struct {
 	// Datasets counts all of the type, in all shards.
 	Datasets int64
 	// WouldDelete and Review are the rows of the other shards.
-	WouldDelete, Review Load
+	WouldDelete, Review Volume
 }
 
 // Totals are what the limits judge. A report stores those of its run, so that applying it in parts evades no limit.
@@ -32,11 +36,11 @@ type Totals struct {
 // TypeTotals counts one type's datasets, and those that would go.
 type TypeTotals struct {
 	Datasets int64 `json:"datasets"`
-	Doomed   int64 `json:"doomed"`
+	ToDelete int64 `json:"doomed"`
 }
 
-// Excess is a limit that a purge would exceed.
-type Excess struct {
+// ExceededLimit is a limit that a purge would exceed.
+type ExceededLimit struct {
 	// Type is the one dataset type that it refuses. If it is empty, it refuses the whole plan.
 	Type string
 	// Why has the remedy, and Flag is that remedy as --name=value.
@@ -44,4 +48,4 @@ type Excess struct {
 }
 
 // Covers reports whether the excess refuses the rows of a group.
-func (e Excess) Covers(group string) bool { return e.Type == "" || e.Type == group }
+func (e ExceededLimit) Covers(group string) bool { return e.Type == "" || e.Type == group }

@@ -76,7 +76,7 @@ func (f *Finding) Keep(action Action, why string) {
 	f.Action, f.BlockedBy = action, why
 }
 
-// MayGo reports whether a run, or apply with the right flags, would remove the finding.
-func (f *Finding) MayGo() bool {
+// Removable reports whether a run, or apply with the right flags, would remove the finding.
+func (f *Finding) Removable() bool {
 	return f.Action == WouldDelete || f.Action == Review || f.Action == Blocked && len(f.Needs) > 0
 }

@@ -1,0 +1,39 @@
+// Package display formats values for people, so that a value reads the same in every message and report.
+package display
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+)
+
+// Size formats bytes in binary units, such as "1.5 GiB".
+func Size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+
+// Number formats n with thousands separators.
+func Number(n int64) string { return humanize.Comma(n) }
+
+// Count formats n with its noun, such as "1 file" or "1,200 files".
+func Count(n int64, noun string) string {
+	return Number(n) + " " + english.PluralWord(int(n), noun, "")
+}
+
+// Printable escapes whatever in text could control a terminal or be invisible:
+// control characters, line breaks, direction marks and bytes that are not UTF-8.
+func Printable(text string) string {
+	var out strings.Builder
+	for len(text) > 0 {
+		r, width := utf8.DecodeRuneInString(text)
+		if unicode.IsGraphic(r) && (r != utf8.RuneError || width > 1) {
+			out.WriteString(text[:width])
+		} else {
+			out.WriteString(strings.Trim(strconv.Quote(text[:width]), `"`))
+		}
+		text = text[width:]
+	}
+	return out.String()
+}
