@@ -29,6 +29,12 @@ var DatasetsStage = Stage{
 	Prepare: prepareDatasets,
 }
 
+// BucketSurvey is the surveyor of one bucket, and the sources that it will read.
+type BucketSurvey struct {
+	*datasets.Surveyor
+	datasets.Sources
+}
+
 func prepareDatasets(ctx context.Context, s *Session) (Work, error) {
 	surveyors, err := s.newSurveyors(ctx)
 	if err != nil {
@@ -54,7 +60,7 @@ func prepareDatasets(ctx context.Context, s *Session) (Work, error) {
 }
 
 // datasetsTask surveys one bucket. A failure is in its plan, and stops no other bucket.
-func (s *Session) datasetsTask(ctx context.Context, surveyor *datasets.Surveyor) purge.Task {
+func (s *Session) datasetsTask(ctx context.Context, surveyor *BucketSurvey) purge.Task {
 	plan, err := s.surveyDatasets(ctx, surveyor)
 	if err != nil {
 		plan = &finding.Plan{Kind: finding.Datasets, Stage: datasets.Stage, Root: "s3://" + surveyor.BucketName}
@@ -65,7 +71,7 @@ func (s *Session) datasetsTask(ctx context.Context, surveyor *datasets.Surveyor)
 }
 
 // newSurveyors returns one for each bucket that has any of the chosen types, and at least one.
-func (s *Session) newSurveyors(ctx context.Context) ([]*datasets.Surveyor, error) {
+func (s *Session) newSurveyors(ctx context.Context) ([]*BucketSurvey, error) {
 	d := &s.Config.Datasets
 	for _, setting := range [][2]string{{"--shard", d.Shard}, {"--inventory", d.Inventory}} {
 		if err := d.CheckOneBucket(setting[0]); err != nil && setting[1] != "" {
@@ -76,7 +82,7 @@ func (s *Session) newSurveyors(ctx context.Context) ([]*datasets.Surveyor, error
 	if len(names) == 0 {
 		names = []string{""} // for the error that says so
 	}
-	var surveyors []*datasets.Surveyor
+	var surveyors []*BucketSurvey
 	unplaced := config.Trimmed(d.Types)
 	for i, name := range names {
 		options, err := s.Config.ForBucket(name).SurveyOptions()
@@ -103,7 +109,7 @@ func (s *Session) newSurveyors(ctx context.Context) ([]*datasets.Surveyor, error
 }
 
 // surveyorFor is newSurveyor for a command that takes one bucket.
-func (s *Session) surveyorFor(ctx context.Context, bucket string) (*datasets.Surveyor, error) {
+func (s *Session) surveyorFor(ctx context.Context, bucket string) (*BucketSurvey, error) {
 	options, err := s.Config.ForBucket(bucket).SurveyOptions()
 	if err != nil {
 		return nil, err
@@ -112,18 +118,19 @@ func (s *Session) surveyorFor(ctx context.Context, bucket string) (*datasets.Sur
 }
 
 // newSurveyor checks the settings and makes the clients that need no request.
-func (s *Session) newSurveyor(ctx context.Context, options datasets.Options) (*datasets.Surveyor, error) {
+func (s *Session) newSurveyor(ctx context.Context, options datasets.Options) (*BucketSurvey, error) {
 	options.Policy, options.DeletesUnindexed = s.policy, s.Config.AutoPurge && s.reviewed != nil
-	surveyor, err := datasets.New(options)
+	checked, err := datasets.New(options)
 	if err != nil {
 		return nil, usage.Wrap(err)
 	}
 	d := &s.Config.Datasets
-	if surveyor.GRQ, err = newGRQ(ctx, d); err != nil {
+	client, err := newGRQ(ctx, d)
+	if err != nil {
 		return nil, err
 	}
-	s.grqClients = append(s.grqClients, surveyor.GRQ)
-	surveyor.Progress = s.Progress
+	s.grqClients = append(s.grqClients, client)
+	surveyor := &BucketSurvey{Surveyor: checked, Sources: datasets.Sources{GRQ: client, Progress: s.Progress}}
 	if d.MozartURL != "" {
 		if surveyor.Mozart, err = hysds.NewMozart(d.MozartURL, d.GRQ.CAFile, d.GRQ.SkipVerify); err != nil {
 			return nil, usage.Wrap(err)
@@ -140,16 +147,16 @@ func newGRQ(ctx context.Context, d *config.Datasets) (*grq.Client, error) {
 	return client, usage.Wrap(err)
 }
 
-func (s *Session) surveyDatasets(ctx context.Context, surveyor *datasets.Surveyor) (*finding.Plan, error) {
+func (s *Session) surveyDatasets(ctx context.Context, surveyor *BucketSurvey) (*finding.Plan, error) {
 	if err := s.openStorage(ctx, surveyor); err != nil {
 		return nil, err
 	}
 	// Most of the heap stays live to the end, so the default would nearly double the peak.
 	defer debug.SetGCPercent(debug.SetGCPercent(60))
-	return surveyor.Survey(ctx)
+	return surveyor.Survey(ctx, surveyor.Sources)
 }
 
-func (s *Session) openStorage(ctx context.Context, surveyor *datasets.Surveyor) (err error) {
+func (s *Session) openStorage(ctx context.Context, surveyor *BucketSurvey) (err error) {
 	if surveyor.Bucket, err = store.OpenS3(ctx, s.Connection, surveyor.BucketName, ""); err != nil {
 		return err
 	}
@@ -168,7 +175,7 @@ func ShardBounds(ctx context.Context, cfg *config.Config, count int) ([]string, 
 	if err != nil {
 		return nil, err
 	}
-	return surveyor.ShardBounds(ctx, count)
+	return surveyor.ShardBounds(ctx, surveyor.GRQ, count)
 }
 
 // Explain returns the evidence and the verdict for the dataset at s3://BUCKET/KEY.

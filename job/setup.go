@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 
-	"scrubber/internal/datasets"
 	"scrubber/internal/store"
 	"scrubber/internal/usage"
 	"scrubber/report"
@@ -15,7 +14,7 @@ type Setup struct {
 	Stages     []Stage
 	Connection *store.Connection
 	// Surveyors has one for each bucket of the datasets stage. None has opened its bucket yet.
-	Surveyors []*datasets.Surveyor
+	Surveyors []*BucketSurvey
 	// LocateReport, which is nil without --publish, finds where the next report would go.
 	LocateReport func(context.Context) (report.Location, error)
 }

@@ -73,11 +73,11 @@ func (s *Surveyor) newArchive(in scope) *archive {
 // readArchive lists a scope, or takes it from an inventory, together with its open uploads.
 func (s *Surveyor) readArchive(ctx context.Context, in scope, snapshot *inventory.Inventory) (*archive, error) {
 	a, ranges := s.newArchive(in), in.ranges(s.Layout)
-	list := s.Bucket.ListRanges
+	list := s.sources.Bucket.ListRanges
 	if snapshot != nil {
 		list, a.inventoried = snapshot.List, true
 	}
-	meter := progress.Start(s.Progress, "listing", "objects")
+	meter := progress.Start(s.sources.Progress, "listing", "objects")
 	defer meter.Done()
 
 	var uploads []store.Upload
@@ -92,7 +92,7 @@ func (s *Surveyor) readArchive(ctx context.Context, in scope, snapshot *inventor
 		})
 	})
 	group.Go(func() (err error) {
-		uploads, err = s.Bucket.Uploads(ctx, s3scan.Range{}, func(key string) bool {
+		uploads, err = s.sources.Bucket.Uploads(ctx, s3scan.Range{}, func(key string) bool {
 			return slices.ContainsFunc(ranges, func(r s3scan.Range) bool { return r.Contains(key) })
 		})
 		return err

@@ -194,14 +194,14 @@ func (s *Surveyor) readCatalog(ctx context.Context) (*catalog, error) {
 	c := s.newCatalog()
 	c.watched = strings.TrimSuffix(s.Prefix, "/")
 	var err error
-	if s.indices, err = s.GRQ.Resolve(ctx); err != nil {
+	if s.indices, err = s.sources.GRQ.Resolve(ctx); err != nil {
 		return nil, err
 	}
-	meter := progress.Start(s.Progress, "reading GRQ", "documents")
+	meter := progress.Start(s.sources.Progress, "reading GRQ", "documents")
 	defer meter.Done()
 
 	indexNames := map[string]*string{}
-	err = s.GRQ.Scan(ctx, readable(s.indices), func(documents []grq.Document) error {
+	err = s.sources.GRQ.Scan(ctx, readable(s.indices), func(documents []grq.Document) error {
 		meter.Add(int64(len(documents)))
 		for _, document := range documents {
 			if indexNames[document.Index] == nil {
@@ -268,7 +268,7 @@ func (s *Surveyor) lookUp(ctx context.Context, c *catalog, indices []grq.Index, 
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	documents, err := s.GRQ.Lookup(ctx, readable(indices), ids)
+	documents, err := s.sources.GRQ.Lookup(ctx, readable(indices), ids)
 	for _, document := range documents {
 		c.add(document, nil)
 	}

@@ -22,8 +22,8 @@ func (s *Surveyor) describe(plan *finding.Plan, j *judgement) {
 		plan.Notes = append(plan.Notes, fmt.Sprintf("%d objects in browse locations were passed over", j.browse.objects))
 	}
 	plan.Notes = append(plan.Notes, s.namedFromAbove(j)...)
-	if s.Inventory != nil {
-		plan.Notes = append(plan.Notes, "backed datasets are counted from the inventory of "+stamp(s.Inventory.Created.Unix())+"; all others were listed live. "+
+	if s.sources.Inventory != nil {
+		plan.Notes = append(plan.Notes, "backed datasets are counted from the inventory of "+stamp(s.sources.Inventory.Created.Unix())+"; all others were listed live. "+
 			"Before it deletes an unindexed dataset, apply counts its neighbours live, and may then keep it")
 	}
 

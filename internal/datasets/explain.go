@@ -75,8 +75,8 @@ func Explain(ctx context.Context, options Options, sources Sources, key string, 
 	if err != nil {
 		return nil, err
 	}
-	s.Sources, s.seeksProofEverywhere = sources, true
-	plan, err := s.Survey(ctx)
+	s.seeksProofEverywhere = true
+	plan, err := s.Survey(ctx, sources)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func Explain(ctx context.Context, options Options, sources Sources, key string, 
 }
 
 // locate takes key for a file if there is one, and else for a folder.
-func locate(ctx context.Context, layout *hysds.Layout, bucket *store.S3, key string) (hysds.Place, error) {
+func locate(ctx context.Context, layout *hysds.Layout, bucket Bucket, key string) (hysds.Place, error) {
 	if key == "" || strings.HasSuffix(key, "/") {
 		return layout.Place(key), nil
 	}

@@ -36,7 +36,7 @@ func (s *Surveyor) relistSpans(ctx context.Context, folders []string, spans map[
 			ranges = []s3scan.Range{*span, {Prefix: folders[i] + lockSuffix}, {Prefix: folders[i] + "/" + publishContext}}
 		}
 		var objects []store.Object
-		if err := s.Bucket.ListRanges(ctx, ranges, store.Collect(&objects)); err != nil {
+		if err := s.sources.Bucket.ListRanges(ctx, ranges, store.Collect(&objects)); err != nil {
 			return err
 		}
 		// The same code as in the survey decides which keys are this dataset's, and not a neighbour's or a nested one's.
@@ -80,7 +80,7 @@ func (s *Surveyor) lookAfresh(ctx context.Context, group []*finding.Finding, spa
 		return err
 	})
 	requests.Go(func() (err error) {
-		uploads, err = s.Bucket.Uploads(reading, spanOf(paths), func(key string) bool { return wanted[key] || wanted[placeOf(s.Layout, key).Folder] })
+		uploads, err = s.sources.Bucket.Uploads(reading, spanOf(paths), func(key string) bool { return wanted[key] || wanted[placeOf(s.Layout, key).Folder] })
 		return err
 	})
 	requests.Go(func() (err error) {
@@ -131,7 +131,7 @@ func spanOf(paths []string) s3scan.Range {
 
 // currentIndices includes those made since the survey, and fails if one has become unreadable or is gone.
 func (s *Surveyor) currentIndices(ctx context.Context) ([]grq.Index, error) {
-	indices, err := s.GRQ.Resolve(ctx)
+	indices, err := s.sources.GRQ.Resolve(ctx)
 	if err != nil {
 		return nil, err
 	}

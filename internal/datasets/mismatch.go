@@ -49,7 +49,7 @@ func (w *whereabouts) note(url string, hasKeys bool, names []string) {
 type Mismatch struct{ Problem, Remedy string }
 
 func (s *Surveyor) mismatches(ctx context.Context, urls whereabouts) ([]Mismatch, error) {
-	unmatched, err := s.GRQ.Unmatched(ctx)
+	unmatched, err := s.sources.GRQ.Unmatched(ctx)
 	var found []Mismatch
 	for _, name := range unmatched {
 		found = append(found, Mismatch{"--grq-index " + name + " matches no index or alias", "correct the name, or leave it out"})

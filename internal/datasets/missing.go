@@ -79,7 +79,7 @@ func (a *archive) occupiedFolders() map[string]bool {
 
 func (s *Surveyor) stillAbsent(ctx context.Context, rows []finding.Finding) ([]finding.Finding, error) {
 	looks := secondLooksAfterListing
-	if s.Inventory != nil {
+	if s.sources.Inventory != nil {
 		looks = secondLooksAfterInventory
 	}
 	// In dated layouts the last folders are the newest.
@@ -91,7 +91,7 @@ func (s *Surveyor) stillAbsent(ctx context.Context, rows []finding.Finding) ([]f
 	})
 	var absent []finding.Finding
 	for i, row := range rows {
-		if i >= looks && s.Inventory != nil {
+		if i >= looks && s.sources.Inventory != nil {
 			row.Reason += " according to the inventory"
 		}
 		if !found[i] {
@@ -105,7 +105,7 @@ var errFound = errors.New("found")
 
 // holdsAnything reports whether a path is a folder with something in it, or a file.
 func (s *Surveyor) holdsAnything(ctx context.Context, path string) (bool, error) {
-	err := s.Bucket.List(ctx, path+"/", func(page []store.Object) error {
+	err := s.sources.Bucket.List(ctx, path+"/", func(page []store.Object) error {
 		if slices.ContainsFunc(page, func(object store.Object) bool { return !object.IsPlaceholder() }) {
 			return errFound
 		}

@@ -111,7 +111,7 @@ func (s *Surveyor) proveByAnyTask(ctx context.Context, own *judgement) error {
 	if err != nil {
 		return err
 	}
-	all, err := s.judgeScope(ctx, everything, s.Inventory)
+	all, err := s.judgeScope(ctx, everything, s.sources.Inventory)
 	if err != nil {
 		return fmt.Errorf("look for a torn upload of its task: %w", err)
 	}
@@ -144,7 +144,7 @@ func (s *Surveyor) undisturbed(ctx context.Context, tasks []*deadTask) []*deadTa
 	if len(tasks) == 0 {
 		return nil
 	}
-	disturbed, err := purge.Disturbed(ctx, s.Bucket, s.cutoff)
+	disturbed, err := purge.Disturbed(ctx, s.sources.Bucket, s.cutoff)
 	return slices.DeleteFunc(tasks, func(t *deadTask) bool { return err != nil || disturbed[t.torn.folder] })
 }
 
@@ -171,7 +171,7 @@ func nextTask(tasks []*deadTask, d *dataset) *deadTask {
 
 // readTask returns the task that made a dataset, according to its ID.context.json.
 func (s *Surveyor) readTask(ctx context.Context, d *dataset) (string, error) {
-	text, _, err := s.Bucket.Read(ctx, d.productContext(), maxContextSize)
+	text, _, err := s.sources.Bucket.Read(ctx, d.productContext(), maxContextSize)
 	if err != nil {
 		return "", err
 	}
@@ -219,8 +219,8 @@ func (s *Surveyor) doubtTask(ctx context.Context, task *deadTask, fresh *catalog
 	if fresh.knows(namesTask, task.TaskID, "") || fresh.backs(task.torn) != unbacked {
 		return "GRQ has a document from its job by now", nil
 	}
-	if s.Mozart != nil && task.PayloadID != "" {
-		if status, err := s.Mozart.Status(ctx, task.PayloadID); err != nil {
+	if s.sources.Mozart != nil && task.PayloadID != "" {
+		if status, err := s.sources.Mozart.Status(ctx, task.PayloadID); err != nil {
 			return jobUnknown(err), ctx.Err()
 		} else if status.Active() {
 			return jobActive, nil

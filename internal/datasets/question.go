@@ -13,7 +13,7 @@ import (
 // needsQuestions reports whether question has anything to ask about an orphan.
 func (s *Surveyor) needsQuestions(v verdict) bool {
 	return v.orphaned() && v.keptBy == "" &&
-		(v.hasContext() && (s.Mozart != nil || !v.hasDescriptor()) || v.hasLock() && v.objects == 1 || s.Layout.Place(dirOf(v.folder)).Location != nil)
+		(v.hasContext() && (s.sources.Mozart != nil || !v.hasDescriptor()) || v.hasLock() && v.objects == 1 || s.Layout.Place(dirOf(v.folder)).Location != nil)
 }
 
 // question corrects an orphan's verdict by what no listing shows.
@@ -29,21 +29,21 @@ func (s *Surveyor) question(ctx context.Context, v *verdict) error {
 		v.keptBy, v.blocked = fmt.Sprintf("it may be a subfolder of the dataset %s, which fits a location too: remove it by hand, or make the patterns in --datasets stricter", outer), true
 		return err
 	}
-	if v.hasContext() && s.Mozart != nil {
+	if v.hasContext() && s.sources.Mozart != nil {
 		s.askMozart(ctx, v)
 	}
 	if v.hasDescriptor() || v.keptBy != "" {
 		return ctx.Err()
 	}
 	// Stores have ended listings early without saying so: absence from one never suffices.
-	descriptor, err := s.Bucket.Stat(ctx, v.folder+"/"+v.name()+datasetJSONSuffix)
+	descriptor, err := s.sources.Bucket.Stat(ctx, v.folder+"/"+v.name()+datasetJSONSuffix)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil:
 		return err
 	case s.old(descriptor.Modified.Unix()):
-		return fmt.Errorf("%s/%s exists, but the listing left it out: this store's listings cannot be trusted", s.Bucket.URL(), descriptor.Key)
+		return fmt.Errorf("%s/%s exists, but the listing left it out: this store's listings cannot be trusted", s.sources.Bucket.URL(), descriptor.Key)
 	}
 	v.class, v.reason, v.keptBy = InFlight, "its .dataset.json was written after the listing", "it is being published"
 	return nil
@@ -62,7 +62,7 @@ func (s *Surveyor) outerDataset(ctx context.Context, folder string) (string, err
 }
 
 func (s *Surveyor) exists(ctx context.Context, key string) (bool, error) {
-	_, err := s.Bucket.Stat(ctx, key)
+	_, err := s.sources.Bucket.Stat(ctx, key)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
@@ -73,7 +73,7 @@ func (s *Surveyor) askMozart(ctx context.Context, v *verdict) {
 	marker, err := s.readMarker(ctx, v.folder+"/"+publishContext)
 	status := hysds.JobUnknown
 	if err == nil && marker.PayloadID != "" {
-		status, err = s.Mozart.Status(ctx, marker.PayloadID)
+		status, err = s.sources.Mozart.Status(ctx, marker.PayloadID)
 	}
 	if err != nil {
 		v.keptBy, v.blocked = jobUnknown(err), true
@@ -92,7 +92,7 @@ func jobUnknown(err error) string {
 const maxMarkerSize = 1 << 20
 
 func (s *Surveyor) readMarker(ctx context.Context, key string) (hysds.Marker, error) {
-	text, _, err := s.Bucket.Read(ctx, key, maxMarkerSize)
+	text, _, err := s.sources.Bucket.Read(ctx, key, maxMarkerSize)
 	if err != nil {
 		return hysds.Marker{}, err
 	}

@@ -59,14 +59,14 @@ func (s *Shard) share(number int) s3scan.Range {
 const samplesPerShard = 1000
 
 // ShardBounds splits the scope into count ranges with about as many of GRQ's datasets each. It needs no listing.
-func (s *Surveyor) ShardBounds(ctx context.Context, count int) ([]string, error) {
-	indices, err := s.GRQ.Resolve(ctx)
+func (s *Surveyor) ShardBounds(ctx context.Context, client GRQ, count int) ([]string, error) {
+	indices, err := client.Resolve(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var sample []string
 	seen := 0
-	err = s.GRQ.Scan(ctx, readable(indices), func(documents []grq.Document) error {
+	err = client.Scan(ctx, readable(indices), func(documents []grq.Document) error {
 		for _, document := range documents {
 			var keys []string
 			for _, url := range document.URLs {

@@ -40,7 +40,7 @@ func (s *Surveyor) shardKey(number int, file string) string {
 
 // claim says that this worker is taking a shard's census. It is false only if another worker said so first.
 func (s *Surveyor) claim(ctx context.Context, number int) bool {
-	_, err := s.Bucket.Write(ctx, s.shardKey(number, "begun"), strings.NewReader(""), store.Condition{Absent: true})
+	_, err := s.sources.Bucket.Write(ctx, s.shardKey(number, "begun"), strings.NewReader(""), store.Condition{Absent: true})
 	return !errors.Is(err, store.ErrChanged)
 }
 
@@ -51,7 +51,7 @@ func (s *Surveyor) countRun(ctx context.Context, own census) (census, error) {
 	}
 	s.share(ctx, s.Shard.Number, own)
 	// The others have about as much to list, so one that takes twice as long has probably died.
-	patience := max(leastPatience, 2*s.Bucket.Now().Sub(s.cutoff.Add(s.MinAge)))
+	patience := max(leastPatience, 2*s.sources.Bucket.Now().Sub(s.cutoff.Add(s.MinAge)))
 	total := census{}
 	total.add(own)
 
@@ -85,7 +85,7 @@ func (s *Surveyor) addCensus(ctx context.Context, total *census, number int, giv
 	if err != nil {
 		other := s.whole
 		other.share = s.Shard.share(number)
-		j, err := s.judgeScope(ctx, other, s.Inventory)
+		j, err := s.judgeScope(ctx, other, s.sources.Inventory)
 		if err != nil {
 			return fmt.Errorf("count shard %d for the guards: %w", number, err)
 		}
@@ -102,7 +102,7 @@ func (s *Surveyor) addCensus(ctx context.Context, total *census, number int, giv
 }
 
 func (s *Surveyor) share(ctx context.Context, number int, counted census) bool {
-	_, err := store.WriteJSON(ctx, s.Bucket, s.shardKey(number, "json"), storedCensus{censusFormat, counted, s.Policy.MatchedGlobs()}, store.Condition{Absent: true})
+	_, err := store.WriteJSON(ctx, s.sources.Bucket, s.shardKey(number, "json"), storedCensus{censusFormat, counted, s.Policy.MatchedGlobs()}, store.Condition{Absent: true})
 	return err == nil
 }
 
@@ -110,12 +110,12 @@ func (s *Surveyor) share(ctx context.Context, number int, counted census) bool {
 const maxCensusAge = 24 * time.Hour
 
 func (s *Surveyor) readCensus(ctx context.Context, number int) (census, error) {
-	text, object, err := s.Bucket.Read(ctx, s.shardKey(number, "json"), maxCensusSize)
+	text, object, err := s.sources.Bucket.Read(ctx, s.shardKey(number, "json"), maxCensusSize)
 	if err != nil {
 		return census{}, err
 	}
 	var stored storedCensus
-	if err := json.Unmarshal(text, &stored); err != nil || stored.Format != censusFormat || s.Bucket.Now().Sub(object.Modified) > maxCensusAge {
+	if err := json.Unmarshal(text, &stored); err != nil || stored.Format != censusFormat || s.sources.Bucket.Now().Sub(object.Modified) > maxCensusAge {
 		return census{}, errors.New("the stored census is of no use")
 	}
 	s.Policy.AddMatchedGlobs(stored.Globs)

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -19,7 +18,6 @@ import (
 	"scrubber/internal/hysds"
 	"scrubber/internal/policy"
 	"scrubber/internal/purge"
-	"scrubber/internal/store"
 	"scrubber/s3scan"
 	"scrubber/s3scan/inventory"
 )
@@ -56,20 +54,10 @@ type Options struct {
 	Shard         *Shard
 }
 
-// Sources are what a survey reads.
-type Sources struct {
-	Bucket *store.S3
-	GRQ    *grq.Client
-	// Inventory, Mozart and Progress are optional.
-	Inventory *inventory.Inventory
-	Mozart    *hysds.Mozart
-	Progress  io.Writer
-}
-
 // Surveyor makes one plan, and then confirms its findings for the purge.
 type Surveyor struct {
 	Options
-	Sources
+	sources Sources
 
 	// whole is the run's scope, and scope this shard's part of it.
 	whole, scope scope
@@ -86,7 +74,7 @@ type Surveyor struct {
 	seeksProofEverywhere bool
 }
 
-// New checks the options. Set Sources before calling Survey.
+// New checks the options. It sends no request.
 func New(options Options) (*Surveyor, error) {
 	if options.MinAge < SafeMinAge && !options.AllowRecent {
 		return nil, fmt.Errorf("--min-age %s is under 24h, and a younger dataset may still be uploading or waiting for its document: "+
@@ -113,7 +101,7 @@ func New(options Options) (*Surveyor, error) {
 
 // Task hands a plan of this surveyor to the purge.
 func (s *Surveyor) Task(plan *finding.Plan) purge.Task {
-	return purge.Task{Plan: plan, Store: s.Bucket, Surveyor: s, Scope: s.Scope(), Window: confirmWindow, Undoable: true}
+	return purge.Task{Plan: plan, Store: s.sources.Bucket, Surveyor: s, Scope: s.Scope(), Window: confirmWindow, Undoable: true}
 }
 
 // Scope is what a purge of this survey's findings may touch.
@@ -127,8 +115,9 @@ func (s *Surveyor) Scope() purge.Scope {
 }
 
 // Survey reads the bucket and GRQ, and returns every verdict. Any doubt about having read all of either is an error.
-func (s *Surveyor) Survey(ctx context.Context) (*finding.Plan, error) {
-	s.cutoff = s.Bucket.Now().Add(-s.MinAge)
+func (s *Surveyor) Survey(ctx context.Context, sources Sources) (*finding.Plan, error) {
+	s.sources = sources
+	s.cutoff = s.sources.Bucket.Now().Add(-s.MinAge)
 	own, err := s.judgeOwnScope(ctx)
 	if err != nil {
 		return nil, err
@@ -148,7 +137,7 @@ func (s *Surveyor) Survey(ctx context.Context) (*finding.Plan, error) {
 	}
 	cover := newCoverage(neighbours)
 
-	plan := &finding.Plan{Kind: finding.Datasets, Stage: Stage, Root: s.Bucket.URL()}
+	plan := &finding.Plan{Kind: finding.Datasets, Stage: Stage, Root: s.sources.Bucket.URL()}
 	plan.Populations = s.populations(counted, own.census(), cover)
 	known, err := s.knowsBucket(ctx, neighbours)
 	if err != nil {
@@ -179,7 +168,7 @@ func (s *Surveyor) judgeOwnScope(ctx context.Context) (*judgement, error) {
 		if s.Shard != nil {
 			s.claim(reading, s.Shard.Number)
 		}
-		a, err = s.readArchive(reading, s.scope, s.Inventory)
+		a, err = s.readArchive(reading, s.scope, s.sources.Inventory)
 		return err
 	})
 	if err := group.Wait(); err != nil {
@@ -202,12 +191,12 @@ func (s *Surveyor) countForGuards(ctx context.Context, own *judgement) (counted,
 	if counted, err = s.countRun(ctx, own.census()); err != nil {
 		return census{}, census{}, err
 	}
-	snapshot := s.Inventory
+	snapshot := s.sources.Inventory
 	if s.DeletesUnindexed {
 		snapshot = nil
 	}
 	// Other shards' counts may be from the dry run.
-	isCurrent := snapshot == s.Inventory && (s.Shard == nil || !s.DeletesUnindexed)
+	isCurrent := snapshot == s.sources.Inventory && (s.Shard == nil || !s.DeletesUnindexed)
 	cut := map[cohort]bool{}
 	wider := scope{types: s.Types}
 	for _, row := range counted.Days {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"scrubber/internal/config"
-	"scrubber/internal/datasets"
 	"scrubber/job"
 )
 
@@ -40,7 +39,7 @@ const SettingsCheck = "settings"
 type doctor struct {
 	*job.Setup
 	// Surveyor is that of the bucket being checked.
-	Surveyor *datasets.Surveyor
+	Surveyor *job.BucketSurvey
 	Config   *config.Config
 	tell     func(Check)
 }

@@ -67,7 +67,7 @@ func (d *doctor) checkMozart(ctx context.Context) {
 
 func (d *doctor) checkAcquaintance(ctx context.Context) {
 	const refused = ", so a purge is refused"
-	known, err := d.Surveyor.Acquaintance(ctx)
+	known, err := d.Surveyor.CheckGRQBacksBucket(ctx, d.Surveyor.Sources)
 	switch {
 	case err != nil:
 		d.tell(Check{acquaintanceCheck, Failed, err.Error(), "let the credentials search every index of --grq-index, and list and read the datasets' folders"})

@@ -11,8 +11,8 @@ import (
 
 var errSampled = errors.New("the sample is complete")
 
-// Acquaintance is what GRQ knows of a bucket.
-type Acquaintance struct {
+// BucketCheck is what GRQ knows of a bucket.
+type BucketCheck struct {
 	// Backs says that GRQ backs at least one dataset here. Without that a purge is refused.
 	Backs bool
 	// Example is the key that one document names in this bucket, if any does.
@@ -22,9 +22,10 @@ type Acquaintance struct {
 	Mismatches []Mismatch
 }
 
-// Acquaintance answers as a survey would. A few documents mostly settle it; only a no takes the whole survey.
-func (s *Surveyor) Acquaintance(ctx context.Context) (Acquaintance, error) {
-	var a Acquaintance
+// CheckGRQBacksBucket answers as a survey would. A few documents mostly settle it; only a no takes the whole survey.
+func (s *Surveyor) CheckGRQBacksBucket(ctx context.Context, sources Sources) (BucketCheck, error) {
+	s.sources = sources
+	var a BucketCheck
 	var urls whereabouts
 	folders, err := s.sampleCatalog(ctx, &a.Example, &urls)
 	if err != nil {
@@ -37,7 +38,7 @@ func (s *Surveyor) Acquaintance(ctx context.Context) (Acquaintance, error) {
 	if a.Backs = slices.ContainsFunc(sample, func(l listed) bool { return l.holdsData() }); a.Backs || err != nil {
 		return a, err
 	}
-	s.cutoff = s.Bucket.Now().Add(-s.MinAge)
+	s.cutoff = s.sources.Bucket.Now().Add(-s.MinAge)
 	own, err := s.judgeOwnScope(ctx)
 	if err != nil {
 		return a, err
@@ -49,11 +50,11 @@ func (s *Surveyor) Acquaintance(ctx context.Context) (Acquaintance, error) {
 
 // sampleCatalog returns the first few datasets of this bucket that documents name.
 func (s *Surveyor) sampleCatalog(ctx context.Context, example *string, urls *whereabouts) (folders []string, err error) {
-	indices, err := s.GRQ.Resolve(ctx)
+	indices, err := s.sources.GRQ.Resolve(ctx)
 	if err != nil {
 		return nil, err
 	}
-	err = s.GRQ.Scan(ctx, readable(indices), func(documents []grq.Document) error {
+	err = s.sources.GRQ.Scan(ctx, readable(indices), func(documents []grq.Document) error {
 		for _, document := range documents {
 			for _, url := range document.URLs {
 				keys := hysds.AppendKeys(nil, url, s.names...)
