@@ -43,13 +43,13 @@ func Apply(ctx context.Context, request Request, dir string) (*Result, error) {
 	return Run(ctx, request)
 }
 
-func stagesOf(stored *report.Stored) []Stage {
+func stagesOf(stored *report.Contents) []Stage {
 	return slices.DeleteFunc(slices.Clone(stages), func(stage Stage) bool {
 		return !slices.ContainsFunc(stored.Run.Plans, func(plan *finding.Plan) bool { return plan.Stage == stage.Name })
 	})
 }
 
-func configureFrom(c *config.Config, stored *report.Stored) error {
+func configureFrom(c *config.Config, stored *report.Contents) error {
 	if err := c.TakeOver(stored); err != nil || stored.Kind != finding.Datasets {
 		return err
 	}
@@ -60,7 +60,7 @@ func configureFrom(c *config.Config, stored *report.Stored) error {
 }
 
 // refusing stands in for a report's stages where not even their surveys can run as they did.
-func refusing(stored *report.Stored, why string) Stage {
+func refusing(stored *report.Contents, why string) Stage {
 	var tasks []purge.Task
 	for _, plan := range stored.Run.Plans {
 		tasks = append(tasks, purge.Task{Plan: &finding.Plan{Kind: plan.Kind, Stage: plan.Stage, Root: plan.Root, Refusals: []string{why}}})

@@ -2,7 +2,10 @@ package job
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"net/url"
 	"slices"
 	"strings"
@@ -31,7 +34,7 @@ type publisher struct {
 	buckets    map[string]*store.S3
 }
 
-var _ report.Catalog = (*publisher)(nil)
+var _ report.Target = (*publisher)(nil)
 
 // newPublisher finds the mistakes in the settings before anything is deleted. It returns nil without --publish.
 func (s *Session) newPublisher(ctx context.Context) (*publisher, error) {
@@ -68,7 +71,7 @@ func (s *Session) newPublisher(ctx context.Context) (*publisher, error) {
 func nextReportID() string { return report.ID(time.Now(), "TYPE") }
 
 // publish stops at the first failure, since the next report would meet the same one.
-func (s *Session) publish(ctx context.Context, reports []report.Written) error {
+func (s *Session) publish(ctx context.Context, reports []report.Report) error {
 	if s.publisher == nil {
 		return nil
 	}
@@ -87,23 +90,43 @@ func (s *Session) publish(ctx context.Context, reports []report.Written) error {
 	return nil
 }
 
-func (p *publisher) Locate(ctx context.Context, id string) (report.Location, error) {
+func (p *publisher) Locate(ctx context.Context, id string) (report.Destination, error) {
 	name, folder, declared, err := p.layout.ReportLocation(id, report.DatasetVersion)
 	if err != nil {
-		return report.Location{}, err
+		return report.Destination{}, err
 	}
 	bucket := p.buckets[name]
 	if bucket == nil {
 		if bucket, err = store.OpenS3(ctx, p.connection, name, ""); err != nil {
-			return report.Location{}, err
+			return report.Destination{}, err
 		}
 		p.buckets[name] = bucket
 	}
 	web, err := bucket.WebAddress(ctx, folder)
 	if err != nil {
-		return report.Location{}, err
+		return report.Destination{}, err
 	}
-	return report.Location{Store: bucket, Folder: folder, URLs: reportURLs(declared, web, bucket.URL()+"/"+folder)}, nil
+	s3URL := bucket.URL() + "/" + folder
+	return report.Destination{Folder: reportFolder{bucket, folder + "/"}, URL: s3URL, Links: reportURLs(declared, web, s3URL)}, nil
+}
+
+// reportFolder implements report.Folder for a prefix in a store.
+type reportFolder struct {
+	store  store.Store
+	prefix string
+}
+
+func (f reportFolder) IsEmpty(ctx context.Context) (bool, error) {
+	objects, err := store.All(ctx, f.store, f.prefix)
+	return len(objects) == 0, err
+}
+
+func (f reportFolder) Create(ctx context.Context, name string, body io.ReadSeeker) error {
+	_, err := f.store.Write(ctx, f.prefix+name, body, store.Condition{Absent: true})
+	if errors.Is(err, store.ErrChanged) {
+		return fmt.Errorf("%w: %w", err, fs.ErrExist)
+	}
+	return err
 }
 
 // reportURLs keeps the URLs of datasets.json that can lead to the files, and adds what they lack:

@@ -70,14 +70,14 @@ type Request struct {
 	Remote bool
 
 	// reviewed and review are set for apply.
-	reviewed *report.Stored
+	reviewed *report.Contents
 	review   *policy.Review
 }
 
 // Result is what a run found and did, and where its reports are.
 type Result struct {
 	report.Run
-	Reports []report.Written
+	Reports []report.Report
 }
 
 // Session is what the stages of one run share.
@@ -250,7 +250,7 @@ func (s *Session) finish(ctx context.Context) (*Result, error) {
 	if s.Remote {
 		s.run.Flags.Connect = nil
 	}
-	s.run.Limits = s.policy.Limits
+	s.run.Limits = report.Limits(s.policy.Limits)
 	counts := s.Connection.Requests.Counts()
 	for _, operation := range slices.Sorted(maps.Keys(counts)) {
 		s.run.Requests = append(s.run.Requests, report.RequestCount{Name: operation, Count: counts[operation]})

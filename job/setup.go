@@ -16,7 +16,7 @@ type Setup struct {
 	// Surveyors has one for each bucket of the datasets stage. None has opened its bucket yet.
 	Surveyors []*BucketSurvey
 	// LocateReport, which is nil without --publish, finds where the next report would go.
-	LocateReport func(context.Context) (report.Location, error)
+	LocateReport func(context.Context) (report.Destination, error)
 }
 
 // Prepare checks the settings as a run does before it begins.
@@ -28,7 +28,7 @@ func Prepare(ctx context.Context, request Request) (*Setup, error) {
 		setup.Surveyors, err = s.newSurveyors(ctx)
 	}
 	if s.publisher != nil {
-		setup.LocateReport = func(ctx context.Context) (report.Location, error) { return s.publisher.Locate(ctx, nextReportID()) }
+		setup.LocateReport = func(ctx context.Context) (report.Destination, error) { return s.publisher.Locate(ctx, nextReportID()) }
 	}
 	return setup, err
 }

@@ -10,8 +10,8 @@ import (
 	"scrubber/internal/policy"
 )
 
-// Flags are what apply and restore need besides a report. Each is --name or --name=value, and none holds a secret.
-type Flags struct {
+// CommandFlags are what apply and restore need besides a report. Each is --name or --name=value, and none holds a secret.
+type CommandFlags struct {
 	// Connect is for both commands.
 	Connect []string
 	// Apply gives way to a flag of the same name that a row needs.
@@ -50,14 +50,14 @@ func (doc *document) commands(dir string) Commands {
 		}
 	}
 	if len(pending) > 0 {
-		commands.Apply = doc.applyCommand(dir, nil, doc.run.Limits.Raised(totals, pending))
+		commands.Apply = doc.applyCommand(dir, nil, policy.Limits(doc.run.Limits).Raised(totals, pending))
 	}
 	// The flag that skips the trash holds for all rows, so it is offered only once no other row is left.
 	if undoable := slices.DeleteFunc(slices.Clone(guarded), policy.IsFinal); len(pending)+len(undoable) > 0 {
 		guarded = undoable
 	}
 	if len(guarded) > 0 {
-		commands.Override = doc.applyCommand(dir, guarded, doc.run.Limits.Raised(policy.With(totals, guarded), slices.Concat(pending, guarded)))
+		commands.Override = doc.applyCommand(dir, guarded, policy.Limits(doc.run.Limits).Raised(policy.With(totals, guarded), slices.Concat(pending, guarded)))
 	}
 	return commands
 }

@@ -37,7 +37,7 @@ func TestCommands_AFlagThatARowNeedsReplacesTheRunsOwn(t *testing.T) {
 	review.Action = finding.Review
 	archived.Action, archived.Needs = finding.Blocked, []string{"--trash-for=0s", "--unsafe-trust-grq=a b"}
 	run := runOf(datasetsPlan(review, archived, archived))
-	run.Flags = Flags{Connect: []string{"--s3-profile=ops"}, Apply: []string{"--trash-for=3d"}, Unsafe: []string{"--unsafe-trust-grq=ifg"}}
+	run.Flags = CommandFlags{Connect: []string{"--s3-profile=ops"}, Apply: []string{"--trash-for=3d"}, Unsafe: []string{"--unsafe-trust-grq=ifg"}}
 
 	written := writeOne(t, run)
 

@@ -76,7 +76,7 @@ func purge(plan *finding.Plan, versioned bool) *finding.Plan {
 	return plan
 }
 
-func writeOne(t testing.TB, run Run) Written {
+func writeOne(t testing.TB, run Run) Report {
 	t.Helper()
 	written, err := Write(t.TempDir(), run)
 	require.NoError(t, err)
@@ -84,14 +84,14 @@ func writeOne(t testing.TB, run Run) Written {
 	return written[0]
 }
 
-func (w Written) read(t testing.TB, suffix string) string {
+func (w Report) read(t testing.TB, suffix string) string {
 	t.Helper()
 	data, err := os.ReadFile(w.file(suffix))
 	require.NoError(t, err)
 	return string(data)
 }
 
-func (w Written) records(t testing.TB) [][]string {
+func (w Report) records(t testing.TB) [][]string {
 	t.Helper()
 	file, err := os.Open(w.file(csvSuffix))
 	require.NoError(t, err)

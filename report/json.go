@@ -11,7 +11,7 @@ import (
 type jsonHead struct {
 	outcome
 	Run
-	Reports []Written  `json:"reports"`
+	Reports []Report   `json:"reports"`
 	Plans   []jsonPlan `json:"plans"`
 }
 
@@ -30,9 +30,9 @@ type jsonRow struct {
 }
 
 // JSON writes the run as one document, with a finding on each line.
-func JSON(w io.Writer, run Run, written []Written) error {
+func JSON(w io.Writer, run Run, written []Report) error {
 	sections := whole(run.Plans)
-	head := jsonHead{outcome: digestOf(sections).outcome(), Run: run, Reports: append([]Written{}, written...), Plans: []jsonPlan{}}
+	head := jsonHead{outcome: digestOf(sections).outcome(), Run: run, Reports: append([]Report{}, written...), Plans: []jsonPlan{}}
 	for i, s := range sections {
 		d := digestOf(sections[i : i+1])
 		head.Plans = append(head.Plans, jsonPlan{Plan: s.plan, Refusals: s.refusals(), State: d.state(), Totals: d.totals()})

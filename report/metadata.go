@@ -45,7 +45,7 @@ type outcome struct {
 
 func (d *digest) outcome() outcome {
 	return outcome{
-		FormatVersion: FormatVersion, State: d.state(), Verdict: d.verdict(), DryRun: d.dryRun(), Roots: d.roots(),
+		FormatVersion: formatVersion, State: d.state(), Verdict: d.verdict(), DryRun: d.dryRun(), Roots: d.roots(),
 		Totals: d.totals(), Counted: d.counted(),
 		WouldDelete: d.with(finding.WouldDelete), Review: d.with(finding.Review), Deleted: d.with(finding.Deleted),
 		Removed: d.removed, TrashUntil: d.trashUntil(),

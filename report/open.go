@@ -10,8 +10,8 @@ import (
 	"scrubber/finding"
 )
 
-// Stored is a report read back from its folder.
-type Stored struct {
+// Contents is a report read back from its folder.
+type Contents struct {
 	ID   string
 	Kind finding.Kind
 	Type string
@@ -21,7 +21,7 @@ type Stored struct {
 
 // Open reads the report in dir as the basis of a purge. People review the CSV, so it must still list
 // exactly what the plan file does.
-func Open(dir string) (*Stored, error) {
+func Open(dir string) (*Contents, error) {
 	stored, stem, err := openPlan(dir)
 	if err != nil {
 		return nil, err
@@ -34,13 +34,13 @@ func Open(dir string) (*Stored, error) {
 }
 
 // OpenPlan reads the report in dir whatever became of its CSV. It serves work that deletes nothing, such as restore.
-func OpenPlan(dir string) (*Stored, error) {
+func OpenPlan(dir string) (*Contents, error) {
 	stored, _, err := openPlan(dir)
 	return stored, err
 }
 
 // openPlan also returns the path of the report's files, less their suffixes.
-func openPlan(dir string) (stored *Stored, stem string, err error) {
+func openPlan(dir string) (stored *Contents, stem string, err error) {
 	path, err := findPlan(dir)
 	if err != nil {
 		return nil, "", err

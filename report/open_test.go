@@ -45,7 +45,7 @@ func TestOpen_GivesBackExactlyWhatWasWritten(t *testing.T) {
 		require.NoError(t, os.Rename(report.Dir, renamed))
 		stored, err := Open(renamed)
 		require.NoError(t, err)
-		assert.Equal(t, &Stored{ID: report.ID, Kind: report.Kind, Type: report.Type, Run: run}, stored)
+		assert.Equal(t, &Contents{ID: report.ID, Kind: report.Kind, Type: report.Type, Run: run}, stored)
 	}
 }
 
@@ -55,7 +55,7 @@ func TestOpen_FormatOne(t *testing.T) {
 	require.NoError(t, err)
 	run := awkwardRun()
 	run.Layout = nil // its layout has no entries
-	assert.Equal(t, &Stored{ID: "orphaned_datasets_report-20260314020005-slc", Kind: finding.Datasets, Type: "slc", Run: run}, stored)
+	assert.Equal(t, &Contents{ID: "orphaned_datasets_report-20260314020005-slc", Kind: finding.Datasets, Type: "slc", Run: run}, stored)
 }
 
 func TestOpen_RefusesADamagedPlan(t *testing.T) {

@@ -85,7 +85,7 @@ func (r *planRow) get() finding.Finding {
 
 func (doc *document) planHead() planHead {
 	head := planHead{
-		planVersion: planVersion{planFormat, FormatVersion},
+		planVersion: planVersion{planFormat, formatVersion},
 		ID:          doc.id, Kind: doc.part.kind, Type: doc.part.name, Run: doc.run,
 	}
 	if doc.part.kind == finding.Datasets {
@@ -131,7 +131,7 @@ func (doc *document) writePlan(w io.Writer) error {
 
 // readPlan returns a plan file's contents only if it is whole and unchanged.
 // Line endings do not count, so a copy that a transfer turned into CRLF still opens.
-func readPlan(r io.Reader, size int64) (*Stored, error) {
+func readPlan(r io.Reader, size int64) (*Contents, error) {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, bufferSize), maxPlanLine)
 	sum := sha256.New()
@@ -152,7 +152,7 @@ func readPlan(r io.Reader, size int64) (*Stored, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored := &Stored{ID: head.ID, Kind: head.Kind, Type: head.Type, Run: head.Run}
+	stored := &Contents{ID: head.ID, Kind: head.Kind, Type: head.Type, Run: head.Run}
 	stored.Run.Types, stored.Run.Layout = head.Types, head.Basis.Entries
 	for _, entry := range head.Plans {
 		plan := entry.Plan
@@ -188,8 +188,8 @@ func parseHead(line []byte) (head planHead, err error) {
 	if err := json.Unmarshal(line, &head.planVersion); err != nil || head.Format != planFormat || head.Version < 1 {
 		return head, errors.New("it is no plan file")
 	}
-	if head.Version > FormatVersion {
-		return head, fmt.Errorf("%w, in format %d, and this one reads up to %d", errNewerFormat, head.Version, FormatVersion)
+	if head.Version > formatVersion {
+		return head, fmt.Errorf("%w, in format %d, and this one reads up to %d", errNewerFormat, head.Version, formatVersion)
 	}
 	if err := json.Unmarshal(line, &head); err != nil {
 		return head, err

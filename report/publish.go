@@ -5,132 +5,155 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
 	"scrubber/grq"
-	"scrubber/internal/store"
 )
 
-// What the report's entry in datasets.json says of it. Tosca's facets go by these.
+// These values match the report's entry in datasets.json. Tosca builds its facets from them.
 const (
 	ipath       = "ariamh::data/Orphaned_Datasets_Report"
 	datasetType = "result"
 	level       = "l1"
 )
 
-// maxReissues is far more than the runs that can share one second.
-const maxReissues = 100
+// maxNewIDs is how many later IDs Publish tries. It is far more than the number of runs that start in one second.
+const maxNewIDs = 100
 
-// Location is where one report is published.
-type Location struct {
-	Store store.Store
-	// Folder has no trailing slash.
-	Folder string
-	// URLs lead to Folder.
-	URLs []string
-}
-
-// Catalog is the deployment that reports are published to.
-type Catalog interface {
-	Locate(ctx context.Context, id string) (Location, error)
+// Target is the HySDS deployment that reports are published to: a bucket for the files, and GRQ for the document.
+type Target interface {
+	// Locate returns where the files of the report with this ID belong.
+	Locate(ctx context.Context, id string) (Destination, error)
 	// Has reports whether GRQ holds a document with this ID.
 	Has(ctx context.Context, id string) (bool, error)
+	// Index adds the report's document to GRQ.
 	Index(ctx context.Context, record grq.Record) error
 }
 
-var errTaken = errors.New("an earlier report has this ID")
+// Destination is where one report is uploaded.
+type Destination struct {
+	Folder Folder
+	// URL names the folder in messages, such as s3://BUCKET/PREFIX.
+	URL string
+	// Links are the URLs of the folder that Tosca shows. The first is for a browser.
+	Links []string
+}
 
-// Publish uploads a report and then indexes it, so that Tosca never links to half of one. It sets report.URLs.
-// If another run has published the same ID, the report is first given the next free one, on disk too.
-func Publish(ctx context.Context, catalog Catalog, report *Written) error {
-	location, err := claim(ctx, catalog, *report)
-	for reissues := 0; errors.Is(err, errTaken) && reissues < maxReissues; reissues++ {
-		if err = reissue(report); err == nil {
-			location, err = claim(ctx, catalog, *report)
-		}
-	}
-	// To HySDS it is the .dataset.json that makes a folder a dataset, so that goes last.
-	for _, suffix := range []string{csvSuffix, planSuffix, pageSuffix, datasetSuffix} {
-		if err == nil {
-			err = upload(ctx, location, *report, suffix)
-		}
-	}
+// Folder is the remote folder that receives the files of one report.
+type Folder interface {
+	// IsEmpty reports whether the folder holds no file.
+	IsEmpty(ctx context.Context) (bool, error)
+	// Create uploads a new file. If the name is taken, it returns an error that matches fs.ErrExist.
+	Create(ctx context.Context, name string, body io.ReadSeeker) error
+}
+
+var errIDTaken = errors.New("an earlier report has this ID")
+
+// Publish uploads a report and then indexes it, so that Tosca never links to an incomplete report. It sets report.URLs.
+// If another run has published the same ID, the report first gets the next free ID, and is renamed on disk too.
+// The report must come from [Write].
+func Publish(ctx context.Context, target Target, report *Report) error {
+	destination, err := uploadReport(ctx, target, report)
 	if err != nil {
 		return fmt.Errorf("upload %s: %w", report.ID, err)
 	}
 
-	record, err := recordOf(*report, location.URLs)
+	record, err := grqRecord(*report, destination.Links)
 	if err == nil {
-		err = catalog.Index(ctx, record)
+		err = target.Index(ctx, record)
 	}
 	if err != nil {
-		return fmt.Errorf("the report is in %s/%s, but Tosca will not show it: %w", location.Store.URL(), location.Folder, err)
+		return fmt.Errorf("the report is in %s, but Tosca will not show it: %w", destination.URL, err)
 	}
-	report.URLs = location.URLs
+	report.URLs = destination.Links
 	return nil
 }
 
-// claim makes the report's location its own, by uploading the first file.
-func claim(ctx context.Context, catalog Catalog, report Written) (Location, error) {
-	location, err := catalog.Locate(ctx, report.ID)
+func uploadReport(ctx context.Context, target Target, report *Report) (Destination, error) {
+	destination, err := claimID(ctx, target, *report)
+	for tries := 0; errors.Is(err, errIDTaken) && tries < maxNewIDs; tries++ {
+		if err := rewriteWithLaterID(report); err != nil {
+			return Destination{}, err
+		}
+		destination, err = claimID(ctx, target, *report)
+	}
 	if err != nil {
-		return location, err
+		return Destination{}, err
 	}
-	// A run on another bucket shares only GRQ with this one.
-	indexed, err := catalog.Has(ctx, report.ID)
-	if err != nil {
-		return location, err
+	// HySDS treats a folder as a dataset once it has a .dataset.json, so that file is uploaded last.
+	for _, suffix := range []string{csvSuffix, planSuffix, pageSuffix, datasetSuffix} {
+		if err := uploadFile(ctx, destination.Folder, *report, suffix); err != nil {
+			return Destination{}, err
+		}
 	}
-	// The listing covers stores that ignore the condition of a write.
-	earlier, err := store.All(ctx, location.Store, location.Folder+"/")
-	if err != nil {
-		return location, err
-	}
-	if indexed || len(earlier) > 0 {
-		return location, errTaken
-	}
-	if err = upload(ctx, location, report, metSuffix); errors.Is(err, store.ErrChanged) {
-		err = errTaken
-	}
-	return location, err
+	return destination, nil
 }
 
-func upload(ctx context.Context, to Location, report Written, suffix string) error {
+// claimID reserves the report's ID in the target by uploading the first file. It returns errIDTaken if the ID is in use.
+func claimID(ctx context.Context, target Target, report Report) (Destination, error) {
+	destination, err := target.Locate(ctx, report.ID)
+	if err != nil {
+		return Destination{}, err
+	}
+	// A run that publishes to another bucket can take the same ID, and only GRQ shows that.
+	indexed, err := target.Has(ctx, report.ID)
+	if err != nil {
+		return Destination{}, err
+	}
+	// Some stores ignore the condition of a write, so the upload below is not enough of a check.
+	empty, err := destination.Folder.IsEmpty(ctx)
+	if err != nil {
+		return Destination{}, err
+	}
+	if indexed || !empty {
+		return Destination{}, errIDTaken
+	}
+	err = uploadFile(ctx, destination.Folder, report, metSuffix)
+	if errors.Is(err, fs.ErrExist) {
+		return Destination{}, errIDTaken
+	}
+	return destination, err
+}
+
+func uploadFile(ctx context.Context, folder Folder, report Report, suffix string) error {
 	file, err := os.Open(report.file(suffix))
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	_, err = to.Store.Write(ctx, to.Folder+"/"+report.ID+suffix, file, store.Condition{Absent: true})
-	return err
+	return folder.Create(ctx, report.ID+suffix, file)
 }
 
-// reissue replaces a report on disk by the same one under a later ID.
-func reissue(report *Written) error {
-	stamp, err := time.Parse(idTimeLayout, report.ID[len(Dataset)+1:][:len(idTimeLayout)])
+// rewriteWithLaterID replaces a report on disk with the same report under the next free ID.
+func rewriteWithLaterID(report *Report) error {
+	idTime, err := time.Parse(idTimeLayout, report.ID[len(Dataset)+1:][:len(idTimeLayout)])
 	if err != nil {
 		return err
 	}
-	again, err := writePart(filepath.Dir(report.Dir), report.source.run, report.source.part, stamp.Add(time.Second))
+	rewritten, err := writePart(filepath.Dir(report.Dir), report.source.run, report.source.part, idTime.Add(time.Second))
 	if err != nil {
 		return err
 	}
-	old := report.Dir
-	*report = again
-	return removeOwn(old)
+	oldDir := report.Dir
+	*report = rewritten
+	return removeOwn(oldDir)
 }
 
-// recordOf builds the GRQ document from the report's files, as a HySDS worker would.
-func recordOf(report Written, urls []string) (grq.Record, error) {
+// grqRecord builds the GRQ document from the report's files, as a HySDS worker would.
+func grqRecord(report Report, urls []string) (grq.Record, error) {
 	record := grq.Record{ID: report.ID, IPath: ipath, Type: datasetType, Level: level, URLs: urls}
 	dataset, err := os.ReadFile(report.file(datasetSuffix))
-	if err == nil {
-		record.Metadata, err = os.ReadFile(report.file(metSuffix))
+	if err != nil {
+		return record, err
 	}
-	if err == nil {
-		err = json.Unmarshal(dataset, &record)
+	record.Metadata, err = os.ReadFile(report.file(metSuffix))
+	if err != nil {
+		return record, err
 	}
+	err = json.Unmarshal(dataset, &record)
 	return record, err
 }

@@ -26,7 +26,7 @@ type rowKey [sha256.Size]byte
 
 // checkCSV fails unless the file has the plan's rows and nothing else. It allows what a spreadsheet does
 // on saving: another encoding mark, separator, quoting, order, and format of numbers and dates.
-func checkCSV(path string, stored *Stored) error {
+func checkCSV(path string, stored *Contents) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -35,7 +35,7 @@ func checkCSV(path string, stored *Stored) error {
 	return compareCSV(file, stored)
 }
 
-func compareCSV(file io.Reader, stored *Stored) error {
+func compareCSV(file io.Reader, stored *Contents) error {
 	layout := columns[stored.Kind]
 	in, places, err := readHeader(file, layout)
 	if err != nil {

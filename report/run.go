@@ -7,11 +7,10 @@ import (
 	"time"
 
 	"scrubber/finding"
-	"scrubber/internal/policy"
 )
 
-// FormatVersion is the version of the plan file, the metadata and the JSON output.
-const FormatVersion = 1
+// formatVersion is the version of the plan file, the metadata and the JSON output.
+const formatVersion = 1
 
 // Run is one invocation and everything that it found.
 type Run struct {
@@ -33,8 +32,16 @@ type Run struct {
 	Layout json.RawMessage `json:"-"`
 	Plans  []*finding.Plan `json:"-"`
 	// Flags and Limits make the printed commands complete.
-	Flags  Flags         `json:"-"`
-	Limits policy.Limits `json:"-"`
+	Flags  CommandFlags `json:"-"`
+	Limits Limits       `json:"-"`
+}
+
+// Limits are the caps on what the run could delete. A zero MaxDatasets or MaxBytes means no cap.
+type Limits struct {
+	// MaxShare is the fraction of one type's datasets in one bucket, from 0 to 1.
+	MaxShare    float64
+	MaxDatasets int64
+	MaxBytes    int64
 }
 
 // Setting is one option as the run used it.

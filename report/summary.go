@@ -21,7 +21,7 @@ const (
 )
 
 // Summary tells the person at the terminal what the run found, what it did, and what to do next.
-func Summary(w io.Writer, run Run, written []Written) error {
+func Summary(w io.Writer, run Run, written []Report) error {
 	s := screen{noted: map[string]bool{}}
 	sections := whole(run.Plans)
 	stages := byStage(sections)
@@ -185,7 +185,7 @@ func (s *screen) reasons(d *digest) {
 	}
 }
 
-func (s *screen) reports(written []Written) {
+func (s *screen) reports(written []Report) {
 	var apply, override, restore []string
 	for i, report := range written {
 		if i == 0 {

@@ -18,7 +18,7 @@ func summaryOf(t *testing.T, dir string, plans ...*finding.Plan) string {
 	report := writeOne(t, run)
 	report.Dir, report.Commands = dir, report.source.commands(dir)
 	var out strings.Builder
-	require.NoError(t, Summary(&out, run, []Written{report}))
+	require.NoError(t, Summary(&out, run, []Report{report}))
 	return out.String()
 }
 

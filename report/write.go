@@ -41,8 +41,8 @@ func ID(at time.Time, name string) string {
 	return Dataset + "-" + at.UTC().Format(idTimeLayout) + "-" + name
 }
 
-// Written is one report on disk.
-type Written struct {
+// Report is one report on disk.
+type Report struct {
 	ID   string       `json:"id"`
 	Dir  string       `json:"dir"`
 	Kind finding.Kind `json:"kind"`
@@ -64,7 +64,7 @@ type Written struct {
 	source *document
 }
 
-func (w Written) file(suffix string) string {
+func (w Report) file(suffix string) string {
 	return filepath.Join(w.Dir, w.ID+suffix)
 }
 
@@ -86,11 +86,11 @@ func CheckWritable(outDir string) error {
 // Write puts the run's reports into outDir: one for each dataset type, one for recipes and one for Iceberg.
 // Each appears whole or not at all, and never over an earlier one. One that fails does not stop the others,
 // which are returned beside the error.
-func Write(outDir string, run Run) ([]Written, error) {
+func Write(outDir string, run Run) ([]Report, error) {
 	if err := CheckWritable(outDir); err != nil {
 		return nil, err
 	}
-	var written []Written
+	var written []Report
 	var errs []error
 	for _, p := range split(run) {
 		one, err := writePart(outDir, run, p, run.Started)
@@ -111,7 +111,7 @@ type document struct {
 	digest *digest
 }
 
-func writePart(outDir string, run Run, p *part, earliest time.Time) (Written, error) {
+func writePart(outDir string, run Run, p *part, earliest time.Time) (Report, error) {
 	name := safeName(p.name)
 	if p.bucket != "" {
 		name += "-" + safeName(p.bucket)
@@ -121,7 +121,7 @@ func writePart(outDir string, run Run, p *part, earliest time.Time) (Written, er
 	}
 	id, draft, err := reserve(outDir, name, earliest)
 	if err != nil {
-		return Written{}, err
+		return Report{}, err
 	}
 	doc := &document{id: id, run: run, part: p, digest: digestOf(p.sections)}
 	var files errgroup.Group
@@ -136,9 +136,9 @@ func writePart(outDir string, run Run, p *part, earliest time.Time) (Written, er
 		err = os.Rename(draft, dir)
 	}
 	if err != nil {
-		return Written{}, errors.Join(err, removeOwn(draft))
+		return Report{}, errors.Join(err, removeOwn(draft))
 	}
-	return Written{
+	return Report{
 		ID: id, Dir: dir, Kind: p.kind, Type: p.name, Bucket: p.bucket, State: doc.digest.state(), Commands: doc.commands(dir),
 		WouldDelete: doc.digest.with(finding.WouldDelete), Review: doc.digest.with(finding.Review), Restorable: doc.digest.restorable(),
 		source: doc,

@@ -125,7 +125,7 @@ func TestWrite_NamesAreSafeAndDistinct(t *testing.T) {
 
 func TestWrite_RunsOfOneSecondKeepTheirOwnReports(t *testing.T) {
 	out := t.TempDir()
-	reports := make([][]Written, 12)
+	reports := make([][]Report, 12)
 	var runs sync.WaitGroup
 	for i := range reports {
 		runs.Go(func() {
@@ -194,13 +194,13 @@ func TestJSON(t *testing.T) {
 		run := runOf(plan)
 		report := writeOne(t, run)
 		var out bytes.Buffer
-		require.NoError(t, JSON(&out, run, []Written{report}))
+		require.NoError(t, JSON(&out, run, []Report{report}))
 
 		var got struct {
 			State    State
 			Refusals []string
 			Totals   []Total
-			Reports  []Written
+			Reports  []Report
 			Findings []finding.Finding
 		}
 		require.NoError(t, json.Unmarshal(out.Bytes(), &got))
@@ -208,14 +208,14 @@ func TestJSON(t *testing.T) {
 		assert.Equal(t, plan.Refusals, got.Refusals)
 		assert.Equal(t, run.Totals(), got.Totals)
 		report.source = nil
-		assert.Equal(t, []Written{report}, got.Reports)
+		assert.Equal(t, []Report{report}, got.Reports)
 		assert.Equal(t, plan.Findings, got.Findings)
 	}
 }
 
 func BenchmarkMillionFindings(b *testing.B) {
 	run := runOf(archivePlan(1_000_000))
-	var report Written
+	var report Report
 	out := b.TempDir()
 	b.Run("write", func(b *testing.B) {
 		b.ReportAllocs()

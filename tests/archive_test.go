@@ -190,7 +190,7 @@ func without(keys, others []string) []string {
 // scanned is the output of --json.
 type scanned struct {
 	State    string
-	Reports  []report.Written
+	Reports  []report.Report
 	Plans    []finding.Plan
 	Findings []finding.Finding
 }

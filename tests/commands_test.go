@@ -44,9 +44,9 @@ func (a *archive) pasteLosing(victims []string, command string) result {
 	return outcome
 }
 
-func reportsIn(t *testing.T, outcome result) []report.Written {
+func reportsIn(t *testing.T, outcome result) []report.Report {
 	t.Helper()
-	var output struct{ Reports []report.Written }
+	var output struct{ Reports []report.Report }
 	require.NoError(t, json.Unmarshal([]byte(outcome.Stdout), &output), outcome)
 	return output.Reports
 }
@@ -293,7 +293,7 @@ func TestSeveralBuckets_EachWithItsOwnTypes(t *testing.T) {
 	assert.Len(t, parseScan(t, run(0, "slc")).Plans, 1)
 	assert.Len(t, parseScan(t, run(0, "ifg")).Plans, 1)
 	assert.Contains(t, run(2, "slc,typo").Stderr, `"typo"`)
-	reports := slices.DeleteFunc(reportsIn(t, run(0, "slc,ifg")), func(r report.Written) bool { return r.Commands.Apply == "" })
+	reports := slices.DeleteFunc(reportsIn(t, run(0, "slc,ifg")), func(r report.Report) bool { return r.Commands.Apply == "" })
 	require.Len(t, reports, 1)
 	b.pasteLosing(victims, reports[0].Commands.Apply)
 }

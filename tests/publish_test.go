@@ -50,7 +50,7 @@ func (s *smallSite) tosca() []toscaCard {
 }
 
 // requireLeadsTo follows each URL of a card to each file of a report, as a browser or an S3 client would.
-func (s *smallSite) requireLeadsTo(card toscaCard, written report.Written) {
+func (s *smallSite) requireLeadsTo(card toscaCard, written report.Report) {
 	s.t.Helper()
 	files, err := os.ReadDir(filepath.Join(s.Dir, written.Dir))
 	require.NoError(s.t, err)

@@ -53,9 +53,9 @@ func (s *smallSite) args(command string, more ...string) []string {
 }
 
 // reportsOf runs with --json and returns the reports.
-func (s *smallSite) reportsOf(code int, more ...string) []report.Written {
+func (s *smallSite) reportsOf(code int, more ...string) []report.Report {
 	s.t.Helper()
-	var out struct{ Reports []report.Written }
+	var out struct{ Reports []report.Report }
 	require.NoError(s.t, json.Unmarshal([]byte(s.Expect(code, s.args("run", append(more, "--json")...)...).Stdout), &out))
 	return out.Reports
 }

@@ -88,8 +88,8 @@ func showDemo(cmd *cobra.Command, cfg *config.Config) error {
 }
 
 // showReview applies the first report that has rows for review.
-func showReview(cmd *cobra.Command, story io.Writer, site *demo.Site, reports []report.Written) error {
-	at := slices.IndexFunc(reports, func(written report.Written) bool { return written.Review.Count > 0 })
+func showReview(cmd *cobra.Command, story io.Writer, site *demo.Site, reports []report.Report) error {
+	at := slices.IndexFunc(reports, func(written report.Report) bool { return written.Review.Count > 0 })
 	if at < 0 {
 		return errors.New("the sample archive has left nothing for review")
 	}

@@ -44,7 +44,7 @@ var subjects = []string{"cleanup.recipe", "aggregate.recipe", "iceberg.tables", 
 
 // TakeOver fills in settings from a report, for apply and restore. Flags go before the report. So do variables and the file,
 // except for the report's subject and for what the report's own flags overrode.
-func (c *Config) TakeOver(stored *report.Stored) error {
+func (c *Config) TakeOver(stored *report.Contents) error {
 	c.noteCommandLine()
 	for _, setting := range stored.Run.Settings {
 		flag := c.Lookup(setting.Name)
@@ -58,7 +58,7 @@ func (c *Config) TakeOver(stored *report.Stored) error {
 	return c.takeOverBucket(stored)
 }
 
-func (c *Config) takeOverSetting(flag *pflag.Flag, setting report.Setting, stored *report.Stored) error {
+func (c *Config) takeOverSetting(flag *pflag.Flag, setting report.Setting, stored *report.Contents) error {
 	prevails := !c.isTyped(flag) && (slices.Contains(stored.Run.Overrides, setting.Name) || slices.Contains(subjects, setting.Name))
 	switch {
 	case setting.Name == "datasets" && prevails:
@@ -92,7 +92,7 @@ func replace(flag *pflag.Flag, values []string) error {
 	return nil
 }
 
-func (c *Config) takeOverBucket(stored *report.Stored) error {
+func (c *Config) takeOverBucket(stored *report.Contents) error {
 	flag := c.Lookup("bucket")
 	if stored.Kind != finding.Datasets || len(stored.Run.Plans) == 0 {
 		// Another kind of report needs the bucket only for --publish.
@@ -159,8 +159,8 @@ func (c *Config) Gives(option string) (given bool) {
 }
 
 // FollowUp returns the flags that apply and restore need besides a report of a run with these settings. None holds a secret.
-func (c *Config) FollowUp() report.Flags {
-	var flags report.Flags
+func (c *Config) FollowUp() report.CommandFlags {
+	var flags report.CommandFlags
 	c.each(func(name string, flag *pflag.Flag) {
 		switch values := Values(flag); {
 		case !flag.Changed:

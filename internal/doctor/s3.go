@@ -215,11 +215,11 @@ func (d *doctor) checkReportLocation(ctx context.Context) {
 	defer cancel()
 	location, err := d.LocateReport(ctx)
 	if err == nil {
-		_, err = store.All(ctx, location.Store, location.Folder+"/")
+		_, err = location.Folder.IsEmpty(ctx)
 	}
 	if err != nil {
 		d.tell(Check{name, Failed, err.Error(), "check the report's entry in --datasets, and allow s3:ListBucket and s3:PutObject there"})
 		return
 	}
-	d.pass(name, "%s/%s can be listed; writing there is not tried", location.Store.URL(), location.Folder)
+	d.pass(name, "%s can be listed; writing there is not tried", location.URL)
 }
