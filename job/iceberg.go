@@ -14,22 +14,22 @@ import (
 
 // The Iceberg stages. No config makes a run drop a table.
 var (
-	IcebergOrphans = icebergStage(iceberg.StageOrphans, func(ctx context.Context, l *iceberg.Maintainer, name iceberg.Name, s *Session) iceberg.Task {
-		return l.Orphans(ctx, name, s.icebergOptions())
+	IcebergOrphans = icebergStage(iceberg.StageOrphans, func(ctx context.Context, l *iceberg.Maintainer, name iceberg.Name, s *Session, options iceberg.Options) iceberg.Task {
+		return l.Orphans(ctx, name, options)
 	})
-	IcebergRewrite = icebergStage(iceberg.StageRewrite, func(ctx context.Context, l *iceberg.Maintainer, name iceberg.Name, s *Session) iceberg.Task {
-		return l.RewriteManifests(ctx, name, s.Config.Iceberg.TargetSize, s.icebergOptions().Ignored)
+	IcebergRewrite = icebergStage(iceberg.StageRewrite, func(ctx context.Context, l *iceberg.Maintainer, name iceberg.Name, s *Session, options iceberg.Options) iceberg.Task {
+		return l.RewriteManifests(ctx, name, s.Config.Iceberg.TargetSize, options)
 	})
-	IcebergDrop = icebergStage(iceberg.StageDrop, func(ctx context.Context, l *iceberg.Maintainer, name iceberg.Name, s *Session) iceberg.Task {
+	IcebergDrop = icebergStage(iceberg.StageDrop, func(ctx context.Context, l *iceberg.Maintainer, name iceberg.Name, s *Session, options iceberg.Options) iceberg.Task {
 		if location := s.Config.Iceberg.Resume; location != "" {
-			return l.ResumeDrop(ctx, name, location, s.icebergOptions().Ignored)
+			return l.ResumeDrop(ctx, name, location, options)
 		}
-		return l.Drop(ctx, name, s.icebergOptions())
+		return l.Drop(ctx, name, options)
 	})
 )
 
 // tablePlanner plans one stage for one table.
-type tablePlanner func(context.Context, *iceberg.Maintainer, iceberg.Name, *Session) iceberg.Task
+type tablePlanner func(context.Context, *iceberg.Maintainer, iceberg.Name, *Session, iceberg.Options) iceberg.Task
 
 func icebergStage(stage string, plan tablePlanner) Stage {
 	return Stage{
@@ -79,9 +79,9 @@ func (s *Session) maintain(ctx context.Context, stage string, names []iceberg.Na
 	var tasks []purge.Task
 	for _, name := range tables {
 		meter := progress.Start(s.Progress, "surveying the table", "files")
-		opened.Watch(meter.Add)
-		task := plan(ctx, opened, name, s)
-		opened.Watch(func(int64) {})
+		options := s.icebergOptions()
+		options.Progress = meter.Add
+		task := plan(ctx, opened, name, s, options)
 		meter.Done()
 
 		// A rewrite is committed at once, so that only one table's manifests are in memory.

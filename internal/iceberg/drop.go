@@ -17,7 +17,7 @@ import (
 
 // Drop plans to take a table out of the catalog and to delete the files that its metadata names.
 func (l *Maintainer) Drop(ctx context.Context, name Name, options Options) Task {
-	return l.newTask(ctx, StageDrop, name, func(plan *finding.Plan) (Task, error) {
+	return l.newTask(ctx, StageDrop, name, options, func(plan *finding.Plan) (Task, error) {
 		s, err := l.survey(ctx, name, options, plan)
 		if errors.Is(err, errNoTable) {
 			return Task{}, fmt.Errorf("%w. To finish a drop that was cut short, add --resume with the table's location", err)

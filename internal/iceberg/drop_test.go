@@ -18,7 +18,7 @@ import (
 )
 
 func (s *scene) resume() iceberg.Task {
-	return s.open().ResumeDrop(s.t.Context(), orders, s.table.Location, s.options.Ignored)
+	return s.open().ResumeDrop(s.t.Context(), orders, s.table.Location, s.options)
 }
 
 func TestDropDeletesOnlyItsOwnFiles(t *testing.T) {

@@ -68,7 +68,7 @@ func Open(ctx context.Context, settings Catalog, opener Opener) (*Maintainer, er
 		return nil, err
 	}
 	registerFileIO()
-	l := &Maintainer{settings: settings, storage: &storage{opener: opener, progress: func(int64) {}, stores: map[string]store.Store{}}}
+	l := &Maintainer{settings: settings, storage: &storage{opener: opener, stores: map[string]store.Store{}}}
 	err := l.call(ctx, func(ctx context.Context) (err error) {
 		l.connection, err = settings.connect(ctx)
 		return err
@@ -78,9 +78,6 @@ func Open(ctx context.Context, settings Catalog, opener Opener) (*Maintainer, er
 	}
 	return l, nil
 }
-
-// Watch has progress told of the files that are read and listed from now on. It may be called from several goroutines at once.
-func (l *Maintainer) Watch(progress func(files int64)) { l.storage.progress = progress }
 
 // Close lets go of the catalog.
 func (l *Maintainer) Close() { l.close() }
@@ -93,7 +90,9 @@ func (l *Maintainer) call(ctx context.Context, request func(context.Context) err
 }
 
 // newTask has prepare fill in a plan and return how to carry it out. After an error the plan has no rows.
-func (l *Maintainer) newTask(ctx context.Context, stage string, name Name, prepare func(*finding.Plan) (Task, error)) Task {
+func (l *Maintainer) newTask(ctx context.Context, stage string, name Name, options Options, prepare func(*finding.Plan) (Task, error)) Task {
+	l.storage.progress = options.Progress
+	defer func() { l.storage.progress = nil }()
 	plan := &finding.Plan{Kind: finding.Iceberg, Stage: stage, Root: l.settings.URI}
 	task, err := prepare(plan)
 	if err != nil {

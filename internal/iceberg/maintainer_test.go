@@ -85,7 +85,7 @@ func (s *scene) open() *iceberg.Maintainer {
 func (s *scene) orphans() iceberg.Task { return s.open().Orphans(s.t.Context(), orders, s.options) }
 func (s *scene) drop() iceberg.Task    { return s.open().Drop(s.t.Context(), orders, s.options) }
 func (s *scene) rewrite() iceberg.Task {
-	return s.open().RewriteManifests(s.t.Context(), orders, 0, s.options.Ignored)
+	return s.open().RewriteManifests(s.t.Context(), orders, 0, s.options)
 }
 
 func (s *scene) exclude(glob string) {

@@ -31,6 +31,9 @@ type Options struct {
 	Ignored Ignored
 	// TrustLocation vouches that the location holds this table's files alone, though the listing suggests otherwise.
 	TrustLocation bool
+	// Progress, if set, is called with the number of files read or listed while the plan is made.
+	// It may be called from several goroutines.
+	Progress func(files int64)
 }
 
 // Check returns an error for options that no survey accepts.

@@ -25,7 +25,7 @@ const (
 
 // Orphans plans the removal of the old files in a table's location that no metadata names.
 func (l *Maintainer) Orphans(ctx context.Context, name Name, options Options) Task {
-	return l.newTask(ctx, StageOrphans, name, func(plan *finding.Plan) (Task, error) {
+	return l.newTask(ctx, StageOrphans, name, options, func(plan *finding.Plan) (Task, error) {
 		s, err := l.survey(ctx, name, options, plan)
 		if err != nil {
 			return Task{}, err

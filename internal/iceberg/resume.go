@@ -99,8 +99,8 @@ func (c *clearing) Confirm(_ context.Context, group []*finding.Finding) ([]purge
 }
 
 // ResumeDrop plans to delete what an unfinished drop has left in a table's location.
-func (l *Maintainer) ResumeDrop(ctx context.Context, name Name, location string, ignored Ignored) Task {
-	return l.newTask(ctx, StageDrop, name, func(plan *finding.Plan) (Task, error) {
+func (l *Maintainer) ResumeDrop(ctx context.Context, name Name, location string, options Options) Task {
+	return l.newTask(ctx, StageDrop, name, options, func(plan *finding.Plan) (Task, error) {
 		f, err := l.storage.folder(ctx, location)
 		if err != nil {
 			return Task{}, err
@@ -141,7 +141,7 @@ func (l *Maintainer) ResumeDrop(ctx context.Context, name Name, location string,
 			note.Journals = append(note.Journals, plan.Journals...)
 			plan.Journals = note.Journals
 			return note.write(ctx, f)
-		}), l.keepBorrowed(ctx, plan, nil, ignored)
+		}), l.keepBorrowed(ctx, plan, nil, options.Ignored)
 	})
 }
 

@@ -19,8 +19,8 @@ import (
 
 // RewriteManifests plans to merge the current snapshot's manifests up to targetSize or, if that is zero, the table's own target.
 // It does the merging in memory, so a dry run gives the exact count. The commit deletes nothing.
-func (l *Maintainer) RewriteManifests(ctx context.Context, name Name, targetSize int64, ignored Ignored) Task {
-	return l.newTask(ctx, StageRewrite, name, func(plan *finding.Plan) (Task, error) {
+func (l *Maintainer) RewriteManifests(ctx context.Context, name Name, targetSize int64, options Options) Task {
+	return l.newTask(ctx, StageRewrite, name, options, func(plan *finding.Plan) (Task, error) {
 		current, err := l.load(ctx, name, nil)
 		if err != nil {
 			return Task{}, err
@@ -30,7 +30,7 @@ func (l *Maintainer) RewriteManifests(ctx context.Context, name Name, targetSize
 			return Task{}, err
 		}
 		plan.Root = f.store.URL()
-		r := &rewrite{maintainer: l, name: name, plan: plan, ignored: ignored, version: current, snapshotID: rand.Int64N(math.MaxInt64-1) + 1}
+		r := &rewrite{maintainer: l, name: name, plan: plan, ignored: options.Ignored, version: current, snapshotID: rand.Int64N(math.MaxInt64-1) + 1}
 		if r.manifests, err = r.currentManifests(ctx); err != nil {
 			return Task{}, err
 		}

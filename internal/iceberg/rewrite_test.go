@@ -177,13 +177,13 @@ func TestRewriteHonoursTheTargetSize(t *testing.T) {
 	const target = 8000
 	s := newScene(t, icebergenv.OnDisk(t), 2, 60)
 	s.setProperty(table.ManifestTargetSizeBytesKey, "6000")
-	task := s.open().RewriteManifests(t.Context(), orders, target, nil)
+	task := s.open().RewriteManifests(t.Context(), orders, target, s.options)
 	manifests := s.expectRewrite(task, strings.TrimPrefix(task.Plan.Findings[0].Reason, "shop.orders: "))
 	assert.Less(t, len(manifests), 4)
 	for _, manifest := range manifests {
 		assert.LessOrEqual(t, manifest.Length(), int64(target))
 	}
-	assert.Empty(t, s.open().RewriteManifests(t.Context(), orders, target, nil).Plan.Findings)
+	assert.Empty(t, s.open().RewriteManifests(t.Context(), orders, target, s.options).Plan.Findings)
 
 	s.table.Publish()
 	s.setProperty(table.ManifestTargetSizeBytesKey, "100")

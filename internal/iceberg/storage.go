@@ -34,6 +34,12 @@ type storage struct {
 	stores map[string]store.Store
 }
 
+func (s *storage) reportProgress(files int) {
+	if s.progress != nil {
+		s.progress(int64(files))
+	}
+}
+
 func (s *storage) open(ctx context.Context, root string) (store.Store, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -71,7 +77,7 @@ func (s *storage) read(ctx context.Context, location string) ([]byte, error) {
 	var body []byte
 	if err == nil {
 		body, _, err = opened.Read(ctx, key, maxFileSize)
-		s.progress(1)
+		s.reportProgress(1)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, damaged(location, errMissing)

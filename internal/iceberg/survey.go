@@ -131,7 +131,7 @@ func (s *survey) list(ctx context.Context) error {
 	s.listedAt = s.folder.store.Now()
 	globs := s.options.Policy.Globs(s.plan).Matcher()
 	err := s.folder.store.List(ctx, s.folder.prefix, func(page []store.Object) error {
-		s.maintainer.storage.progress(int64(len(page)))
+		s.maintainer.storage.reportProgress(len(page))
 		for _, object := range page {
 			globs.Match(object.Key)
 			isPlaceholder := strings.HasSuffix(object.Key, "/") || strings.HasSuffix(object.Key, "_$folder$")
