@@ -31,7 +31,7 @@ type publisher struct {
 	layout     *hysds.Layout
 	grq        *grq.Client
 	alias, api string
-	buckets    map[string]*store.S3
+	buckets    map[string]store.Bucket
 }
 
 var _ report.Target = (*publisher)(nil)
@@ -45,7 +45,7 @@ func (s *Session) newPublisher(ctx context.Context) (*publisher, error) {
 	if d.BucketName() == "" || len(config.Trimmed(d.GRQ.URLs)) == 0 {
 		return nil, usage.Errorf("--publish needs --bucket and --grq-url, to know where the report goes")
 	}
-	p := &publisher{connection: s.Connection, api: strings.TrimSpace(settings.API), buckets: map[string]*store.S3{}}
+	p := &publisher{connection: s.Connection, api: strings.TrimSpace(settings.API), buckets: map[string]store.Bucket{}}
 	var err error
 	if p.layout, err = d.Layout(); err != nil {
 		return nil, err

@@ -35,7 +35,7 @@ var errListed = errors.New("one page is enough")
 // bucketProbe tries a bucket's permissions on one key of its own.
 type bucketProbe struct {
 	*doctor
-	bucket *store.S3
+	bucket store.Bucket
 	key    string
 }
 

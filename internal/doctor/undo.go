@@ -61,7 +61,7 @@ func (p bucketProbe) checkLifting(ctx context.Context, marker string) {
 		p.need("restore", Warned, err, permission{"s3:ListBucketVersions", onBucket})
 		return
 	}
-	err := p.bucket.LiftMarker(ctx, store.Version{Object: store.Object{Key: p.key}, ID: marker, Marker: true})
+	err := p.bucket.RemoveDeleteMarker(ctx, store.Version{Object: store.Object{Key: p.key}, ID: marker, Marker: true})
 	if p.need("restore", Warned, err, permission{"s3:DeleteObjectVersion", onAllKeys}) {
 		p.delete(ctx)
 	}

@@ -56,16 +56,16 @@ type Reply struct {
 	Index   string          `json:"index"`
 }
 
-// RefusalError is any answer but success.
-type RefusalError struct {
+// StatusError is any answer but success.
+type StatusError struct {
 	URL  string
 	Code int
-	// Own is true if the service itself answered, and not some other server at that address.
-	Own     bool
-	Message string
+	// FromService is true if the service itself answered, and not some other server at that address.
+	FromService bool
+	Message     string
 }
 
-func (r *RefusalError) Error() string {
+func (r *StatusError) Error() string {
 	return fmt.Sprintf("%s answered %d %s: %s", r.URL, r.Code, http.StatusText(r.Code), r.Message)
 }
 
@@ -118,7 +118,7 @@ func (a *API) call(ctx context.Context, verb, method, contentType string, body i
 	if own && failure.Message != nil {
 		text = failure.Message
 	}
-	return Reply{}, &RefusalError{URL: request.URL.String(), Code: response.StatusCode, Own: own, Message: Excerpt(string(text))}
+	return Reply{}, &StatusError{URL: request.URL.String(), Code: response.StatusCode, FromService: own, Message: Excerpt(string(text))}
 }
 
 // Excerpt makes a server's text fit one line of an error message.

@@ -56,7 +56,7 @@ func (s JobStatus) Active() bool {
 // Status asks for a job by its payload ID. Only Mozart's own "not found" is JobUnknown: a 404 from a wrong URL is an error.
 func (m *Mozart) Status(ctx context.Context, payloadID string) (JobStatus, error) {
 	reply, err := m.api.Get(ctx, "job/status", url.Values{"id": {payloadID}})
-	if refusal, ok := errors.AsType[*endpoint.RefusalError](err); ok && refusal.Own && refusal.Code == http.StatusNotFound {
+	if refusal, ok := errors.AsType[*endpoint.StatusError](err); ok && refusal.FromService && refusal.Code == http.StatusNotFound {
 		return JobUnknown, nil
 	}
 	if err == nil && reply.Status == "" {

@@ -247,7 +247,7 @@ func copyBack(ctx context.Context, s store.Store, back store.Copy) error {
 	switch s := s.(type) {
 	case store.Copier:
 		return s.Copy(ctx, back)
-	case *store.Local:
+	case store.Mover:
 		return s.MoveBack(ctx, back.From, back.To)
 	}
 	return errNoTrash
@@ -255,7 +255,7 @@ func copyBack(ctx context.Context, s store.Store, back store.Copy) error {
 
 func (o source) liftMarkers(ctx context.Context, bucket store.Bucket) error {
 	for _, marker := range slices.Backward(o.markers) {
-		if err := bucket.LiftMarker(ctx, marker); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := bucket.RemoveDeleteMarker(ctx, marker); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

@@ -151,7 +151,7 @@ func (e *execution) copyToTrash(ctx context.Context, copier store.Copier, target
 // moveToTrash is the delete of a local folder that keeps a trash.
 func (e *execution) moveToTrash(ctx context.Context, objects []store.Object) []store.Deletion {
 	results := make([]store.Deletion, len(objects))
-	local, ok := e.Store.(*store.Local)
+	local, ok := e.Store.(store.Mover)
 	for i, object := range objects {
 		if !ok {
 			results[i].Err = errNoTrash

@@ -108,7 +108,7 @@ func (p purge) clearRemains(ctx context.Context, folder string) error {
 			err = cmp.Or(err, s.Abort(ctx, upload, time.Time{}))
 		}
 		return err
-	case *store.Local:
+	case store.Disk:
 		s.RemoveEmptyFolders(strings.TrimSuffix(folder, "/"))
 	}
 	return nil

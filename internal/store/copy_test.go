@@ -25,7 +25,7 @@ var oddKeys = []string{"a/plain", "a/x%20y", "a/x y+z?versionId=1", "a/雪&<#", 
 
 func TestS3_CopiesExactKeysUnlessTheyChanged(t *testing.T) {
 	bucket := testenv.NewBucket(t)
-	s := openAt(t, bucket.Endpoint, bucket.URL()).(*store.S3)
+	s := openAt(t, bucket.Endpoint, bucket.URL()).(store.Bucket)
 	for _, key := range oddKeys {
 		require.NoError(t, s.Copy(t.Context(), store.Copy{From: key, To: "copy/" + key, ETag: put(t, s, key, key)}), key)
 		assert.Equal(t, key, bucket.Get("copy/"+key))
@@ -43,7 +43,7 @@ func TestS3_TellsACopyByItsBytes(t *testing.T) {
 		bucket.Put(key, body, 0)
 	}
 	asUnderKMS := testenv.NewProxy(t, bucket.Endpoint, func(call *testenv.Call) { call.Forward().Header.Set("ETag", `"`+call.Key()+`"`) })
-	s := openAt(t, asUnderKMS.URL, bucket.URL()).(*store.S3)
+	s := openAt(t, asUnderKMS.URL, bucket.URL()).(store.Bucket)
 	for key, want := range map[string]bool{"same": true, "other": false} {
 		same, err := s.IsCopy(t.Context(), store.Copy{From: "source", To: key})
 		require.NoError(t, err)
@@ -52,7 +52,7 @@ func TestS3_TellsACopyByItsBytes(t *testing.T) {
 }
 
 func TestLocal_MovesExactKeysUnlessTheyChanged(t *testing.T) {
-	s := openAt(t, "", t.TempDir()).(*store.Local)
+	s := openAt(t, "", t.TempDir()).(store.Disk)
 	for _, key := range oddKeys {
 		require.NoError(t, s.Move(t.Context(), store.Object{Key: key, ETag: put(t, s, key, key)}, "moved/"+key))
 	}
@@ -77,8 +77,8 @@ func TestS3_ACopyKeepsMetadataAndTagsAtAnySize(t *testing.T) {
 				ContentType: new("image/tiff"), Metadata: map[string]string{"orbit": "42"}, Tagging: new("team=a%20b"),
 			})
 			require.NoError(t, err)
-			s := openAt(t, bucket.Endpoint, bucket.URL()).(*store.S3)
-			s.SetCopyPartSize(smallestPart)
+			s := openAt(t, bucket.Endpoint, bucket.URL()).(store.Bucket)
+			store.SetCopyPartSize(s, smallestPart)
 			require.NoError(t, s.Copy(t.Context(), store.Copy{From: "f", To: "copy"}))
 
 			assert.True(t, bytes.Equal(body, []byte(bucket.Get("copy"))))
@@ -112,8 +112,8 @@ func TestS3_ACopyAsksForTheSourcesKey(t *testing.T) {
 			call.FailS3(http.StatusForbidden, "AccessDenied")
 		}
 	})
-	s := openAt(t, proxy.URL, bucket.URL()).(*store.S3)
-	s.SetCopyPartSize(smallestPart)
+	s := openAt(t, proxy.URL, bucket.URL()).(store.Bucket)
+	store.SetCopyPartSize(s, smallestPart)
 	for _, key := range bucket.Keys() {
 		assert.True(t, store.IsDenied(s.Copy(t.Context(), store.Copy{From: key, To: "copy"})))
 	}
@@ -128,8 +128,8 @@ func TestS3_AFailedCopyInPartsLeavesNothing(t *testing.T) {
 			call.FailS3(http.StatusForbidden, "AccessDenied")
 		}
 	})
-	s := openAt(t, proxy.URL, bucket.URL()).(*store.S3)
-	s.SetCopyPartSize(smallestPart)
+	s := openAt(t, proxy.URL, bucket.URL()).(store.Bucket)
+	store.SetCopyPartSize(s, smallestPart)
 	assert.Error(t, s.Copy(t.Context(), store.Copy{From: "large", To: "copy"}))
 	assert.Equal(t, []string{"large"}, bucket.Keys())
 	assert.Empty(t, bucket.Uploads())
@@ -147,7 +147,7 @@ func TestLocal_SparesAFileThatWasWrittenAgain(t *testing.T) {
 
 func TestLocal_MovingBackNeverReplacesARacingWritersFile(t *testing.T) {
 	dir := t.TempDir()
-	s := openAt(t, "", dir).(*store.Local)
+	s := openAt(t, "", dir).(store.Disk)
 	for i := range 200 {
 		key := fmt.Sprintf("%d/f", i)
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "old"), []byte("old"), 0o600))

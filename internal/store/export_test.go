@@ -1,4 +1,4 @@
 package store
 
 // SetCopyPartSize lets a test copy a small object in parts.
-func (s *S3) SetCopyPartSize(size int64) { s.copyPartSize = size }
+func SetCopyPartSize(bucket Bucket, size int64) { bucket.(*s3Store).copyPartSize = size }

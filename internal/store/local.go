@@ -17,17 +17,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Local is a folder. Nothing that it does follows a link out of that folder.
-type Local struct {
+// localStore is a folder. Nothing that it does follows a link out of that folder.
+type localStore struct {
 	root *os.Root
 	// top is the same folder, for listings to start from.
 	top *os.File
 }
 
-var _ Store = (*Local)(nil)
-
 // OpenLocal opens an existing folder.
-func OpenLocal(folder string) (*Local, error) {
+func OpenLocal(folder string) (Disk, error) {
 	absolute, err := filepath.Abs(folder)
 	if err != nil {
 		return nil, err
@@ -40,14 +38,14 @@ func OpenLocal(folder string) (*Local, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Local{root: root, top: top}, nil
+	return &localStore{root: root, top: top}, nil
 }
 
 // URL implements Store.
-func (l *Local) URL() string { return l.root.Name() }
+func (l *localStore) URL() string { return l.root.Name() }
 
 // Now implements Store.
-func (l *Local) Now() time.Time { return time.Now() }
+func (l *localStore) Now() time.Time { return time.Now() }
 
 func fileObject(key string, size int64, modified time.Time) Object {
 	var room [32]byte
@@ -57,11 +55,11 @@ func fileObject(key string, size int64, modified time.Time) Object {
 
 // Stat implements Store. As on S3, a folder is no object, and neither is a link.
 // If the way to the key leads through a link, it fails with ErrLink.
-func (l *Local) Stat(_ context.Context, key string) (Object, error) {
+func (l *localStore) Stat(_ context.Context, key string) (Object, error) {
 	folder, name := path.Split(key)
 	dir, err := l.openFolder(folder)
 	if errors.Is(err, fs.ErrNotExist) {
-		return Object{}, l.failed("stat", key, fs.ErrNotExist)
+		return Object{}, l.wrapError("stat", key, fs.ErrNotExist)
 	}
 	if err != nil {
 		return Object{}, err
@@ -72,13 +70,13 @@ func (l *Local) Stat(_ context.Context, key string) (Object, error) {
 		err = fs.ErrNotExist
 	}
 	if err != nil {
-		return Object{}, l.failed("stat", key, err)
+		return Object{}, l.wrapError("stat", key, err)
 	}
 	return fileObject(key, stat.Size, time.Unix(stat.Mtim.Unix())), nil
 }
 
 // Read implements Store.
-func (l *Local) Read(ctx context.Context, key string, limit int64) ([]byte, Object, error) {
+func (l *localStore) Read(ctx context.Context, key string, limit int64) ([]byte, Object, error) {
 	object, err := l.Stat(ctx, key)
 	if err != nil {
 		return nil, Object{}, err
@@ -87,11 +85,11 @@ func (l *Local) Read(ctx context.Context, key string, limit int64) ([]byte, Obje
 		return nil, Object{}, tooLarge(l.URL(), key, object.Size, limit)
 	}
 	body, err := l.root.ReadFile(key)
-	return body, object, l.failed("read", key, err)
+	return body, object, l.wrapError("read", key, err)
 }
 
 // ReadAt implements Store.
-func (l *Local) ReadAt(_ context.Context, key string, buffer []byte, offset int64) error {
+func (l *localStore) ReadAt(_ context.Context, key string, buffer []byte, offset int64) error {
 	if file, err := openAtOnce(int(l.top.Fd()), key, 0); err == nil {
 		n, _ := unix.Pread(file, buffer, offset)
 		if _ = unix.Close(file); n == len(buffer) {
@@ -101,17 +99,17 @@ func (l *Local) ReadAt(_ context.Context, key string, buffer []byte, offset int6
 	// The slower way copes with short reads, and has the better errors.
 	file, err := l.root.Open(key)
 	if err != nil {
-		return l.failed("read", key, err)
+		return l.wrapError("read", key, err)
 	}
 	defer file.Close()
 	_, err = file.ReadAt(buffer, offset)
-	return l.failed("read", key, err)
+	return l.wrapError("read", key, err)
 }
 
 // Write implements Store.
-func (l *Local) Write(ctx context.Context, key string, body io.ReadSeeker, condition Condition) (string, error) {
+func (l *localStore) Write(ctx context.Context, key string, body io.ReadSeeker, condition Condition) (string, error) {
 	if err := l.root.MkdirAll(path.Dir(key), 0o777); err != nil {
-		return "", l.failed("write", key, err)
+		return "", l.wrapError("write", key, err)
 	}
 	temporary := key + ".tmp-" + rand.Text()[:10]
 	defer func() { _ = l.root.Remove(temporary) }()
@@ -120,10 +118,10 @@ func (l *Local) Write(ctx context.Context, key string, body io.ReadSeeker, condi
 	if err == nil {
 		err = l.moveIntoPlace(ctx, temporary, key, condition)
 	}
-	return written.ETag, l.failed("write", key, err)
+	return written.ETag, l.wrapError("write", key, err)
 }
 
-func (l *Local) writeDurably(key string, body io.Reader) (Object, error) {
+func (l *localStore) writeDurably(key string, body io.Reader) (Object, error) {
 	file, err := l.root.OpenFile(key, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return Object{}, err
@@ -137,7 +135,7 @@ func (l *Local) writeDurably(key string, body io.Reader) (Object, error) {
 	return fileObject(key, info.Size(), info.ModTime()), nil
 }
 
-func (l *Local) moveIntoPlace(ctx context.Context, temporary, key string, condition Condition) error {
+func (l *localStore) moveIntoPlace(ctx context.Context, temporary, key string, condition Condition) error {
 	folder, err := l.root.Open(path.Dir(key))
 	if err != nil {
 		return err
@@ -172,18 +170,18 @@ func (l *Local) moveIntoPlace(ctx context.Context, temporary, key string, condit
 }
 
 // Delete implements Store. A key that names an empty folder removes it.
-func (l *Local) Delete(_ context.Context, keys []string) []Deletion {
+func (l *localStore) Delete(_ context.Context, keys []string) []Deletion {
 	results := make([]Deletion, len(keys))
 	for i, key := range keys {
 		if err := l.root.Remove(key); !errors.Is(err, fs.ErrNotExist) {
-			results[i].Err = l.failed("delete", key, err)
+			results[i].Err = l.wrapError("delete", key, err)
 		}
 	}
 	return results
 }
 
 // DeleteUnchanged implements Store.
-func (l *Local) DeleteUnchanged(ctx context.Context, objects []Object, _ time.Time) []Deletion {
+func (l *localStore) DeleteUnchanged(ctx context.Context, objects []Object, _ time.Time) []Deletion {
 	results := make([]Deletion, len(objects))
 	for i, object := range objects {
 		if err := l.checkETag(ctx, object.Key, object.ETag); err != nil {
@@ -196,46 +194,46 @@ func (l *Local) DeleteUnchanged(ctx context.Context, objects []Object, _ time.Ti
 }
 
 // checkETag passes any file if etag is empty.
-func (l *Local) checkETag(ctx context.Context, key, etag string) error {
+func (l *localStore) checkETag(ctx context.Context, key, etag string) error {
 	if etag == "" {
 		return nil
 	}
 	current, err := l.Stat(ctx, key)
 	if err == nil && current.ETag != etag {
-		return l.failed("check", key, ErrChanged)
+		return l.wrapError("check", key, ErrChanged)
 	}
 	return err
 }
 
 // Move renames a file. It fails with ErrChanged if the file has another ETag than the one given, or if the new key is taken.
 // Only package purge calls it.
-func (l *Local) Move(ctx context.Context, from Object, to string) error {
+func (l *localStore) Move(ctx context.Context, from Object, to string) error {
 	if err := l.checkETag(ctx, from.Key, from.ETag); err != nil {
 		return err
 	}
 	if _, err := l.root.Lstat(to); err == nil {
-		return l.failed("move to", to, ErrChanged)
+		return l.wrapError("move to", to, ErrChanged)
 	}
 	if err := l.root.MkdirAll(path.Dir(to), 0o777); err != nil {
-		return l.failed("move to", to, err)
+		return l.wrapError("move to", to, err)
 	}
-	return l.failed("move", from.Key, l.root.Rename(from.Key, to))
+	return l.wrapError("move", from.Key, l.root.Rename(from.Key, to))
 }
 
 // MoveBack is Move to a key that others may write at any moment. A link, unlike a rename, never replaces their file.
 // Where links are refused, as for another user's file, only Move's check guards it.
-func (l *Local) MoveBack(ctx context.Context, from, to string) error {
+func (l *localStore) MoveBack(ctx context.Context, from, to string) error {
 	if err := l.root.MkdirAll(path.Dir(to), 0o777); err != nil {
-		return l.failed("move to", to, err)
+		return l.wrapError("move to", to, err)
 	}
 	if l.root.Link(from, to) == nil {
-		return l.failed("move", from, l.root.Remove(from))
+		return l.wrapError("move", from, l.root.Remove(from))
 	}
 	return l.Move(ctx, Object{Key: from}, to)
 }
 
 // RemoveEmptyFolders removes a folder and those within it, as far as they hold nothing.
-func (l *Local) RemoveEmptyFolders(folder string) {
+func (l *localStore) RemoveEmptyFolders(folder string) {
 	entries, _ := fs.ReadDir(l.root.FS(), folder)
 	for _, entry := range entries {
 		if entry.IsDir() {
@@ -248,7 +246,7 @@ func (l *Local) RemoveEmptyFolders(folder string) {
 	}
 }
 
-func (l *Local) failed(verb, key string, err error) error {
+func (l *localStore) wrapError(verb, key string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -256,4 +254,10 @@ func (l *Local) failed(verb, key string, err error) error {
 		err = pathErr.Err
 	}
 	return fmt.Errorf("%s %s: %w", verb, filepath.Join(l.URL(), key), err)
+}
+
+// IsLink implements Disk.
+func (l *localStore) IsLink(key string) bool {
+	info, err := l.root.Lstat(key)
+	return err == nil && info.Mode()&fs.ModeSymlink != 0
 }

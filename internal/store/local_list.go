@@ -26,7 +26,7 @@ const (
 
 // List implements Store. It passes over links, and over whatever else is no regular file.
 // If the way to the folder itself leads through a link, it fails with ErrLink.
-func (l *Local) List(ctx context.Context, folder string, visit s3scan.Visit) error {
+func (l *localStore) List(ctx context.Context, folder string, visit s3scan.Visit) error {
 	dir, err := l.openFolder(folder)
 	if errors.Is(err, fs.ErrNotExist) {
 		return ctx.Err()
@@ -37,16 +37,16 @@ func (l *Local) List(ctx context.Context, folder string, visit s3scan.Visit) err
 	group, ctx := errgroup.WithContext(ctx)
 	// More walkers than cores, since on a network file system they mostly wait.
 	group.SetLimit(4 * runtime.GOMAXPROCS(0))
-	walk := &localWalk{Local: l, group: group, visit: visit}
+	walk := &localWalk{localStore: l, group: group, visit: visit}
 	group.Go(func() error { return walk.from(ctx, dir, folder) })
 	return group.Wait()
 }
 
 // ListTop implements Store.
-func (l *Local) ListTop(ctx context.Context, prefix string) ([]Object, error) {
+func (l *localStore) ListTop(ctx context.Context, prefix string) ([]Object, error) {
 	entries, err := fs.ReadDir(l.root.FS(), ".")
 	if err != nil {
-		return nil, l.failed("list", "", err)
+		return nil, l.wrapError("list", "", err)
 	}
 	var objects []Object
 	for _, entry := range entries {
@@ -63,13 +63,13 @@ func (l *Local) ListTop(ctx context.Context, prefix string) ([]Object, error) {
 }
 
 // openFolder follows no link.
-func (l *Local) openFolder(folder string) (int, error) {
+func (l *localStore) openFolder(folder string) (int, error) {
 	if folder != "" && !fs.ValidPath(strings.ToValidUTF8(strings.TrimSuffix(folder, "/"), "_")) {
-		return 0, l.failed("list", folder, fs.ErrInvalid)
+		return 0, l.wrapError("list", folder, fs.ErrInvalid)
 	}
 	dir, err := openAtOnce(int(l.top.Fd()), "./"+folder, unix.O_DIRECTORY)
 	if err == nil || errors.Is(err, unix.ENOENT) {
-		return dir, l.failed("open", folder, err)
+		return dir, l.wrapError("open", folder, err)
 	}
 	dir, err = openChild(int(l.top.Fd()), ".")
 	reached := 0
@@ -85,7 +85,7 @@ func (l *Local) openFolder(folder string) (int, error) {
 	if errors.Is(err, ErrLink) {
 		return 0, fmt.Errorf("%s/%s %w", l.URL(), folder[:reached-1], err)
 	}
-	return dir, l.failed("open", folder, err)
+	return dir, l.wrapError("open", folder, err)
 }
 
 // openChild opens a folder within another. As on S3, a file of that name means that there is no such folder.
@@ -119,7 +119,7 @@ func despiteSignals(call func() error) error {
 // localWalk is one listing. It uses system calls relative to open folders: resolving every path anew,
 // as os.Root does, takes several times as long.
 type localWalk struct {
-	*Local
+	*localStore
 	group *errgroup.Group
 	mu    sync.Mutex // makes the visits take turns
 	visit s3scan.Visit
@@ -162,7 +162,7 @@ func (w *walker) descend(ctx context.Context, dir int, folder string) error {
 	}
 	names, err := w.names(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return w.failed("list", folder, err)
+		return w.wrapError("list", folder, err)
 	}
 	for _, name := range names {
 		if err := w.take(ctx, dir, folder, name, len(names) > 1); err != nil {
@@ -196,7 +196,7 @@ func (w *walker) take(ctx context.Context, parent int, folder, name string, shar
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return w.failed("list", folder+name, err)
+	return w.wrapError("list", folder+name, err)
 }
 
 // enter hands a folder to an idle walker, if there is one and this one has other work.

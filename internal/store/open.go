@@ -60,3 +60,9 @@ func WriteJSON[T any](ctx context.Context, s Store, key string, value T, conditi
 func tooLarge(url, key string, size, limit int64) error {
 	return fmt.Errorf("%s/%s has %d bytes, more than the limit of %d for such a file", url, key, size, limit)
 }
+
+// IsLink reports whether s is a Disk on which key is a symbolic link.
+func IsLink(s Store, key string) bool {
+	disk, ok := s.(Disk)
+	return ok && disk.IsLink(key)
+}

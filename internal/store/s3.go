@@ -19,8 +19,8 @@ import (
 	"scrubber/s3scan"
 )
 
-// S3 is a bucket, or a prefix of one.
-type S3 struct {
+// s3Store is a bucket, or a prefix of one.
+type s3Store struct {
 	client *s3.Client
 	lister *s3scan.Lister
 	bucket string
@@ -32,14 +32,12 @@ type S3 struct {
 	rejectsDeleteConditions atomic.Bool
 }
 
-var _ Bucket = (*S3)(nil)
-
 // OpenS3 connects to a bucket. Keys are relative to the folder prefix.
-func OpenS3(ctx context.Context, connection *Connection, bucket, prefix string) (*S3, error) {
+func OpenS3(ctx context.Context, connection *Connection, bucket, prefix string) (Bucket, error) {
 	if bucket == "" {
 		return nil, errors.New("the S3 location names no bucket: write s3://BUCKET/PREFIX")
 	}
-	s := &S3{bucket: bucket, copyPartSize: copyPartSize}
+	s := &s3Store{bucket: bucket, copyPartSize: copyPartSize}
 	if prefix = strings.TrimRight(prefix, "/"); prefix != "" {
 		s.prefix = prefix + "/"
 	}
@@ -52,21 +50,21 @@ func OpenS3(ctx context.Context, connection *Connection, bucket, prefix string) 
 }
 
 // URL implements Store.
-func (s *S3) URL() string { return strings.TrimSuffix("s3://"+s.bucket+"/"+s.prefix, "/") }
+func (s *s3Store) URL() string { return strings.TrimSuffix("s3://"+s.bucket+"/"+s.prefix, "/") }
 
 // Now implements Store. A local clock that runs ahead would make young data look old.
-func (s *S3) Now() time.Time { return time.Now().Add(min(0, s.Skew())) }
+func (s *s3Store) Now() time.Time { return time.Now().Add(min(0, s.Skew())) }
 
 // Skew is how far the server's clock was ahead of ours at its last reply, to about a second.
-func (s *S3) Skew() time.Duration { return time.Duration(s.clock.skew.Load()) }
+func (s *s3Store) Skew() time.Duration { return time.Duration(s.clock.skew.Load()) }
 
 // List implements Store.
-func (s *S3) List(ctx context.Context, folder string, visit s3scan.Visit) error {
+func (s *s3Store) List(ctx context.Context, folder string, visit s3scan.Visit) error {
 	return s.ListRanges(ctx, []s3scan.Range{{Prefix: folder}}, visit)
 }
 
 // ListRanges visits every object of the ranges exactly once, or fails.
-func (s *S3) ListRanges(ctx context.Context, ranges []s3scan.Range, visit s3scan.Visit) error {
+func (s *s3Store) ListRanges(ctx context.Context, ranges []s3scan.Range, visit s3scan.Visit) error {
 	ranges = slices.Clone(ranges)
 	for i, r := range ranges {
 		ranges[i] = s3scan.Range{Prefix: s.prefix + r.Prefix, After: s.bound(r.After), Until: s.bound(r.Until)}
@@ -86,7 +84,7 @@ func (s *S3) ListRanges(ctx context.Context, ranges []s3scan.Range, visit s3scan
 	})
 }
 
-func (s *S3) bound(key string) string {
+func (s *s3Store) bound(key string) string {
 	if key == "" {
 		return ""
 	}
@@ -94,15 +92,15 @@ func (s *S3) bound(key string) string {
 }
 
 // head asks for the current version if none is given.
-func (s *S3) head(ctx context.Context, key, version string) (*s3.HeadObjectOutput, error) {
+func (s *s3Store) head(ctx context.Context, key, version string) (*s3.HeadObjectOutput, error) {
 	return s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key), VersionId: optional(version)})
 }
 
 // Stat implements Store.
-func (s *S3) Stat(ctx context.Context, key string) (Object, error) {
+func (s *s3Store) Stat(ctx context.Context, key string) (Object, error) {
 	reply, err := s.head(ctx, key, "")
 	if err != nil {
-		return Object{}, s.failed("stat", key, err)
+		return Object{}, s.wrapError("stat", key, err)
 	}
 	object := s3Object(key, reply.ContentLength, reply.LastModified, reply.ETag)
 	if reply.StorageClass != types.StorageClassStandard {
@@ -112,29 +110,29 @@ func (s *S3) Stat(ctx context.Context, key string) (Object, error) {
 }
 
 // Read implements Store.
-func (s *S3) Read(ctx context.Context, key string, limit int64) ([]byte, Object, error) {
+func (s *s3Store) Read(ctx context.Context, key string, limit int64) ([]byte, Object, error) {
 	reply, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key)})
 	if err != nil {
-		return nil, Object{}, s.failed("read", key, err)
+		return nil, Object{}, s.wrapError("read", key, err)
 	}
 	defer reply.Body.Close()
 
 	object := s3Object(key, reply.ContentLength, reply.LastModified, reply.ETag)
 	if reply.ContentLength == nil {
-		return nil, Object{}, s.failed("read", key, errors.New("the reply states no length"))
+		return nil, Object{}, s.wrapError("read", key, errors.New("the reply states no length"))
 	}
 	if object.Size > limit {
 		return nil, Object{}, tooLarge(s.URL(), key, object.Size, limit)
 	}
 	body := make([]byte, object.Size)
 	if _, err := io.ReadFull(reply.Body, body); err != nil {
-		return nil, Object{}, s.failed("read", key, err)
+		return nil, Object{}, s.wrapError("read", key, err)
 	}
 	return body, object, nil
 }
 
 // ReadAt implements Store.
-func (s *S3) ReadAt(ctx context.Context, key string, buffer []byte, offset int64) error {
+func (s *s3Store) ReadAt(ctx context.Context, key string, buffer []byte, offset int64) error {
 	if len(buffer) == 0 {
 		return nil
 	}
@@ -144,15 +142,15 @@ func (s *S3) ReadAt(ctx context.Context, key string, buffer []byte, offset int64
 		Range:  aws.String(fmt.Sprintf("bytes=%d-%d", offset, offset+int64(len(buffer))-1)),
 	})
 	if err != nil {
-		return s.failed("read", key, err)
+		return s.wrapError("read", key, err)
 	}
 	defer reply.Body.Close()
 
 	if size := aws.ToInt64(reply.ContentLength); size != int64(len(buffer)) {
-		return s.failed("read", key, fmt.Errorf("asked for %d bytes at %d and got %d", len(buffer), offset, size))
+		return s.wrapError("read", key, fmt.Errorf("asked for %d bytes at %d and got %d", len(buffer), offset, size))
 	}
 	_, err = io.ReadFull(reply.Body, buffer)
-	return s.failed("read", key, err)
+	return s.wrapError("read", key, err)
 }
 
 func s3Object(key string, size *int64, modified *time.Time, etag *string) Object {
@@ -188,7 +186,7 @@ func errorCode(err error) string {
 	return ""
 }
 
-func (s *S3) failed(verb, key string, err error) error {
+func (s *s3Store) wrapError(verb, key string, err error) error {
 	if err == nil {
 		return nil
 	}

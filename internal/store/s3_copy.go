@@ -29,7 +29,7 @@ const (
 )
 
 // Copy implements Copier.
-func (s *S3) Copy(ctx context.Context, c Copy) error {
+func (s *s3Store) Copy(ctx context.Context, c Copy) error {
 	err := s.copy(ctx, c)
 	switch errorCode(err) {
 	case "PreconditionFailed", "ConditionalRequestConflict":
@@ -37,10 +37,10 @@ func (s *S3) Copy(ctx context.Context, c Copy) error {
 	case "InvalidObjectState":
 		err = fmt.Errorf("%w: %w", ErrArchived, err)
 	}
-	return s.failed("copy", c.From, err)
+	return s.wrapError("copy", c.From, err)
 }
 
-func (s *S3) copy(ctx context.Context, c Copy) error {
+func (s *s3Store) copy(ctx context.Context, c Copy) error {
 	// A copy takes the bucket's default encryption unless it is told the source's.
 	source, err := s.head(ctx, c.From, c.Version)
 	switch {
@@ -77,7 +77,7 @@ func (s *S3) copy(ctx context.Context, c Copy) error {
 }
 
 // checkAbsent is for stores that ignore If-None-Match on a copy, as MinIO does.
-func (s *S3) checkAbsent(ctx context.Context, c Copy) error {
+func (s *s3Store) checkAbsent(ctx context.Context, c Copy) error {
 	if !c.Absent {
 		return nil
 	}
@@ -85,10 +85,10 @@ func (s *S3) checkAbsent(ctx context.Context, c Copy) error {
 }
 
 // IsCopy implements Copier. Under KMS, or if the source was uploaded in parts, a copy has another ETag.
-func (s *S3) IsCopy(ctx context.Context, c Copy) (bool, error) {
+func (s *s3Store) IsCopy(ctx context.Context, c Copy) (bool, error) {
 	from, err := s.head(ctx, c.From, c.Version)
 	if err != nil {
-		return false, s.failed("stat", c.From, err)
+		return false, s.wrapError("stat", c.From, err)
 	}
 	to, err := s.Stat(ctx, c.To)
 	if err != nil || to.Size != aws.ToInt64(from.ContentLength) {
@@ -99,13 +99,13 @@ func (s *S3) IsCopy(ctx context.Context, c Copy) (bool, error) {
 	}
 	original, err := s.digest(ctx, c.From, c.Version)
 	if err != nil {
-		return false, s.failed("read", c.From, err)
+		return false, s.wrapError("read", c.From, err)
 	}
 	copied, err := s.digest(ctx, c.To, "")
-	return err == nil && bytes.Equal(original, copied), s.failed("read", c.To, err)
+	return err == nil && bytes.Equal(original, copied), s.wrapError("read", c.To, err)
 }
 
-func (s *S3) digest(ctx context.Context, key, version string) ([]byte, error) {
+func (s *s3Store) digest(ctx context.Context, key, version string) ([]byte, error) {
 	reply, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key), VersionId: optional(version)})
 	if err != nil {
 		return nil, err
@@ -117,7 +117,7 @@ func (s *S3) digest(ctx context.Context, key, version string) ([]byte, error) {
 }
 
 // copyInParts must name the metadata and the tags, which only a copy in one piece takes along.
-func (s *S3) copyInParts(ctx context.Context, c Copy, source *s3.HeadObjectOutput, whole *s3.CopyObjectInput) error {
+func (s *s3Store) copyInParts(ctx context.Context, c Copy, source *s3.HeadObjectOutput, whole *s3.CopyObjectInput) error {
 	tagging, err := s.client.GetObjectTagging(ctx, &s3.GetObjectTaggingInput{Bucket: &s.bucket, Key: aws.String(s.prefix + c.From), VersionId: optional(c.Version)})
 	if err != nil {
 		return err
@@ -157,7 +157,7 @@ func (s *S3) copyInParts(ctx context.Context, c Copy, source *s3.HeadObjectOutpu
 	return err
 }
 
-func (s *S3) copyParts(ctx context.Context, whole *s3.CopyObjectInput, uploadID *string, size int64) ([]types.CompletedPart, error) {
+func (s *s3Store) copyParts(ctx context.Context, whole *s3.CopyObjectInput, uploadID *string, size int64) ([]types.CompletedPart, error) {
 	partSize := max(s.copyPartSize, (size+maxParts-1)/maxParts)
 	parts := make([]types.CompletedPart, (size+partSize-1)/partSize)
 	return parts, parallel.Each(ctx, partsAtOnce, len(parts), func(ctx context.Context, i int) error {

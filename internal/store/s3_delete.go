@@ -39,7 +39,7 @@ func once(sendBy time.Time) func(*s3.Options) {
 }
 
 // DeleteUnchanged implements Store. It never names a version, so a versioned bucket only hides the keys.
-func (s *S3) DeleteUnchanged(ctx context.Context, objects []Object, sendBy time.Time) []Deletion {
+func (s *s3Store) DeleteUnchanged(ctx context.Context, objects []Object, sendBy time.Time) []Deletion {
 	results := make([]Deletion, len(objects))
 	conditional := !s.rejectsDeleteConditions.Load()
 	batch, batched := &types.Delete{}, map[string]*Deletion{}
@@ -61,12 +61,12 @@ func (s *S3) DeleteUnchanged(ctx context.Context, objects []Object, sendBy time.
 	for i, object := range objects {
 		err := s.explainDelete(ctx, object, results[i].Err, conditional)
 		results[i].WasAbsent = err == nil && results[i].Err != nil
-		results[i].Err = s.failed("delete", object.Key, err)
+		results[i].Err = s.wrapError("delete", object.Key, err)
 	}
 	return results
 }
 
-func (s *S3) explainDelete(ctx context.Context, object Object, err error, conditional bool) error {
+func (s *s3Store) explainDelete(ctx context.Context, object Object, err error, conditional bool) error {
 	switch errorCode(err) {
 	case "NoSuchKey":
 		return nil
@@ -86,7 +86,7 @@ func (s *S3) explainDelete(ctx context.Context, object Object, err error, condit
 }
 
 // ifPresent returns the given error if the key exists, and nil if it does not.
-func (s *S3) ifPresent(ctx context.Context, key string, present error) error {
+func (s *s3Store) ifPresent(ctx context.Context, key string, present error) error {
 	if _, err := s.Stat(ctx, key); err != nil {
 		return ignoreMissing(err)
 	}
@@ -107,7 +107,7 @@ func survivesXML(key string) bool {
 	})
 }
 
-func (s *S3) deleteOne(ctx context.Context, target types.ObjectIdentifier, sendBy time.Time) Deletion {
+func (s *s3Store) deleteOne(ctx context.Context, target types.ObjectIdentifier, sendBy time.Time) Deletion {
 	reply, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: target.Key, IfMatch: quoted(aws.ToString(target.ETag))}, once(sendBy))
 	if err != nil {
 		return Deletion{Err: err}
@@ -124,7 +124,7 @@ func hidingMarker(isMarker *bool, version *string) string {
 }
 
 // deleteBatch records a result for each key of the batch.
-func (s *S3) deleteBatch(ctx context.Context, batch *types.Delete, results map[string]*Deletion, sendBy time.Time) {
+func (s *s3Store) deleteBatch(ctx context.Context, batch *types.Delete, results map[string]*Deletion, sendBy time.Time) {
 	// Older stores insist on Content-MD5, which the SDK no longer sends by itself.
 	reply, err := s.client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &s.bucket, Delete: batch},
 		s3.WithAPIOptions(smithyhttp.AddContentChecksumMiddleware), once(sendBy))
@@ -150,7 +150,7 @@ func (s *S3) deleteBatch(ctx context.Context, batch *types.Delete, results map[s
 }
 
 // Delete implements Store.
-func (s *S3) Delete(ctx context.Context, keys []string) []Deletion {
+func (s *s3Store) Delete(ctx context.Context, keys []string) []Deletion {
 	results := make([]Deletion, len(keys))
 	pending := make([]int, len(keys))
 	for i := range pending {

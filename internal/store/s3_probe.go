@@ -12,7 +12,7 @@ import (
 )
 
 // Identity names the source of the credentials, such as EnvConfigCredentials, and the bucket's region.
-func (s *S3) Identity(ctx context.Context) (source, region string, err error) {
+func (s *s3Store) Identity(ctx context.Context) (source, region string, err error) {
 	options := s.client.Options()
 	credentials, err := options.Credentials.Retrieve(ctx)
 	return credentials.Source, options.Region, err
@@ -20,7 +20,7 @@ func (s *S3) Identity(ctx context.Context) (source, region string, err error) {
 
 // ProbeUpload tries the rights to list the parts of an upload to key and to abort it. The upload does not exist,
 // so a store that grants the right says so, and nothing changes.
-func (s *S3) ProbeUpload(ctx context.Context, key string) (listParts, abort error) {
+func (s *s3Store) ProbeUpload(ctx context.Context, key string) (listParts, abort error) {
 	upload := Upload{Key: key, ID: "no-such-upload"}
 	if listParts = s.readParts(ctx, &upload); errors.Is(listParts, fs.ErrNotExist) {
 		listParts = nil
@@ -29,18 +29,18 @@ func (s *S3) ProbeUpload(ctx context.Context, key string) (listParts, abort erro
 }
 
 // ProbeTags tries the rights to read and to write the tags of key, which it leaves as they are.
-func (s *S3) ProbeTags(ctx context.Context, key string) error {
+func (s *s3Store) ProbeTags(ctx context.Context, key string) error {
 	tags, err := s.client.GetObjectTagging(ctx, &s3.GetObjectTaggingInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key)})
 	if err == nil {
 		_, err = s.client.PutObjectTagging(ctx, &s3.PutObjectTaggingInput{
 			Bucket: &s.bucket, Key: aws.String(s.prefix + key), Tagging: &types.Tagging{TagSet: append([]types.Tag{}, tags.TagSet...)},
 		})
 	}
-	return s.failed("tag", key, err)
+	return s.wrapError("tag", key, err)
 }
 
 // IsPublic reports whether key can be read without credentials.
-func (s *S3) IsPublic(ctx context.Context, key string) bool {
+func (s *s3Store) IsPublic(ctx context.Context, key string) bool {
 	_, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key)},
 		func(o *s3.Options) { o.Credentials = nil })
 	return err == nil

@@ -29,7 +29,7 @@ type Upload struct {
 const partReaders = 32
 
 // Uploads implements Bucket.
-func (s *S3) Uploads(ctx context.Context, span s3scan.Range, wanted func(key string) bool) ([]Upload, error) {
+func (s *s3Store) Uploads(ctx context.Context, span s3scan.Range, wanted func(key string) bool) ([]Upload, error) {
 	if strings.HasSuffix(s.bucket, "--x-s3") {
 		span = s3scan.Range{} // a directory bucket lists in no order, so no page can be skipped
 	}
@@ -39,7 +39,7 @@ func (s *S3) Uploads(ctx context.Context, span s3scan.Range, wanted func(key str
 	for {
 		page, err := s.client.ListMultipartUploads(ctx, input)
 		if err != nil {
-			return nil, s.failed("list multipart uploads of", "", err)
+			return nil, s.wrapError("list multipart uploads of", "", err)
 		}
 		keys := keyDecoder{encoding: page.EncodingType}
 		for _, upload := range page.Uploads {
@@ -51,11 +51,11 @@ func (s *S3) Uploads(ctx context.Context, span s3scan.Range, wanted func(key str
 		nextKey := keys.decode(page.NextKeyMarker)
 		switch {
 		case keys.err != nil:
-			return nil, s.failed("list multipart uploads of", "", keys.err)
+			return nil, s.wrapError("list multipart uploads of", "", keys.err)
 		case !aws.ToBool(page.IsTruncated), span.Until != "" && nextKey > s.bound(span.Until):
 			return s.withParts(ctx, uploads)
 		case nextKey == aws.ToString(input.KeyMarker) && aws.ToString(page.NextUploadIdMarker) == aws.ToString(input.UploadIdMarker):
-			return nil, s.failed("list multipart uploads of", "", errNoProgress)
+			return nil, s.wrapError("list multipart uploads of", "", errNoProgress)
 		}
 		input.KeyMarker, input.UploadIdMarker = &nextKey, page.NextUploadIdMarker
 		if after := s.bound(span.After); nextKey < after {
@@ -67,7 +67,7 @@ func (s *S3) Uploads(ctx context.Context, span s3scan.Range, wanted func(key str
 var errNoProgress = errors.New("the store says that more follows, but not where")
 
 // withParts drops the uploads that have ended since, and those of other buckets, which MinIO lists too.
-func (s *S3) withParts(ctx context.Context, uploads []Upload) ([]Upload, error) {
+func (s *s3Store) withParts(ctx context.Context, uploads []Upload) ([]Upload, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(partReaders)
 	for i := range uploads {
@@ -86,17 +86,17 @@ func (s *S3) withParts(ctx context.Context, uploads []Upload) ([]Upload, error) 
 	return slices.DeleteFunc(uploads, func(upload Upload) bool { return upload.ID == "" }), nil
 }
 
-func (s *S3) readParts(ctx context.Context, upload *Upload) error {
+func (s *s3Store) readParts(ctx context.Context, upload *Upload) error {
 	pages := s3.NewListPartsPaginator(s.client,
 		&s3.ListPartsInput{Bucket: &s.bucket, Key: aws.String(s.prefix + upload.Key), UploadId: &upload.ID},
 		func(options *s3.ListPartsPaginatorOptions) { options.StopOnDuplicateToken = true })
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return s.failed("list the parts of", upload.Key, err)
+			return s.wrapError("list the parts of", upload.Key, err)
 		}
 		if aws.ToBool(page.IsTruncated) && !pages.HasMorePages() {
-			return s.failed("list the parts of", upload.Key, errNoProgress)
+			return s.wrapError("list the parts of", upload.Key, errNoProgress)
 		}
 		for _, part := range page.Parts {
 			upload.Bytes += aws.ToInt64(part.Size)
@@ -106,18 +106,18 @@ func (s *S3) readParts(ctx context.Context, upload *Upload) error {
 		}
 	}
 	if upload.Started.IsZero() {
-		return s.failed("list the parts of", upload.Key, errors.New("the store does not say when the upload began"))
+		return s.wrapError("list the parts of", upload.Key, errors.New("the store does not say when the upload began"))
 	}
 	return nil
 }
 
 // Abort implements Bucket.
-func (s *S3) Abort(ctx context.Context, upload Upload, sendBy time.Time) error {
+func (s *s3Store) Abort(ctx context.Context, upload Upload, sendBy time.Time) error {
 	_, err := s.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{
 		Bucket: &s.bucket, Key: aws.String(s.prefix + upload.Key), UploadId: &upload.ID,
 	}, once(sendBy))
 	if errorCode(err) == "NoSuchUpload" {
 		return nil
 	}
-	return s.failed("abort the upload of", upload.Key, err)
+	return s.wrapError("abort the upload of", upload.Key, err)
 }

@@ -29,22 +29,22 @@ const (
 )
 
 // Versioning implements Bucket.
-func (s *S3) Versioning(ctx context.Context) (Versioning, error) {
+func (s *s3Store) Versioning(ctx context.Context) (Versioning, error) {
 	reply, err := s.client.GetBucketVersioning(ctx, &s3.GetBucketVersioningInput{Bucket: &s.bucket})
 	if err != nil {
-		return "", s.failed("read the versioning of", "", err)
+		return "", s.wrapError("read the versioning of", "", err)
 	}
 	return reply.Status, nil
 }
 
 // Versions implements Bucket.
-func (s *S3) Versions(ctx context.Context, prefix string) ([]Version, error) {
+func (s *s3Store) Versions(ctx context.Context, prefix string) ([]Version, error) {
 	var versions []Version
 	input := &s3.ListObjectVersionsInput{Bucket: &s.bucket, Prefix: aws.String(s.prefix + prefix), EncodingType: types.EncodingTypeUrl}
 	for {
 		page, err := s.client.ListObjectVersions(ctx, input)
 		if err != nil {
-			return nil, s.failed("list the versions of", prefix, err)
+			return nil, s.wrapError("list the versions of", prefix, err)
 		}
 		keys := keyDecoder{encoding: page.EncodingType}
 		for _, v := range page.Versions {
@@ -58,24 +58,24 @@ func (s *S3) Versions(ctx context.Context, prefix string) ([]Version, error) {
 		nextKey := keys.decode(page.NextKeyMarker)
 		switch {
 		case keys.err != nil:
-			return nil, s.failed("list the versions of", prefix, keys.err)
+			return nil, s.wrapError("list the versions of", prefix, keys.err)
 		case !aws.ToBool(page.IsTruncated):
 			return versions, nil
 		case nextKey == aws.ToString(input.KeyMarker) && aws.ToString(page.NextVersionIdMarker) == aws.ToString(input.VersionIdMarker):
-			return nil, s.failed("list the versions of", prefix, errNoProgress)
+			return nil, s.wrapError("list the versions of", prefix, errNoProgress)
 		}
 		input.KeyMarker, input.VersionIdMarker = &nextKey, page.NextVersionIdMarker
 	}
 }
 
-// LiftMarker implements Bucket.
-func (s *S3) LiftMarker(ctx context.Context, marker Version) error {
+// RemoveDeleteMarker implements Bucket.
+func (s *s3Store) RemoveDeleteMarker(ctx context.Context, marker Version) error {
 	// While versioning is suspended, the next write takes over the ID "null".
 	if !marker.Marker || marker.ID == "" || marker.ID == "null" {
-		return s.failed("restore", marker.Key, errors.New("the version is no delete marker with an ID of its own"))
+		return s.wrapError("restore", marker.Key, errors.New("the version is no delete marker with an ID of its own"))
 	}
 	_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + marker.Key), VersionId: &marker.ID})
-	return s.failed("restore", marker.Key, err)
+	return s.wrapError("restore", marker.Key, err)
 }
 
 // keyDecoder undoes the encoding that a reply says it used, and remembers a failure.

@@ -17,13 +17,13 @@ import (
 const multipartFrom = 64 << 20
 
 // Write implements Store.
-func (s *S3) Write(ctx context.Context, key string, body io.ReadSeeker, condition Condition) (string, error) {
+func (s *s3Store) Write(ctx context.Context, key string, body io.ReadSeeker, condition Condition) (string, error) {
 	size, err := body.Seek(0, io.SeekEnd)
 	if err == nil {
 		_, err = body.Seek(0, io.SeekStart)
 	}
 	if err != nil {
-		return "", s.failed("write", key, err)
+		return "", s.wrapError("write", key, err)
 	}
 	input := &s3.PutObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key), Body: body, IfMatch: quoted(condition.ETag)}
 	if contentType := mime.TypeByExtension(path.Ext(key)); contentType != "" {
@@ -40,7 +40,7 @@ func (s *S3) Write(ctx context.Context, key string, body io.ReadSeeker, conditio
 	if lostCondition(err) {
 		err = ErrChanged
 	}
-	return etag, s.failed("write", key, err)
+	return etag, s.wrapError("write", key, err)
 }
 
 func lostCondition(err error) bool {
@@ -48,7 +48,7 @@ func lostCondition(err error) bool {
 	return code == "PreconditionFailed" || code == "ConditionalRequestConflict" || code == "NoSuchKey"
 }
 
-func (s *S3) putWhole(ctx context.Context, input *s3.PutObjectInput) (string, error) {
+func (s *s3Store) putWhole(ctx context.Context, input *s3.PutObjectInput) (string, error) {
 	attempts := 0
 	reply, err := s.client.PutObject(ctx, input, afterEachAttempt("CountAttempts", func(context.Context, *smithyhttp.Response) { attempts++ }))
 	if err == nil {
@@ -72,7 +72,7 @@ func holds(body io.ReadSeeker, want []byte) bool {
 	return err == nil && bytes.Equal(got, want)
 }
 
-func (s *S3) putInParts(ctx context.Context, input *s3.PutObjectInput) (string, error) {
+func (s *s3Store) putInParts(ctx context.Context, input *s3.PutObjectInput) (string, error) {
 	uploader := transfermanager.New(s.client, func(options *transfermanager.Options) {
 		options.RequestChecksumCalculation = s.client.Options().RequestChecksumCalculation
 	})

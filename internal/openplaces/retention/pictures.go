@@ -61,7 +61,7 @@ func (c *cleanupRun) judgePictures(j judgement, table *recipe.Table, cache stack
 
 // removeEmptiedCaches removes the folders that deleted pictures leave on a disk, which would still pass for caches.
 func (s *Survey) removeEmptiedCaches() {
-	if disk, local := s.root.Store.(*store.Local); local {
+	if disk, local := s.root.Store.(store.Disk); local {
 		for _, f := range s.Plan.With(finding.Deleted) {
 			if f.Class == Leftover {
 				disk.RemoveEmptyFolders(f.Path)

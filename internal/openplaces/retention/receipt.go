@@ -152,7 +152,7 @@ func (v *view) presenceOf(ctx context.Context, consumer Consumer) (presence, err
 	if receipt, err := v.receipt(ctx, dataroot.ReceiptKey(key)); receipt.valid() || err != nil {
 		return present, err
 	}
-	if _, local := v.Store.(*store.Local); local {
+	if _, local := v.Store.(store.Disk); local {
 		if _, err := v.Store.Stat(ctx, key); errors.Is(err, store.ErrLink) {
 			return outOfReach, nil
 		}

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"scrubber/internal/openplaces/aggregate/frame"
-	"scrubber/internal/store"
+	"scrubber/internal/tempfile"
 )
 
 // maxBuckets keeps the pieces large enough to read one by one.
@@ -46,14 +46,14 @@ func giveBack(buffer []byte) { spare.Put(&buffer) }
 func bucketCount(total, perBucket int64) int { return int(min(total/perBucket+1, maxBuckets)) }
 
 func newBuckets(count int) (*buckets, error) {
-	file, err := store.Scratch()
+	file, err := tempfile.New()
 	return &buckets{file: file, count: count}, err
 }
 
 func (b *buckets) add(d deal) error {
 	defer giveBack(d.data)
 	if _, err := b.file.Write(d.data); err != nil {
-		return store.ScratchFailed(err)
+		return tempfile.Explain(err)
 	}
 	for i := range d.starts {
 		d.starts[i] += b.size
@@ -73,7 +73,7 @@ func (b *buckets) read(bucket int) ([]byte, error) {
 	for _, starts := range b.deals {
 		read, err := b.file.ReadAt(rest[:starts[bucket+1]-starts[bucket]], starts[bucket])
 		if err != nil {
-			return nil, store.ScratchFailed(err)
+			return nil, tempfile.Explain(err)
 		}
 		rest = rest[read:]
 	}

@@ -39,7 +39,7 @@ type Output struct {
 // part is one file of an output.
 type part struct {
 	key    string
-	draft  *store.Draft
+	draft  store.Draft
 	writer *frame.Writer
 	// content is the draft, once it is finished.
 	content *io.SectionReader
