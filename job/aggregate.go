@@ -64,7 +64,7 @@ func (s *Session) prepareRollUp(ctx context.Context, run func(context.Context, a
 		return nil, usage.Wrap(err)
 	}
 	j := aggregate.Job{
-		Store: project.Store, Layout: project.Layout, Table: named.Main(), Units: project.Units,
+		Store: project.Store, Layout: project.Paths, Table: named.Main(), Units: project.Units,
 		Combined: settings.Combined, MixedAsText: settings.MixedAsText, AllowShare: settings.AllowShare, LockWait: s.Config.LeaseWait,
 		AutoPurge: s.Config.AutoPurge,
 	}

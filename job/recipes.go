@@ -13,7 +13,7 @@ import (
 
 // Project is an opened data root with its recipes.
 type Project struct {
-	recipe.Layout
+	recipe.Paths
 	Store store.Store
 	// Registry is nil if there is none.
 	Registry *recipe.Registry

@@ -36,7 +36,7 @@ func (s *Session) openRoot(ctx context.Context) (*Project, *retention.Root, erro
 	if err != nil {
 		return nil, nil, err
 	}
-	root, err := retention.Open(project.Store, project.Layout, project.Registry)
+	root, err := retention.Open(project.Store, project.Paths, project.Registry)
 	if err == nil {
 		root.Policy = s.policy
 	}
@@ -54,7 +54,7 @@ func prepareCleanup(ctx context.Context, s *Session) (Work, error) {
 	}
 	request := settings.Request
 	request.Units, request.Stages = project.Units, keywords[recipe.Stage](settings.Stages)
-	request.Later = s.review != nil
+	request.FromReport = s.review != nil
 	var requests []retention.Cleanup
 	for _, id := range settings.Recipes {
 		if request.Recipe, err = project.Tree.Get(id); err == nil {

@@ -31,19 +31,19 @@ func newReceiptCommand(cfg *config.Config) *cobra.Command {
 			Use:     "show RECIPE",
 			Short:   "Show an output's receipt; exit 4 if it has none",
 			Example: "  scrubber receipt show" + receiptExample,
-		}, askOfReceipts(describeReceipt, func(s retention.Standing) bool { return s.Receipt == nil })),
+		}, askOfReceipts(describeReceipt, func(s retention.ReceiptStatus) bool { return s.Receipt == nil })),
 		newOutputsCommand(cfg, &cobra.Command{
 			Use:     "check RECIPE",
 			Short:   "Exit 0 if a receipt justifies not building an output again, and 4 if not",
 			Example: "  scrubber receipt check" + receiptExample + " || ./ingest.sh",
-		}, askOfReceipts(describeSkip, func(s retention.Standing) bool { return !s.Skip })),
+		}, askOfReceipts(describeSkip, func(s retention.ReceiptStatus) bool { return !s.Skip })),
 		newDiscardCommand(cfg),
 	)
 	return cmd
 }
 
-func askOfReceipts(line func(retention.Standing) string, isNo func(retention.Standing) bool) question[retention.Standing] {
-	return func(cmd *cobra.Command, root *retention.Root, targets []retention.Target) (a answer[retention.Standing], err error) {
+func askOfReceipts(line func(retention.ReceiptStatus) string, isNo func(retention.ReceiptStatus) bool) question[retention.ReceiptStatus] {
+	return func(cmd *cobra.Command, root *retention.Root, targets []retention.Target) (a answer[retention.ReceiptStatus], err error) {
 		a.line = line
 		if a.results, err = root.Receipts(cmd.Context(), targets); slices.ContainsFunc(a.results, isNo) {
 			a.code = exitNo
@@ -52,14 +52,14 @@ func askOfReceipts(line func(retention.Standing) string, isNo func(retention.Sta
 	}
 }
 
-func describeSkip(s retention.Standing) string {
+func describeSkip(s retention.ReceiptStatus) string {
 	if s.Skip {
 		return "skip   " + s.Path + ": " + s.Why
 	}
 	return "build  " + s.Path + ": " + s.Why
 }
 
-func describeReceipt(s retention.Standing) string {
+func describeReceipt(s retention.ReceiptStatus) string {
 	if s.Receipt == nil {
 		return s.Path + ": " + s.Why
 	}

@@ -60,7 +60,7 @@ type openUpload struct {
 // slot is where the keys of a folder are counted. With neither a dataset nor a place they are passed over.
 type slot struct {
 	dataset *dataset
-	other   *hysds.Place
+	other   *hysds.Match
 }
 
 func (s *Surveyor) newArchive(in scope) *archive {
@@ -169,12 +169,12 @@ func (a *archive) slotOf(key string) *slot {
 	}
 	if dir := dirOf(key); dir != a.lastDir || a.lastSlot == nil {
 		a.lastDir = strings.Clone(dir)
-		a.lastSlot = a.newSlot(a.lastDir, a.layout.Place(a.lastDir))
+		a.lastSlot = a.newSlot(a.lastDir, a.layout.Match(a.lastDir))
 	}
 	return a.lastSlot
 }
 
-func (a *archive) newSlot(dir string, place hysds.Place) *slot {
+func (a *archive) newSlot(dir string, place hysds.Match) *slot {
 	switch {
 	case ours(dir):
 		return &slot{}
@@ -186,7 +186,7 @@ func (a *archive) newSlot(dir string, place hysds.Place) *slot {
 }
 
 // datasetAt returns the record of a dataset, or nil if it is out of scope.
-func (a *archive) datasetAt(place hysds.Place) *dataset {
+func (a *archive) datasetAt(place hysds.Match) *dataset {
 	if d := a.datasets[place.Folder]; d != nil {
 		return d
 	}
@@ -199,7 +199,7 @@ func (a *archive) datasetAt(place hysds.Place) *dataset {
 	return d
 }
 
-func (a *archive) cohortOf(place hysds.Place) *cohort {
+func (a *archive) cohortOf(place hysds.Match) *cohort {
 	version, inDocument := place.Version()
 	key := cohortKey{place.Location, place.Type(), version}
 	c := a.cohorts[key]

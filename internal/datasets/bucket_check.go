@@ -65,7 +65,7 @@ func (s *Surveyor) sampleCatalog(ctx context.Context, example *string, urls *whe
 				if *example == "" {
 					*example = keys[0]
 				}
-				if place := s.Layout.Place(keys[0] + "/"); place.Location != nil && !slices.Contains(folders, place.Folder) {
+				if place := s.Layout.Match(keys[0] + "/"); place.Location != nil && !slices.Contains(folders, place.Folder) {
 					folders = append(folders, place.Folder)
 				}
 				if len(folders) == sampleSize {

@@ -234,7 +234,7 @@ func (s *Surveyor) remember(c *catalog, readings []string, id string, index *str
 		}
 		c.pointers = append(c.pointers, p)
 	case len(c.elsewhere) < sampleSize:
-		if place := s.Layout.Place(dir); place.Location != nil {
+		if place := s.Layout.Match(dir); place.Location != nil {
 			c.elsewhere = append(c.elsewhere, place.Folder)
 		}
 	}

@@ -27,7 +27,7 @@ func (s *Surveyor) describe(plan *finding.Plan, j *judgement) {
 			"Before it deletes an unindexed dataset, apply counts its neighbours live, and may then keep it")
 	}
 
-	for _, doubt := range s.Layout.Doubts {
+	for _, doubt := range s.Layout.InvalidEntries {
 		plan.Warnings = append(plan.Warnings, doubt.String())
 	}
 	if s.Shard != nil {

@@ -89,21 +89,21 @@ func Explain(ctx context.Context, options Options, sources Sources, key string, 
 }
 
 // locate takes key for a file if there is one, and else for a folder.
-func locate(ctx context.Context, layout *hysds.Layout, bucket Bucket, key string) (hysds.Place, error) {
+func locate(ctx context.Context, layout *hysds.Layout, bucket Bucket, key string) (hysds.Match, error) {
 	if key == "" || strings.HasSuffix(key, "/") {
-		return layout.Place(key), nil
+		return layout.Match(key), nil
 	}
 	_, err := bucket.Stat(ctx, key)
 	if errors.Is(err, fs.ErrNotExist) && !strings.HasSuffix(key, lockSuffix) {
-		return layout.Place(key + "/"), nil
+		return layout.Match(key + "/"), nil
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return hysds.Place{}, err
+		return hysds.Match{}, err
 	}
 	return placeOf(layout, key), nil
 }
 
-func explainOutsider(place hysds.Place, key string) *Explanation {
+func explainOutsider(place hysds.Match, key string) *Explanation {
 	verdict := finding.Finding{Path: key, Class: Unrecognized, Action: finding.Kept}
 	switch {
 	case ours(key + "/"):

@@ -41,7 +41,7 @@ func (s *Surveyor) relistSpans(ctx context.Context, folders []string, spans map[
 		}
 		// The same code as in the survey decides which keys are this dataset's, and not a neighbour's or a nested one's.
 		a := s.newArchive(scope{folders: []string{""}})
-		results[i].dataset = a.datasetAt(s.Layout.Place(folders[i] + "/"))
+		results[i].dataset = a.datasetAt(s.Layout.Match(folders[i] + "/"))
 		for _, object := range objects {
 			if a.slotOf(object.Key).dataset == results[i].dataset {
 				a.add(object)

@@ -27,7 +27,7 @@ func (s *Surveyor) findMissing(ctx context.Context, j *judgement) ([]finding.Fin
 		if j.datasets[p.key] != nil {
 			continue
 		}
-		place := s.Layout.Place(p.key + "/")
+		place := s.Layout.Match(p.key + "/")
 		row := finding.Finding{Path: p.key, ID: p.id}
 		if place.Location != nil {
 			row.Path, row.Group = place.Folder, place.Type()
@@ -39,7 +39,7 @@ func (s *Surveyor) findMissing(ctx context.Context, j *judgement) ([]finding.Fin
 			occupied = j.occupiedFolders()
 		}
 		if slices.ContainsFunc(p.readings(), func(key string) bool {
-			folder := s.Layout.Place(key + "/").Folder
+			folder := s.Layout.Match(key + "/").Folder
 			return j.datasets[folder] != nil || occupied[folder]
 		}) {
 			continue

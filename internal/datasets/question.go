@@ -13,7 +13,7 @@ import (
 // needsQuestions reports whether question has anything to ask about an orphan.
 func (s *Surveyor) needsQuestions(v verdict) bool {
 	return v.orphaned() && v.keptBy == "" &&
-		(v.hasContext() && (s.sources.Mozart != nil || !v.hasDescriptor()) || v.hasLock() && v.objects == 1 || s.Layout.Place(dirOf(v.folder)).Location != nil)
+		(v.hasContext() && (s.sources.Mozart != nil || !v.hasDescriptor()) || v.hasLock() && v.objects == 1 || s.Layout.Match(dirOf(v.folder)).Location != nil)
 }
 
 // question corrects an orphan's verdict by what no listing shows.
@@ -51,7 +51,7 @@ func (s *Surveyor) question(ctx context.Context, v *verdict) error {
 
 // outerDataset returns a folder above this one that fits a location and shows a sign of being a dataset.
 func (s *Surveyor) outerDataset(ctx context.Context, folder string) (string, error) {
-	for place := s.Layout.Place(dirOf(folder)); place.Location != nil; place = s.Layout.Place(dirOf(place.Folder)) {
+	for place := s.Layout.Match(dirOf(folder)); place.Location != nil; place = s.Layout.Match(dirOf(place.Folder)) {
 		for _, sign := range []string{"/" + path.Base(place.Folder) + datasetJSONSuffix, "/" + publishContext, lockSuffix} {
 			if found, err := s.exists(ctx, place.Folder+sign); err != nil || found {
 				return place.Folder, err

@@ -26,7 +26,7 @@ func newScope(layout *hysds.Layout, types []string, prefix string) (scope, error
 	if err != nil || prefix == "" {
 		return scope{folders: folders, types: types}, err
 	}
-	if place := layout.Place(prefix); place.Location != nil && place.Folder+"/" != prefix {
+	if place := layout.Match(prefix); place.Location != nil && place.Folder+"/" != prefix {
 		return scope{}, fmt.Errorf("--prefix %q lies inside a dataset, which is judged only as a whole: use --prefix %q", prefix, place.Folder)
 	}
 	if len(types) == 0 || under(prefix, folders) {
@@ -64,14 +64,14 @@ func (s scope) ranges(layout *hysds.Layout) []s3scan.Range {
 		}
 	}
 	for _, folder := range overhanging {
-		if place := layout.Place(folder + "/"); isDataset(place, folder) && s.holdsDataset(folder, place.Type()) {
+		if place := layout.Match(folder + "/"); isDataset(place, folder) && s.holdsDataset(folder, place.Type()) {
 			ranges = append(ranges, datasetRange(folder))
 		}
 	}
 	return ranges
 }
 
-func isDataset(place hysds.Place, folder string) bool {
+func isDataset(place hysds.Match, folder string) bool {
 	return place.Location != nil && place.Folder == folder
 }
 
@@ -90,19 +90,19 @@ func ours(dir string) bool {
 }
 
 // lockedDataset returns the dataset that key is the sibling lock of.
-func lockedDataset(layout *hysds.Layout, key string) (hysds.Place, bool) {
+func lockedDataset(layout *hysds.Layout, key string) (hysds.Match, bool) {
 	folder, isLock := strings.CutSuffix(key, lockSuffix)
 	if !isLock {
-		return hysds.Place{}, false
+		return hysds.Match{}, false
 	}
-	place := layout.Place(folder + "/")
+	place := layout.Match(folder + "/")
 	return place, isDataset(place, folder)
 }
 
 // placeOf returns where a key belongs.
-func placeOf(layout *hysds.Layout, key string) hysds.Place {
+func placeOf(layout *hysds.Layout, key string) hysds.Match {
 	if place, ok := lockedDataset(layout, key); ok {
 		return place
 	}
-	return layout.Place(dirOf(key))
+	return layout.Match(dirOf(key))
 }

@@ -76,7 +76,7 @@ func (s *Surveyor) protection(key string, excluded bool) (keptBy string, blocked
 	if excluded {
 		return policy.WhyExcluded, false
 	}
-	if doubt, found := s.Layout.DoubtAbout(key); found {
+	if doubt, found := s.Layout.InvalidEntryFor(key); found {
 		return doubt.String() + ": fix the entry in --datasets", true
 	}
 	return "", false

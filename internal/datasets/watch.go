@@ -53,7 +53,7 @@ func (s *Surveyor) Wanted(_ context.Context, removed []purge.Removed) ([]bool, e
 	wanted := make([]bool, len(removed))
 	for i, one := range removed {
 		d := newDataset(one.Path, &cohort{})
-		if place := s.Layout.Place(one.Path + "/"); isDataset(place, one.Path) {
+		if place := s.Layout.Match(one.Path + "/"); isDataset(place, one.Path) {
 			d.cohort = a.cohortOf(place)
 		}
 		d.otherIDs = []string{one.ID}

@@ -93,7 +93,7 @@ func (d *doctor) checkSettings(ctx context.Context, request job.Request) bool {
 }
 
 func (d *doctor) checkLayout() {
-	for _, doubt := range d.Surveyor.Layout.Doubts {
+	for _, doubt := range d.Surveyor.Layout.InvalidEntries {
 		d.tell(Check{"layout", Warned, doubt.String(), "correct the entry in " + d.Config.Datasets.File})
 	}
 }

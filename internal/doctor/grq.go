@@ -77,7 +77,7 @@ func (d *doctor) checkAcquaintance(ctx context.Context) {
 		}
 	case known.Backs:
 		d.pass(acquaintanceCheck, "its documents back datasets in %s", d.Surveyor.Bucket.URL())
-	case known.Example != "" && d.Surveyor.Layout.Place(known.Example+"/").Location == nil:
+	case known.Example != "" && d.Surveyor.Layout.Match(known.Example+"/").Location == nil:
 		d.tell(Check{acquaintanceCheck, Failed, fmt.Sprintf("documents name keys such as %s, which fit no location of the layout", known.Example),
 			"give the deployment's datasets.json with --datasets"})
 	case known.Empty:

@@ -11,23 +11,23 @@ import (
 type Layout struct {
 	// Entries are what the layout was made from.
 	Entries []Entry
-	// Doubts are the entries that could not be understood.
-	Doubts []Doubt
-	bucket string
+	// InvalidEntries are the entries that could not be understood.
+	InvalidEntries []InvalidEntry
+	bucket         string
 	// locations come in the order in which they win a tie: the longer fixed prefix, publish before browse, then as in the file.
 	locations []*Location
 	outlines  outlines
 }
 
-// Doubt is an entry that could not be understood. Nothing under its prefix may be deleted.
-type Doubt struct {
+// InvalidEntry is an entry that could not be understood. Nothing under its prefix may be deleted.
+type InvalidEntry struct {
 	Entry  string
 	Type   string
 	Prefix string
 	Cause  string
 }
 
-func (d Doubt) String() string {
+func (d InvalidEntry) String() string {
 	return fmt.Sprintf("the datasets.json entry %s cannot be understood (%s), so nothing under %q is deleted", d.Entry, d.Cause, d.Prefix)
 }
 
@@ -66,14 +66,14 @@ func (l *Layout) add(index int, location string, browse bool) {
 			continue
 		}
 		name := fmt.Sprintf("%d (%s)", index+1, cmp.Or(entry.IPath, entry.Type))
-		if doubt := (Doubt{Entry: name, Type: entry.Type, Prefix: compiled.prefix, Cause: err.Error()}); !slices.Contains(l.Doubts, doubt) {
-			l.Doubts = append(l.Doubts, doubt)
+		if doubt := (InvalidEntry{Entry: name, Type: entry.Type, Prefix: compiled.prefix, Cause: err.Error()}); !slices.Contains(l.InvalidEntries, doubt) {
+			l.InvalidEntries = append(l.InvalidEntries, doubt)
 		}
 	}
 }
 
-// Place is what the layout makes of a folder.
-type Place struct {
+// Match is what the layout makes of a folder.
+type Match struct {
 	// Folder has no trailing slash. It is the dataset, or else the level at which the path leaves every location.
 	Folder string
 	// Location is nil unless Folder is a dataset.
@@ -82,8 +82,8 @@ type Place struct {
 	Browse bool
 }
 
-// Place returns the deepest folder, at or above dir, that fits a location. Dir is empty or ends in a slash.
-func (l *Layout) Place(dir string) Place {
+// Match returns the deepest folder, at or above dir, that fits a location. Dir is empty or ends in a slash.
+func (l *Layout) Match(dir string) Match {
 	var best *Location
 	bestLength, followed := 0, 0
 	for _, location := range l.locations {
@@ -96,11 +96,11 @@ func (l *Layout) Place(dir string) Place {
 	}
 	switch {
 	case best == nil:
-		return Place{Folder: strings.TrimSuffix(dir[:followed+strings.IndexByte(dir[followed:], '/')+1], "/")}
+		return Match{Folder: strings.TrimSuffix(dir[:followed+strings.IndexByte(dir[followed:], '/')+1], "/")}
 	case best.browse:
-		return Place{Folder: dir[:bestLength-1], Browse: true}
+		return Match{Folder: dir[:bestLength-1], Browse: true}
 	}
-	return Place{Folder: dir[:bestLength-1], Location: best}
+	return Match{Folder: dir[:bestLength-1], Location: best}
 }
 
 // reserved reports whether a folder that fits a location is really part of another one's fixed prefix, or lies among browse images.
@@ -113,28 +113,28 @@ func (l *Layout) reserved(folder string, fitting *Location) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(l.Doubts, func(doubt Doubt) bool { return strings.HasPrefix(doubt.Prefix, folder) })
+	return slices.ContainsFunc(l.InvalidEntries, func(doubt InvalidEntry) bool { return strings.HasPrefix(doubt.Prefix, folder) })
 }
 
 // Type returns the dataset's type.
-func (p Place) Type() string { return p.Location.typeOf(p.Folder) }
+func (p Match) Type() string { return p.Location.typeOf(p.Folder) }
 
 // Version returns the version in the dataset's path, if it has one, and whether its document must carry the same.
-func (p Place) Version() (version string, inDocument bool) {
+func (p Match) Version() (version string, inDocument bool) {
 	if version = p.Location.value(p.Folder, "version"); version != "" {
 		return version, p.Location.documentVersion
 	}
 	return p.Location.value(p.Folder, "dataset[version]"), true
 }
 
-// DoubtAbout returns the entry, if any, that forbids deleting key.
-func (l *Layout) DoubtAbout(key string) (Doubt, bool) {
-	for _, doubt := range l.Doubts {
+// InvalidEntryFor returns the entry, if any, that forbids deleting key.
+func (l *Layout) InvalidEntryFor(key string) (InvalidEntry, bool) {
+	for _, doubt := range l.InvalidEntries {
 		if strings.HasPrefix(key, doubt.Prefix) {
 			return doubt, true
 		}
 	}
-	return Doubt{}, false
+	return InvalidEntry{}, false
 }
 
 // Prefixes returns the folders that hold the datasets of the given types, or of all types if none is given.
@@ -150,7 +150,7 @@ func (l *Layout) Prefixes(types []string) ([]string, error) {
 				prefixes = append(prefixes, location.Prefix(wanted, ""))
 			}
 		}
-		for _, doubt := range l.Doubts {
+		for _, doubt := range l.InvalidEntries {
 			if wanted == "" || wanted == doubt.Type {
 				prefixes = append(prefixes, doubt.Prefix)
 			}

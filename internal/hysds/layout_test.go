@@ -17,7 +17,7 @@ func entryAt(location, pattern string) Entry {
 
 // datasetOf returns the dataset folder that a key lies in, or "".
 func datasetOf(layout *Layout, key string) string {
-	if place := layout.Place(key[:strings.LastIndexByte(key, '/')+1]); place.Location != nil {
+	if place := layout.Match(key[:strings.LastIndexByte(key, '/')+1]); place.Location != nil {
 		return place.Folder
 	}
 	return ""
@@ -44,7 +44,7 @@ func TestLayout_FindsTheBucketInEverySpelling(t *testing.T) {
 		"":                                                false,
 	} {
 		layout := NewLayout([]Entry{entryAt(location, `/(?P<id>A_.+)$`)}, "arch")
-		assert.Empty(t, layout.Doubts, location)
+		assert.Empty(t, layout.InvalidEntries, location)
 		assert.Equal(t, ours, datasetOf(layout, "p/A_1/sub/f") == "p/A_1", location)
 	}
 }
@@ -65,7 +65,7 @@ func TestLayout_Shapes(t *testing.T) {
 		{"d/{id}/data", `/(?P<id>A_.+)$`, []string{"d/A_1/data"}, []string{"d/A_1/other"}},
 	} {
 		layout := NewLayout([]Entry{entryAt("s3://e:80/b/"+c.template, c.pattern)}, "b")
-		require.Empty(t, layout.Doubts, c.template)
+		require.Empty(t, layout.InvalidEntries, c.template)
 		for _, folder := range c.fits {
 			assert.Equal(t, folder, datasetOf(layout, folder+"/A_2/file"), c.template)
 		}
@@ -93,13 +93,13 @@ func TestLayout_Nesting(t *testing.T) {
 	} {
 		assert.Equal(t, folder, datasetOf(layout, key), key)
 	}
-	assert.Equal(t, "static", layout.Place("p/RTC/S_1/").Type())
-	assert.Equal(t, "p/RTC/odd", layout.Place("p/RTC/odd/a/b/").Folder)
+	assert.Equal(t, "static", layout.Match("p/RTC/S_1/").Type())
+	assert.Equal(t, "p/RTC/odd", layout.Match("p/RTC/odd/a/b/").Folder)
 }
 
 func TestLayout_OnlyTheDocumentsVersionCanContradictIt(t *testing.T) {
 	for pattern, inDocument := range map[string]bool{`/(?P<id>.+)$`: true, `/(?P<id>A_(?P<version>\d))$`: false} {
-		version, binding := NewLayout([]Entry{entryAt("s3://b/v{version}/{id}", pattern)}, "b").Place("v7/A_7/").Version()
+		version, binding := NewLayout([]Entry{entryAt("s3://b/v{version}/{id}", pattern)}, "b").Match("v7/A_7/").Version()
 		assert.Equal(t, "7", version)
 		assert.Equal(t, inDocument, binding)
 	}
@@ -112,11 +112,11 @@ func TestLayout_AnEntryInDoubtProtectsItsPrefix(t *testing.T) {
 		{"p/odd/x{id:>5}", `/(?P<id>.+)$`}, {"p/odd/{{VENUE}}/{id}", `/(?P<id>.+)$`}, {"p/odd", `/(?P<id>.+)$`},
 	} {
 		layout := NewLayout([]Entry{entryAt("s3://b/p/{id}", `/(?P<id>.+)$`), entryAt("s3://b/"+c[0], c[1])}, "b")
-		doubt, found := layout.DoubtAbout("p/odd/x/f")
+		doubt, found := layout.InvalidEntryFor("p/odd/x/f")
 		require.True(t, found, c)
 		assert.Contains(t, doubt.String(), "entry 2 (x::data/thing)")
 		assert.Empty(t, datasetOf(layout, "p/odd/x/f"), c)
-		_, found = layout.DoubtAbout("p/odd2/f")
+		_, found = layout.InvalidEntryFor("p/odd2/f")
 		assert.False(t, found, c)
 	}
 }
@@ -141,7 +141,7 @@ func TestReadDatasets(t *testing.T) {
 
 	entries, err := read(`[{"type": 7, "match_pattern": "x", "publish": {"location": "s3://b/p/{id}"}}]`)
 	require.NoError(t, err)
-	assert.Contains(t, NewLayout(entries, "b").Doubts[0].Cause, "type cannot be a JSON number")
+	assert.Contains(t, NewLayout(entries, "b").InvalidEntries[0].Cause, "type cannot be a JSON number")
 	for text, cause := range map[string]string{"{\n\n,}": "line 3", "": "line 1", `{"version": "v1"}`: "plural", `[{"publish": "s3://b/p"}]`: "entry 1"} {
 		_, err := read(text)
 		assert.ErrorContains(t, err, "datasets.json")
@@ -155,12 +155,12 @@ func FuzzLayout(f *testing.F) {
 	f.Fuzz(func(t *testing.T, location, pattern, dir string) {
 		layout := NewLayout([]Entry{entryAt(location, pattern)}, "b")
 		dir += "/"
-		place := layout.Place(dir)
+		place := layout.Match(dir)
 		require.True(t, strings.HasPrefix(dir, place.Folder))
 		if place.Location == nil {
 			return
 		}
-		require.Equal(t, place, layout.Place(place.Folder+"/"))
+		require.Equal(t, place, layout.Match(place.Folder+"/"))
 		version, _ := place.Version()
 		require.True(t, strings.HasPrefix(place.Folder, place.Location.Prefix(place.Type(), version)))
 	})
@@ -178,6 +178,6 @@ func FuzzDatasets(f *testing.F) {
 		require.NoError(t, err)
 		var again []Entry
 		require.NoError(t, json.Unmarshal(stored, &again))
-		require.Equal(t, NewLayout(entries, "b").Doubts, NewLayout(again, "b").Doubts)
+		require.Equal(t, NewLayout(entries, "b").InvalidEntries, NewLayout(again, "b").InvalidEntries)
 	})
 }

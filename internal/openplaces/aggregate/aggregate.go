@@ -48,7 +48,7 @@ var errRefused = errors.New("refused")
 // Job is what the two kinds of roll-up share.
 type Job struct {
 	Store  store.Store
-	Layout recipe.Layout
+	Layout recipe.Paths
 	Table  *recipe.Table
 	// Units are those to write outputs for, or units that hold them. None means the recipe's scope.
 	Units       []recipe.AdminID

@@ -40,7 +40,7 @@ func (j Job) Files(ctx context.Context, options FileOptions) (purge.Task, error)
 	}
 	var tasks []task
 	for _, unit := range slices.Sorted(maps.Keys(files)) {
-		from, err := j.Layout.Path(j.Table, recipe.Place{Unit: unit, AnyLevel: true})
+		from, err := j.Layout.Path(j.Table, recipe.FileSpec{Unit: unit, AnyLevel: true})
 		if err != nil {
 			return purge.Task{}, err
 		}
@@ -48,7 +48,7 @@ func (j Job) Files(ctx context.Context, options FileOptions) (purge.Task, error)
 		if !chosen || !slices.Contains(files[unit], from) {
 			continue
 		}
-		key, err := j.Layout.Path(j.Table, recipe.Place{Unit: unit.Truncate(level), Bucket: options.Bucket, AnyLevel: true})
+		key, err := j.Layout.Path(j.Table, recipe.FileSpec{Unit: unit.Truncate(level), Bucket: options.Bucket, AnyLevel: true})
 		if err != nil {
 			return purge.Task{}, usage.Wrap(err)
 		}

@@ -79,7 +79,7 @@ func TestShareIsRefused(t *testing.T) {
 
 	p = newProject(t, tables.Monthly)
 	p.Table.Bucket = recipe.Share
-	key, err := p.Layout.Path(p.Table, recipe.Place{Unit: "US-VT", Partition: "202101"})
+	key, err := p.Layout.Path(p.Table, recipe.FileSpec{Unit: "US-VT", Partition: "202101"})
 	require.NoError(t, err)
 	p.put(key, rows("owner_name", "x"))
 	assert.Contains(t, p.stops(p.rollUp), "--unsafe-allow-share")

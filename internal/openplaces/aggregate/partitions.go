@@ -126,7 +126,7 @@ func (r *rollUp) partitionsOf(ctx context.Context, unit recipe.AdminID, keys, wa
 	}
 	var inputs []input
 	for _, partition := range wanted {
-		key, err := r.Layout.Path(r.Table, recipe.Place{Unit: unit, Partition: partition})
+		key, err := r.Layout.Path(r.Table, recipe.FileSpec{Unit: unit, Partition: partition})
 		if err != nil {
 			return nil, err
 		}
@@ -142,7 +142,7 @@ func (r *rollUp) partitionsOf(ctx context.Context, unit recipe.AdminID, keys, wa
 
 // discover finds the partitions of a recipe that does not list them. Whatever may be something else is left alone.
 func (r *rollUp) discover(ctx context.Context, unit recipe.AdminID, keys []string) ([]input, error) {
-	pattern, err := r.Layout.Path(r.Table, recipe.Place{Unit: unit, Partition: "*"})
+	pattern, err := r.Layout.Path(r.Table, recipe.FileSpec{Unit: unit, Partition: "*"})
 	if err != nil {
 		return nil, err
 	}
@@ -176,8 +176,8 @@ func (r *rollUp) belongsToAnother(key string, unit recipe.AdminID) bool {
 	if owner == nil || owner == r.Table {
 		return false
 	}
-	ours, ourErr := r.Layout.Path(r.Table, recipe.Place{Unit: unit})
-	theirs, theirErr := r.Layout.Path(owner, recipe.Place{Unit: unit})
+	ours, ourErr := r.Layout.Path(r.Table, recipe.FileSpec{Unit: unit})
+	theirs, theirErr := r.Layout.Path(owner, recipe.FileSpec{Unit: unit})
 	return ourErr != nil || theirErr != nil || ours != theirs
 }
 
@@ -204,7 +204,7 @@ func (j Job) groupPartitions(unit recipe.AdminID, inputs []input, singleFile boo
 				return nil, usage.Errorf("partition %s of %s is no date, so it belongs to no year: if all partitions are rows of one table, use --single-file", in.id, j.Table.Recipe.ID)
 			}
 		}
-		key, err := j.Layout.Path(j.Table, recipe.Place{Unit: unit, Partition: name})
+		key, err := j.Layout.Path(j.Table, recipe.FileSpec{Unit: unit, Partition: name})
 		if err != nil {
 			return nil, err
 		}

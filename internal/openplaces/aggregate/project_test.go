@@ -43,7 +43,7 @@ func newProject(t *testing.T, recipeID string) *project {
 	registry, err := recipe.LoadRegistry(registryFile, tree)
 	require.NoError(t, err)
 	return &project{t, aggregate.Job{
-		Store: root, Layout: recipe.Layout{Tree: tree, Config: config}, Table: chosen.Main(), Progress: func(int64) {},
+		Store: root, Layout: recipe.Paths{Tree: tree, Config: config}, Table: chosen.Main(), Progress: func(int64) {},
 	}, registry, recipes}
 }
 

@@ -30,7 +30,7 @@ func (j Job) host() (*recipe.Table, error) {
 	if len(j.Units) > 0 {
 		unit = j.Units[0]
 	}
-	return j.Layout.Host(j.Table, unit)
+	return j.Layout.StorageTable(j.Table, unit)
 }
 
 // filesByUnit lists the keys in the table's folder of each unit of a level. The storage is the only list of units there is.

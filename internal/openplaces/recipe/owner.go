@@ -53,8 +53,8 @@ func NewOwners(recipes []*Recipe) *Owners {
 	return o
 }
 
-// Outline stands in for a recipe that is known only by its ID, so that its files can be told from orphans.
-func Outline(id string) *Recipe {
+// Stub stands in for a recipe that is known only by its ID, so that its files can be told from orphans.
+func Stub(id string) *Recipe {
 	scope, rest := cutAdminID(id)
 	first, second, _ := strings.Cut(rest, "_")
 	r := &Recipe{ID: id, Scope: scope}

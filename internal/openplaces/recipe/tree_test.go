@@ -75,21 +75,21 @@ func TestPaths(t *testing.T) {
 	tree := pathsTree(t)
 	config, err := recipe.LoadConfig(recipe.ConfigSources{Root: "s3://bucket"})
 	require.NoError(t, err)
-	layout, county := recipe.Layout{Tree: tree, Config: config}, recipe.Place{Unit: "US-VT-AD"}
+	layout, county := recipe.Paths{Tree: tree, Config: config}, recipe.FileSpec{Unit: "US-VT-AD"}
 	for _, c := range []struct {
 		id, layer string
-		place     recipe.Place
+		place     recipe.FileSpec
 		want      string
 	}{
 		{"US_building-acme-2026", "", county, "cache/US/VT/AD/_all/building/acme/2026/US-VT-AD_building-acme-2026.parquet"},
-		{"US_building-acme-2026", "", recipe.Place{Unit: "US-VT-AD-MI", AnyLevel: true, Bucket: recipe.Out}, "out/US/VT/AD/MI/_all/building/acme/2026/US-VT-AD-MI_building-acme-2026.parquet"},
-		{"footprint-grid-1", "", recipe.Place{Unit: "US-VT-AD", Partition: "../03.2"}, "cache/US/VT/AD/_all/footprint/grid/1/US-VT-AD_footprint-grid-1_~~~03~2.parquet"},
-		{"admin-atlas-4~1_admin1", "", recipe.Place{}, "cache/_all/admin/atlas/4~1/admin-atlas-4~1_admin1.parquet"},
+		{"US_building-acme-2026", "", recipe.FileSpec{Unit: "US-VT-AD-MI", AnyLevel: true, Bucket: recipe.Out}, "out/US/VT/AD/MI/_all/building/acme/2026/US-VT-AD-MI_building-acme-2026.parquet"},
+		{"footprint-grid-1", "", recipe.FileSpec{Unit: "US-VT-AD", Partition: "../03.2"}, "cache/US/VT/AD/_all/footprint/grid/1/US-VT-AD_footprint-grid-1_~~~03~2.parquet"},
+		{"admin-atlas-4~1_admin1", "", recipe.FileSpec{}, "cache/_all/admin/atlas/4~1/admin-atlas-4~1_admin1.parquet"},
 		{"US_footprint_built-height-2026", "", county, "core/US/VT/AD/_all/footprint/spine/2026/US-VT-AD_footprint-spine-2026_built-height-acme-2026.parquet"},
 		{"US-VT_parcel-acme-2025", "property", county, "core/US/VT/AD/_all/property/acme/2025/US-VT-AD_property-acme-2025.parquet"},
-		{"US-NH_parcel-acme-2025", "property", recipe.Place{}, "cache/US/NH/_all/property/roll/1/US-NH_property-roll-1.parquet"},
-		{"US_land-slope-acme-1", "", recipe.Place{}, "cache/US/_all/land/slope/acme/1/US_land-slope-acme-1.tif"},
-		{"US_parcel-acme-1_water-lake-x-2", "", recipe.Place{Partition: "2021"}, "cache/US/_all/parcel/acme/1/US_parcel-acme-1_water-lake-x-2_shore_2021.csv"},
+		{"US-NH_parcel-acme-2025", "property", recipe.FileSpec{}, "cache/US/NH/_all/property/roll/1/US-NH_property-roll-1.parquet"},
+		{"US_land-slope-acme-1", "", recipe.FileSpec{}, "cache/US/_all/land/slope/acme/1/US_land-slope-acme-1.tif"},
+		{"US_parcel-acme-1_water-lake-x-2", "", recipe.FileSpec{Partition: "2021"}, "cache/US/_all/parcel/acme/1/US_parcel-acme-1_water-lake-x-2_shore_2021.csv"},
 	} {
 		table := get(t, tree, c.id).Main()
 		if c.layer != "" {
@@ -101,7 +101,7 @@ func TestPaths(t *testing.T) {
 		assert.Equal(t, "data/"+c.want, key)
 	}
 	for unit, why := range map[recipe.AdminID]string{"US-VT": "level 3", "CA-ON-TO": "outside"} {
-		_, err = layout.Path(get(t, tree, "US_building-acme-2026").Main(), recipe.Place{Unit: unit})
+		_, err = layout.Path(get(t, tree, "US_building-acme-2026").Main(), recipe.FileSpec{Unit: unit})
 		assert.ErrorContains(t, err, why)
 	}
 }

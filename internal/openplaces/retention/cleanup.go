@@ -27,8 +27,8 @@ type Cleanup struct {
 	IncludeImages bool
 	// DirectInputs is the hook that a stage calls from within its own job, so the cluster guard does not apply.
 	DirectInputs bool
-	// Later says that the hook's job is over, as when its report is applied, so the guard applies after all.
-	Later bool
+	// FromReport says that the hook's job is over, as when its report is applied, so the guard applies after all.
+	FromReport bool
 	// Force skips the cluster guard.
 	Force bool
 }
@@ -70,7 +70,7 @@ func (r *Root) Cleanup(ctx context.Context, request Cleanup) *Survey {
 		run.Plan.Notes = append(run.Plan.Notes, "retention.cleanup.enabled is false in the openplaces config, so --direct-inputs does nothing")
 		return run.Survey
 	}
-	return run.finish(ctx, run.survey(ctx), request.Force || request.DirectInputs && !request.Later)
+	return run.finish(ctx, run.survey(ctx), request.Force || request.DirectInputs && !request.FromReport)
 }
 
 func (c *cleanupRun) survey(ctx context.Context) error {
@@ -126,7 +126,7 @@ func (c *cleanupRun) upstream(units []recipe.AdminID) (tables []node, buckets []
 				continue
 			}
 			for _, table := range input.Tables {
-				host, err := c.root.Host(table, unit)
+				host, err := c.root.StorageTable(table, unit)
 				if err != nil {
 					continue // Evidence without a spine has no file.
 				}
@@ -154,7 +154,7 @@ func (c *cleanupRun) addNodes(found node, finer []recipe.AdminID) {
 		}
 		return
 	}
-	host, _ := c.root.Host(found.table, found.within)
+	host, _ := c.root.StorageTable(found.table, found.within)
 	units := []recipe.AdminID{found.unit}
 	if host.SaveLevel > found.within.Level() {
 		units = finer
@@ -210,7 +210,7 @@ func (c *cleanupRun) judgeNode(ctx context.Context, v *view, files stack) (judge
 
 // builtUnits returns the units within another that have a file of a table, or a receipt for one.
 func (v *view) builtUnits(ctx context.Context, table *recipe.Table, within recipe.AdminID) ([]recipe.AdminID, error) {
-	host, err := v.Host(table, within)
+	host, err := v.StorageTable(table, within)
 	if err != nil {
 		return nil, err
 	}
@@ -224,7 +224,7 @@ func (v *view) builtUnits(ctx context.Context, table *recipe.Table, within recip
 	}
 	var built []recipe.AdminID
 	for _, unit := range append([]recipe.AdminID{within}, v.unitsWithin([]recipe.AdminID{within})[within]...) {
-		key, err := v.Path(table, recipe.Place{Unit: unit})
+		key, err := v.Path(table, recipe.FileSpec{Unit: unit})
 		if err != nil {
 			continue
 		}

@@ -117,7 +117,7 @@ func (v *view) askReaders(ctx context.Context, writer *recipe.Recipe, unit recip
 // hasConsumed returns the reader's output that has taken in the writer's for a unit, or why there is none.
 func (v *view) hasConsumed(ctx context.Context, reader, writer *recipe.Recipe, unit recipe.AdminID, written time.Time) (Consumer, string, error) {
 	table := reader.Main()
-	host, err := v.Host(table, unit)
+	host, err := v.StorageTable(table, unit)
 	if err != nil {
 		return Consumer{}, err.Error(), nil //nolint:nilerr // It blocks this input, not the survey.
 	}

@@ -131,7 +131,7 @@ func (p *project) tryOpen() (*retention.Root, error) {
 	require.NoError(p, err)
 	registry, err := recipe.LoadRegistry(filepath.Join(dir, "registry.csv"), tree)
 	require.NoError(p, err)
-	return retention.Open(p.store, recipe.Layout{Tree: tree, Config: config}, registry)
+	return retention.Open(p.store, recipe.Paths{Tree: tree, Config: config}, registry)
 }
 
 func (p *project) open() *retention.Root {
@@ -227,7 +227,7 @@ func (p *project) status(id string, unit recipe.AdminID, partitions ...string) r
 	return statuses[0]
 }
 
-func (p *project) standing() retention.Standing {
+func (p *project) standing() retention.ReceiptStatus {
 	root := p.open()
 	standings, err := root.Receipts(p.Context(), p.targets(root, sandbox.BuildingsRecipe, county))
 	require.NoError(p, err)

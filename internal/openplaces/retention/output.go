@@ -135,7 +135,7 @@ func (v *view) examinePartitions(ctx context.Context, table *recipe.Table, unit 
 			holders = append(holders, partition[:4])
 		}
 		for _, holder := range holders {
-			key, err := v.Path(table, recipe.Place{Unit: unit, Partition: holder})
+			key, err := v.Path(table, recipe.FileSpec{Unit: unit, Partition: holder})
 			if err != nil {
 				return absent, err
 			}

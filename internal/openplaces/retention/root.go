@@ -19,7 +19,7 @@ import (
 
 // Root is a data root together with the recipes that explain it.
 type Root struct {
-	recipe.Layout
+	recipe.Paths
 	Store store.Store
 	// Registry is nil if there is none. Column types then go unchecked.
 	Registry *recipe.Registry
@@ -39,13 +39,13 @@ type Root struct {
 }
 
 // Open fails if the tree cannot be trusted to name every consumer.
-func Open(s store.Store, layout recipe.Layout, registry *recipe.Registry) (*Root, error) {
+func Open(s store.Store, layout recipe.Paths, registry *recipe.Registry) (*Root, error) {
 	graph, err := recipe.NewGraph(layout.Tree)
 	if err != nil {
 		return nil, err
 	}
 	r := &Root{
-		Layout: layout, Store: s, Registry: registry,
+		Paths: layout, Store: s, Registry: registry,
 		graph: graph, owners: recipe.NewOwners(layout.Tree.Recipes), absent: maps.Clone(graph.Absent),
 	}
 	for _, pin := range layout.Config.Pins() {
@@ -58,7 +58,7 @@ func Open(s store.Store, layout recipe.Layout, registry *recipe.Registry) (*Root
 	}
 	var outlines []*recipe.Recipe
 	for _, id := range slices.Sorted(maps.Keys(r.absent)) {
-		outlines = append(outlines, recipe.Outline(id))
+		outlines = append(outlines, recipe.Stub(id))
 	}
 	r.absentOwners = recipe.NewOwners(outlines)
 	return r, nil

@@ -30,7 +30,7 @@ func (r *Root) UnitsOf(ctx context.Context, table *recipe.Table, given []recipe.
 	}
 	for _, unit := range given {
 		var built []recipe.AdminID
-		if host, homeless := r.Host(table, unit); homeless == nil && unit.Level() < host.SaveLevel {
+		if host, homeless := r.StorageTable(table, unit); homeless == nil && unit.Level() < host.SaveLevel {
 			if built, err = r.newView().builtUnits(ctx, table, unit); err != nil {
 				return nil, err
 			}
@@ -94,8 +94,8 @@ func (r *Root) Status(ctx context.Context, targets []Target, partitions []string
 	})
 }
 
-// Standing is an output's receipt, and whether that justifies not building the output again.
-type Standing struct {
+// ReceiptStatus is an output's receipt, and whether that justifies not building the output again.
+type ReceiptStatus struct {
 	Target
 	// Receipt is nil if there is none that can be read.
 	Receipt *Receipt `json:"receipt"`
@@ -104,9 +104,9 @@ type Standing struct {
 }
 
 // Receipts reads and checks the receipts of outputs.
-func (r *Root) Receipts(ctx context.Context, targets []Target) ([]Standing, error) {
-	return answerAll(ctx, r, targets, func(ctx context.Context, v *view, target Target) (Standing, error) {
-		standing := Standing{Target: target, Why: "there is no receipt"}
+func (r *Root) Receipts(ctx context.Context, targets []Target) ([]ReceiptStatus, error) {
+	return answerAll(ctx, r, targets, func(ctx context.Context, v *view, target Target) (ReceiptStatus, error) {
+		standing := ReceiptStatus{Target: target, Why: "there is no receipt"}
 		receipt, err := v.receipt(ctx, dataroot.ReceiptKey(target.Path))
 		switch {
 		case receipt.defect != "":

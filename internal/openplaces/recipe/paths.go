@@ -6,14 +6,14 @@ import (
 	"strings"
 )
 
-// Layout says where the outputs of a tree lie below a data root.
-type Layout struct {
+// Paths says where the outputs of a tree lie below a data root.
+type Paths struct {
 	Tree   *Tree
 	Config *Config
 }
 
-// Place picks one file of a table.
-type Place struct {
+// FileSpec picks one file of a table.
+type FileSpec struct {
 	// Unit defaults to the recipe's scope.
 	Unit      AdminID
 	Partition string
@@ -23,9 +23,9 @@ type Place struct {
 	AnyLevel bool
 }
 
-// Host returns the table that decides the folder, bucket and levels of a table's files in a unit:
+// StorageTable returns the table that decides the folder, bucket and levels of a table's files in a unit:
 // the spine for enrich evidence, else the table itself.
-func (l Layout) Host(table *Table, unit AdminID) (*Table, error) {
+func (l Paths) StorageTable(table *Table, unit AdminID) (*Table, error) {
 	r := table.Recipe
 	if r.Stage != Enrich {
 		return table, nil
@@ -41,10 +41,10 @@ func (l Layout) Host(table *Table, unit AdminID) (*Table, error) {
 }
 
 // Path returns the key of one file of a table.
-func (l Layout) Path(table *Table, place Place) (string, error) {
+func (l Paths) Path(table *Table, place FileSpec) (string, error) {
 	r := table.Recipe
 	unit := cmp.Or(place.Unit, r.Scope)
-	host, err := l.Host(table, unit)
+	host, err := l.StorageTable(table, unit)
 	if err != nil {
 		return "", err
 	}
@@ -71,11 +71,11 @@ func (l Layout) Path(table *Table, place Place) (string, error) {
 }
 
 // Output returns the key that readers of a table open for a unit: the roll-up, if the recipe asks for a single file.
-func (l Layout) Output(table *Table, unit AdminID) (string, error) {
+func (l Paths) Output(table *Table, unit AdminID) (string, error) {
 	if table.AggregateBy.SingleFile {
-		return l.Path(table, Place{Unit: unit, Partition: AllPartitions})
+		return l.Path(table, FileSpec{Unit: unit, Partition: AllPartitions})
 	}
-	return l.Path(table, Place{Unit: unit})
+	return l.Path(table, FileSpec{Unit: unit})
 }
 
 // Folder is where, within any bucket, the table's files for a unit lie. It ends in a slash.
