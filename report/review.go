@@ -2,7 +2,6 @@ package report
 
 import (
 	"bufio"
-	"bytes"
 	"crypto/sha256"
 	"encoding/csv"
 	"errors"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"scrubber/finding"
+	"scrubber/internal/textfile"
 )
 
 // separators are those that spreadsheets save with.
@@ -100,10 +100,7 @@ func readHeader(file io.Reader, layout []column) (*csv.Reader, []int, error) {
 	start, _ := text.Peek(bufferSize) // a read error comes up again below
 	in := csv.NewReader(text)
 	in.FieldsPerRecord, in.ReuseRecord = -1, true
-	// No column's name holds a separator, so the first in the file is the one in use.
-	if at := bytes.IndexAny(start, separators); at >= 0 {
-		in.Comma = rune(start[at])
-	}
+	in.Comma = textfile.Separator(start, separators)
 	var names []string
 	for isBlank(names) {
 		var err error

@@ -18,10 +18,7 @@ func readColumns(file string, names ...string) ([][]string, error) {
 	}
 	reader := csv.NewReader(bytes.NewReader(bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))))
 	reader.FieldsPerRecord = -1
-	// No column's name holds a separator, so the first one in the file is the file's.
-	if first := bytes.IndexAny(text, ",;\t"); first >= 0 {
-		reader.Comma = rune(text[first])
-	}
+	reader.Comma = textfile.Separator(text, ",;\t")
 	reader.TrimLeadingSpace = reader.Comma != '\t'
 	rows, err := reader.ReadAll()
 	if err != nil {
