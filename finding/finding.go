@@ -51,7 +51,7 @@ type Finding struct {
 	// Fingerprint changes whenever the data does, so that a review never covers what came after it.
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Resumes is set on what a stopped purge has left of a finding.
-	Resumes Resumed `json:"-"`
+	Resumes PartialDelete `json:"-"`
 	// IsDataset says that the limits on the number and share of datasets count it.
 	IsDataset bool `json:"is_dataset,omitempty"`
 	// ArchiveClass is GLACIER or DEEP_ARCHIVE if one of its objects has that storage class, and so cannot be copied.
@@ -64,8 +64,8 @@ type Finding struct {
 	HiddenBytes int64 `json:"hidden_bytes,omitempty"`
 }
 
-// Resumed is the whole of which a finding is the rest.
-type Resumed struct {
+// PartialDelete is the whole of which a finding is the rest.
+type PartialDelete struct {
 	Fingerprint string
 	// Journals are those of the purges that removed the other parts.
 	Journals []string

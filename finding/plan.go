@@ -30,12 +30,12 @@ type Plan struct {
 	Counted []Tally `json:"counted,omitempty"`
 	// Refusals are the guards that forbid the whole purge, each with its remedy.
 	Refusals []string `json:"refusals,omitempty"`
-	// Waivable counts those of the Refusals that the flags in the rows' Needs lift.
-	Waivable int `json:"-"`
+	// WaivableRefusals counts those of the Refusals that the flags in the rows' Needs lift.
+	WaivableRefusals int `json:"-"`
 	// Exceeded are the limits that forbid the purge, or that of one dataset type. In a purge, the rows that they cover are blocked.
 	Exceeded []ExceededLimit `json:"-"`
-	// Populations are by dataset type.
-	Populations map[string]Population `json:"-"`
+	// DatasetCounts are by dataset type.
+	DatasetCounts map[string]DatasetCounts `json:"-"`
 	// Totals are what the limits judge when the plan is applied.
 	Totals Totals `json:"-"`
 	// Notes are facts for the reader, such as the config files that were read.

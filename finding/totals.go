@@ -15,8 +15,8 @@ func (l Volume) Minus(other Volume) Volume {
 	return Volume{l.Datasets - other.Datasets, l.Bytes - other.Bytes}
 }
 
-// Population is what the limits must know of one dataset type, and a plan's rows do not tell.
-type Population struct {
+// DatasetCounts is what the limits must know of one dataset type, and a plan's rows do not tell.
+type DatasetCounts struct {
 	// Datasets counts all of the type, in all shards.
 	Datasets int64
 	// WouldDelete and Review are the rows of the other shards.
@@ -44,7 +44,7 @@ type ExceededLimit struct {
 	// Type is the one dataset type that it refuses. If it is empty, it refuses the whole plan.
 	Type string
 	// Why has the remedy, and Flag is that remedy as --name=value.
-	Why, Flag string
+	Reason, Flag string
 }
 
 // Covers reports whether the excess refuses the rows of a group.

@@ -35,7 +35,9 @@ func (doc *document) commands(dir string) Commands {
 		commands.Restore = command("restore", dir, doc.run.Flags.Connect)
 	}
 	// No flag of apply is sure to get past these.
-	if d.anyPlan(func(p *finding.Plan) bool { return p.Failure != "" || p.Interrupted || len(p.Refusals) > p.Waivable }) {
+	if d.anyPlan(func(p *finding.Plan) bool {
+		return p.Failure != "" || p.Interrupted || len(p.Refusals) > p.WaivableRefusals
+	}) {
 		return commands
 	}
 	var pending, guarded []*finding.Finding
@@ -43,21 +45,21 @@ func (doc *document) commands(dir string) Commands {
 	for plan, row := range rowsOf(d.sections) {
 		totals = plan.Totals
 		switch {
-		case policy.OverridesGuard(row):
+		case policy.NeedsGuardOverride(row):
 			guarded = append(guarded, row)
 		case row.Removable():
 			pending = append(pending, row)
 		}
 	}
 	if len(pending) > 0 {
-		commands.Apply = doc.applyCommand(dir, nil, policy.Limits(doc.run.Limits).Raised(totals, pending))
+		commands.Apply = doc.applyCommand(dir, nil, policy.Limits(doc.run.Limits).FlagsToRaise(totals, pending))
 	}
 	// The flag that skips the trash holds for all rows, so it is offered only once no other row is left.
-	if undoable := slices.DeleteFunc(slices.Clone(guarded), policy.IsFinal); len(pending)+len(undoable) > 0 {
+	if undoable := slices.DeleteFunc(slices.Clone(guarded), policy.NeedsSkipTrash); len(pending)+len(undoable) > 0 {
 		guarded = undoable
 	}
 	if len(guarded) > 0 {
-		commands.Override = doc.applyCommand(dir, guarded, policy.Limits(doc.run.Limits).Raised(policy.With(totals, guarded), slices.Concat(pending, guarded)))
+		commands.Override = doc.applyCommand(dir, guarded, policy.Limits(doc.run.Limits).FlagsToRaise(policy.TotalsWith(totals, guarded), slices.Concat(pending, guarded)))
 	}
 	return commands
 }

@@ -33,7 +33,7 @@ type section struct {
 func (s *section) refusals() []string {
 	refusals := slices.Clone(s.plan.Refusals)
 	for _, excess := range s.excesses {
-		refusals = append(refusals, excess.Why)
+		refusals = append(refusals, excess.Reason)
 	}
 	return refusals
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // populations tell the limits what the rows of this shard do not. own is its part of the run's census.
-func (s *Surveyor) populations(run, own census, cover coverage) map[string]finding.Population {
+func (s *Surveyor) populations(run, own census, cover coverage) map[string]finding.DatasetCounts {
 	populations := s.sumUp(run, cover)
 	for datasetType, here := range s.sumUp(own, cover) {
 		sum := populations[datasetType]
@@ -21,8 +21,8 @@ func (s *Surveyor) populations(run, own census, cover coverage) map[string]findi
 }
 
 // sumUp counts a census by type. Stale uploads have none.
-func (s *Surveyor) sumUp(c census, cover coverage) map[string]finding.Population {
-	sums := map[string]finding.Population{"": {WouldDelete: finding.Volume{Bytes: c.UploadBytes}}}
+func (s *Surveyor) sumUp(c census, cover coverage) map[string]finding.DatasetCounts {
+	sums := map[string]finding.DatasetCounts{"": {WouldDelete: finding.Volume{Bytes: c.UploadBytes}}}
 	for _, row := range c.Days {
 		sum := sums[row.Cohort.Type]
 		sum.Datasets += row.Datasets

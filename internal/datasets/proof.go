@@ -144,7 +144,7 @@ func (s *Surveyor) undisturbed(ctx context.Context, tasks []*deadTask) []*deadTa
 	if len(tasks) == 0 {
 		return nil
 	}
-	disturbed, err := purge.Disturbed(ctx, s.sources.Bucket, s.cutoff)
+	disturbed, err := purge.AlteredPaths(ctx, s.sources.Bucket, s.cutoff)
 	return slices.DeleteFunc(tasks, func(t *deadTask) bool { return err != nil || disturbed[t.torn.folder] })
 }
 

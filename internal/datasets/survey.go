@@ -138,7 +138,7 @@ func (s *Surveyor) Survey(ctx context.Context, sources Sources) (*finding.Plan, 
 	cover := newCoverage(neighbours)
 
 	plan := &finding.Plan{Kind: finding.Datasets, Stage: Stage, Root: s.sources.Bucket.URL()}
-	plan.Populations = s.populations(counted, own.census(), cover)
+	plan.DatasetCounts = s.populations(counted, own.census(), cover)
 	known, err := s.knowsBucket(ctx, neighbours)
 	if err != nil {
 		return nil, err
@@ -260,7 +260,7 @@ func (s *Surveyor) decide(plan *finding.Plan, j *judgement, cover coverage, know
 	}
 	if !knowsBucket && len(untrusted) == doomed {
 		plan.Refusals = append(plan.Refusals, backsNothing)
-		plan.Waivable++
+		plan.WaivableRefusals++
 	} else if !knowsBucket {
 		for _, i := range untrusted {
 			plan.Findings[i].Keep(finding.Blocked, backsNothing)

@@ -74,7 +74,7 @@ func (s *Surveyor) classify(d *dataset, c *catalog) verdict {
 // protection returns what keeps a key whatever its class.
 func (s *Surveyor) protection(key string, excluded bool) (keptBy string, blocked bool) {
 	if excluded {
-		return policy.WhyExcluded, false
+		return policy.ExcludedReason, false
 	}
 	if doubt, found := s.Layout.InvalidEntryFor(key); found {
 		return doubt.String() + ": fix the entry in --datasets", true

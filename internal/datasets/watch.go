@@ -10,12 +10,12 @@ import (
 )
 
 var (
-	_ purge.Watcher  = (*Surveyor)(nil)
-	_ purge.Recaller = (*Surveyor)(nil)
+	_ purge.Rechecker      = (*Surveyor)(nil)
+	_ purge.PutBackChecker = (*Surveyor)(nil)
 )
 
-// Look implements purge.Watcher.
-func (s *Surveyor) Look(ctx context.Context, pages []purge.Page) ([]purge.Observation, error) {
+// Recheck implements purge.Rechecker.
+func (s *Surveyor) Recheck(ctx context.Context, pages []purge.RecheckRequest) ([]purge.Observation, error) {
 	group, spans := make([]*finding.Finding, len(pages)), map[string]*s3scan.Range{}
 	for i, page := range pages {
 		group[i] = page.Finding
@@ -38,11 +38,11 @@ func (s *Surveyor) Look(ctx context.Context, pages []purge.Page) ([]purge.Observ
 	return sightings, nil
 }
 
-// HasProof implements purge.Recaller.
+// HasProof implements purge.PutBackChecker.
 func (*Surveyor) HasProof(f *finding.Finding) bool { return f.Class != Unindexed }
 
-// Wanted implements purge.Recaller, by the documents that the survey has read.
-func (s *Surveyor) Wanted(_ context.Context, removed []purge.Removed) ([]bool, error) {
+// Referenced implements purge.PutBackChecker, by the documents that the survey has read.
+func (s *Surveyor) Referenced(_ context.Context, removed []purge.UnprovenDelete) ([]bool, error) {
 	if problems := s.unreadable(s.indices); len(problems) > 0 {
 		return nil, errors.New(problems[0])
 	}

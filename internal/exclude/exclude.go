@@ -50,7 +50,7 @@ func Compile(globs []*Glob, root, folder string, knownAs ...string) *Set {
 	others = slices.DeleteFunc(others, func(s *spelling) bool { return s.cut == "" && s.add == "" })
 
 	for _, glob := range globs {
-		for _, reading := range glob.Readings() {
+		for _, reading := range glob.Variants() {
 			for _, text := range pathsOf(reading.Text, bucket, knownAs) {
 				own.include(reading, text)
 				above.include(reading, text)

@@ -57,8 +57,8 @@ func (g *Glob) MarkUsed() { g.used.Store(true) }
 // listItem is the text between commas that stand outside braces and brackets.
 var listItem = regexp.MustCompile(`(?:\{[^}]*\}|\[[^\]]*\]|[^,])+`)
 
-// Readings returns the glob as a whole, and the items of its list.
-func (g *Glob) Readings() []*Glob { return append([]*Glob{g}, g.items...) }
+// Variants returns the glob as a whole, and the items of its list.
+func (g *Glob) Variants() []*Glob { return append([]*Glob{g}, g.items...) }
 
 // token is an escaped character, a class in brackets, or any other character.
 var token = regexp.MustCompile(`(?s)\\.|\[(?:\\.|[^\]])*\]|.`)

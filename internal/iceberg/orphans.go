@@ -122,7 +122,7 @@ func (o *orphans) checkFamiliar() error {
 }
 
 func (o *orphans) task() Task {
-	task := purge.Task{Store: o.folder.store, Scope: purge.Folder(o.folder.prefix), Window: confirmWindow, Undoable: true}
+	task := purge.Task{Store: o.folder.store, Scope: purge.FolderScope(o.folder.prefix), Window: confirmWindow, Undoable: true}
 	if len(o.plan.With(finding.WouldDelete)) == 0 {
 		return Task{Task: task} // A run holds the tasks of all its tables, so this one lets go of its survey.
 	}
@@ -137,11 +137,11 @@ func (o *orphans) task() Task {
 
 // Confirm implements purge.Surveyor.
 func (o *orphans) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Confirmation, error) {
-	pages := make([]purge.Page, len(group))
+	pages := make([]purge.RecheckRequest, len(group))
 	for i, row := range group {
 		pages[i].Finding = row
 	}
-	sightings, err := o.Look(ctx, pages)
+	sightings, err := o.Recheck(ctx, pages)
 	if err != nil {
 		return nil, err
 	}
@@ -161,8 +161,8 @@ func (o *orphans) Confirm(ctx context.Context, group []*finding.Finding) ([]purg
 	return orders, nil
 }
 
-// Look implements purge.Watcher. It reloads the metadata last, as close to the deletes as can be.
-func (o *orphans) Look(ctx context.Context, pages []purge.Page) ([]purge.Observation, error) {
+// Recheck implements purge.Rechecker. It reloads the metadata last, as close to the deletes as can be.
+func (o *orphans) Recheck(ctx context.Context, pages []purge.RecheckRequest) ([]purge.Observation, error) {
 	sightings := make([]purge.Observation, len(pages))
 	err := inParallel(ctx, indices(pages), nil, func(ctx context.Context, i int) error {
 		object, err := o.folder.store.Stat(ctx, pages[i].Finding.Path)

@@ -57,7 +57,7 @@ type clearing struct {
 // task takes the step after which the table is certainly gone.
 func (c *clearing) task(unregister func(context.Context) error) Task {
 	return Task{Task: purge.Task{
-		Store: c.folder.store, Surveyor: c, Scope: c.scope(), Undoable: true, After: c.finish,
+		Store: c.folder.store, Surveyor: c, Scope: c.scope(), Undoable: true, AfterPurge: c.finish,
 		Commit: &purge.Commit{Class: Table, Do: func(ctx context.Context, _ *finding.Finding) error {
 			slog.Info("dropping the table; if this is cut short, run again with --resume and the location", "table", c.name.String(), "location", c.folder.location())
 			return unregister(ctx)
@@ -73,7 +73,7 @@ func (c *clearing) scope() purge.Scope {
 			outside = append(outside, key)
 		}
 	}
-	return append(purge.Folder(c.folder.prefix), purge.Spanning(outside)...)
+	return append(purge.FolderScope(c.folder.prefix), purge.SpanScope(outside)...)
 }
 
 func (c *clearing) finish(ctx context.Context) {

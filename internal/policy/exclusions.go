@@ -8,8 +8,8 @@ import (
 	"scrubber/internal/exclude"
 )
 
-// WhyExcluded is what keeps a row that a glob matches.
-const WhyExcluded = "it matches an --exclude glob"
+// ExcludedReason is what keeps a row that a glob matches.
+const ExcludedReason = "it matches an --exclude glob"
 
 // Exclusion is one value of --exclude.
 type Exclusion struct {
@@ -54,7 +54,7 @@ func (p *Policy) Exclude(plan *finding.Plan) {
 // ExcludeBy keeps a row if a glob matches one of the names that it goes by, such as the keys of its files.
 func ExcludeBy(matcher *exclude.Matcher, row *finding.Finding, names ...string) {
 	if matcher.MatchAny(names...) && row.Removable() {
-		keep(row, WhyExcluded)
+		keep(row, ExcludedReason)
 	}
 }
 
@@ -65,7 +65,7 @@ func (p *Policy) MatchedGlobs() map[string]bool {
 	}
 	matched := map[string]bool{}
 	for _, g := range p.globs {
-		for _, reading := range g.Readings() {
+		for _, reading := range g.Variants() {
 			matched[reading.Text] = matched[reading.Text] || reading.Used()
 		}
 	}
@@ -78,7 +78,7 @@ func (p *Policy) AddMatchedGlobs(matched map[string]bool) {
 		return
 	}
 	for _, g := range p.globs {
-		for _, reading := range g.Readings() {
+		for _, reading := range g.Variants() {
 			if matched[reading.Text] {
 				reading.MarkUsed()
 			}

@@ -31,17 +31,17 @@ func (l Limits) exceeded(totals finding.Totals) []finding.ExceededLimit {
 		doomed += sum.ToDelete
 		if l.overShare(sum) {
 			percent := min(100, (100*sum.ToDelete+sum.Datasets-1)/sum.Datasets)
-			excesses = append(excesses, finding.ExceededLimit{Type: name, Flag: fmt.Sprintf("--max-delete-share=%d%%", percent), Why: fmt.Sprintf(
+			excesses = append(excesses, finding.ExceededLimit{Type: name, Flag: fmt.Sprintf("--max-delete-share=%d%%", percent), Reason: fmt.Sprintf(
 				"%d of the %d %s datasets would go, more than --max-delete-share %.4g%%: review them, then pass --max-delete-share %d%%",
 				sum.ToDelete, sum.Datasets, name, 100*l.MaxShare, percent)})
 		}
 	}
 	if l.MaxDatasets > 0 && doomed > l.MaxDatasets {
-		excesses = append(excesses, finding.ExceededLimit{Flag: fmt.Sprintf("--max-delete=%d", doomed), Why: fmt.Sprintf(
+		excesses = append(excesses, finding.ExceededLimit{Flag: fmt.Sprintf("--max-delete=%d", doomed), Reason: fmt.Sprintf(
 			"%d datasets would go, more than --max-delete %d: review them, then raise it", doomed, l.MaxDatasets)})
 	}
 	if l.MaxBytes > 0 && totals.Bytes > l.MaxBytes {
-		excesses = append(excesses, finding.ExceededLimit{Flag: fmt.Sprintf("--max-delete-bytes=%d", totals.Bytes), Why: fmt.Sprintf(
+		excesses = append(excesses, finding.ExceededLimit{Flag: fmt.Sprintf("--max-delete-bytes=%d", totals.Bytes), Reason: fmt.Sprintf(
 			"%s would go, more than --max-delete-bytes %s: review the findings, then raise it",
 			display.Size(totals.Bytes), display.Size(l.MaxBytes))})
 	}
@@ -54,7 +54,7 @@ func (l Limits) overShare(sum finding.TypeTotals) bool {
 }
 
 // Raised returns the flags with which apply removes rows in spite of the limits.
-func (l Limits) Raised(totals finding.Totals, rows []*finding.Finding) []string {
+func (l Limits) FlagsToRaise(totals finding.Totals, rows []*finding.Finding) []string {
 	var flags []string
 	for _, excess := range concerning(l.exceeded(totals), rows) {
 		flags = append(flags, excess.Flag)
@@ -62,8 +62,8 @@ func (l Limits) Raised(totals finding.Totals, rows []*finding.Finding) []string 
 	return flags
 }
 
-// With returns totals that count some more rows.
-func With(totals finding.Totals, rows []*finding.Finding) finding.Totals {
+// TotalsWith returns totals that count some more rows.
+func TotalsWith(totals finding.Totals, rows []*finding.Finding) finding.Totals {
 	return added(totals, rows, 1)
 }
 
@@ -82,11 +82,15 @@ func added(totals finding.Totals, rows []*finding.Finding, times int64) finding.
 	return totals
 }
 
-// OverridesGuard reports whether a row needs more than a higher limit to go. The totals that a report stores leave such a row out.
-func OverridesGuard(row *finding.Finding) bool { return row.Removable() && len(GuardFlags(row)) > 0 }
+// NeedsGuardOverride reports whether a row needs more than a higher limit to go. The totals that a report stores leave such a row out.
+func NeedsGuardOverride(row *finding.Finding) bool {
+	return row.Removable() && len(GuardFlags(row)) > 0
+}
 
-// IsFinal reports whether a row goes only with a flag that also takes the undo from every other row.
-func IsFinal(row *finding.Finding) bool { return slices.Contains(row.Needs, purge.SkipTrash) }
+// NeedsSkipTrash reports whether a row goes only with a flag that also takes the undo from every other row.
+func NeedsSkipTrash(row *finding.Finding) bool {
+	return slices.Contains(row.Needs, purge.SkipTrashFlag)
+}
 
 // GuardFlags are those that a row needs, less the limits, which apply judges anew.
 func GuardFlags(row *finding.Finding) []string {
@@ -108,12 +112,12 @@ func (p *Policy) limit(plans []*finding.Plan, purging bool) {
 		forApply := concerning(p.Limits.exceeded(plan.Totals), slices.Concat(doomed, plan.With(finding.Review)))
 		for _, excess := range forApply {
 			if !slices.Contains(plan.Exceeded, excess) && !onlyWrites(plan, purging) {
-				plan.Notes = append(plan.Notes, "apply, which counts the run's would_delete and review rows together, would be refused: "+excess.Why)
+				plan.Notes = append(plan.Notes, "apply, which counts the run's would_delete and review rows together, would be refused: "+excess.Reason)
 			}
 		}
 		if onlyWrites(plan, purging) {
 			for _, excess := range plan.Exceeded {
-				refuse(plan, purging, excess.Why)
+				refuse(plan, purging, excess.Reason)
 			}
 			plan.Exceeded = nil
 		}
@@ -132,7 +136,7 @@ func concerning(excesses []finding.ExceededLimit, rows []*finding.Finding) []fin
 
 func block(doomed []*finding.Finding, excesses []finding.ExceededLimit) {
 	for _, excess := range excesses {
-		why := "the purge was refused: " + excess.Why
+		why := "the purge was refused: " + excess.Reason
 		for _, row := range doomed {
 			if !excess.Covers(row.Group) {
 				continue
@@ -153,7 +157,7 @@ func (p *Policy) totals(plans []*finding.Plan, withReview bool) []finding.Totals
 	for i, plan := range plans {
 		totals[i].Types = map[string]finding.TypeTotals{}
 		for group, load := range loadsOf(plan, withReview) {
-			sum := finding.TypeTotals{Datasets: plan.Populations[group].Datasets, ToDelete: load.Datasets}
+			sum := finding.TypeTotals{Datasets: plan.DatasetCounts[group].Datasets, ToDelete: load.Datasets}
 			if sum.Datasets > 0 {
 				totals[i].Types[group] = sum
 			}
@@ -176,7 +180,7 @@ func (p *Policy) totals(plans []*finding.Plan, withReview bool) []finding.Totals
 // loadsOf sums up by group a plan's rows and those of the other shards.
 func loadsOf(plan *finding.Plan, withReview bool) map[string]finding.Volume {
 	loads := map[string]finding.Volume{}
-	for group, population := range plan.Populations {
+	for group, population := range plan.DatasetCounts {
 		loads[group] = population.WouldDelete
 		if withReview {
 			loads[group] = population.WouldDelete.Plus(population.Review)
@@ -186,7 +190,7 @@ func loadsOf(plan *finding.Plan, withReview bool) map[string]finding.Volume {
 		row := &plan.Findings[i]
 		counts := row.Action == finding.WouldDelete
 		if withReview {
-			counts = row.Removable() && !OverridesGuard(row)
+			counts = row.Removable() && !NeedsGuardOverride(row)
 		}
 		if !counts {
 			continue

@@ -38,8 +38,8 @@ func TestTheShareIsPerType(t *testing.T) {
 		"all":                  {0.99, 21, 21, []string{"--max-delete-share=100%"}},
 	} {
 		totals := finding.Totals{Types: map[string]finding.TypeTotals{"slc": {Datasets: c.datasets, ToDelete: c.doomed}, "huge": {Datasets: 1e6}}}
-		assert.Equal(t, c.flags, Limits{MaxShare: c.share}.Raised(totals, []*finding.Finding{{Group: "slc"}}), name)
-		assert.Empty(t, Limits{MaxShare: c.share}.Raised(totals, []*finding.Finding{{Group: "huge"}}), name)
+		assert.Equal(t, c.flags, Limits{MaxShare: c.share}.FlagsToRaise(totals, []*finding.Finding{{Group: "slc"}}), name)
+		assert.Empty(t, Limits{MaxShare: c.share}.FlagsToRaise(totals, []*finding.Finding{{Group: "huge"}}), name)
 	}
 }
 
@@ -73,7 +73,7 @@ func TestReview(t *testing.T) {
 func TestAnExcludedRowNeedsNoFlag(t *testing.T) {
 	plan := planOf(finding.Finding{Path: "d/KEEP", Action: finding.Blocked, Needs: []string{"--trash-for=0s"}})
 	apply(t, Settings{Exclusions: []Exclusion{{Text: "KEEP", Typed: true}}}, plan)
-	assert.Equal(t, finding.Finding{Path: "d/KEEP", Action: finding.Kept, BlockedBy: WhyExcluded}, plan.Findings[0])
+	assert.Equal(t, finding.Finding{Path: "d/KEEP", Action: finding.Kept, BlockedBy: ExcludedReason}, plan.Findings[0])
 }
 
 func TestAGlobOfOneKindLeavesTheOthersAlone(t *testing.T) {

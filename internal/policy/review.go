@@ -45,7 +45,7 @@ func NewReview(id string, plans []*finding.Plan, globs []string, given func(flag
 			}
 			r.rows[nameOf(plan, row)] = row
 			switch {
-			case !OverridesGuard(row):
+			case !NeedsGuardOverride(row):
 			case slices.ContainsFunc(GuardFlags(row), lacks):
 				r.withheld[row] = true
 			default:
@@ -84,14 +84,14 @@ func (r *Review) refused(problem string) bool {
 func (r *Review) guardedSince(plan *finding.Plan) []*finding.Finding {
 	return slices.DeleteFunc(plan.With(finding.Blocked), func(row *finding.Finding) bool {
 		reviewed := r.rows[nameOf(plan, row)]
-		return reviewed == nil || r.withheld[reviewed] || !OverridesGuard(row)
+		return reviewed == nil || r.withheld[reviewed] || !NeedsGuardOverride(row)
 	})
 }
 
 // totals are those of the reviewed run, and of the rows that apply's flags release.
 // Early reports of recipes and Iceberg have none, so the bytes are at least those of the present plans.
 func (r *Review) totals(present finding.Totals) finding.Totals {
-	totals := With(r.reviewed[0].Totals, r.released)
+	totals := TotalsWith(r.reviewed[0].Totals, r.released)
 	if totals.Bytes == 0 {
 		totals.Bytes = present.Bytes
 	}

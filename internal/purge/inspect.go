@@ -195,8 +195,8 @@ func (p purge) blockCommit(doomed []*finding.Finding) {
 	}
 }
 
-// SkipTrash is the flag that removes what cannot be copied.
-const SkipTrash = "--trash-for=0s"
+// SkipTrashFlag is the flag that removes what cannot be copied.
+const SkipTrashFlag = "--trash-for=0s"
 
 func (p purge) blockArchived() {
 	if !p.promisesUndo() {
@@ -216,7 +216,7 @@ func blockArchived(f *finding.Finding, class string) {
 		why = f.BlockedBy + ". Also, " + why
 	}
 	f.Keep(finding.Blocked, why)
-	f.Needs = append(slices.Clip(f.Needs), SkipTrash)
+	f.Needs = append(slices.Clip(f.Needs), SkipTrashFlag)
 }
 
 // blockHeld blocks the rows that have an object under a legal hold or retention. S3 would hide those behind a delete marker all the same.

@@ -13,8 +13,8 @@ import (
 
 const (
 	leasesFolder = store.Housekeeping + "leases/"
-	// LeaseTerm is how long a lease outlives its last renewal.
-	LeaseTerm = 10 * time.Minute
+	// leaseTerm is how long a lease outlives its last renewal.
+	leaseTerm = 10 * time.Minute
 	// contestTime lets two purgers that began in the same instant, and both stepped back, sort it out.
 	contestTime = 2 * time.Second
 )
@@ -76,7 +76,7 @@ func (h *heldLease) checkOthers(ctx context.Context) error {
 		if lease.Key == h.key {
 			continue
 		}
-		expiry := lease.Modified.Add(LeaseTerm)
+		expiry := lease.Modified.Add(leaseTerm)
 		if h.Store.Now().After(expiry) {
 			h.Store.Delete(ctx, []string{lease.Key})
 			continue
@@ -98,11 +98,11 @@ func (h *heldLease) checkOthers(ctx context.Context) error {
 
 // Keep implements Holder. It gives the lease up at half its term, long before others may take over.
 func (h *heldLease) Keep(ctx context.Context, lose context.CancelCauseFunc) {
-	giveUp := time.AfterFunc(time.Until(h.written.Add(LeaseTerm/2)), func() {
+	giveUp := time.AfterFunc(time.Until(h.written.Add(leaseTerm/2)), func() {
 		lose(errors.New("the lease could not be renewed"))
 	})
 	defer giveUp.Stop()
-	renewals := time.NewTicker(LeaseTerm / 20)
+	renewals := time.NewTicker(leaseTerm / 20)
 	defer renewals.Stop()
 	for {
 		select {
@@ -118,7 +118,7 @@ func (h *heldLease) Keep(ctx context.Context, lose context.CancelCauseFunc) {
 		if errors.Is(err, store.ErrChanged) || errors.Is(err, fs.ErrNotExist) {
 			lose(fmt.Errorf("the lease %s/%s was lost to somebody else", h.Store.URL(), h.key))
 		}
-		giveUp.Reset(time.Until(h.written.Add(LeaseTerm / 2)))
+		giveUp.Reset(time.Until(h.written.Add(leaseTerm / 2)))
 	}
 }
 

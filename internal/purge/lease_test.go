@@ -17,14 +17,14 @@ import (
 func TestLease_OutlastsItsTermWhileItIsRenewed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newMemoryStore()
-		held, release, err := Lease{Store: m, Scope: Folder("a/")}.Acquire(t.Context())
+		held, release, err := Lease{Store: m, Scope: FolderScope("a/")}.Acquire(t.Context())
 		require.NoError(t, err)
-		time.Sleep(3 * LeaseTerm)
+		time.Sleep(3 * leaseTerm)
 		require.NoError(t, held.Err())
 
-		_, _, err = Lease{Store: m, Scope: Folder("a/b/")}.Acquire(t.Context())
+		_, _, err = Lease{Store: m, Scope: FolderScope("a/b/")}.Acquire(t.Context())
 		assert.ErrorIs(t, err, ErrLocked)
-		_, releaseOther, err := Lease{Store: m, Scope: Folder("a-2/")}.Acquire(t.Context())
+		_, releaseOther, err := Lease{Store: m, Scope: FolderScope("a-2/")}.Acquire(t.Context())
 		require.NoError(t, err)
 		releaseOther()
 		release()

@@ -19,7 +19,7 @@ func (e *execution) look(ctx context.Context, batch []victim, isRetry bool) (all
 	}
 	began := time.Now()
 	sendBy = began.Add(e.Window)
-	_, watches := e.Surveyor.(Watcher)
+	_, watches := e.Surveyor.(Rechecker)
 	var toConfirm, toWatch [][]victim
 	e.mu.Lock()
 	for _, victims := range byTarget(batch) {
@@ -101,21 +101,21 @@ func (e *execution) confirmAgain(ctx context.Context, targets [][]victim) ([]Obs
 
 // watch looks at small targets whole, and at the page that is about to go of a large one.
 func (e *execution) watch(ctx context.Context, targets [][]victim) ([]Observation, error) {
-	pages := make([]Page, len(targets))
+	pages := make([]RecheckRequest, len(targets))
 	for i, victims := range targets {
 		if pages[i].Finding = victims[0].finding; victims[0].large() {
-			pages[i].Span = &Spanning([]string{victims[0].object().Key, victims[len(victims)-1].object().Key})[0]
+			pages[i].Span = &SpanScope([]string{victims[0].object().Key, victims[len(victims)-1].object().Key})[0]
 		}
 	}
 	return e.lookAt(ctx, pages)
 }
 
-func (e *execution) lookAt(ctx context.Context, pages []Page) ([]Observation, error) {
-	watcher, ok := e.Surveyor.(Watcher)
+func (e *execution) lookAt(ctx context.Context, pages []RecheckRequest) ([]Observation, error) {
+	watcher, ok := e.Surveyor.(Rechecker)
 	if !ok || len(pages) == 0 {
 		return make([]Observation, len(pages)), nil
 	}
-	sightings, err := watcher.Look(ctx, pages)
+	sightings, err := watcher.Recheck(ctx, pages)
 	if (err == nil || sightings != nil) && len(sightings) != len(pages) {
 		return nil, fmt.Errorf("%d answers for %d findings", len(sightings), len(pages))
 	}
@@ -156,7 +156,7 @@ func (t *target) lists(object store.Object) bool {
 // lookAfterwards finds a writer that came between the last look and the delete. S3 has no transactions.
 func (e *execution) lookAfterwards(ctx context.Context, targets []*target) error {
 	touched := slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return !t.touched() || t.Upload != nil })
-	pages := make([]Page, len(touched))
+	pages := make([]RecheckRequest, len(touched))
 	for i, t := range touched {
 		pages[i].Finding = t.finding
 	}

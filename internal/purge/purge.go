@@ -62,8 +62,8 @@ func (p purge) execute(ctx context.Context, trash *trash) {
 		for _, part := range p.parts(p.LeaseWait) {
 			p.executePart(ctx, part)
 		}
-		if p.After != nil {
-			p.After(ctx)
+		if p.AfterPurge != nil {
+			p.AfterPurge(ctx)
 		}
 	}
 	p.addNewRows()
@@ -102,7 +102,7 @@ func (p purge) keepUncommitted() {
 
 func (p purge) executePart(ctx context.Context, part Part) {
 	p.Scope, p.Lock = part.Scope, part.Lock
-	doomed := slices.DeleteFunc(p.Plan.With(finding.WouldDelete), func(f *finding.Finding) bool { return part.Has != nil && !part.Has(f) })
+	doomed := slices.DeleteFunc(p.Plan.With(finding.WouldDelete), func(f *finding.Finding) bool { return part.Contains != nil && !part.Contains(f) })
 	switch {
 	case p.Plan.Failure != "":
 		keepAll(doomed, finding.Blocked, "not attempted, as the run failed earlier: fix the cause and run again")

@@ -52,9 +52,9 @@ func TestExecute_DeletesNothingUnlessAllIsWell(t *testing.T) {
 		"kept": func(p *purge, _ *finding.Plan) {
 			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Confirmation) { orders[0].KeepReason = "changed" })
 		},
-		"out of scope": func(p *purge, _ *finding.Plan) { p.Scope = Folder("other/") },
+		"out of scope": func(p *purge, _ *finding.Plan) { p.Scope = FolderScope("other/") },
 		"a neighbour's key": func(p *purge, plan *finding.Plan) {
-			p.Scope, plan.Findings[0].Path = Folder("data/0000/"), "data/0000"
+			p.Scope, plan.Findings[0].Path = FolderScope("data/0000/"), "data/0000"
 			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Confirmation) { orders[0].Phases[0][0].Key = "data/00000/first" })
 		},
 		"a key of its own": func(p *purge, _ *finding.Plan) {
@@ -72,7 +72,7 @@ func TestExecute_DeletesNothingUnlessAllIsWell(t *testing.T) {
 		},
 		"no receipt": func(p *purge, _ *finding.Plan) {
 			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Confirmation) {
-				orders[0].Before = func(context.Context) error { return errors.New("disk full") }
+				orders[0].BeforeDelete = func(context.Context) error { return errors.New("disk full") }
 			})
 		},
 	} {
@@ -136,7 +136,7 @@ type watched struct {
 	store    *memoryStore
 	writerAt time.Time
 	// onLook, if set, sees each page.
-	onLook func(Page)
+	onLook func(RecheckRequest)
 }
 
 func (w watched) Confirm(ctx context.Context, _ []*finding.Finding) ([]Confirmation, error) {
@@ -144,7 +144,7 @@ func (w watched) Confirm(ctx context.Context, _ []*finding.Finding) ([]Confirmat
 	return []Confirmation{{Phases: [][]store.Object{objects}}}, err
 }
 
-func (w watched) Look(ctx context.Context, pages []Page) ([]Observation, error) {
+func (w watched) Recheck(ctx context.Context, pages []RecheckRequest) ([]Observation, error) {
 	if w.onLook != nil {
 		w.onLook(pages[0])
 	}
@@ -192,7 +192,7 @@ func TestExecute_LooksAtALargeFindingPageByPage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newMemoryStore()
 		var wholeLooks, pageLooks atomic.Int32
-		task := folderTask(watched{store: m, writerAt: time.Now().Add(time.Hour), onLook: func(page Page) {
+		task := folderTask(watched{store: m, writerAt: time.Now().Add(time.Hour), onLook: func(page RecheckRequest) {
 			if page.Span == nil {
 				wholeLooks.Add(1)
 			} else {
@@ -248,7 +248,7 @@ func TestExecute_StopsWhenTheLeaseIsLost(t *testing.T) {
 			lose(m)
 			Execute(t.Context(), Options{AutoPurge: true, Rate: 1}, Task{Plan: plan, Store: m, Surveyor: confirmFunc(nil)})
 			assert.Contains(t, plan.Failure, cause)
-			assert.Less(t, time.Since(start), LeaseTerm)
+			assert.Less(t, time.Since(start), leaseTerm)
 			assert.NotEmpty(t, plan.With(finding.Blocked))
 			assert.Empty(t, plan.With(finding.WouldDelete))
 			var gone int64

@@ -13,7 +13,7 @@ import (
 // recall deals with what earlier purges removed without proof and is wanted after all: a purge puts it back, and a dry run says how.
 // It returns the entries that nothing keeps in the trash.
 func (p purge) recall(ctx context.Context, entries []undoRecord) (free []undoRecord) {
-	recaller, canTell := p.Surveyor.(Recaller)
+	recaller, canTell := p.Surveyor.(PutBackChecker)
 	for _, entry := range entries {
 		if len(entry.Unproven) == 0 {
 			free = append(free, entry)
@@ -35,12 +35,12 @@ func (p purge) recall(ctx context.Context, entries []undoRecord) (free []undoRec
 }
 
 // recallEntry reports whether nothing of the entry is left to put back.
-func (p purge) recallEntry(ctx context.Context, recaller Recaller, entry undoRecord) (settled bool, err error) {
-	answers, err := recaller.Wanted(ctx, entry.Unproven)
+func (p purge) recallEntry(ctx context.Context, recaller PutBackChecker, entry undoRecord) (settled bool, err error) {
+	answers, err := recaller.Referenced(ctx, entry.Unproven)
 	if err != nil {
 		return false, err
 	}
-	wanted, pending := map[string]Removed{}, map[string]bool{}
+	wanted, pending := map[string]UnprovenDelete{}, map[string]bool{}
 	for i, removed := range entry.Unproven {
 		if answers[i] && p.Scope.holdsFinding(removed.Path) {
 			wanted[removed.Path] = removed
@@ -68,7 +68,7 @@ func (p purge) recallEntry(ctx context.Context, recaller Recaller, entry undoRec
 	if !p.AutoPurge {
 		return false, nil
 	}
-	entry.Unproven = slices.DeleteFunc(entry.Unproven, func(removed Removed) bool {
+	entry.Unproven = slices.DeleteFunc(entry.Unproven, func(removed UnprovenDelete) bool {
 		_, handled := wanted[removed.Path]
 		return handled && !pending[removed.Path]
 	})
@@ -76,7 +76,7 @@ func (p purge) recallEntry(ctx context.Context, recaller Recaller, entry undoRec
 }
 
 // putBack only finds what is missing in a dry run.
-func (p purge) putBack(ctx context.Context, journal string, wanted map[string]Removed) ([]*restore, error) {
+func (p purge) putBack(ctx context.Context, journal string, wanted map[string]UnprovenDelete) ([]*restore, error) {
 	attempts, err := readJournal(ctx, p.Store, journal, func(path string) bool { return wanted[path].Path != "" })
 	if err != nil || len(attempts) == 0 {
 		return nil, err
@@ -105,7 +105,7 @@ func (p purge) putBack(ctx context.Context, journal string, wanted map[string]Re
 }
 
 // reportPutBack gives a dataset its row, and reports whether it is left for a person to restore.
-func (p purge) reportPutBack(r *restore, removed Removed) (byHand bool) {
+func (p purge) reportPutBack(r *restore, removed UnprovenDelete) (byHand bool) {
 	if len(r.sources) == 0 && r.err == nil {
 		return false
 	}

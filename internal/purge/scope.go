@@ -12,7 +12,7 @@ import (
 type Scope []s3scan.Range
 
 // Folder returns the scope of everything below a folder, which is empty or ends in a slash.
-func Folder(folder string) Scope { return Scope{{Prefix: folder}} }
+func FolderScope(folder string) Scope { return Scope{{Prefix: folder}} }
 
 // holdsFinding goes by the path alone, as a file's or a folder's, the way that datasets are shared out among shards.
 func (s Scope) holdsFinding(path string) bool {
@@ -41,8 +41,8 @@ func commonPrefix(keys []string) string {
 	return prefix
 }
 
-// Spanning returns one range that holds all the keys, or with no keys, no range.
-func Spanning(keys []string) Scope {
+// SpanScope returns one range that holds all the keys, or with no keys, no range.
+func SpanScope(keys []string) Scope {
 	if len(keys) == 0 {
 		return nil
 	}
@@ -57,7 +57,7 @@ func (s Scope) Covers(other Scope) bool {
 		return true
 	}
 	if len(other) == 0 {
-		other = Folder("")
+		other = FolderScope("")
 	}
 	return !slices.ContainsFunc(other, func(inner s3scan.Range) bool {
 		return !slices.ContainsFunc(s, func(outer s3scan.Range) bool {

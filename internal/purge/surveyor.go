@@ -29,18 +29,18 @@ type Confirmation struct {
 	// Folder, if set, is the folder that the finding belongs to. The scope is then checked by it, as shards are cut by folders.
 	Folder string
 	// Before, if set, runs before the first delete, to write a receipt for instance. An error keeps the data.
-	Before func(ctx context.Context) error
+	BeforeDelete func(ctx context.Context) error
 }
 
-// Watcher is a Surveyor whose writers do not honour the lock.
+// Rechecker is a Surveyor whose writers do not honour the lock.
 // The purge looks through it while it deletes, and once more afterwards.
-type Watcher interface {
+type Rechecker interface {
 	// Look returns one Observation for each page. Beside an error it returns none, unless the error is itself a sign of a writer.
-	Look(ctx context.Context, pages []Page) ([]Observation, error)
+	Recheck(ctx context.Context, pages []RecheckRequest) ([]Observation, error)
 }
 
-// Page is the part of a finding to look at.
-type Page struct {
+// RecheckRequest is the part of a finding to look at.
+type RecheckRequest struct {
 	Finding *finding.Finding
 	// Span is nil for the whole of it. Otherwise the look covers its markers and these keys.
 	Span *s3scan.Range
@@ -53,15 +53,15 @@ type Observation struct {
 	Writer string
 }
 
-// Recaller is a Surveyor that removes some findings on a person's word, without proof, and can tell later that they are wanted after all.
-type Recaller interface {
+// PutBackChecker is a Surveyor that removes some findings on a person's word, without proof, and can tell later that they are wanted after all.
+type PutBackChecker interface {
 	HasProof(*finding.Finding) bool
 	// Wanted says for each whether the source of truth has come to claim it. It fails if it cannot tell.
-	Wanted(ctx context.Context, removed []Removed) ([]bool, error)
+	Referenced(ctx context.Context, removed []UnprovenDelete) ([]bool, error)
 }
 
-// Removed names a finding that went without proof.
-type Removed struct {
+// UnprovenDelete names a finding that went without proof.
+type UnprovenDelete struct {
 	Path  string        `json:"path"`
 	Class finding.Class `json:"class"`
 	ID    string        `json:"id,omitempty"`

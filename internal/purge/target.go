@@ -75,7 +75,7 @@ func (e *execution) newTargets(group []*finding.Finding, orders []Confirmation) 
 			f.Keep(finding.Kept, "it lies in a "+store.Housekeeping+" folder, which holds journals and the trash")
 			continue
 		}
-		t := &target{finding: f, before: order.Before, journalItem: journalItem{
+		t := &target{finding: f, before: order.BeforeDelete, journalItem: journalItem{
 			Path: f.Path, Fingerprint: cmp.Or(f.Resumes.Fingerprint, f.Fingerprint), Resumes: f.Resumes.Journals, Objects: objects, Upload: order.Upload,
 			Trashed: e.trashes && order.Upload == nil, Unproven: e.lacksProof(f),
 		}}

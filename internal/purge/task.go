@@ -27,15 +27,15 @@ type Task struct {
 	Undoable bool
 	Commit   *Commit
 	// After, if set, runs when the plan holds the outcome of a purge.
-	After func(ctx context.Context)
+	AfterPurge func(ctx context.Context)
 }
 
 // Part is the share of a task that one lock covers.
 type Part struct {
 	Scope Scope
 	Lock  Lock
-	// Has picks the part's findings. If it is nil the part has them all.
-	Has func(*finding.Finding) bool
+	// Contains picks the part's findings. If it is nil the part has them all.
+	Contains func(*finding.Finding) bool
 }
 
 // Commit destroys data by other means than deleting keys, as dropping a table does. It runs under the lock, after its

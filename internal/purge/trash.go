@@ -38,8 +38,8 @@ type undoRecord struct {
 	Scope   Scope     `json:"scope"`
 	Until   time.Time `json:"until"`
 	// TrashBytes is what the purge removed into the trash. It is set at the purge's end.
-	TrashBytes int64     `json:"trash_bytes,omitempty"`
-	Unproven   []Removed `json:"unproven,omitempty"`
+	TrashBytes int64            `json:"trash_bytes,omitempty"`
+	Unproven   []UnprovenDelete `json:"unproven,omitempty"`
 }
 
 func undoKey(journal string) string { return undoFolder + path.Base(journal) + ".json" }
@@ -73,7 +73,7 @@ func (e *execution) beginUndo(ctx context.Context, doomed []*finding.Finding) er
 	undo := undoRecord{versioned: format1, Journal: e.journal.Folder, Scope: e.Scope, Until: e.journal.Started.Add(recallOnVersions)}
 	for _, f := range doomed {
 		if e.lacksProof(f) {
-			undo.Unproven = append(undo.Unproven, Removed{f.Path, f.Class, f.ID, f.Group})
+			undo.Unproven = append(undo.Unproven, UnprovenDelete{f.Path, f.Class, f.ID, f.Group})
 		}
 	}
 	if err := e.prolongResumed(ctx, doomed); err != nil {
@@ -113,7 +113,7 @@ func (e *execution) prolongResumed(ctx context.Context, doomed []*finding.Findin
 }
 
 func (p purge) lacksProof(f *finding.Finding) bool {
-	recaller, ok := p.Surveyor.(Recaller)
+	recaller, ok := p.Surveyor.(PutBackChecker)
 	return ok && !recaller.HasProof(f)
 }
 

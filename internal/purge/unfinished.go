@@ -81,9 +81,9 @@ func notPurgedSince(ctx context.Context, s store.Store, attempts map[string]*att
 	return slices.Sorted(maps.Keys(attempts)), err
 }
 
-// Disturbed returns the paths that may look torn by the scrubber's own doing: those that a restore has worked on,
+// AlteredPaths returns the paths that may look torn by the scrubber's own doing: those that a restore has worked on,
 // and those that a purge began to remove without proof, if it is unfinished or has run since the given time.
-func Disturbed(ctx context.Context, s store.Store, since time.Time) (map[string]bool, error) {
+func AlteredPaths(ctx context.Context, s store.Store, since time.Time) (map[string]bool, error) {
 	log, err := readRestoreLog(ctx, s)
 	if err != nil {
 		return nil, err

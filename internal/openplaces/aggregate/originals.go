@@ -102,7 +102,7 @@ func scopeOf(plan *finding.Plan) purge.Scope {
 	}
 	var scope purge.Scope
 	for _, folder := range slices.Sorted(maps.Keys(folders)) {
-		scope = append(scope, purge.Folder(folder)...)
+		scope = append(scope, purge.FolderScope(folder)...)
 	}
 	return scope
 }

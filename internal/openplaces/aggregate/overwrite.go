@@ -22,7 +22,7 @@ func (o overwrites) addTo(task purge.Task) purge.Task {
 	}
 	plan := task.Plan
 	task.Commit = &purge.Commit{Class: Overwritten, Do: func(ctx context.Context, row *finding.Finding) error { return o[row.Path](ctx) }}
-	task.After = func(context.Context) {
+	task.AfterPurge = func(context.Context) {
 		if plan.Failure != "" || plan.Interrupted || plan.Refused() {
 			return
 		}

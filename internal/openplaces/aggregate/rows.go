@@ -89,7 +89,7 @@ func (r Rows) Run(ctx context.Context, result *RowsResult) (*purge.Task, error) 
 	row.Action = finding.WouldDelete
 	plan := &finding.Plan{Kind: finding.Recipes, Stage: RowsStage, Root: r.Output.Store.URL(), Findings: []finding.Finding{row}}
 	write := overwrites{row.Path: func(held context.Context) error { return r.write(held, grouping, result) }}
-	return new(write.addTo(purge.Task{Plan: plan, Store: r.Output.Store, Surveyor: originals{}, Scope: purge.Spanning([]string{row.Path})})), nil
+	return new(write.addTo(purge.Task{Plan: plan, Store: r.Output.Store, Surveyor: originals{}, Scope: purge.SpanScope([]string{row.Path})})), nil
 }
 
 func (r Rows) write(ctx context.Context, grouping group.Grouping, result *RowsResult) error {

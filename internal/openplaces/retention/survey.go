@@ -121,14 +121,14 @@ func (s *Survey) confirm(ctx context.Context, v *view, planned *finding.Finding)
 	}
 	order := purge.Confirmation{Phases: fresh.waves()}
 	if verdict.receipt != nil {
-		order.Before = func(ctx context.Context) error { return s.root.writeReceipt(ctx, fresh, *verdict.receipt) }
+		order.BeforeDelete = func(ctx context.Context) error { return s.root.writeReceipt(ctx, fresh, *verdict.receipt) }
 	}
 	return order, nil
 }
 
 // Task hands the plan to the purge, under the data lock.
 func (s *Survey) Task(lock dataroot.Lock) purge.Task {
-	task := purge.Task{Plan: s.Plan, Store: s.root.Store, Surveyor: s, Lock: lock, After: func(context.Context) { s.removeEmptiedCaches() }}
+	task := purge.Task{Plan: s.Plan, Store: s.root.Store, Surveyor: s, Lock: lock, AfterPurge: func(context.Context) { s.removeEmptiedCaches() }}
 	if s.lockFor != nil {
 		task.Parts = func() []purge.Part { return s.parts(lock) }
 	}
@@ -147,14 +147,14 @@ func (s *Survey) parts(lock dataroot.Lock) []purge.Part {
 	parts := make([]purge.Part, len(units))
 	for i, unit := range units {
 		lock.Units = []recipe.AdminID{unit}
-		parts[i] = purge.Part{Scope: s.root.scopeOf(unit), Lock: lock, Has: func(f *finding.Finding) bool { return s.lockFor(f) == unit }}
+		parts[i] = purge.Part{Scope: s.root.scopeOf(unit), Lock: lock, Contains: func(f *finding.Finding) bool { return s.lockFor(f) == unit }}
 	}
 	return parts
 }
 
 func (r *Root) scopeOf(unit recipe.AdminID) (scope purge.Scope) {
 	for _, folder := range r.foldersOf(r.Config.Buckets(), unit) {
-		scope = append(scope, purge.Folder(folder)...)
+		scope = append(scope, purge.FolderScope(folder)...)
 	}
 	return scope
 }
