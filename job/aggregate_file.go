@@ -134,5 +134,5 @@ func (s *Session) lookAtTable(ctx context.Context, location string) (table.Files
 	} else if err != nil {
 		return table.Files{}, err
 	}
-	return table.Look(ctx, opened, name)
+	return table.Stat(ctx, opened, name)
 }

@@ -192,7 +192,7 @@ func (r *rollUp) open(ctx context.Context, t task) (m merge.Merge, err error) {
 		Replace: r.replace, UnitColumn: r.unitColumn, Upgrade: r.upgrade,
 		Combined: r.Combined || r.Table.Combined, MixedAsText: r.MixedAsText, ReadBack: r.AutoPurge,
 	}
-	if m.Target, err = table.Look(ctx, r.Store, t.key); err != nil {
+	if m.Target, err = table.Stat(ctx, r.Store, t.key); err != nil {
 		return m, err
 	}
 	if m.Target.Exists() {

@@ -21,9 +21,9 @@ func (p *project) groupRows(request aggregate.Rows, output string) (result aggre
 	if request.By == nil {
 		request.By = []string{"k"}
 	}
-	request.Input, err = table.Look(p.Context(), p.Store, rowsInput)
+	request.Input, err = table.Stat(p.Context(), p.Store, rowsInput)
 	require.NoError(p, err)
-	request.Output, err = table.Look(p.Context(), p.Store, output)
+	request.Output, err = table.Stat(p.Context(), p.Store, output)
 	require.NoError(p, err)
 	task, err := request.Run(p.Context(), &result)
 	if task != nil {

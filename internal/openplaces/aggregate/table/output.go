@@ -200,7 +200,7 @@ func (o *Output) Commit(ctx context.Context) (Files, error) {
 		}
 		*object = store.Object{Key: p.key, ETag: etag}
 	}
-	stored, err := Look(ctx, files.Store, files.Key)
+	stored, err := Stat(ctx, files.Store, files.Key)
 	if err == nil && stored.Version() != files.Version() {
 		err = fmt.Errorf("%s was %w as soon as it was written", files.Name(), store.ErrChanged)
 	}

@@ -37,8 +37,8 @@ type Files struct {
 	Main, Geo, Simplified store.Object
 }
 
-// Look finds a table's files.
-func Look(ctx context.Context, s store.Store, key string) (Files, error) {
+// Stat finds a table's files.
+func Stat(ctx context.Context, s store.Store, key string) (Files, error) {
 	files := Files{Store: s, Key: key}
 	var failures []error
 	look := func(key string) store.Object {
@@ -73,7 +73,7 @@ func (f Files) Version() string { return f.Main.ETag + "/" + f.Geo.ETag + "/" + 
 
 // Unchanged fails with store.ErrChanged if any of the files has been written or removed since.
 func (f Files) Unchanged(ctx context.Context) error {
-	now, err := Look(ctx, f.Store, f.Key)
+	now, err := Stat(ctx, f.Store, f.Key)
 	if err == nil && now.Version() != f.Version() {
 		return fmt.Errorf("%s was %w meanwhile: run again", f.Name(), store.ErrChanged)
 	}
@@ -98,7 +98,7 @@ type Table struct {
 
 // Open finds a table and reads its footers.
 func Open(ctx context.Context, s store.Store, key string) (*Table, error) {
-	files, err := Look(ctx, s, key)
+	files, err := Stat(ctx, s, key)
 	if err != nil {
 		return nil, err
 	}
