@@ -8,62 +8,50 @@ import (
 	"time"
 
 	"scrubber/finding"
+	"scrubber/internal/s3url"
 )
 
 // column is one column of a report's CSV.
 type column struct {
 	name  string
 	value func(*finding.Plan, *finding.Finding) string
-	// stable marks text that a spreadsheet leaves as it is, unlike numbers, dates and IDs that look like them.
-	stable bool
+	// checked makes Open compare the column with the plan file. It is false for numbers, dates and IDs that
+	// look like either, because a spreadsheet reformats those when it saves the file.
+	checked bool
 }
 
+// These columns appear in several kinds of report.
 var (
-	classColumn     = column{"class", func(_ *finding.Plan, f *finding.Finding) string { return string(f.Class) }, true}
-	actionColumn    = column{"action", func(_ *finding.Plan, f *finding.Finding) string { return string(f.Action) }, true}
-	pathColumn      = column{"path", func(_ *finding.Plan, f *finding.Finding) string { return f.Path }, true}
-	blockedByColumn = column{"blocked_by", func(_ *finding.Plan, f *finding.Finding) string { return f.BlockedBy }, true}
-	objectsColumn   = column{"objects", func(_ *finding.Plan, f *finding.Finding) string { return strconv.FormatInt(f.Objects, 10) }, false}
-	bytesColumn     = column{"size_bytes", func(_ *finding.Plan, f *finding.Finding) string { return strconv.FormatInt(f.Bytes, 10) }, false}
-	modifiedColumn  = column{"last_modified", func(_ *finding.Plan, f *finding.Finding) string { return timestamp(f.Modified) }, false}
+	classColumn     = column{name: "class", value: classCell, checked: true}
+	actionColumn    = column{name: "action", value: actionCell, checked: true}
+	pathColumn      = column{name: "path", value: pathCell, checked: true}
+	blockedByColumn = column{name: "blocked_by", value: blockedByCell, checked: true}
+	objectsColumn   = column{name: "objects", value: objectsCell}
+	bytesColumn     = column{name: "size_bytes", value: bytesCell}
+	modifiedColumn  = column{name: "last_modified", value: modifiedCell}
 )
 
-func idCell(_ *finding.Plan, f *finding.Finding) string     { return f.ID }
-func reasonCell(_ *finding.Plan, f *finding.Finding) string { return f.Reason }
-
-var columns = map[finding.Kind][]column{
-	finding.Datasets: {
-		{"bucket", bucketCell, true}, {"key", keyCell, true}, {"data_set_id", idCell, false}, {"purge_reason", reasonCell, true},
-		classColumn, actionColumn, objectsColumn, bytesColumn, modifiedColumn, blockedByColumn,
-	},
-	finding.Recipes: {
-		pathColumn,
-		{"bucket", func(_ *finding.Plan, f *finding.Finding) string { return f.Group }, true},
-		classColumn, actionColumn,
-		{"size_mb", mebibytesCell, false}, {"recipe_id", idCell, false},
-		{"admin_id", func(_ *finding.Plan, f *finding.Finding) string { return f.AdminID }, false},
-		blockedByColumn,
-	},
-	finding.Iceberg: {
-		{"table", idCell, true},
-		{"root", func(p *finding.Plan, _ *finding.Finding) string { return p.Root }, true},
-		pathColumn, classColumn, actionColumn, objectsColumn, bytesColumn, modifiedColumn, {"reason", reasonCell, true}, blockedByColumn,
-	},
-}
-
-func bucketAndPrefix(root string) (bucket, prefix string) {
-	bucket, prefix, _ = strings.Cut(strings.TrimPrefix(root, "s3://"), "/")
-	return bucket, prefix
-}
+func rootCell(p *finding.Plan, _ *finding.Finding) string      { return p.Root }
+func classCell(_ *finding.Plan, f *finding.Finding) string     { return string(f.Class) }
+func actionCell(_ *finding.Plan, f *finding.Finding) string    { return string(f.Action) }
+func pathCell(_ *finding.Plan, f *finding.Finding) string      { return f.Path }
+func blockedByCell(_ *finding.Plan, f *finding.Finding) string { return f.BlockedBy }
+func idCell(_ *finding.Plan, f *finding.Finding) string        { return f.ID }
+func groupCell(_ *finding.Plan, f *finding.Finding) string     { return f.Group }
+func adminIDCell(_ *finding.Plan, f *finding.Finding) string   { return f.AdminID }
+func reasonCell(_ *finding.Plan, f *finding.Finding) string    { return f.Reason }
+func objectsCell(_ *finding.Plan, f *finding.Finding) string   { return strconv.FormatInt(f.Objects, 10) }
+func bytesCell(_ *finding.Plan, f *finding.Finding) string     { return strconv.FormatInt(f.Bytes, 10) }
+func modifiedCell(_ *finding.Plan, f *finding.Finding) string  { return timestamp(f.Modified) }
 
 func bucketCell(p *finding.Plan, _ *finding.Finding) string {
-	bucket, _ := bucketAndPrefix(p.Root)
-	return bucket
+	root, _ := s3url.Parse(p.Root)
+	return root.Bucket
 }
 
 func keyCell(p *finding.Plan, f *finding.Finding) string {
-	if _, prefix := bucketAndPrefix(p.Root); prefix != "" {
-		return prefix + "/" + f.Path
+	if root, _ := s3url.Parse(p.Root); root.Key != "" {
+		return root.Key + "/" + f.Path
 	}
 	return f.Path
 }
@@ -79,10 +67,11 @@ func timestamp(t time.Time) string {
 	return t.UTC().Format(time.RFC3339)
 }
 
-// cell makes text safe to open in a spreadsheet: valid UTF-8 that is never run as a formula.
-func cell(text string) string {
+// escapeCell makes text safe to open in a spreadsheet: the result is valid UTF-8, and is never run as a formula.
+func escapeCell(text string) string {
 	text = strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
-	if bare := strings.TrimLeft(text, " \n"); bare != "" && strings.IndexByte("=+-@\t\r", bare[0]) >= 0 {
+	trimmed := strings.TrimLeft(text, " \n")
+	if trimmed != "" && strings.IndexByte("=+-@\t\r", trimmed[0]) >= 0 {
 		return "'" + text
 	}
 	return text
@@ -90,17 +79,17 @@ func cell(text string) string {
 
 func (doc *document) writeCSV(w io.Writer) error {
 	out := csv.NewWriter(w)
-	layout := columns[doc.part.kind]
-	record := make([]string, len(layout))
-	for i, c := range layout {
+	columns := kinds[doc.subset.kind].columns
+	record := make([]string, len(columns))
+	for i, c := range columns {
 		record[i] = c.name
 	}
 	if err := out.Write(record); err != nil {
 		return err
 	}
-	for plan, row := range rowsOf(doc.part.sections) {
-		for i, c := range layout {
-			record[i] = cell(c.value(plan, row))
+	for plan, f := range findingsOf(doc.subset.views) {
+		for i, c := range columns {
+			record[i] = escapeCell(c.value(plan, f))
 		}
 		if err := out.Write(record); err != nil {
 			return err

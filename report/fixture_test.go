@@ -16,14 +16,18 @@ import (
 
 var started = time.Date(2026, 3, 14, 2, 0, 5, 0, time.UTC)
 
-const uncovered = "GRQ does not cover slc in 2024-06, so its index may have expired: restore it, or pass --unsafe-trust-grq slc:2024-06"
+const notCoveredReason = "GRQ does not cover slc in 2024-06, so its index may have expired: restore it, or pass --unsafe-trust-grq slc:2024-06"
 
 func runOf(plans ...*finding.Plan) Run {
 	return Run{
-		Command: "run", Version: "1.0.0", Started: started, Finished: started.Add(4200 * time.Millisecond),
+		Command:  "run",
+		Version:  "1.0.0",
+		Started:  started,
+		Finished: started.Add(4200 * time.Millisecond),
 		Settings: []Setting{{"bucket", []string{"archive"}}, {"exclude", []string{"keep/**", "*.pin"}}},
 		Requests: []RequestCount{{"ListObjectsV2", 1012}},
-		Layout:   []byte(`[]`), Plans: plans,
+		Layout:   []byte(`[]`),
+		Plans:    plans,
 	}
 }
 
@@ -33,9 +37,16 @@ func datasetsPlan(rows ...finding.Finding) *finding.Plan {
 
 func orphan(path, datasetType string) finding.Finding {
 	return finding.Finding{
-		Path: path, ID: filepath.Base(path), Group: datasetType, Class: "abandoned", Action: finding.WouldDelete,
-		Reason: "no GRQ document, and an Osaka lock 40 days old", Objects: 3, Bytes: 3 << 20,
-		Modified: started.AddDate(0, 0, -40), Fingerprint: "9f2c",
+		Path:        path,
+		ID:          filepath.Base(path),
+		Group:       datasetType,
+		Class:       "abandoned",
+		Action:      finding.WouldDelete,
+		Reason:      "no GRQ document, and an Osaka lock 40 days old",
+		Objects:     3,
+		Bytes:       3 << 20,
+		Modified:    started.AddDate(0, 0, -40),
+		Fingerprint: "9f2c",
 	}
 }
 
@@ -48,15 +59,19 @@ func archivePlan(n int) *finding.Plan {
 	for i := range plan.Findings {
 		at := started.AddDate(0, 0, -2-random.IntN(min(3650, 60*n)))
 		row := orphan(fmt.Sprintf("datasets/slc/v1.1/%s/S1A_IW_SLC__1SDV_%s_%06d", at.Format("2006/01/02"), at.Format("20060102T150405"), i), "slc")
-		row.Modified, row.Bytes = at, random.Int64N(8<<30)
+		row.Modified = at
+		row.Bytes = random.Int64N(8 << 30)
 		switch i % 5 {
 		case 1:
-			row.Class, row.Reason = "unindexed", "complete, but no GRQ document names it"
+			row.Class = "unindexed"
+			row.Reason = "complete, but no GRQ document names it"
 		case 2:
-			row.Class, row.Reason = "unindexed", "complete, but no GRQ document names it"
-			row.Keep(finding.Blocked, uncovered)
+			row.Class = "unindexed"
+			row.Reason = "complete, but no GRQ document names it"
+			row.Keep(finding.Blocked, notCoveredReason)
 		case 3:
-			row.Class, row.Reason = "damaged", "in GRQ, with an Osaka lock 90 days old"
+			row.Class = "damaged"
+			row.Reason = "in GRQ, with an Osaka lock 90 days old"
 			row.Keep(finding.Kept, "GRQ backs it: publish it again, or purge it in Tosca")
 		}
 		plan.Findings[i] = row
@@ -64,11 +79,15 @@ func archivePlan(n int) *finding.Plan {
 	return plan
 }
 
-// purge marks a plan as the purge would.
-func purge(plan *finding.Plan, versioned bool) *finding.Plan {
-	plan.Executed, plan.Versioned, plan.Journals = true, versioned, []string{".scrubber/journal/1/"}
+// markPurged updates a plan as if the purge had deleted all its would_delete findings.
+func markPurged(plan *finding.Plan, versioned bool) *finding.Plan {
+	plan.Executed = true
+	plan.Versioned = versioned
+	plan.Journals = []string{".scrubber/journal/1/"}
 	for _, row := range plan.With(finding.WouldDelete) {
-		row.Action, row.DeletedObjects, row.DeletedBytes = finding.Deleted, row.Objects, row.Bytes
+		row.Action = finding.Deleted
+		row.DeletedObjects = row.Objects
+		row.DeletedBytes = row.Bytes
 		if versioned {
 			row.HiddenBytes = row.Bytes
 		}
@@ -84,16 +103,16 @@ func writeOne(t testing.TB, run Run) Report {
 	return written[0]
 }
 
-func (w Report) read(t testing.TB, suffix string) string {
+func (r Report) read(t testing.TB, suffix string) string {
 	t.Helper()
-	data, err := os.ReadFile(w.file(suffix))
+	data, err := os.ReadFile(r.file(suffix))
 	require.NoError(t, err)
 	return string(data)
 }
 
-func (w Report) records(t testing.TB) [][]string {
+func (r Report) records(t testing.TB) [][]string {
 	t.Helper()
-	file, err := os.Open(w.file(csvSuffix))
+	file, err := os.Open(r.file(csvSuffix))
 	require.NoError(t, err)
 	defer file.Close()
 	records, err := csv.NewReader(file).ReadAll()

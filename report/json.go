@@ -8,7 +8,8 @@ import (
 	"scrubber/finding"
 )
 
-type jsonHead struct {
+// jsonHeader is the JSON output without its findings.
+type jsonHeader struct {
 	outcome
 	Run
 	Reports []Report   `json:"reports"`
@@ -17,54 +18,72 @@ type jsonHead struct {
 
 type jsonPlan struct {
 	*finding.Plan
-	// Refusals take in the limits that the plan exceeds.
+	// Refusals replaces the plan's own field, to include the exceeded limits.
 	Refusals []string `json:"refusals,omitempty"`
 	State    State    `json:"state"`
 	Totals   []Total  `json:"totals"`
 }
 
-type jsonRow struct {
+type jsonFinding struct {
 	Kind finding.Kind `json:"kind"`
 	Root string       `json:"root"`
 	*finding.Finding
 }
 
-// JSON writes the run as one document, with a finding on each line.
-func JSON(w io.Writer, run Run, written []Report) error {
-	sections := whole(run.Plans)
-	head := jsonHead{outcome: digestOf(sections).outcome(), Run: run, Reports: append([]Report{}, written...), Plans: []jsonPlan{}}
-	for i, s := range sections {
-		d := digestOf(sections[i : i+1])
-		head.Plans = append(head.Plans, jsonPlan{Plan: s.plan, Refusals: s.refusals(), State: d.state(), Totals: d.totals()})
-	}
+// JSON writes the run and its reports as one JSON object, with each finding on its own line.
+func JSON(w io.Writer, run Run, reports []Report) error {
+	views := viewsOf(run.Plans)
 
-	// The findings are spliced into the open head one by one, so that they are never all in memory as text.
-	var piece bytes.Buffer
-	encoder := newEncoder(&piece)
+	// Encode the header, remove its closing brace, and append the findings one at a time.
+	// That way the text of all findings is never in memory together.
+	var chunk bytes.Buffer
+	encoder := newEncoder(&chunk)
 	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(head); err != nil {
+	if err := encoder.Encode(newJSONHeader(run, views, reports)); err != nil {
 		return err
 	}
-	piece.Truncate(piece.Len() - len("\n}\n"))
-	piece.WriteString(",\n  \"findings\": [")
+	chunk.Truncate(chunk.Len() - len("\n}\n"))
+	chunk.WriteString(",\n  \"findings\": [")
+
 	encoder.SetIndent("", "")
 	out := bufio.NewWriterSize(w, bufferSize)
 	separator := "\n    "
-	var row jsonRow
-	for plan, f := range rowsOf(sections) {
-		piece.WriteString(separator)
-		separator, row = ",\n    ", jsonRow{Kind: plan.Kind, Root: plan.Root, Finding: f}
-		if err := encoder.Encode(&row); err != nil {
+	var entry jsonFinding
+	for plan, f := range findingsOf(views) {
+		chunk.WriteString(separator)
+		separator = ",\n    "
+		entry = jsonFinding{Kind: plan.Kind, Root: plan.Root, Finding: f}
+		if err := encoder.Encode(&entry); err != nil {
 			return err
 		}
-		piece.Truncate(piece.Len() - len("\n"))
-		if _, err := piece.WriteTo(out); err != nil {
+		chunk.Truncate(chunk.Len() - len("\n"))
+		if _, err := chunk.WriteTo(out); err != nil {
 			return err
 		}
 	}
-	piece.WriteString("\n  ]\n}\n")
-	if _, err := piece.WriteTo(out); err != nil {
+	chunk.WriteString("\n  ]\n}\n")
+	if _, err := chunk.WriteTo(out); err != nil {
 		return err
 	}
 	return out.Flush()
+}
+
+func newJSONHeader(run Run, views []*planView, reports []Report) jsonHeader {
+	// The lists must not be nil, so that empty ones are encoded as [] and not as null.
+	header := jsonHeader{
+		outcome: newStats(views).outcome(),
+		Run:     run,
+		Reports: append([]Report{}, reports...),
+		Plans:   []jsonPlan{},
+	}
+	for _, view := range views {
+		stats := newStats([]*planView{view})
+		header.Plans = append(header.Plans, jsonPlan{
+			Plan:     view.plan,
+			Refusals: view.refusals(),
+			State:    stats.state(),
+			Totals:   stats.totals(),
+		})
+	}
+	return header
 }

@@ -11,19 +11,19 @@ import (
 // DatasetVersion is the version of reports as HySDS datasets. It is part of their location and index name.
 const DatasetVersion = "v1.0"
 
-// datasetFile is ID.dataset.json. HySDS lays it over the GRQ document.
+// datasetFile is ID.dataset.json. HySDS merges its fields into the GRQ document.
 type datasetFile struct {
 	Version string `json:"version"`
 	Label   string `json:"label"`
-	// Dataset overrides the name that HySDS takes from the ipath, which is capitalised.
+	// Dataset overrides the capitalised name that HySDS would take from the ipath.
 	Dataset string `json:"dataset"`
 	Created string `json:"creation_timestamp,omitempty"`
 	Start   string `json:"starttime,omitempty"`
 	End     string `json:"endtime,omitempty"`
 }
 
-// outcome is what the metadata and the JSON output both say. Its fields keep one name and type
-// in every report, since each becomes a mapping in GRQ.
+// outcome holds the fields that the metadata, the page and the JSON output have in common.
+// Each field becomes a mapping in GRQ, so it must have the same name and type in every report.
 type outcome struct {
 	FormatVersion int       `json:"format_version"`
 	State         State     `json:"state"`
@@ -43,13 +43,24 @@ type outcome struct {
 	Notes         []string  `json:"notes"`
 }
 
-func (d *digest) outcome() outcome {
+func (s *stats) outcome() outcome {
 	return outcome{
-		FormatVersion: formatVersion, State: d.state(), Verdict: d.verdict(), DryRun: d.dryRun(), Roots: d.roots(),
-		Totals: d.totals(), Counted: d.counted(),
-		WouldDelete: d.with(finding.WouldDelete), Review: d.with(finding.Review), Deleted: d.with(finding.Deleted),
-		Removed: d.removed, TrashUntil: d.trashUntil(),
-		Failures: d.failures(), Refusals: d.refusals(), Warnings: d.warnings(), Notes: d.notes(),
+		FormatVersion: formatVersion,
+		State:         s.state(),
+		Verdict:       s.verdict(),
+		DryRun:        s.dryRun(),
+		Roots:         s.roots(),
+		Totals:        s.totals(),
+		Counted:       s.counted(),
+		WouldDelete:   s.sum(finding.WouldDelete),
+		Review:        s.sum(finding.Review),
+		Deleted:       s.sum(finding.Deleted),
+		Removed:       s.removed,
+		TrashUntil:    s.trashUntil(),
+		Failures:      s.failures(),
+		Refusals:      s.refusals(),
+		Warnings:      s.warnings(),
+		Notes:         s.notes(),
 	}
 }
 
@@ -64,50 +75,69 @@ type metFile struct {
 	Shard    string         `json:"shard,omitempty"`
 	Seconds  float64        `json:"seconds"`
 	Requests []RequestCount `json:"requests,omitempty"`
-	// Settings are NAME=VALUE: GRQ would map a bare first value that looks like a date as one, and refuse the rest.
+	// Settings have the form NAME=VALUE. With bare values, GRQ would map the field as a date if the first value
+	// looked like a date, and then reject all other values.
 	Settings []string `json:"settings"`
 }
 
 func (doc *document) writeDataset(w io.Writer) error {
 	return writeIndented(w, datasetFile{
-		Version: DatasetVersion, Label: doc.id, Dataset: Dataset,
-		Created: timestamp(doc.run.Finished), Start: timestamp(doc.run.Started), End: timestamp(doc.run.Finished),
+		Version: DatasetVersion,
+		Label:   doc.id,
+		Dataset: Dataset,
+		Created: timestamp(doc.run.Finished),
+		Start:   timestamp(doc.run.Started),
+		End:     timestamp(doc.run.Finished),
 	})
 }
 
 func (doc *document) writeMet(w io.Writer) error {
 	met := metFile{
-		Kind: doc.part.kind, Type: doc.part.name, outcome: doc.digest.outcome(),
-		Command: doc.run.Command, Version: doc.run.Version, Shard: doc.run.Shard,
-		Seconds: doc.run.duration().Seconds(), Requests: doc.run.Requests, Settings: []string{},
+		Kind:     doc.subset.kind,
+		Type:     doc.subset.name,
+		Tags:     doc.tags(),
+		outcome:  doc.stats.outcome(),
+		Command:  doc.run.Command,
+		Version:  doc.run.Version,
+		Shard:    doc.run.Shard,
+		Seconds:  doc.run.duration().Seconds(),
+		Requests: doc.run.Requests,
+		Settings: []string{},
 	}
 	for _, setting := range doc.run.Settings {
 		for _, value := range setting.Values {
 			met.Settings = append(met.Settings, setting.Name+"="+value)
 		}
 	}
-	met.Tags = []string{"auto-purge", met.Type}
-	if met.DryRun {
-		met.Tags[0] = "dry-run"
-	} else if !doc.digest.executed() {
-		met.Tags[0] = "write-only"
-	}
-	for _, total := range met.Totals {
-		met.Tags = append(met.Tags, string(total.Class))
-	}
-	if met.Review.Count > 0 {
-		met.Tags = append(met.Tags, string(finding.Review))
-	}
-	if len(met.Warnings) > 0 {
-		met.Tags = append(met.Tags, "warnings")
-	}
-	slices.Sort(met.Tags)
-	met.Tags = slices.Compact(met.Tags)
 	return writeIndented(w, met)
 }
 
+// tags returns the sorted tags by which Tosca users can filter reports.
+func (doc *document) tags() []string {
+	tags := []string{doc.subset.name}
+	switch {
+	case doc.stats.dryRun():
+		tags = append(tags, "dry-run")
+	case doc.stats.executed():
+		tags = append(tags, "auto-purge")
+	default:
+		tags = append(tags, "write-only")
+	}
+	for _, total := range doc.stats.totals() {
+		tags = append(tags, string(total.Class))
+	}
+	if doc.stats.sum(finding.Review).Count > 0 {
+		tags = append(tags, string(finding.Review))
+	}
+	if len(doc.stats.warnings()) > 0 {
+		tags = append(tags, "warnings")
+	}
+	slices.Sort(tags)
+	return slices.Compact(tags)
+}
+
 func writeIndented[T datasetFile | metFile](w io.Writer, value T) error {
-	out := newEncoder(w)
-	out.SetIndent("", "  ")
-	return out.Encode(value)
+	encoder := newEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
 }

@@ -16,15 +16,15 @@ import (
 	"scrubber/finding"
 )
 
-var awkwardKeys = []string{
+var oddKeys = []string{
 	"plain", "=cmd()", "'quoted", "a,b;c\t\"d\"", "line\nbreak", "cr\r\nlf", " padded ", "latin1-\xe9", "nul\x00", "日本語", "a%20b+c", "<b>\u2028",
 }
 
-func awkwardRun() Run {
+func runWithOddKeys() Run {
 	plan := datasetsPlan()
 	plan.Counted = []finding.Tally{{Class: "backed", Group: "slc", Count: 9, Objects: 27, Bytes: 1 << 40}}
 	plan.Notes = []string{"read datasets.json"}
-	for _, key := range awkwardKeys {
+	for _, key := range oddKeys {
 		plan.Findings = append(plan.Findings, orphan(key, "slc"))
 	}
 	run := runOf(plan)
@@ -32,30 +32,30 @@ func awkwardRun() Run {
 	return run
 }
 
-func TestOpen_GivesBackExactlyWhatWasWritten(t *testing.T) {
+func TestOpen_ReturnsExactlyWhatWasWritten(t *testing.T) {
 	tables := runOf(
 		&finding.Plan{Kind: finding.Iceberg, Root: "/lake/caf\xe9", Findings: []finding.Finding{orphan("data/a", "")}},
 		&finding.Plan{Kind: finding.Iceberg, Root: "s3://lake/empty"},
-		purge(&finding.Plan{Kind: finding.Iceberg, Root: "s3://lake/t", Findings: []finding.Finding{orphan("data/a", "")}}, true),
+		markPurged(&finding.Plan{Kind: finding.Iceberg, Root: "s3://lake/t", Findings: []finding.Finding{orphan("data/a", "")}}, true),
 	)
 	tables.Layout = nil
-	for _, run := range []Run{awkwardRun(), tables} {
+	for _, run := range []Run{runWithOddKeys(), tables} {
 		report := writeOne(t, run)
 		renamed := filepath.Join(filepath.Dir(report.Dir), "reviewed [1]")
 		require.NoError(t, os.Rename(report.Dir, renamed))
-		stored, err := Open(renamed)
+		contents, err := Open(renamed)
 		require.NoError(t, err)
-		assert.Equal(t, &Contents{ID: report.ID, Kind: report.Kind, Type: report.Type, Run: run}, stored)
+		assert.Equal(t, &Contents{ID: report.ID, Kind: report.Kind, Type: report.Type, Run: run}, contents)
 	}
 }
 
 // The folder was written by the first release. It is never written again: every later release must open it.
 func TestOpen_FormatOne(t *testing.T) {
-	stored, err := Open("testdata/format-1")
+	contents, err := Open("testdata/format-1")
 	require.NoError(t, err)
-	run := awkwardRun()
+	run := runWithOddKeys()
 	run.Layout = nil // its layout has no entries
-	assert.Equal(t, &Contents{ID: "orphaned_datasets_report-20260314020005-slc", Kind: finding.Datasets, Type: "slc", Run: run}, stored)
+	assert.Equal(t, &Contents{ID: "orphaned_datasets_report-20260314020005-slc", Kind: finding.Datasets, Type: "slc", Run: run}, contents)
 }
 
 func TestOpen_RefusesADamagedPlan(t *testing.T) {
@@ -87,7 +87,7 @@ func TestOpen_RefusesADamagedPlan(t *testing.T) {
 	assert.ErrorContains(t, err, "upgrade scrubber")
 }
 
-func TestOpen_NamesTheFolderThatItWants(t *testing.T) {
+func TestOpen_ExplainsAWrongFolder(t *testing.T) {
 	report := writeOne(t, runOf(archivePlan(1)))
 	for _, dir := range []string{filepath.Dir(report.Dir), report.file(csvSuffix), report.Dir + "x"} {
 		_, err := Open(dir)
@@ -99,13 +99,14 @@ func csvText(t *testing.T, records [][]string, comma rune) string {
 	t.Helper()
 	var text strings.Builder
 	out := csv.NewWriter(&text)
-	out.Comma, out.UseCRLF = comma, true
+	out.Comma = comma
+	out.UseCRLF = true
 	require.NoError(t, out.WriteAll(records))
 	return text.String()
 }
 
 func TestOpen_AcceptsAResavedCSV(t *testing.T) {
-	report := writeOne(t, awkwardRun())
+	report := writeOne(t, runWithOddKeys())
 	sorted := report.records(t)
 	slices.Reverse(sorted[1:])
 	reformatted := report.records(t)
@@ -113,7 +114,9 @@ func TestOpen_AcceptsAResavedCSV(t *testing.T) {
 		if i == 0 {
 			record[1] = "Key"
 		} else {
-			record[1], record[7], record[8] = strings.Replace(record[1], "'=", "=", 1), "3.15E+06", "2/2/26 2:00"
+			record[1] = strings.Replace(record[1], "'=", "=", 1)
+			record[7] = "3.15E+06"
+			record[8] = "2/2/26 2:00"
 		}
 		slices.Reverse(record)
 		reformatted[i] = append(record, "", "")
@@ -135,8 +138,8 @@ func TestOpen_AcceptsAResavedCSV(t *testing.T) {
 }
 
 func TestOpen_RefusesAnEditedCSV(t *testing.T) {
-	twin := orphan("two uploads", "slc")
-	report := writeOne(t, runOf(datasetsPlan(orphan("a", "slc"), orphan("b", "slc"), twin, twin)))
+	duplicate := orphan("two uploads", "slc")
+	report := writeOne(t, runOf(datasetsPlan(orphan("a", "slc"), orphan("b", "slc"), duplicate, duplicate)))
 	text := report.read(t, csvSuffix)
 	lines := strings.SplitAfter(text, "\n")
 	for cause, edited := range map[string]string{
@@ -166,33 +169,33 @@ func TestOpen_RefusesAnEditedCSV(t *testing.T) {
 func planText(t testing.TB, run Run) []byte {
 	t.Helper()
 	var text bytes.Buffer
-	require.NoError(t, (&document{run: run, part: split(run)[0]}).writePlan(&text))
+	require.NoError(t, (&document{run: run, subset: split(run)[0]}).writePlan(&text))
 	return text.Bytes()
 }
 
 func FuzzReadPlan(f *testing.F) {
-	original := planText(f, awkwardRun())
+	original := planText(f, runWithOddKeys())
 	f.Add(original)
 	f.Add([]byte(`{"format":"scrubber-plan","format_version":1,"kind":"recipes","plans":[{"rows":999999999999}]}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		if stored, err := readPlan(bytes.NewReader(text), int64(len(text))); err == nil {
-			require.Equal(t, awkwardRun(), stored.Run, "only the original has a right checksum")
+		if contents, err := readPlan(bytes.NewReader(text), int64(len(text))); err == nil {
+			require.Equal(t, runWithOddKeys(), contents.Run, "only the original has a right checksum")
 		}
 	})
 }
 
 func FuzzKeysSurviveAReport(f *testing.F) {
-	for _, key := range awkwardKeys {
+	for _, key := range oddKeys {
 		f.Add(key)
 	}
 	f.Fuzz(func(t *testing.T, key string) {
 		run := runOf(datasetsPlan(orphan(key, "slc")))
-		stored, err := readPlan(bytes.NewReader(planText(t, run)), 0)
+		contents, err := readPlan(bytes.NewReader(planText(t, run)), 0)
 		require.NoError(t, err)
-		require.Equal(t, run.Plans, stored.Run.Plans)
+		require.Equal(t, run.Plans, contents.Run.Plans)
 
 		var table bytes.Buffer
-		require.NoError(t, (&document{part: split(run)[0]}).writeCSV(&table))
-		require.NoError(t, compareCSV(&table, stored))
+		require.NoError(t, (&document{subset: split(run)[0]}).writeCSV(&table))
+		require.NoError(t, checkCSV(&table, contents))
 	})
 }

@@ -17,12 +17,12 @@ import (
 	"scrubber/internal/display"
 )
 
-// How much of each list the page shows. The CSV has every row.
+// These limits keep the page small. The CSV has every finding.
 const (
-	pageLargest  = 25
-	pageHeld     = 200
-	pageReasons  = 30
-	pageMessages = 100
+	pageLargestFindings = 25
+	pageKeptFindings    = 200
+	pageReasons         = 30
+	pageMessages        = 100
 )
 
 // dollarsPerGiBMonth is the list price of S3 Standard in us-east-1, for the first 50 TB.
@@ -33,14 +33,21 @@ var pageSource string
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"text": display.Printable, "size": display.Size, "number": display.Number, "count": display.Count, "cost": monthlyCost, "day": day, "prose": prose, "moment": moment,
-		"label": func(action finding.Action) string { return strings.ReplaceAll(string(action), "_", " ") },
-		"first": func(texts []string) []string { return texts[:min(len(texts), pageMessages)] },
-		"more":  func(texts []string) int { return max(0, len(texts)-pageMessages) },
+		"text":         display.Printable,
+		"size":         display.Size,
+		"number":       display.Number,
+		"count":        display.Count,
+		"cost":         monthlyCost,
+		"date":         formatDate,
+		"time":         formatTime,
+		"splitAtFlags": splitAtFlags,
+		"label":        func(action finding.Action) string { return strings.ReplaceAll(string(action), "_", " ") },
+		"first":        func(texts []string) []string { return texts[:min(len(texts), pageMessages)] },
+		"more":         func(texts []string) int { return max(0, len(texts)-pageMessages) },
 	}).Parse(pageSource))
 })
 
-// page is what page.html shows.
+// page is the data for page.html.
 type page struct {
 	outcome
 	ID, Title   string
@@ -51,136 +58,142 @@ type page struct {
 	Chart       *chart
 	Found       Amount
 	Largest     []*finding.Finding
-	Held        []heldGroup
-	OtherHeld   Amount
-	Destination string
+	Kept        []keptGroup
+	OtherKept   Amount
+	StorageNote string
 	AutoPurge   bool
 	Commands    Commands
 	Journals    []string
 	Price       float64
 }
 
-// tile is one headline figure.
+// tile is one of the large figures at the top of the page. Detail and Cost are the two lines below the figure.
 type tile struct {
-	Label, Value, Count, Cost string
+	Label, Size, Detail, Cost string
 }
 
-// heldGroup is a reason with its largest findings.
-type heldGroup struct {
-	*reason
-	Rows []*finding.Finding
+// keptGroup is a reason for keeping data, with the largest findings that it keeps.
+type keptGroup struct {
+	*reasonGroup
+	Largest []*finding.Finding
+	// More is the number of findings that are not in Largest.
 	More int64
 }
 
 func (doc *document) writePage(w io.Writer) error {
-	d := doc.digest
-	p := page{
-		outcome: d.outcome(), ID: doc.id, Title: doc.title(), Run: doc.run, Duration: doc.run.duration(),
-		Where: d.where(), When: doc.run.Started.UTC().Format("2 January 2006, 15:04 UTC"),
-		Tiles: d.tiles(), Chart: chartOf(d), Found: d.all(), Destination: d.destination(), Commands: doc.commands(doc.id),
-		AutoPurge: d.executed(), Price: dollarsPerGiBMonth,
-		Journals: d.gather(func(s *section) []string {
-			var urls []string
-			for _, key := range s.plan.Journals {
-				urls = append(urls, s.plan.Root+"/"+key)
-			}
-			return urls
-		}),
+	s := doc.stats
+	data := page{
+		outcome:     s.outcome(),
+		ID:          doc.id,
+		Title:       doc.title(),
+		Where:       s.describeRoots(),
+		When:        doc.run.Started.UTC().Format("2 January 2006, 15:04 UTC"),
+		Run:         doc.run,
+		Duration:    doc.run.duration(),
+		Tiles:       s.tiles(),
+		Chart:       newChart(s.views),
+		Found:       s.sumAll(),
+		StorageNote: s.storageNote(),
+		AutoPurge:   s.executed(),
+		Commands:    doc.commands(doc.id),
+		Journals:    s.journalURLs(),
+		Price:       dollarsPerGiBMonth,
 	}
-	for _, row := range rowsOf(d.sections) {
-		p.Largest = keepLargest(p.Largest, row, pageLargest)
+	for _, f := range findingsOf(s.views) {
+		data.Largest = insertBySize(data.Largest, f, pageLargestFindings)
 	}
-	p.Held, p.OtherHeld = d.held()
-	return pageTemplate().Execute(w, p)
+	data.Kept, data.OtherKept = s.keptGroups()
+	return pageTemplate().Execute(w, data)
 }
 
 func (doc *document) title() string {
-	switch {
-	case doc.part.kind == finding.Recipes:
-		return "Recipe outputs"
-	case doc.part.kind == finding.Iceberg:
-		return "Iceberg tables"
-	case doc.part.name == allTypes:
-		return "Orphaned datasets"
+	format := kinds[doc.subset.kind]
+	if format.perType && doc.subset.name != allTypes {
+		return format.title + ": " + doc.subset.name
 	}
-	return "Orphaned datasets: " + doc.part.name
+	return format.title
 }
 
-func (d *digest) tiles() []tile {
+func (s *stats) tiles() []tile {
 	var tiles []tile
-	add := func(label string, a Amount) {
-		if a.Count > 0 {
-			tiles = append(tiles, tile{label, display.Size(a.Bytes), display.Count(a.Count, "finding"), monthlyCost(a.Bytes) + " a month"})
+	add := func(label string, bytes int64, detail, cost string) {
+		tiles = append(tiles, tile{Label: label, Size: display.Size(bytes), Detail: detail, Cost: cost})
+	}
+	addFindings := func(label string, actions ...finding.Action) {
+		if sum := s.sum(actions...); sum.Count > 0 {
+			add(label, sum.Bytes, display.Count(sum.Count, "finding"), monthlyCost(sum.Bytes)+" a month")
 		}
 	}
-	add("Could not be deleted", d.with(finding.Failed))
-	add("Put back", d.with(finding.PutBack))
-	if freed := d.removed.FreedBytes; freed > 0 {
-		tiles = append(tiles, tile{"Freed", display.Size(freed), "gone for good", "saves " + monthlyCost(freed) + " a month"})
+
+	addFindings("Could not be deleted", finding.Failed)
+	addFindings("Put back", finding.PutBack)
+	if freed := s.removed.FreedBytes; freed > 0 {
+		add("Freed", freed, "permanently deleted", "saves "+monthlyCost(freed)+" a month")
 	}
-	if hidden := d.removed.HiddenBytes; hidden > 0 {
-		stored := "stored until it expires"
-		if until := d.trashUntil(); !until.IsZero() && !d.versioned() {
-			stored = "in the trash until " + day(until)
+	if hidden := s.removed.HiddenBytes; hidden > 0 {
+		detail := "stored until it expires"
+		if until := s.trashUntil(); !until.IsZero() && !s.versioned() {
+			detail = "in the trash until " + formatDate(until)
 		}
-		tiles = append(tiles, tile{"Hidden", display.Size(hidden), stored, monthlyCost(hidden) + " a month"})
+		add("Hidden", hidden, detail, monthlyCost(hidden)+" a month")
 	}
-	if d.executed() {
-		add("Still to delete", d.with(finding.WouldDelete))
+	if s.executed() {
+		addFindings("Still to delete", finding.WouldDelete)
 	} else {
-		add("Would be deleted", d.with(finding.WouldDelete))
+		addFindings("Would be deleted", finding.WouldDelete)
 	}
-	add("For review", d.with(finding.Review))
-	add("Blocked", d.with(finding.Blocked))
-	kept := d.with(finding.Kept)
-	kept.add(d.with(finding.Locked))
-	kept.add(d.with(finding.Reported))
-	add("Kept or reported", kept)
+	addFindings("For review", finding.Review)
+	addFindings("Blocked", finding.Blocked)
+	addFindings("Kept or reported", finding.Kept, finding.Locked, finding.Reported)
+
 	var healthy Amount
-	for _, total := range d.counted() {
+	for _, total := range s.counted() {
 		healthy.add(total.Amount)
 	}
 	if healthy.Count > 0 {
-		tiles = append(tiles, tile{"Healthy", display.Size(healthy.Bytes), display.Count(healthy.Objects, "object"), "left untouched"})
+		add("Healthy", healthy.Bytes, display.Count(healthy.Objects, "object"), "left untouched")
 	}
 	return tiles
 }
 
-func (d *digest) held() ([]heldGroup, Amount) {
-	top, rest := d.reasons(pageReasons)
-	groups := make([]heldGroup, len(top))
-	byCause := map[actionWhy]*heldGroup{}
-	for i, cause := range top {
-		groups[i].reason = cause
-		byCause[actionWhy{cause.Action, cause.Why}] = &groups[i]
+// keptGroups returns the groups that the page lists, and the sum of the kept findings that are in none of them.
+func (s *stats) keptGroups() ([]keptGroup, Amount) {
+	top, others := s.topReasons(pageReasons)
+	groups := make([]keptGroup, len(top))
+	byReason := map[reasonKey]*keptGroup{}
+	for i, reason := range top {
+		groups[i].reasonGroup = reason
+		byReason[reasonKey{reason.Action, reason.Reason}] = &groups[i]
 	}
-	for _, row := range rowsOf(d.sections) {
-		if group := byCause[actionWhy{row.Action, row.BlockedBy}]; group != nil {
-			group.Rows = keepLargest(group.Rows, row, pageHeld/len(groups))
-			group.More = group.Count - int64(len(group.Rows))
+	for _, f := range findingsOf(s.views) {
+		if group := byReason[reasonKey{f.Action, f.BlockedBy}]; group != nil {
+			group.Largest = insertBySize(group.Largest, f, pageKeptFindings/len(groups))
+			group.More = group.Count - int64(len(group.Largest))
 		}
 	}
-	return groups, rest
+	return groups, others
 }
 
-// keepLargest adds row to a list, largest first, of at most limit rows.
-func keepLargest(rows []*finding.Finding, row *finding.Finding, limit int) []*finding.Finding {
-	if len(rows) == limit && weight(row) <= weight(rows[limit-1]) {
-		return rows
+// insertBySize adds a finding to a list that is sorted largest first, and cuts the list to limit findings.
+func insertBySize(largest []*finding.Finding, added *finding.Finding, limit int) []*finding.Finding {
+	if len(largest) == limit && sortSize(added) <= sortSize(largest[limit-1]) {
+		return largest
 	}
-	at, _ := slices.BinarySearchFunc(rows, row, func(held, row *finding.Finding) int {
-		return cmp.Or(cmp.Compare(weight(row), weight(held)), -1)
+	// A tie compares as -1, which inserts the new finding after the others of its size.
+	i, _ := slices.BinarySearchFunc(largest, added, func(listed, added *finding.Finding) int {
+		return cmp.Or(cmp.Compare(sortSize(added), sortSize(listed)), -1)
 	})
-	rows = slices.Insert(rows, at, row)
-	return rows[:min(len(rows), limit)]
+	largest = slices.Insert(largest, i, added)
+	return largest[:min(len(largest), limit)]
 }
 
-// weight puts manifest rewrites first: they have no size, yet matter more than any one file.
-func weight(row *finding.Finding) int64 {
-	if row.Action == finding.WouldRewrite || row.Action == finding.Rewritten {
+// sortSize is the size by which the page sorts a finding. A manifest rewrite has no size,
+// but it matters more than any single file, so it sorts first.
+func sortSize(f *finding.Finding) int64 {
+	if f.Action == finding.WouldRewrite || f.Action == finding.Rewritten {
 		return math.MaxInt64
 	}
-	return row.Bytes
+	return f.Bytes
 }
 
 func monthlyCost(bytes int64) string {
@@ -196,21 +209,21 @@ func monthlyCost(bytes int64) string {
 	return "$" + display.Number(int64(dollars+0.5))
 }
 
-// phrase is a stretch of a sentence, and the flag that follows it, if any.
-type phrase struct{ Text, Flag string }
+// textThenFlag is a piece of a message, and the command-line flag that follows it, if there is one.
+type textThenFlag struct{ Text, Flag string }
 
-var flagInProse = regexp.MustCompile(`(?s)(.*?)(?:\B(--[a-z][a-z0-9-]*)|$)`)
+var textThenFlagPattern = regexp.MustCompile(`(?s)(.*?)(?:\B(--[a-z][a-z0-9-]*)|$)`)
 
-// prose picks the flags out of a sentence, so that the page never breaks one across lines.
-func prose(text string) []phrase {
-	var phrases []phrase
-	for _, match := range flagInProse.FindAllStringSubmatch(display.Printable(text), -1) {
-		phrases = append(phrases, phrase{Text: match[1], Flag: match[2]})
+// splitAtFlags separates the flags in a message from its text, so that the page never breaks a flag across lines.
+func splitAtFlags(message string) []textThenFlag {
+	var pieces []textThenFlag
+	for _, match := range textThenFlagPattern.FindAllStringSubmatch(display.Printable(message), -1) {
+		pieces = append(pieces, textThenFlag{Text: match[1], Flag: match[2]})
 	}
-	return phrases
+	return pieces
 }
 
-func day(t time.Time) string {
+func formatDate(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}

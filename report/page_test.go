@@ -11,9 +11,9 @@ import (
 	"scrubber/finding"
 )
 
-func TestPage_KeysStayText(t *testing.T) {
+func TestPage_EscapesHTML(t *testing.T) {
 	const text = `"><script>alert(1)</script> --force`
-	run := runOf(hostilePlan(text))
+	run := runOf(planWithTextEverywhere(text))
 	run.Settings = []Setting{{text, []string{text}}}
 	page := writeOne(t, run).read(t, pageSuffix)
 	assert.Contains(t, page, `&lt;script&gt;alert(1)&lt;/script&gt; <code class="flag">--force</code>`)
@@ -26,7 +26,8 @@ func TestPage_StaysSmallAndShowsTheLargest(t *testing.T) {
 	for i, row := range plan.With(finding.Blocked) {
 		row.BlockedBy = fmt.Sprint("reason ", i%100)
 	}
-	plan.Findings[12_345].Path, plan.Findings[12_345].Bytes = "the-giant", 1000<<30
+	plan.Findings[12_345].Path = "the-giant"
+	plan.Findings[12_345].Bytes = 1000 << 30
 	page := writeOne(t, runOf(plan)).read(t, pageSuffix)
 	assert.Less(t, len(page), 150<<10)
 	assert.Contains(t, page, "25 of 20,000")
@@ -36,7 +37,8 @@ func TestPage_StaysSmallAndShowsTheLargest(t *testing.T) {
 
 func TestPage_ShowsARewriteAmongManyFiles(t *testing.T) {
 	plan := archivePlan(100)
-	plan.Kind, plan.Findings[99] = finding.Iceberg, finding.Finding{Path: "metadata", Action: finding.WouldRewrite, Reason: "13 -> 1"}
+	plan.Kind = finding.Iceberg
+	plan.Findings[99] = finding.Finding{Path: "metadata", Action: finding.WouldRewrite, Reason: "13 -> 1"}
 	assert.Contains(t, writeOne(t, runOf(plan)).read(t, pageSuffix), "13 -&gt; 1")
 }
 
@@ -51,9 +53,9 @@ func TestChart(t *testing.T) {
 		return finding.Finding{Class: class, Bytes: bytes, Modified: time.Date(year, month, 28, 0, 0, 0, 0, time.UTC)}
 	}
 	plan := datasetsPlan(at(2025, 12, "a", 100), at(2025, 12, "b", 300), at(1970, 1, "b", 200), finding.Finding{Bytes: 999})
-	c := chartOf(digestOf(whole([]*finding.Plan{plan})))
+	c := newChart(viewsOf([]*finding.Plan{plan}))
 	require.Len(t, c.Bars, maxBars)
 	assert.EqualValues(t, 400, c.Peak)
-	assert.Equal(t, []slab{{"to Jan 2015, b: 200 B", 1, "50.0"}}, c.Bars[0].Slabs)
-	assert.Equal(t, []slab{{"Dec 2025, a: 100 B", 0, "25.0"}, {"Dec 2025, b: 300 B", 1, "75.0"}}, c.Bars[maxBars-1].Slabs)
+	assert.Equal(t, []segment{{"to Jan 2015, b: 200 B", 1, "50.0"}}, c.Bars[0].Segments)
+	assert.Equal(t, []segment{{"Dec 2025, a: 100 B", 0, "25.0"}, {"Dec 2025, b: 300 B", 1, "75.0"}}, c.Bars[maxBars-1].Segments)
 }

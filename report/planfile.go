@@ -14,14 +14,15 @@ import (
 	"scrubber/finding"
 )
 
-// A plan file is JSON lines: a planHead, the planRows of each plan in turn, and a seal over all that came before.
+// A plan file has one JSON value on each line: a planHeader, a findingLine for each finding of each plan,
+// and a checksum of all earlier lines.
 const (
-	planFormat = "scrubber-plan"
-	sealLine   = `{"sha256":"%x"}` + "\n"
-	// maxPlanLine is far above a head with the layouts and notes of the largest deployments.
-	maxPlanLine = 256 << 20
-	// minPlanRow is below the length of any row, so a damaged count cannot claim more memory than the file warrants.
-	minPlanRow = 64
+	planFormat   = "scrubber-plan"
+	checksumLine = `{"sha256":"%x"}` + "\n"
+	// maxLineLength is far more than a header needs, even with the layout and notes of the largest deployments.
+	maxLineLength = 256 << 20
+	// minLineLength is less than the length of any findingLine. It bounds the memory that a damaged count can allocate.
+	minLineLength = 64
 )
 
 var errNewerFormat = errors.New("written by a newer scrubber")
@@ -31,148 +32,156 @@ type planVersion struct {
 	Version int    `json:"format_version"`
 }
 
-type planHead struct {
+type planHeader struct {
 	planVersion
-	ID    string       `json:"id"`
-	Kind  finding.Kind `json:"kind"`
-	Type  string       `json:"type"`
-	Run   Run          `json:"run"`
-	Types []string     `json:"types,omitempty"`
-	Basis basis        `json:"layout"`
-	Plans []planEntry  `json:"plans"`
+	ID       string       `json:"id"`
+	Kind     finding.Kind `json:"kind"`
+	Type     string       `json:"type"`
+	Run      Run          `json:"run"`
+	Types    []string     `json:"types,omitempty"`
+	ForApply applyInputs  `json:"layout"`
+	Plans    []planEntry  `json:"plans"`
 }
 
-// basis is what apply needs of the run besides its settings and rows.
-type basis struct {
-	Entries json.RawMessage `json:"entries,omitempty"`
-	Totals  finding.Totals  `json:"totals"`
+// applyInputs is what apply needs from the run besides the settings and the findings.
+type applyInputs struct {
+	Layout json.RawMessage `json:"entries,omitempty"`
+	Totals finding.Totals  `json:"totals"`
 }
 
 type planEntry struct {
 	finding.Plan
-	RootBytes []byte `json:"root_bytes,omitempty"`
-	Rows      int    `json:"rows"`
+	// RootBytes holds the exact root if it is not valid UTF-8, which a JSON string cannot represent.
+	RootBytes    []byte `json:"root_bytes,omitempty"`
+	FindingCount int    `json:"rows"`
 }
 
-type planRow struct {
+type findingLine struct {
 	finding.Finding
-	// NameBytes repeats the names exactly when one is not UTF-8, which JSON text cannot hold.
+	// NameBytes holds the exact bytes of all fields in names if any of them is not valid UTF-8.
 	NameBytes [][]byte `json:"name_bytes,omitempty"`
 }
 
-func (r *planRow) names() [6]*string {
-	return [...]*string{&r.Path, &r.ID, &r.Group, &r.AdminID, &r.UploadID, &r.Fingerprint}
+// names returns the fields that apply compares byte for byte. Their order is part of the file format.
+func (l *findingLine) names() [6]*string {
+	return [...]*string{&l.Path, &l.ID, &l.Group, &l.AdminID, &l.UploadID, &l.Fingerprint}
 }
 
-func (r *planRow) set(f *finding.Finding) {
-	r.Finding, r.NameBytes = *f, nil
-	names := r.names()
+func (l *findingLine) setFinding(f *finding.Finding) {
+	*l = findingLine{Finding: *f}
+	names := l.names()
 	if slices.ContainsFunc(names[:], func(name *string) bool { return !utf8.ValidString(*name) }) {
 		for _, name := range names {
-			r.NameBytes = append(r.NameBytes, []byte(*name))
+			l.NameBytes = append(l.NameBytes, []byte(*name))
 		}
 	}
 }
 
-func (r *planRow) get() finding.Finding {
-	if names := r.names(); len(r.NameBytes) == len(names) {
+func (l *findingLine) toFinding() finding.Finding {
+	if names := l.names(); len(l.NameBytes) == len(names) {
 		for i, name := range names {
-			*name = string(r.NameBytes[i])
+			*name = string(l.NameBytes[i])
 		}
 	}
-	return r.Finding
+	return l.Finding
 }
 
-func (doc *document) planHead() planHead {
-	head := planHead{
-		planVersion: planVersion{planFormat, formatVersion},
-		ID:          doc.id, Kind: doc.part.kind, Type: doc.part.name, Run: doc.run,
+func (doc *document) planHeader() planHeader {
+	header := planHeader{
+		planVersion: planVersion{Format: planFormat, Version: formatVersion},
+		ID:          doc.id,
+		Kind:        doc.subset.kind,
+		Type:        doc.subset.name,
+		Run:         doc.run,
 	}
-	if doc.part.kind == finding.Datasets {
-		head.Basis.Entries = doc.run.Layout
-		if doc.part.name != allTypes {
-			head.Types = []string{doc.part.name}
+	if kinds[doc.subset.kind].perType {
+		header.ForApply.Layout = doc.run.Layout
+		if doc.subset.name != allTypes {
+			header.Types = []string{doc.subset.name}
 		}
 	}
-	for _, s := range doc.part.sections {
-		entry := planEntry{Plan: *s.plan, Rows: len(s.rows)}
-		entry.Counted, entry.Refusals = s.counted, s.refusals()
-		if s.plan.Totals.Types != nil { // the plans of one report share them
-			head.Basis.Totals = s.plan.Totals
-		}
+	for _, view := range doc.subset.views {
+		entry := planEntry{Plan: *view.plan, FindingCount: len(view.findings)}
+		entry.Counted = view.counted
+		entry.Refusals = view.refusals()
 		if !utf8.ValidString(entry.Root) {
 			entry.RootBytes = []byte(entry.Root)
 		}
-		head.Plans = append(head.Plans, entry)
+		header.Plans = append(header.Plans, entry)
+		// All plans of a report have the same totals, so the header stores them once.
+		if view.plan.Totals.Types != nil {
+			header.ForApply.Totals = view.plan.Totals
+		}
 	}
-	return head
+	return header
 }
 
 func (doc *document) writePlan(w io.Writer) error {
-	sum := sha256.New()
-	sealed := bufio.NewWriterSize(io.MultiWriter(w, sum), bufferSize)
-	out := newEncoder(sealed)
-	if err := out.Encode(doc.planHead()); err != nil {
+	hash := sha256.New()
+	hashed := bufio.NewWriterSize(io.MultiWriter(w, hash), bufferSize)
+	encoder := newEncoder(hashed)
+	if err := encoder.Encode(doc.planHeader()); err != nil {
 		return err
 	}
-	var row planRow
-	for _, f := range rowsOf(doc.part.sections) {
-		row.set(f)
-		if err := out.Encode(&row); err != nil {
+	var line findingLine
+	for _, f := range findingsOf(doc.subset.views) {
+		line.setFinding(f)
+		if err := encoder.Encode(&line); err != nil {
 			return err
 		}
 	}
-	if err := sealed.Flush(); err != nil {
+	if err := hashed.Flush(); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(w, sealLine, sum.Sum(nil))
+	_, err := fmt.Fprintf(w, checksumLine, hash.Sum(nil))
 	return err
 }
 
-// readPlan returns a plan file's contents only if it is whole and unchanged.
-// Line endings do not count, so a copy that a transfer turned into CRLF still opens.
+// readPlan parses a plan file of the given size. It fails if the file is incomplete or was changed.
+// The checksum ignores the style of line endings, so a copy that was converted to CRLF still opens.
 func readPlan(r io.Reader, size int64) (*Contents, error) {
 	lines := bufio.NewScanner(r)
-	lines.Buffer(make([]byte, bufferSize), maxPlanLine)
-	sum := sha256.New()
-	next := func(into any) error {
+	lines.Buffer(make([]byte, bufferSize), maxLineLength)
+	hash := sha256.New()
+	decodeLine := func(into any) error {
 		if !lines.Scan() {
-			return errors.Join(lines.Err(), errors.New("it is cut off"))
+			return errors.Join(lines.Err(), errors.New("it is truncated"))
 		}
-		sum.Write(lines.Bytes())
-		sum.Write([]byte{'\n'})
+		hash.Write(lines.Bytes())
+		hash.Write([]byte{'\n'})
 		return json.Unmarshal(lines.Bytes(), into)
 	}
 
-	var first json.RawMessage
-	if err := next(&first); err != nil {
+	var firstLine json.RawMessage
+	if err := decodeLine(&firstLine); err != nil {
 		return nil, err
 	}
-	head, err := parseHead(first)
+	header, err := parseHeader(firstLine)
 	if err != nil {
 		return nil, err
 	}
-	stored := &Contents{ID: head.ID, Kind: head.Kind, Type: head.Type, Run: head.Run}
-	stored.Run.Types, stored.Run.Layout = head.Types, head.Basis.Entries
-	for _, entry := range head.Plans {
+	contents := &Contents{ID: header.ID, Kind: header.Kind, Type: header.Type, Run: header.Run}
+	contents.Run.Types = header.Types
+	contents.Run.Layout = header.ForApply.Layout
+	for _, entry := range header.Plans {
 		plan := entry.Plan
-		plan.Totals = head.Basis.Totals
+		plan.Totals = header.ForApply.Totals
 		if entry.RootBytes != nil {
 			plan.Root = string(entry.RootBytes)
 		}
-		plan.Findings = slices.Grow(plan.Findings, max(0, min(entry.Rows, int(size/minPlanRow))))
-		for range entry.Rows {
-			var row planRow
-			if err := next(&row); err != nil {
+		plan.Findings = slices.Grow(plan.Findings, max(0, min(entry.FindingCount, int(size/minLineLength))))
+		for range entry.FindingCount {
+			var line findingLine
+			if err := decodeLine(&line); err != nil {
 				return nil, err
 			}
-			plan.Findings = append(plan.Findings, row.get())
+			plan.Findings = append(plan.Findings, line.toFinding())
 		}
-		stored.Run.Plans = append(stored.Run.Plans, &plan)
+		contents.Run.Plans = append(contents.Run.Plans, &plan)
 	}
 
-	seal := bytes.TrimSpace(fmt.Appendf(nil, sealLine, sum.Sum(nil)))
-	if !lines.Scan() || !bytes.Equal(lines.Bytes(), seal) {
+	checksum := bytes.TrimSpace(fmt.Appendf(nil, checksumLine, hash.Sum(nil)))
+	if !lines.Scan() || !bytes.Equal(lines.Bytes(), checksum) {
 		return nil, errors.New("its checksum is missing or wrong")
 	}
 	for lines.Scan() {
@@ -180,24 +189,27 @@ func readPlan(r io.Reader, size int64) (*Contents, error) {
 			return nil, errors.New("there is text after its checksum")
 		}
 	}
-	return stored, lines.Err()
+	return contents, lines.Err()
 }
 
-// parseHead reads the version alone first: the rest of a newer head may have another shape.
-func parseHead(line []byte) (head planHead, err error) {
-	if err := json.Unmarshal(line, &head.planVersion); err != nil || head.Format != planFormat || head.Version < 1 {
-		return head, errors.New("it is no plan file")
+// parseHeader decodes the version before the other fields, because a newer format may give them other types.
+func parseHeader(line []byte) (planHeader, error) {
+	var header planHeader
+	err := json.Unmarshal(line, &header.planVersion)
+	if err != nil || header.Format != planFormat || header.Version < 1 {
+		return header, errors.New("it is not a plan file")
 	}
-	if head.Version > formatVersion {
-		return head, fmt.Errorf("%w, in format %d, and this one reads up to %d", errNewerFormat, head.Version, formatVersion)
+	if header.Version > formatVersion {
+		return header, fmt.Errorf("%w, in format %d, and this version reads up to format %d",
+			errNewerFormat, header.Version, formatVersion)
 	}
-	if err := json.Unmarshal(line, &head); err != nil {
-		return head, err
+	if err := json.Unmarshal(line, &header); err != nil {
+		return header, err
 	}
-	if columns[head.Kind] == nil {
-		return head, fmt.Errorf("its kind %q is unknown", head.Kind)
+	if _, known := kinds[header.Kind]; !known {
+		return header, fmt.Errorf("its kind %q is unknown", header.Kind)
 	}
-	return head, nil
+	return header, nil
 }
 
 func newEncoder(w io.Writer) *json.Encoder {

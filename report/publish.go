@@ -134,13 +134,14 @@ func rewriteWithLaterID(report *Report) error {
 	if err != nil {
 		return err
 	}
-	rewritten, err := writePart(filepath.Dir(report.Dir), report.source.run, report.source.part, idTime.Add(time.Second))
+	source := report.source
+	rewritten, err := writeReport(filepath.Dir(report.Dir), source.run, source.subset, idTime.Add(time.Second))
 	if err != nil {
 		return err
 	}
 	oldDir := report.Dir
 	*report = rewritten
-	return removeOwn(oldDir)
+	return removeOwnFolder(oldDir)
 }
 
 // grqRecord builds the GRQ document from the report's files, as a HySDS worker would.

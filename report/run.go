@@ -1,5 +1,3 @@
-// Package report tells what a run found and did: as a HySDS dataset on disk, on the terminal and as JSON.
-// It also reads a report back for apply and restore, and publishes one to S3 and GRQ.
 package report
 
 import (
@@ -12,26 +10,26 @@ import (
 // formatVersion is the version of the plan file, the metadata and the JSON output.
 const formatVersion = 1
 
-// Run is one invocation and everything that it found.
+// Run is one invocation of the scrubber and everything that it found.
 type Run struct {
 	// Command is the subcommand, such as "run" or "iceberg orphans".
 	Command  string    `json:"command"`
 	Version  string    `json:"scrubber_version"`
 	Started  time.Time `json:"started"`
 	Finished time.Time `json:"finished"`
-	// Settings are written out as they are, so they must hold no secret.
+	// Settings are written to the report unchanged, so they must not contain secrets.
 	Settings []Setting      `json:"settings,omitempty"`
 	Requests []RequestCount `json:"requests,omitempty"`
-	// Overrides names the settings that a flag gave in place of a variable or the config file.
+	// Overrides names the settings for which a flag overrode a variable or the config file.
 	Overrides []string `json:"overrides,omitempty"`
-	// Shard, if set, ends the ID of each report.
+	// Shard, if set, is appended to the ID of each report.
 	Shard string `json:"shard,omitempty"`
-	// Types are the dataset types asked for. Each gets a report, even with nothing found.
+	// Types are the dataset types that the user asked for. Each gets a report, even if it has no findings.
 	Types []string `json:"-"`
-	// Layout is the entries of datasets.json. It is kept, unread, in the plan file of each datasets report, for apply.
+	// Layout holds the entries of datasets.json. A datasets report stores them so that apply does not need that file.
 	Layout json.RawMessage `json:"-"`
 	Plans  []*finding.Plan `json:"-"`
-	// Flags and Limits make the printed commands complete.
+	// Flags and Limits are used only to build the [Commands] that a report suggests. They are not stored.
 	Flags  CommandFlags `json:"-"`
 	Limits Limits       `json:"-"`
 }
@@ -44,13 +42,13 @@ type Limits struct {
 	MaxBytes    int64
 }
 
-// Setting is one option as the run used it.
+// Setting is one option with the values that the run used.
 type Setting struct {
 	Name   string   `json:"name"`
 	Values []string `json:"values"`
 }
 
-// Setting returns the values of a setting, or nil.
+// Setting returns the values of a setting, or nil if the run did not record it.
 func (r Run) Setting(name string) []string {
 	for _, setting := range r.Settings {
 		if setting.Name == name {
@@ -60,37 +58,39 @@ func (r Run) Setting(name string) []string {
 	return nil
 }
 
-// RequestCount says how many requests of one kind the run made.
+// RequestCount is the number of requests of one kind that the run made.
 type RequestCount struct {
 	Name  string `json:"name"`
 	Count int64  `json:"count"`
 }
 
-// State is the outcome in one word, for Tosca's facet and the exit code.
+// State is the outcome of a run in one word. It is a facet in Tosca, and it determines the exit code.
 type State string
 
-// The states, gravest first. The first that applies wins.
+// The states, most severe first. A run has the first state that applies to it.
 const (
 	StateFailed      State = "failed"       // a survey, the purge or one delete failed
 	StateInterrupted State = "interrupted"  // a signal or the deadline ended the work early
 	StateRefused     State = "refused"      // a guard refused the purge
 	StateWouldRefuse State = "would-refuse" // a dry run whose purge a guard would refuse
 	StatePurged      State = "purged"       // something was deleted
-	StateFindings    State = "findings"     // there are rows, and nothing was deleted
-	StateClean       State = "clean"        // there is no row
+	StateFindings    State = "findings"     // there are findings, and nothing was deleted
+	StateClean       State = "clean"        // there are no findings
 )
 
-// States lists every state, gravest first.
-var States = []State{StateFailed, StateInterrupted, StateRefused, StateWouldRefuse, StatePurged, StateFindings, StateClean}
+// States lists every state, most severe first.
+var States = []State{
+	StateFailed, StateInterrupted, StateRefused, StateWouldRefuse, StatePurged, StateFindings, StateClean,
+}
 
-// State sums up all of the run's plans.
+// State returns the outcome of all the run's plans together.
 func (r Run) State() State {
-	return digestOf(whole(r.Plans)).state()
+	return newStats(viewsOf(r.Plans)).state()
 }
 
 // Totals sums the run's findings by class and action, in the order that reports show them.
 func (r Run) Totals() []Total {
-	return digestOf(whole(r.Plans)).totals()
+	return newStats(viewsOf(r.Plans)).totals()
 }
 
 func (r Run) duration() time.Duration {

@@ -12,208 +12,234 @@ import (
 	"scrubber/internal/display"
 )
 
-// How much of each list fits a terminal. The report has the rest.
+// These limits keep the summary to about one screen. The report has the complete lists.
 const (
-	screenRows     = 24
-	screenMinRows  = 8
-	screenReasons  = 8
-	screenMessages = 20
+	summaryFindings     = 24
+	minFindingsPerStage = 8
+	summaryReasons      = 8
+	summaryMessages     = 20
 )
 
-// Summary tells the person at the terminal what the run found, what it did, and what to do next.
-func Summary(w io.Writer, run Run, written []Report) error {
-	s := screen{noted: map[string]bool{}}
-	sections := whole(run.Plans)
-	stages := byStage(sections)
+// Summary writes what the run found and did, and the possible next commands, as text for a terminal.
+func Summary(w io.Writer, run Run, reports []Report) error {
+	out := summaryWriter{shownNotes: map[string]bool{}}
+	views := viewsOf(run.Plans)
+	stages := groupByStage(views)
 	for _, stage := range stages {
-		s.stage(digestOf(stage), max(screenMinRows, screenRows/len(stages)))
+		out.stage(newStats(stage), max(minFindingsPerStage, summaryFindings/len(stages)))
 	}
-	all := digestOf(sections)
-	s.messages("WARNING: ", all.warnings())
+
+	all := newStats(views)
+	out.messages("WARNING: ", all.warnings())
 	if all.dryRun() {
-		s.messages("The purge would be refused: ", all.refusals())
+		out.messages("The purge would be refused: ", all.refusals())
 	} else {
-		s.messages("REFUSED: ", all.refusals())
+		out.messages("REFUSED: ", all.refusals())
 	}
-	s.messages("FAILED: ", all.failures())
-	s.line("", all.verdict())
-	if where := all.destination(); where != "" {
-		s.line("", where)
+	out.messages("FAILED: ", all.failures())
+	out.line("", all.verdict())
+	if note := all.storageNote(); note != "" {
+		out.line("", note)
 	}
-	s.reports(written)
-	_, err := io.WriteString(w, s.String())
+	out.reports(reports)
+	_, err := io.WriteString(w, out.String())
 	return err
 }
 
-// byStage puts together the plans of one stage, since a catalog has one for each of its tables. Buckets stay apart.
-func byStage(sections []*section) [][]*section {
-	var stages [][]*section
-	for _, s := range sections {
-		if last := len(stages) - 1; last >= 0 && stages[last][0].plan.Stage == s.plan.Stage && s.plan.Kind != finding.Datasets {
-			stages[last] = append(stages[last], s)
+// groupByStage groups consecutive plans of the same stage, such as the plans for all tables of an Iceberg catalog.
+// Each bucket of the datasets stage remains a group of its own.
+func groupByStage(views []*planView) [][]*planView {
+	var groups [][]*planView
+	for _, view := range views {
+		last := len(groups) - 1
+		sameStage := last >= 0 && groups[last][0].plan.Stage == view.plan.Stage
+		if sameStage && !kinds[view.plan.Kind].perType {
+			groups[last] = append(groups[last], view)
 		} else {
-			stages = append(stages, []*section{s})
+			groups = append(groups, []*planView{view})
 		}
 	}
-	return stages
+	return groups
 }
 
-// screen collects terminal output. Users' text enters only through line and table, which make it printable.
-type screen struct {
+// summaryWriter builds the summary. Keys and other text from outside must be written with line or table,
+// which escape control characters.
+type summaryWriter struct {
 	strings.Builder
-	// noted are the notes shown so far. Stages on one root repeat them.
-	noted map[string]bool
+	// shownNotes avoids repeating a note that several stages on the same root have.
+	shownNotes map[string]bool
 }
 
-func (s *screen) line(lead, text string) {
-	s.WriteString(lead + display.Printable(text) + "\n")
+func (w *summaryWriter) line(prefix, text string) {
+	w.WriteString(prefix + display.Printable(text) + "\n")
 }
 
-func (s *screen) table(rows [][]string) {
+func (w *summaryWriter) table(rows [][]string) {
 	var aligned strings.Builder
-	out := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	tabs := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i := range row {
 			row[i] = display.Printable(row[i])
 		}
-		fmt.Fprintln(out, strings.Join(row, "\t"))
+		fmt.Fprintln(tabs, strings.Join(row, "\t"))
 	}
-	_ = out.Flush() // a strings.Builder takes every write
+	_ = tabs.Flush() // Writing to a strings.Builder cannot fail.
 	for line := range strings.Lines(aligned.String()) {
-		s.WriteString("  " + strings.TrimRight(line, " \n") + "\n")
+		w.WriteString("  " + strings.TrimRight(line, " \n") + "\n")
 	}
 }
 
-func (s *screen) messages(lead string, texts []string) {
-	for _, text := range texts[:min(len(texts), screenMessages)] {
-		s.line(lead, text)
+func (w *summaryWriter) messages(prefix string, texts []string) {
+	for _, text := range texts[:min(len(texts), summaryMessages)] {
+		w.line(prefix, text)
 	}
-	if more := len(texts) - screenMessages; more > 0 {
-		s.line(lead, fmt.Sprintf("and %d more, in the report", more))
+	if more := len(texts) - summaryMessages; more > 0 {
+		w.line(prefix, fmt.Sprintf("and %d more, in the report", more))
 	}
 }
 
-func (s *screen) stage(d *digest, rows int) {
-	plan := d.sections[0].plan
+func (w *summaryWriter) stage(s *stats, maxFindings int) {
+	plan := s.views[0].plan
 	title := cmp.Or(plan.Stage, string(plan.Kind))
-	if where := d.where(); where != "" {
-		title += " in " + where
+	if roots := s.describeRoots(); roots != "" {
+		title += " in " + roots
 	}
-	switch state := d.state(); {
+	switch state := s.state(); {
 	case state == StateFailed || state == StateInterrupted:
 		title += " (" + string(state) + ")"
-	case d.dryRun():
+	case s.dryRun():
 		title += " (dry run)"
 	}
-	s.line("", title)
-	notes := slices.DeleteFunc(d.notes(), func(note string) bool { return s.noted[note] })
-	s.messages("  ", notes)
-	for _, note := range notes {
-		s.noted[note] = true
+	w.line("", title)
+
+	var newNotes []string
+	for _, note := range s.notes() {
+		if !w.shownNotes[note] {
+			w.shownNotes[note] = true
+			newNotes = append(newNotes, note)
+		}
 	}
-	if totals := append(d.totals(), d.counted()...); len(totals) > 0 {
-		s.WriteString("\n")
-		s.totals(totals)
+	w.messages("  ", newNotes)
+
+	if totals := append(s.totals(), s.counted()...); len(totals) > 0 {
+		w.WriteString("\n")
+		w.totals(totals)
 	}
-	if plan.Kind != finding.Datasets && len(d.sums) > 0 {
-		s.WriteString("\n")
-		s.rows(d, rows)
+	if !kinds[plan.Kind].totalsOnly && len(s.byClass) > 0 {
+		w.WriteString("\n")
+		w.findings(s, maxFindings)
 	}
-	s.reasons(d)
-	s.WriteString("\n")
+	w.reasons(s)
+	w.WriteString("\n")
 }
 
-func (s *screen) totals(totals []Total) {
-	number := func(text string) string { return fmt.Sprintf("%10s", text) }
-	rows := [][]string{{"CLASS", "ACTION", number("COUNT"), number("OBJECTS"), number("SIZE")}}
-	for _, t := range totals {
+func (w *summaryWriter) totals(totals []Total) {
+	alignRight := func(text string) string { return fmt.Sprintf("%10s", text) }
+	rows := [][]string{{"CLASS", "ACTION", alignRight("COUNT"), alignRight("OBJECTS"), alignRight("SIZE")}}
+	for _, total := range totals {
 		rows = append(rows, []string{
-			string(t.Class), string(t.Action), number(display.Number(t.Count)), number(display.Number(t.Objects)), number(display.Size(t.Bytes)),
+			string(total.Class),
+			string(total.Action),
+			alignRight(display.Number(total.Count)),
+			alignRight(display.Number(total.Objects)),
+			alignRight(display.Size(total.Bytes)),
 		})
 	}
-	s.table(rows)
+	w.table(rows)
 }
 
-// rows lists a stage's findings. If they do not all fit, the most pressing go first, but each class and action
-// keeps one: a thousand orphans never crowd out the single rewrite.
-func (s *screen) rows(d *digest, limit int) {
-	quota, left := map[classAction]int64{}, int64(max(0, limit-len(d.sums)))
-	for _, total := range d.totals() {
-		extra := min(left, total.Count-1)
-		quota[classAction{total.Class, total.Action}], left = 1+extra, left-extra
-	}
-	var shown []finding.Finding
-	severalRoots := len(d.roots()) > 1
-	for plan, row := range rowsOf(d.sections) {
-		if key := (classAction{row.Class, row.Action}); quota[key] > 0 {
-			quota[key]--
-			if shown = append(shown, *row); severalRoots {
-				shown[len(shown)-1].Path = plan.Root + "/" + row.Path
-			}
-		}
-	}
-	slices.SortStableFunc(shown, func(a, b finding.Finding) int { return compareActions(a.Action, b.Action) })
+func (w *summaryWriter) findings(s *stats, limit int) {
+	shown := s.sampleFindings(limit)
 	var rows [][]string
-	for _, row := range shown {
-		what := row.Path
-		if row.Reason != "" {
-			what += "  (" + row.Reason + ")"
+	for _, f := range shown {
+		text := f.Path
+		if f.Reason != "" {
+			text += "  (" + f.Reason + ")"
 		}
-		rows = append(rows, []string{string(row.Action), string(row.Class), fmt.Sprintf("%8s", display.Size(row.Bytes)), what})
+		rows = append(rows, []string{string(f.Action), string(f.Class), fmt.Sprintf("%8s", display.Size(f.Bytes)), text})
 	}
-	s.table(rows)
-	if more := d.all().Count - int64(len(shown)); more > 0 {
-		s.line("  ", fmt.Sprintf("and %s more, in the report", display.Number(more)))
+	w.table(rows)
+	if more := s.sumAll().Count - int64(len(shown)); more > 0 {
+		w.line("  ", fmt.Sprintf("and %s more, in the report", display.Number(more)))
 	}
 }
 
-func (s *screen) reasons(d *digest) {
-	top, rest := d.reasons(screenReasons)
+// sampleFindings picks about limit findings, in actionOrder. It includes at least one of each class and action,
+// so that a thousand orphans do not hide a single rewrite. With several roots, the paths start with their root.
+func (s *stats) sampleFindings(limit int) []finding.Finding {
+	quota := map[totalKey]int64{}
+	spare := int64(max(0, limit-len(s.byClass)))
+	for _, total := range s.totals() {
+		extra := min(spare, total.Count-1)
+		quota[totalKey{total.Class, total.Action}] = 1 + extra
+		spare -= extra
+	}
+
+	var sample []finding.Finding
+	severalRoots := len(s.roots()) > 1
+	for plan, f := range findingsOf(s.views) {
+		key := totalKey{f.Class, f.Action}
+		if quota[key] == 0 {
+			continue
+		}
+		quota[key]--
+		picked := *f
+		if severalRoots {
+			picked.Path = plan.Root + "/" + f.Path
+		}
+		sample = append(sample, picked)
+	}
+	slices.SortStableFunc(sample, func(a, b finding.Finding) int { return compareActions(a.Action, b.Action) })
+	return sample
+}
+
+func (w *summaryWriter) reasons(s *stats) {
+	top, others := s.topReasons(summaryReasons)
 	if len(top) > 0 {
-		s.WriteString("\n")
+		w.WriteString("\n")
 	}
-	for _, cause := range top {
-		s.line("  ", fmt.Sprintf("%s, %s: %s", cause.Action, cause.phrase(), cause.Why))
-		if cause.Count == 1 {
-			s.line("      ", cause.Example)
+	for _, group := range top {
+		w.line("  ", fmt.Sprintf("%s, %s: %s", group.Action, group.describe(), group.Reason))
+		if group.Count == 1 {
+			w.line("      ", group.Example)
 		} else {
-			s.line("      such as ", cause.Example)
+			w.line("      such as ", group.Example)
 		}
 	}
-	if rest.Count > 0 {
-		s.line("  ", fmt.Sprintf("and %s for other reasons, in the report", rest.phrase()))
+	if others.Count > 0 {
+		w.line("  ", fmt.Sprintf("and %s for other reasons, in the report", others.describe()))
 	}
 }
 
-func (s *screen) reports(written []Report) {
+func (w *summaryWriter) reports(reports []Report) {
+	if len(reports) > 0 {
+		w.WriteString("\n")
+	}
 	var apply, override, restore []string
-	for i, report := range written {
-		if i == 0 {
-			s.WriteString("\n")
-		}
-		if len(written) == 1 {
-			s.line("Report: ", report.Dir)
+	for _, report := range reports {
+		if len(reports) == 1 {
+			w.line("Report: ", report.Dir)
 		} else {
-			s.line("Report: ", fmt.Sprintf("%s (%s)", report.Dir, report.State))
+			w.line("Report: ", fmt.Sprintf("%s (%s)", report.Dir, report.State))
 		}
 		if len(report.URLs) > 0 {
-			s.line("  published at ", report.URLs[0]+"/"+report.ID+pageSuffix)
+			w.line("  published at ", report.URLs[0]+"/"+report.ID+pageSuffix)
 		}
 		apply = append(apply, report.Commands.Apply)
 		override = append(override, report.Commands.Override)
 		restore = append(restore, report.Commands.Restore)
 	}
-	s.commands("Next, review the report and delete what it lists:", apply)
-	s.commands("Only if the guard that blocks rows is wrong, override it and delete those too:", override)
-	s.commands("To undo the purge:", restore)
+	w.commands("Next, review the report and delete what it lists:", apply)
+	w.commands("To delete the blocked rows too, if you are sure that their guard is wrong:", override)
+	w.commands("To undo the purge:", restore)
 }
 
-func (s *screen) commands(title string, commands []string) {
-	commands = slices.DeleteFunc(commands, func(command string) bool { return command == "" })
+func (w *summaryWriter) commands(title string, commands []string) {
+	commands = withoutEmpty(commands)
 	if len(commands) > 0 {
-		s.line("", title)
+		w.line("", title)
 	}
 	for _, command := range commands {
-		s.line("  ", command)
+		w.line("  ", command)
 	}
 }

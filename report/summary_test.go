@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -16,7 +17,8 @@ func summaryOf(t *testing.T, dir string, plans ...*finding.Plan) string {
 	t.Helper()
 	run := runOf(plans...)
 	report := writeOne(t, run)
-	report.Dir, report.Commands = dir, report.source.commands(dir)
+	report.Dir = dir
+	report.Commands = report.source.commands(dir)
 	var out strings.Builder
 	require.NoError(t, Summary(&out, run, []Report{report}))
 	return out.String()
@@ -47,28 +49,35 @@ Next, review the report and delete what it lists:
 
 func TestSummary_Outcomes(t *testing.T) {
 	for name, c := range map[string]struct {
-		change    func(*finding.Plan)
-		want      []string
-		unwritten string
+		change func(*finding.Plan)
+		want   []string
+		absent string
 	}{
 		"would refuse": {
 			func(p *finding.Plan) { p.Refusals = []string{"too many"} },
 			[]string{"would be refused: too many"}, "scrubber apply",
 		},
 		"refused": {
-			func(p *finding.Plan) { p.Refusals, p.Executed = []string{"too many"}, true },
+			func(p *finding.Plan) {
+				p.Refusals = []string{"too many"}
+				p.Executed = true
+			},
 			[]string{"REFUSED: too many", "Nothing was deleted."}, "scrubber apply",
 		},
 		"failed": {
-			func(p *finding.Plan) { p.Failure, p.Warnings = "listing broke", []string{"a writer came"} },
+			func(p *finding.Plan) {
+				p.Failure = "listing broke"
+				p.Warnings = []string{"a writer came"}
+			},
 			[]string{"FAILED: listing broke", "WARNING: a writer came"}, "scrubber apply",
 		},
-		"freed":  {func(p *finding.Plan) { purge(p, false) }, []string{"Deleted 1 finding (3 objects): 3.0 MiB freed."}, "restore"},
-		"hidden": {func(p *finding.Plan) { purge(p, true) }, []string{"3.0 MiB hidden", "scrubber restore ./-x\n"}, "freed"},
+		"freed":  {func(p *finding.Plan) { markPurged(p, false) }, []string{"Deleted 1 finding (3 objects): 3.0 MiB freed."}, "restore"},
+		"hidden": {func(p *finding.Plan) { markPurged(p, true) }, []string{"3.0 MiB hidden", "scrubber restore ./-x\n"}, "freed"},
 		"partly deleted": {
 			func(p *finding.Plan) {
-				row := &purge(p, false).Findings[0]
-				row.DeletedObjects, row.DeletedBytes = 1, 1024
+				row := &markPurged(p, false).Findings[0]
+				row.DeletedObjects = 1
+				row.DeletedBytes = 1024
 				row.Keep(finding.Failed, "AccessDenied")
 			},
 			[]string{"1 finding (3.0 MiB) could not be deleted", "1.0 KiB freed", "AccessDenied"}, "Nothing was deleted",
@@ -84,7 +93,7 @@ func TestSummary_Outcomes(t *testing.T) {
 		for _, want := range c.want {
 			assert.Contains(t, out, want, name)
 		}
-		assert.NotContains(t, out, c.unwritten, name)
+		assert.NotContains(t, out, c.absent, name)
 	}
 }
 
@@ -116,7 +125,7 @@ func TestSummary_PutsTheTablesOfACatalogTogether(t *testing.T) {
 	assert.Less(t, strings.Count(out, "\n"), 45)
 }
 
-func hostilePlan(text string) *finding.Plan {
+func planWithTextEverywhere(text string) *finding.Plan {
 	return &finding.Plan{
 		Kind: finding.Recipes, Stage: text, Root: text, Failure: text, Journals: []string{text},
 		Notes: []string{text}, Warnings: []string{text}, Refusals: []string{text},
@@ -126,10 +135,32 @@ func hostilePlan(text string) *finding.Plan {
 	}
 }
 
-func TestSummary_KeysCannotSteerTheTerminal(t *testing.T) {
+func TestSummary_EscapesControlCharacters(t *testing.T) {
 	const text = "a\x1b[2J\r\u009b\u202e\xff\tz"
-	out := summaryOf(t, text, hostilePlan(text))
+	out := summaryOf(t, text, planWithTextEverywhere(text))
 	assert.Contains(t, out, `a\x1b[2J\r\u009b\u202e\xff\tz`)
 	assert.Regexp(t, `^[\n -~]*$`, out)
 	assert.Equal(t, `naïve 日本語 "x" \ �`, display.Printable(`naïve 日本語 "x" \ �`))
+}
+
+func TestSummary_Trash(t *testing.T) {
+	plan := datasetsPlan(orphan("datasets/A", "slc"))
+	plan.TrashUntil = time.Date(2026, time.March, 28, 2, 0, 0, 0, time.UTC)
+	dryRun := summaryOf(t, "x", plan)
+	assert.Contains(t, dryRun, "would hide the bytes in the trash until 2026-03-28 02:00 UTC")
+	assert.NotContains(t, dryRun, "  scrubber restore")
+
+	markPurged(plan, true).Versioned = false
+	purged := summaryOf(t, "x", plan)
+	assert.Contains(t, purged, "3.0 MiB hidden in the trash until 2026-03-28 02:00 UTC.")
+	assert.Contains(t, purged, "  scrubber restore x\n")
+	assert.NotContains(t, dryRun+purged, "versioned")
+}
+
+func TestSummary_PutBack(t *testing.T) {
+	plan := datasetsPlan(orphan("datasets/A", "slc"))
+	plan.Executed = true
+	plan.Findings[0].Action = finding.PutBack
+	assert.Equal(t, StateFailed, runOf(plan).State())
+	assert.Contains(t, summaryOf(t, "x", plan), "\nPut back 1 finding (3.0 MiB) that a purge had removed, and that turned out to be wanted. Nothing was deleted.\n")
 }

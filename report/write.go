@@ -17,10 +17,10 @@ import (
 	"scrubber/finding"
 )
 
-// Dataset is the name of reports in Tosca, and the start of their IDs.
+// Dataset is the name of reports in Tosca, and the prefix of their IDs.
 const Dataset = "orphaned_datasets_report"
 
-// The files of a report are its ID and one of these.
+// Each file of a report is named after the report's ID, followed by one of these suffixes.
 const (
 	csvSuffix     = ".csv"
 	planSuffix    = ".plan.jsonl"
@@ -31,137 +31,165 @@ const (
 
 const (
 	idTimeLayout = "20060102150405"
-	// maxNameLength keeps a type, a bucket or a shard, and a suffix within the 255 bytes of a file name.
+	// maxNameLength limits the type, the bucket and the shard in an ID, since a file name has at most 255 bytes.
 	maxNameLength = 80
 	bufferSize    = 256 << 10
 )
 
-// ID names the report of a moment. The name, such as a dataset type, must be fit for a folder's.
+// ID returns the ID of a report written at the given time. The name, such as a dataset type, must be valid in a file name.
 func ID(at time.Time, name string) string {
 	return Dataset + "-" + at.UTC().Format(idTimeLayout) + "-" + name
 }
 
-// Report is one report on disk.
+// Report describes one report folder that [Write] has created.
 type Report struct {
 	ID   string       `json:"id"`
 	Dir  string       `json:"dir"`
 	Kind finding.Kind `json:"kind"`
 	// Type is the dataset type as HySDS spells it, "all", "recipes" or "iceberg".
 	Type string `json:"type"`
-	// Bucket is set for datasets, in a run of several buckets.
+	// Bucket is set for a datasets report if the run has several buckets.
 	Bucket string `json:"bucket,omitempty"`
 	State  State  `json:"state"`
-	// WouldDelete and Review are what apply would take on.
+	// WouldDelete and Review are the findings that apply would delete.
 	WouldDelete Amount `json:"would_delete"`
 	Review      Amount `json:"review"`
-	// Restorable says that the run hid objects, in the trash or on a versioned bucket.
+	// Restorable is true if the trash or a versioned bucket still holds objects that the run deleted.
 	Restorable bool     `json:"restorable"`
 	Commands   Commands `json:"commands,omitzero"`
-	// URLs lead to the published copy, if there is one.
+	// URLs lead to the published copy. [Publish] sets them.
 	URLs []string `json:"urls,omitempty"`
 
-	// source lets Publish write it again under another ID.
+	// source lets Publish write the report again under another ID.
 	source *document
 }
 
-func (w Report) file(suffix string) string {
-	return filepath.Join(w.Dir, w.ID+suffix)
+func (r Report) file(suffix string) string {
+	return filepath.Join(r.Dir, r.ID+suffix)
 }
 
-// CheckWritable makes outDir and proves that a report can be written there, so that no purge goes unreported.
+// CheckWritable creates outDir and tests that a report can be written there.
+// Call it before a purge, so that nothing is deleted without a report.
 func CheckWritable(outDir string) error {
-	probe, err := "", os.MkdirAll(filepath.Clean(outDir), 0o777)
-	if err == nil {
-		probe, err = os.MkdirTemp(filepath.Clean(outDir), ".scrubber-probe-")
-	}
-	if err == nil {
-		err = errors.Join(os.WriteFile(filepath.Join(probe, "probe"), []byte{0}, 0o600), removeOwn(probe))
-	}
-	if err != nil {
+	if err := writeProbe(filepath.Clean(outDir)); err != nil {
 		return fmt.Errorf("cannot write reports to %s: %w; choose another folder with --out", outDir, err)
 	}
 	return nil
 }
 
-// Write puts the run's reports into outDir: one for each dataset type, one for recipes and one for Iceberg.
-// Each appears whole or not at all, and never over an earlier one. One that fails does not stop the others,
-// which are returned beside the error.
+func writeProbe(dir string) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	probeDir, err := os.MkdirTemp(dir, ".scrubber-probe-")
+	if err != nil {
+		return err
+	}
+	err = os.WriteFile(filepath.Join(probeDir, "probe"), []byte{0}, 0o600)
+	return errors.Join(err, removeOwnFolder(probeDir))
+}
+
+// Write creates the run's reports in outDir: one for each dataset type, one for recipes and one for Iceberg.
+// Each report appears atomically, and never replaces an earlier report. If one report fails, Write still
+// writes the others, and returns them together with the error.
 func Write(outDir string, run Run) ([]Report, error) {
 	if err := CheckWritable(outDir); err != nil {
 		return nil, err
 	}
-	var written []Report
+	var reports []Report
 	var errs []error
-	for _, p := range split(run) {
-		one, err := writePart(outDir, run, p, run.Started)
+	for _, subset := range split(run) {
+		report, err := writeReport(outDir, run, subset, run.Started)
 		if err != nil {
-			errs = append(errs, fmt.Errorf("write the %s report to %s: %w", p.name, outDir, err))
+			errs = append(errs, fmt.Errorf("write the %s report to %s: %w", subset.name, outDir, err))
 			continue
 		}
-		written = append(written, one)
+		reports = append(reports, report)
 	}
-	return written, errors.Join(errs...)
+	return reports, errors.Join(errs...)
 }
 
-// document is one report on its way to disk.
+// document holds everything that the files of one report are generated from.
 type document struct {
 	id     string
 	run    Run
-	part   *part
-	digest *digest
+	subset *subset
+	stats  *stats
 }
 
-func writePart(outDir string, run Run, p *part, earliest time.Time) (Report, error) {
-	name := safeName(p.name)
-	if p.bucket != "" {
-		name += "-" + safeName(p.bucket)
+// writeReport writes one report, under the first free ID whose time is not before earliest.
+func writeReport(outDir string, run Run, subset *subset, earliest time.Time) (Report, error) {
+	name := safeName(subset.name)
+	if subset.bucket != "" {
+		name += "-" + safeName(subset.bucket)
 	}
 	if run.Shard != "" {
 		name += "-" + safeName(run.Shard)
 	}
-	id, draft, err := reserve(outDir, name, earliest)
+	id, draftDir, err := reserveID(outDir, name, earliest)
 	if err != nil {
 		return Report{}, err
 	}
-	doc := &document{id: id, run: run, part: p, digest: digestOf(p.sections)}
-	var files errgroup.Group
-	for suffix, write := range map[string]func(io.Writer) error{
-		csvSuffix: doc.writeCSV, planSuffix: doc.writePlan, pageSuffix: doc.writePage,
-		metSuffix: doc.writeMet, datasetSuffix: doc.writeDataset,
-	} {
-		files.Go(func() error { return writeFile(filepath.Join(draft, id+suffix), write) })
-	}
+
+	doc := &document{id: id, run: run, subset: subset, stats: newStats(subset.views)}
 	dir := filepath.Join(outDir, id)
-	if err = files.Wait(); err == nil {
-		err = os.Rename(draft, dir)
+	err = doc.writeFiles(draftDir)
+	if err == nil {
+		err = os.Rename(draftDir, dir)
 	}
 	if err != nil {
-		return Report{}, errors.Join(err, removeOwn(draft))
+		return Report{}, errors.Join(err, removeOwnFolder(draftDir))
 	}
 	return Report{
-		ID: id, Dir: dir, Kind: p.kind, Type: p.name, Bucket: p.bucket, State: doc.digest.state(), Commands: doc.commands(dir),
-		WouldDelete: doc.digest.with(finding.WouldDelete), Review: doc.digest.with(finding.Review), Restorable: doc.digest.restorable(),
-		source: doc,
+		ID:          id,
+		Dir:         dir,
+		Kind:        subset.kind,
+		Type:        subset.name,
+		Bucket:      subset.bucket,
+		State:       doc.stats.state(),
+		WouldDelete: doc.stats.sum(finding.WouldDelete),
+		Review:      doc.stats.sum(finding.Review),
+		Restorable:  doc.stats.restorable(),
+		Commands:    doc.commands(dir),
+		source:      doc,
 	}, nil
 }
 
-// reserve takes the first free ID from earliest on, a second at a time, and makes its draft folder.
-// The draft's name is not the ID, so a HySDS worker never publishes half a report.
-func reserve(outDir, name string, earliest time.Time) (id, draft string, err error) {
+func (doc *document) writeFiles(dir string) error {
+	writers := map[string]func(io.Writer) error{
+		csvSuffix:     doc.writeCSV,
+		planSuffix:    doc.writePlan,
+		pageSuffix:    doc.writePage,
+		metSuffix:     doc.writeMet,
+		datasetSuffix: doc.writeDataset,
+	}
+	var group errgroup.Group
+	for suffix, write := range writers {
+		group.Go(func() error { return writeFile(filepath.Join(dir, doc.id+suffix), write) })
+	}
+	return group.Wait()
+}
+
+// reserveID finds the first free ID from earliest on, in steps of a second, and creates a draft folder for it.
+// The draft is not named like a dataset, so a HySDS worker never publishes an incomplete report.
+func reserveID(outDir, name string, earliest time.Time) (id, draftDir string, err error) {
 	for at := earliest; ; at = at.Add(time.Second) {
 		id = ID(at, name)
-		// The draft comes first: a rival holds either it or, after one atomic rename, the report.
-		draft = filepath.Join(outDir, "."+id+".draft")
-		if err := os.Mkdir(draft, 0o777); errors.Is(err, fs.ErrExist) {
+		// Create the draft before checking for the report. Another process that has this ID holds the draft,
+		// or the report after an atomic rename, so one of the two steps detects it.
+		draftDir = filepath.Join(outDir, "."+id+".draft")
+		err = os.Mkdir(draftDir, 0o777)
+		if errors.Is(err, fs.ErrExist) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return "", "", err
 		}
-		_, taken := os.Lstat(filepath.Join(outDir, id))
-		if errors.Is(taken, fs.ErrNotExist) {
-			return id, draft, nil
+		_, statErr := os.Lstat(filepath.Join(outDir, id))
+		if errors.Is(statErr, fs.ErrNotExist) {
+			return id, draftDir, nil
 		}
-		if err := errors.Join(taken, removeOwn(draft)); err != nil {
+		if err := errors.Join(statErr, removeOwnFolder(draftDir)); err != nil {
 			return "", "", err
 		}
 	}
@@ -169,18 +197,20 @@ func reserve(outDir, name string, earliest time.Time) (id, draft string, err err
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_.-]|\.$`)
 
-// safeName makes text fit for a folder name and a URL. A name that had to change ends in a hash of the original.
+// safeName makes text valid in a folder name and a URL. If it changes the text, it appends a hash of the original,
+// so that different texts keep different names.
 func safeName(text string) string {
 	name := unsafeInName.ReplaceAllString(text, "_")
 	if name == text && len(name) <= maxNameLength {
 		return name
 	}
+	const hashSuffixLength = len("-12345678")
 	sum := sha256.Sum256([]byte(text))
-	return fmt.Sprintf("%.*s-%x", maxNameLength-9, name, sum[:4])
+	return fmt.Sprintf("%.*s-%x", maxNameLength-hashSuffixLength, name, sum[:4])
 }
 
-func removeOwn(dir string) error {
-	return os.RemoveAll(dir) //nolint:forbidigo // only folders that this process has just made
+func removeOwnFolder(dir string) error {
+	return os.RemoveAll(dir) //nolint:forbidigo // This process has just created the folder.
 }
 
 func writeFile(path string, write func(io.Writer) error) error {
@@ -189,7 +219,8 @@ func writeFile(path string, write func(io.Writer) error) error {
 		return err
 	}
 	buffered := bufio.NewWriterSize(file, bufferSize)
-	if err = write(buffered); err == nil {
+	err = write(buffered)
+	if err == nil {
 		err = errors.Join(buffered.Flush(), file.Sync())
 	}
 	return errors.Join(err, file.Close())

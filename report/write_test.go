@@ -51,7 +51,8 @@ func TestWrite_LeavesAHySDSDataset(t *testing.T) {
 
 func TestWrite_ColumnsOfEachKind(t *testing.T) {
 	row := orphan("a/b", "cache")
-	row.AdminID, row.Reason = "US-MA", "why"
+	row.AdminID = "US-MA"
+	row.Reason = "why"
 	row.Keep(finding.Blocked, "pass --force")
 	for kind, want := range map[finding.Kind]string{
 		finding.Datasets: "bucket,key,data_set_id,purge_reason,class,action,objects,size_bytes,last_modified,blocked_by\n" +
@@ -66,7 +67,7 @@ func TestWrite_ColumnsOfEachKind(t *testing.T) {
 	}
 }
 
-func TestWrite_NeutralisesFormulas(t *testing.T) {
+func TestWrite_EscapesFormulas(t *testing.T) {
 	for _, key := range []string{"=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", "  =1"} {
 		record := writeOne(t, runOf(datasetsPlan(orphan(key, "slc")))).records(t)[1]
 		assert.Equal(t, "'"+key, record[1])
@@ -74,7 +75,7 @@ func TestWrite_NeutralisesFormulas(t *testing.T) {
 	}
 }
 
-func TestWrite_DealsRowsOutByType(t *testing.T) {
+func TestWrite_SplitsFindingsByType(t *testing.T) {
 	for name, c := range map[string]struct {
 		asked, counted, groups []string
 		want                   map[string]int
@@ -117,13 +118,13 @@ func TestWrite_NamesAreSafeAndDistinct(t *testing.T) {
 	assert.Len(t, namesIn(t, out), len(run.Types)+1)
 	for _, report := range written {
 		assert.Regexp(t, `^orphaned_datasets_report-\d{14}-[\w.-]+-2_8-[0-9a-f]{8}$`, report.ID)
-		stored, err := Open(report.Dir)
+		contents, err := Open(report.Dir)
 		require.NoError(t, err)
-		assert.Equal(t, report.Type, stored.Type)
+		assert.Equal(t, report.Type, contents.Type)
 	}
 }
 
-func TestWrite_RunsOfOneSecondKeepTheirOwnReports(t *testing.T) {
+func TestWrite_ConcurrentRunsGetDistinctIDs(t *testing.T) {
 	out := t.TempDir()
 	reports := make([][]Report, 12)
 	var runs sync.WaitGroup

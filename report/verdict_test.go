@@ -18,6 +18,6 @@ func TestVerdictOnRewrites(t *testing.T) {
 		for _, action := range actions {
 			plan.Findings = append(plan.Findings, finding.Finding{Action: action})
 		}
-		assert.Equal(t, want, digestOf(whole([]*finding.Plan{plan})).verdict())
+		assert.Equal(t, want, newStats(viewsOf([]*finding.Plan{plan})).verdict())
 	}
 }

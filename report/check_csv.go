@@ -1,0 +1,153 @@
+package report
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"scrubber/finding"
+	"scrubber/internal/textfile"
+)
+
+// separators are the field separators that spreadsheets use when they save a CSV.
+const separators = ",;\t|"
+
+// rowHash identifies a CSV row by its checked columns.
+type rowHash [sha256.Size]byte
+
+func checkCSVFile(path string, contents *Contents) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return checkCSV(file, contents)
+}
+
+// checkCSV fails unless the CSV has one row for each finding, and nothing else. It accepts the changes that a
+// spreadsheet makes when it saves: the byte order mark, separator, quoting, order, and format of numbers and dates.
+func checkCSV(file io.Reader, contents *Contents) error {
+	columns := kinds[contents.Kind].columns
+	reader := newCSVReader(file)
+	positions, err := readHeader(reader, columns)
+	if err != nil {
+		return err
+	}
+
+	views := viewsOf(contents.Run.Plans)
+	expectedHash := func(plan *finding.Plan, f *finding.Finding) rowHash {
+		return hashRow(columns, func(i int) string { return escapeCell(columns[i].value(plan, f)) })
+	}
+	unmatched := map[rowHash]int{}
+	for plan, f := range findingsOf(views) {
+		unmatched[expectedHash(plan, f)]++
+	}
+	if err := matchRows(reader, columns, positions, unmatched); err != nil {
+		return err
+	}
+	if len(unmatched) == 0 {
+		return nil
+	}
+	for plan, f := range findingsOf(views) {
+		if unmatched[expectedHash(plan, f)] > 0 {
+			return fmt.Errorf("the row of %q is gone", f.Path)
+		}
+	}
+	return nil
+}
+
+// matchRows removes each row of the CSV from unmatched. It fails on a row that unmatched does not contain.
+func matchRows(reader *csv.Reader, columns []column, positions []int, unmatched map[rowHash]int) error {
+	for {
+		record, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if isBlank(record) {
+			continue
+		}
+		line, _ := reader.FieldPos(0)
+		for position, text := range record {
+			if !slices.Contains(positions, position) && strings.TrimSpace(text) != "" {
+				return fmt.Errorf("line %d has an added remark, %q", line, text)
+			}
+		}
+		hash := hashRow(columns, func(i int) string {
+			if positions[i] >= len(record) {
+				return ""
+			}
+			return record[positions[i]]
+		})
+		if unmatched[hash] == 0 {
+			return fmt.Errorf("line %d was changed or added, or the file was not saved as UTF-8", line)
+		}
+		unmatched[hash]--
+		if unmatched[hash] == 0 {
+			delete(unmatched, hash)
+		}
+	}
+}
+
+// newCSVReader returns a reader that has detected the file's encoding and separator.
+func newCSVReader(file io.Reader) *csv.Reader {
+	text := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), bufferSize)
+	start, _ := text.Peek(bufferSize) // The CSV reader will get any read error again.
+	reader := csv.NewReader(text)
+	reader.FieldsPerRecord = -1
+	reader.ReuseRecord = true
+	reader.Comma = textfile.Separator(start, separators)
+	return reader
+}
+
+// readHeader reads the first row that is not blank, and returns the position of each column in it.
+func readHeader(reader *csv.Reader, columns []column) ([]int, error) {
+	var names []string
+	for isBlank(names) {
+		var err error
+		names, err = reader.Read()
+		if err != nil {
+			return nil, fmt.Errorf("it has no header: %w", err)
+		}
+	}
+	positions := make([]int, len(columns))
+	for i, c := range columns {
+		positions[i] = slices.IndexFunc(names, func(name string) bool {
+			return strings.EqualFold(strings.TrimSpace(name), c.name)
+		})
+		if positions[i] < 0 {
+			return nil, fmt.Errorf("its first row does not name the column %s", c.name)
+		}
+	}
+	return positions, nil
+}
+
+func isBlank(record []string) bool {
+	return !slices.ContainsFunc(record, func(text string) bool { return strings.TrimSpace(text) != "" })
+}
+
+// hashRow hashes the checked cells of a row. cellAt returns the text of the cell in columns[i].
+func hashRow(columns []column, cellAt func(i int) string) rowHash {
+	joined := make([]byte, 0, 512)
+	for i, c := range columns {
+		if !c.checked {
+			continue
+		}
+		// Some spreadsheets drop the apostrophe that escapeCell adds, and all of them rewrite line endings.
+		text := strings.ReplaceAll(strings.TrimPrefix(cellAt(i), "'"), "\r", "")
+		joined = append(joined, strings.TrimSpace(text)...)
+		joined = append(joined, 0)
+	}
+	return sha256.Sum256(joined)
+}

@@ -1,0 +1,65 @@
+package report
+
+import "scrubber/finding"
+
+// kindFormat describes the reports of one finding.Kind.
+type kindFormat struct {
+	// title is the heading of the HTML page.
+	title string
+	// columns are the CSV's columns. They are a stored format, which Open checks old reports against.
+	columns []column
+	// perType gives each bucket and dataset type its own report, which also stores the run's layout.
+	// Otherwise all plans of the kind are in one report.
+	perType bool
+	// totalsOnly leaves the list of findings out of the terminal summary.
+	totalsOnly bool
+}
+
+// kinds has an entry for every kind of report. Open refuses a report whose kind is not here.
+var kinds = map[finding.Kind]kindFormat{
+	finding.Datasets: {
+		title: "Orphaned datasets",
+		columns: []column{
+			{name: "bucket", value: bucketCell, checked: true},
+			{name: "key", value: keyCell, checked: true},
+			{name: "data_set_id", value: idCell},
+			{name: "purge_reason", value: reasonCell, checked: true},
+			classColumn,
+			actionColumn,
+			objectsColumn,
+			bytesColumn,
+			modifiedColumn,
+			blockedByColumn,
+		},
+		perType:    true,
+		totalsOnly: true,
+	},
+	finding.Recipes: {
+		title: "Recipe outputs",
+		columns: []column{
+			pathColumn,
+			{name: "bucket", value: groupCell, checked: true},
+			classColumn,
+			actionColumn,
+			{name: "size_mb", value: mebibytesCell},
+			{name: "recipe_id", value: idCell},
+			{name: "admin_id", value: adminIDCell},
+			blockedByColumn,
+		},
+	},
+	finding.Iceberg: {
+		title: "Iceberg tables",
+		columns: []column{
+			{name: "table", value: idCell, checked: true},
+			{name: "root", value: rootCell, checked: true},
+			pathColumn,
+			classColumn,
+			actionColumn,
+			objectsColumn,
+			bytesColumn,
+			modifiedColumn,
+			{name: "reason", value: reasonCell, checked: true},
+			blockedByColumn,
+		},
+	},
+}
