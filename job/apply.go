@@ -2,71 +2,74 @@ package job
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"scrubber/finding"
-	"scrubber/internal/config"
 	"scrubber/internal/policy"
 	"scrubber/internal/purge"
+	"scrubber/internal/stage"
 	"scrubber/internal/usage"
 	"scrubber/report"
 )
 
-// Apply surveys again with a report's settings, and purges only what both that report and the new survey would.
-func Apply(ctx context.Context, request Request, dir string) (*Result, error) {
-	stored, err := report.Open(dir)
-	if err != nil {
-		return nil, usage.Wrap(err)
-	}
-	cfg := request.Config
-	if err := configureFrom(cfg, stored); err != nil {
-		return nil, usage.Errorf("%s: %w", dir, err)
-	}
-	lacking, err := cfg.TakeUnsafe(stored.Run.Settings)
-	if err != nil {
-		return nil, usage.Errorf("%s: %w", dir, err)
-	}
-	globs := slices.Concat(stored.Run.Setting("exclude"), stored.Run.Setting("iceberg.exclude"))
-	request.review = policy.NewReview(stored.ID, stored.Run.Plans, globs, cfg.Gives)
-	request.reviewed = stored
-	request.Stages = stagesOf(stored)
-	if len(request.Stages) == 0 || stored.Run.State() == report.StateFailed && request.review.Empty() {
-		return nil, usage.Errorf("%s holds no verdicts that apply can act on: make a new report with a dry run", dir)
-	}
-	if len(lacking) > 0 {
-		request.Stages = []Stage{refusing(stored, fmt.Sprintf(
-			"the reviewed run had %s, and apply inherits no --unsafe- option: if it still holds, give it again", strings.Join(lacking, " ")))}
-	}
-	return Run(ctx, request)
+// Review is a report that a person has read and wants applied.
+type Review struct {
+	Report *report.Contents
+	// Flags are the options given for this apply, each as --name or --name=value.
+	// A blocked row is deleted only if they include every flag in its Needs.
+	Flags []string
+	// MissingUnsafe are the --unsafe- options that the reviewed run had and this one lacks. If there are any, the purge is refused.
+	MissingUnsafe []string
 }
 
-func stagesOf(stored *report.Contents) []Stage {
-	return slices.DeleteFunc(slices.Clone(stages), func(stage Stage) bool {
-		return !slices.ContainsFunc(stored.Run.Plans, func(plan *finding.Plan) bool { return plan.Stage == stage.Name })
+// Apply runs the stages of a report again, and purges only what both the report and the new survey would delete.
+// The request's Config must name the same data as the reviewed run's did. Its Stages are ignored.
+func Apply(ctx context.Context, request Request, review Review) (*Result, error) {
+	stored := review.Report
+	globs := slices.Concat(stored.Run.Setting("exclude"), stored.Run.Setting("iceberg.exclude"))
+	session := stage.NewSession(request.Config, request.Progress)
+	session.Reviewed = stored
+	session.Review = policy.NewReview(stored.ID, stored.Run.Plans, globs, review.hasFlag)
+
+	stages := stage.OfPlans(stored.Run.Plans)
+	failedWithoutRows := stored.Run.State() == report.StateFailed && session.Review.Empty()
+	if len(stages) == 0 || failedWithoutRows {
+		return nil, usage.Errorf("%s holds no verdicts that apply can act on: make a new report with a dry run", stored.ID)
+	}
+	if len(review.MissingUnsafe) > 0 {
+		reason := fmt.Sprintf("the reviewed run had %s, and apply inherits no --unsafe- option: if it still holds, give it again",
+			strings.Join(review.MissingUnsafe, " "))
+		stages = []stage.Stage{refusedStage(stored, reason)}
+	}
+	return run(ctx, session, stages, request.Invocation)
+}
+
+// hasFlag reports whether a flag that a row needs was given. A value TYPE also covers every TYPE:MONTH.
+func (r Review) hasFlag(needed string) bool {
+	neededName, neededValue, _ := strings.Cut(needed, "=")
+	return slices.ContainsFunc(r.Flags, func(flag string) bool {
+		name, value, _ := strings.Cut(flag, "=")
+		covers := neededValue == "" || neededValue == value || strings.HasPrefix(neededValue, value+":")
+		return name == neededName && covers
 	})
 }
 
-func configureFrom(c *config.Config, stored *report.Contents) error {
-	if err := c.TakeOver(stored); err != nil || stored.Kind != finding.Datasets {
-		return err
-	}
-	if err := json.Unmarshal(stored.Run.Layout, &c.Datasets.Entries); err != nil {
-		return fmt.Errorf("its plan file lacks the layout: %w", err)
-	}
-	return nil
-}
-
-// refusing stands in for a report's stages where not even their surveys can run as they did.
-func refusing(stored *report.Contents, why string) Stage {
+// refusedStage replaces a report's stages when their surveys cannot be repeated. It refuses each of the report's plans.
+func refusedStage(stored *report.Contents, reason string) stage.Stage {
 	var tasks []purge.Task
-	for _, plan := range stored.Run.Plans {
-		tasks = append(tasks, purge.Task{Plan: &finding.Plan{Kind: plan.Kind, Stage: plan.Stage, Root: plan.Root, Refusals: []string{why}}})
+	for _, reviewed := range stored.Run.Plans {
+		plan := &finding.Plan{Kind: reviewed.Kind, Stage: reviewed.Stage, Root: reviewed.Root, Refusals: []string{reason}}
+		tasks = append(tasks, purge.Task{Plan: plan})
 	}
-	return Stage{Name: stored.Run.Plans[0].Stage, Kind: stored.Kind, Prepare: func(_ context.Context, s *Session) (Work, error) {
-		s.run.Types, s.run.Layout = stored.Run.Types, stored.Run.Layout
-		return func(context.Context) ([]purge.Task, error) { return tasks, nil }, nil
-	}}
+	return stage.Stage{
+		Name: stored.Run.Plans[0].Stage,
+		Kind: stored.Kind,
+		Prepare: func(_ context.Context, session *stage.Session) (stage.Work, error) {
+			session.Run.Types = stored.Run.Types
+			session.Run.Layout = stored.Run.Layout
+			return func(context.Context) ([]purge.Task, error) { return tasks, nil }, nil
+		},
+	}
 }

@@ -1,4 +1,4 @@
-// Package job wires the surveyors, the purge and the report into one run.
+// Package job runs the stages of a run: it surveys, purges, and writes and publishes the reports.
 package job
 
 import (
@@ -6,72 +6,40 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"time"
 
+	"scrubber/config"
 	"scrubber/finding"
-	"scrubber/grq"
-	"scrubber/internal/config"
-	"scrubber/internal/policy"
-	"scrubber/internal/progress"
 	"scrubber/internal/purge"
-	"scrubber/internal/store"
+	"scrubber/internal/stage"
 	"scrubber/internal/usage"
 	"scrubber/report"
 )
 
-// Stage is one kind of work that a run can do.
-type Stage struct {
-	// Name is the Stage of its plans.
-	Name string
-	Kind finding.Kind
-	// Configured reports whether the settings ask `scrubber run` for this stage.
-	Configured func(*config.Config) bool
-	// Prepare checks the settings, changes nothing, and returns the work. Every stage is prepared before any begins.
-	Prepare func(context.Context, *Session) (Work, error)
-	// DeletesNothing says that its work makes its own changes, after the purges of the other stages.
-	DeletesNothing bool
-}
-
-// Work surveys, and returns a task for each plan: with an error, those that it has.
-type Work func(context.Context) ([]purge.Task, error)
-
-// stages are all that there are, in the order of a run.
-var stages = []Stage{
-	DatasetsStage,
-	CleanupStage,
-	CompactStage,
-	PartitionsStage,
-	FilesStage,
-	IcebergOrphans, IcebergRewrite, IcebergDrop,
-}
-
-// ConfiguredStages returns the stages that the settings ask `scrubber run` for.
-func ConfiguredStages(cfg *config.Config) []Stage {
-	return slices.DeleteFunc(slices.Clone(stages), func(stage Stage) bool { return !stage.Configured(cfg) })
-}
-
-// Request is one invocation.
+// Request says what to run.
 type Request struct {
-	// Command names it in the report.
+	Config config.Config
+	// Stages names the stages to run, as in finding.Plan.Stage: "datasets" or "iceberg orphans", for instance.
+	// If it is empty, Run does the stages that Config asks for.
+	Stages []string
+	// Progress is where meters are drawn, or nil.
+	Progress   io.Writer
+	Invocation Invocation
+}
+
+// Invocation describes how the run was started. It is copied into the reports, and has no effect on the run.
+type Invocation struct {
 	Command string
 	Version string
-	Config  *config.Config
-	// Stages defaults to those that the settings ask for.
-	Stages []Stage
-	// Progress is where meters are drawn, or nil.
-	Progress io.Writer
-
-	// Rewrite commits a rewrite of manifests without --auto-purge.
-	Rewrite bool
-
-	// Remote says that the report is read on another machine, where this one's config file and profile mean nothing.
-	Remote bool
-
-	// reviewed and review are set for apply.
-	reviewed *report.Contents
-	review   *policy.Review
+	// Settings are the settings as text. `scrubber apply` reads them back to survey the same data again.
+	Settings []report.Setting
+	// Overrides names the settings for which a flag replaced the value of a variable or the config file.
+	Overrides []string
+	// FollowUp is added to the apply and restore commands that the reports suggest.
+	FollowUp report.CommandFlags
+	// Warnings about the settings are added to every plan.
+	Warnings []string
 }
 
 // Result is what a run found and did, and where its reports are.
@@ -80,192 +48,127 @@ type Result struct {
 	Reports []report.Report
 }
 
-// Session is what the stages of one run share.
-type Session struct {
-	Request
-	Connection *store.Connection
-
-	run        report.Run
-	publisher  *publisher
-	policy     *policy.Policy
-	grqClients []*grq.Client
-	// closers let go of what the tasks need until their purges are over.
-	closers []func()
-}
-
-// Run does the stages and writes the reports. What fails once work has begun is in the result's plans;
-// a result is returned whenever there is one, also beside an error about its reports.
+// Run does the stages and writes the reports.
+//
+// It returns only an error if the run could not start. A later failure is recorded in the result's plans.
+// If the reports cannot be written or published, it returns both the result and an error.
 func Run(ctx context.Context, request Request) (*Result, error) {
-	s := newSession(request)
-	defer s.close()
-	work, err := s.prepare(ctx)
+	stages, err := request.stages()
 	if err != nil {
 		return nil, err
 	}
-	// Some protections judge the whole run, so nothing goes before every survey is done.
-	tasks, err := s.do(ctx, work, false)
+	return run(ctx, stage.NewSession(request.Config, request.Progress), stages, request.Invocation)
+}
+
+// Check returns the error with which Run would fail to start, if any. It changes nothing.
+func Check(ctx context.Context, request Request) error {
+	stages, err := request.stages()
+	if err != nil {
+		return err
+	}
+	_, err = stage.NewSession(request.Config, nil).Prepare(ctx, stages)
+	return err
+}
+
+func (r Request) stages() ([]stage.Stage, error) {
+	if len(r.Stages) == 0 {
+		return stage.Configured(r.Config), nil
+	}
+	return stage.Named(r.Stages)
+}
+
+func run(ctx context.Context, session *stage.Session, stages []stage.Stage, invocation Invocation) (*Result, error) {
+	defer session.Close()
+	session.Run.Started = time.Now().UTC()
+	steps, err := session.Prepare(ctx, stages)
 	if err != nil {
 		return nil, err
 	}
-	s.purge(ctx, tasks)
-	if _, err := s.do(ctx, work, true); err != nil {
+	var beforePurge, afterPurge []stage.Step
+	for _, step := range steps {
+		if step.AfterPurge {
+			afterPurge = append(afterPurge, step)
+		} else {
+			beforePurge = append(beforePurge, step)
+		}
+	}
+
+	// Some protections judge the whole run, so nothing is deleted until every survey has ended.
+	tasks, err := runSteps(ctx, session, beforePurge)
+	if err != nil {
 		return nil, err
 	}
-	return s.finish(ctx)
-}
-
-// purge applies the operator's protections to the tasks of a run, and then carries them out.
-func (s *Session) purge(ctx context.Context, tasks []purge.Task) {
-	options := s.purgeOptions()
-	purge.Inspect(ctx, options, tasks...)
-	s.policy.Apply(tasks, options.AutoPurge)
-	if options.AutoPurge {
-		meter := progress.Start(s.Progress, "deleting", "objects")
-		defer meter.Done()
-		meter.SetTotal(objectsToDelete(tasks))
-		options.Progress = meter.Add
+	session.Purge(ctx, tasks...)
+	if _, err := runSteps(ctx, session, afterPurge); err != nil {
+		return nil, err
 	}
-	purge.Execute(ctx, options, tasks...)
+	return writeReports(ctx, session, invocation)
 }
 
-func objectsToDelete(tasks []purge.Task) (total int64) {
-	for _, task := range tasks {
-		for _, f := range task.Plan.With(finding.WouldDelete) {
-			total += f.Objects
-		}
-	}
-	return total
-}
-
-func (s *Session) purgeOptions() purge.Options {
-	return purge.Options{
-		AutoPurge: s.Config.AutoPurge, Rate: s.Config.Rate, LeaseWait: s.Config.LeaseWait, TrashFor: s.Config.TrashFor, RestoreCommand: s.restoreCommand,
-	}
-}
-
-// do runs the stages that delete, or those that do not, and adds their plans to the run.
-func (s *Session) do(ctx context.Context, work []Work, deletesNothing bool) (all []purge.Task, _ error) {
-	for i, stage := range s.Stages {
-		if stage.DeletesNothing != deletesNothing {
-			continue
-		}
-		if ctx.Err() != nil && len(s.run.Plans) > 0 {
-			s.run.Plans = append(s.run.Plans, s.incompletePlan(ctx, stage, ctx.Err()))
+// runSteps does each step's work, adds the plans to the run, and returns their tasks.
+// It returns an error only for a mistake in the settings that shows before there is anything to report.
+func runSteps(ctx context.Context, session *stage.Session, steps []stage.Step) ([]purge.Task, error) {
+	var all []purge.Task
+	for _, step := range steps {
+		hasPlans := len(session.Run.Plans) > 0
+		if ctx.Err() != nil && hasPlans {
+			session.Run.Plans = append(session.Run.Plans, incompletePlan(ctx, session, step, ctx.Err()))
 			break
 		}
-		tasks, err := work[i](ctx)
-		if usage.Is(err) && len(tasks)+len(s.run.Plans) == 0 {
+		tasks, err := step.Work(ctx)
+		if usage.Is(err) && len(tasks) == 0 && !hasPlans {
 			return nil, err
 		}
 		if err != nil {
-			tasks = append(tasks, purge.Task{Plan: s.incompletePlan(ctx, stage, err)})
+			tasks = append(tasks, purge.Task{Plan: incompletePlan(ctx, session, step, err)})
 		}
 		for _, task := range tasks {
-			s.run.Plans = append(s.run.Plans, task.Plan)
+			session.Run.Plans = append(session.Run.Plans, task.Plan)
 		}
 		all = append(all, tasks...)
 	}
 	return all, nil
 }
 
-func (s *Session) close() {
-	for _, closer := range s.closers {
-		closer()
-	}
-}
-
-func newSession(request Request) *Session {
-	return &Session{
-		Request:    request,
-		Connection: &store.Connection{Connection: request.Config.Connection},
-		run:        report.Run{Command: request.Command, Version: request.Version, Started: time.Now().UTC()},
-	}
-}
-
-func (s *Session) prepare(ctx context.Context) ([]Work, error) {
-	if s.Stages == nil {
-		s.Stages = ConfiguredStages(s.Config)
-	}
-	if len(s.Stages) == 0 {
-		return nil, usage.Errorf("there is nothing to do: give --bucket and --grq-url, or a --config that names a stage. To see it work first, try scrubber demo")
-	}
-	if s.Config.Rate < 0 {
-		return nil, usage.Errorf("--rate cannot be negative")
-	}
-	if err := s.loadPolicy(); err != nil {
-		return nil, err
-	}
-	work := make([]Work, len(s.Stages))
-	for i, stage := range s.Stages {
-		var err error
-		if work[i], err = stage.Prepare(ctx, s); err != nil {
-			return nil, err
-		}
-	}
-	var err error
-	if s.publisher, err = s.newPublisher(ctx); err != nil {
-		return nil, err
-	}
-	return work, usage.Wrap(report.CheckWritable(s.Config.Out))
-}
-
-func (s *Session) loadPolicy() (err error) {
-	s.policy, err = s.Config.Policy(s.review)
-	return err
-}
-
-func (s *Session) incompletePlan(ctx context.Context, stage Stage, err error) *finding.Plan {
-	plan := &finding.Plan{Kind: stage.Kind, Stage: stage.Name, Executed: s.Config.AutoPurge}
-	markIncomplete(ctx, plan, err)
+// incompletePlan returns the plan of a step that ended with err.
+func incompletePlan(ctx context.Context, session *stage.Session, step stage.Step, err error) *finding.Plan {
+	plan := &finding.Plan{Kind: step.Kind, Stage: step.Name, Executed: session.Config.AutoPurge}
+	stage.RecordIncomplete(ctx, plan, err)
 	return plan
 }
 
-// markIncomplete records why a survey gave no verdicts.
-func markIncomplete(ctx context.Context, plan *finding.Plan, err error) {
-	if plan.Interrupted = ctx.Err() != nil; plan.Interrupted {
-		plan.Warnings = append(plan.Warnings, "the "+plan.Stage+" survey was stopped before it had its verdicts")
-	} else {
-		plan.Failure = err.Error()
+func writeReports(ctx context.Context, session *stage.Session, invocation Invocation) (*Result, error) {
+	run := session.Run
+	session.Review.Trim(run.Plans)
+	for _, plan := range run.Plans {
+		plan.Warnings = slices.Concat(invocation.Warnings, plan.Warnings)
 	}
-}
+	run.Command = invocation.Command
+	run.Version = invocation.Version
+	run.Settings = invocation.Settings
+	run.Overrides = invocation.Overrides
+	run.Flags = invocation.FollowUp
+	run.Limits = report.Limits(session.Policy.Limits)
+	run.Requests = session.RequestCounts()
+	run.Finished = time.Now().UTC()
 
-// pointToJournals tells where the record of a purge is, for when its report could not be written.
-func (s *Session) pointToJournals() (err error) {
-	for _, plan := range s.run.Plans {
-		for _, journal := range plan.Journals {
-			err = errors.Join(err, fmt.Errorf("what was deleted is recorded in %s/%s, which scrubber restore takes too", plan.Root, journal))
-		}
-	}
-	return err
-}
-
-func (s *Session) finish(ctx context.Context) (*Result, error) {
-	s.review.Trim(s.run.Plans)
-	for _, plan := range s.run.Plans {
-		plan.Warnings = append(s.Config.Warnings(), plan.Warnings...)
-	}
-	s.run.Finished, s.run.Settings = time.Now().UTC(), s.Config.Settings()
-	s.run.Overrides = s.Config.Overrides()
-	s.run.Flags = s.Config.FollowUp()
-	if s.Remote {
-		s.run.Flags.Connect = nil
-	}
-	s.run.Limits = report.Limits(s.policy.Limits)
-	counts := s.Connection.Requests.Counts()
-	for _, operation := range slices.Sorted(maps.Keys(counts)) {
-		s.run.Requests = append(s.run.Requests, report.RequestCount{Name: operation, Count: counts[operation]})
-	}
-	if len(s.grqClients) > 0 {
-		var count int64
-		for _, client := range s.grqClients {
-			count += client.Requests()
-		}
-		s.run.Requests = append(s.run.Requests, report.RequestCount{Name: "GRQ", Count: count})
-	}
-	written, err := report.Write(s.Config.Out, s.run)
+	written, err := report.Write(session.Config.Out, run)
 	if err != nil {
-		err = errors.Join(err, s.pointToJournals())
+		err = errors.Join(err, nameJournals(run.Plans))
 	}
-	err = errors.Join(err, s.publish(ctx, written))
-	return &Result{Run: s.run, Reports: written}, err
+	if session.Publisher != nil {
+		err = errors.Join(err, session.Publisher.Publish(ctx, written, session.Progress))
+	}
+	return &Result{Run: run, Reports: written}, err
+}
+
+// nameJournals returns an error line for each journal. Without a report they are the only record of the purge.
+func nameJournals(plans []*finding.Plan) error {
+	var lines []error
+	for _, plan := range plans {
+		for _, journal := range plan.Journals {
+			lines = append(lines, fmt.Errorf("what was deleted is recorded in %s/%s, which scrubber restore takes too", plan.Root, journal))
+		}
+	}
+	return errors.Join(lines...)
 }

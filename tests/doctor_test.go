@@ -28,7 +28,7 @@ func (s *smallSite) troubles(code int, more ...string) map[string]doctor.Check {
 	require.Equal(s.t, code == 0, out.OK)
 	troubles := map[string]doctor.Check{}
 	for _, check := range out.Checks {
-		if check.Health == doctor.Warned || check.Health == doctor.Failed {
+		if check.Status == doctor.Warned || check.Status == doctor.Failed {
 			require.NotEmpty(s.t, check.Fix, check.Name)
 			troubles[check.Name] = check
 		}

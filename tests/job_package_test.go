@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"scrubber/internal/config"
+	"scrubber/internal/settings"
 )
 
 type jobSpec struct {
@@ -46,7 +46,7 @@ func TestJobPackageKeepsHySDSsRules(t *testing.T) {
 	assert.Equal(t, "individual", io.Submission, "or Tosca starts a job for each search hit")
 	assert.Equal(t, new(false), io.Dedup, "or only the first day's job runs")
 
-	config := config.New()
+	known := settings.New()
 	require.Len(t, io.Params, len(spec.Params))
 	for i, param := range io.Params {
 		assert.Equal(t, spec.Params[i].Name, param.Name)
@@ -56,7 +56,7 @@ func TestJobPackageKeepsHySDSsRules(t *testing.T) {
 		assert.Equal(t, param.Type == "enum", len(param.Enumerables) > 0, param.Name)
 		assert.Equal(t, param.Name != "bucket", param.Optional, "older submitters send only bucket, dataset_type and mode")
 		assert.Nil(t, param.Default, "Mozart would send a default for %s as if it had been chosen", param.Name)
-		assert.True(t, param.Name == "mode" || config.Lookup(param.Name) != nil, "%s is no setting", param.Name)
+		assert.True(t, param.Name == "mode" || known.Has(param.Name), "%s is no setting", param.Name)
 		assert.NotRegexp(t, "url|endpoint", param.Name, "a submitter must not point the worker's credentials elsewhere")
 	}
 }

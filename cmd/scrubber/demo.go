@@ -9,14 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"scrubber/internal/config"
+	"scrubber/config"
 	"scrubber/internal/demo"
 	"scrubber/internal/display"
+	"scrubber/internal/settings"
 	"scrubber/job"
 	"scrubber/report"
 )
 
-func newDemoCommand(cfg *config.Config) *cobra.Command {
+func newDemoCommand(s *settings.Settings) *cobra.Command {
 	var serve bool
 	cmd := &cobra.Command{
 		Use:   "demo",
@@ -28,6 +29,7 @@ It touches nothing of yours.`,
   scrubber demo --serve`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg := s.Config()
 			if err := showDemo(cmd, cfg); err != nil || !serve {
 				return err
 			}
@@ -38,15 +40,15 @@ It touches nothing of yours.`,
 	return cmd
 }
 
-// narration keeps stdout to one document under --json.
-func narration(cmd *cobra.Command, cfg *config.Config) io.Writer {
+// narration returns where the explanations are printed. With --json, stdout must hold only the JSON document.
+func narration(cmd *cobra.Command, cfg config.Config) io.Writer {
 	if cfg.JSON {
 		return cmd.ErrOrStderr()
 	}
 	return cmd.OutOrStdout()
 }
 
-func showDemo(cmd *cobra.Command, cfg *config.Config) error {
+func showDemo(cmd *cobra.Command, cfg config.Config) error {
 	site, err := demo.Start(cmd.Context())
 	if err != nil {
 		return err
@@ -57,20 +59,22 @@ func showDemo(cmd *cobra.Command, cfg *config.Config) error {
 	}
 	story := narration(cmd, cfg)
 
-	fmt.Fprint(story, "== 1. A dry run says what would go, and why (shown here for the datasets)\n$ scrubber run\n\n")
-	dryRun, err := runOnSandbox(cmd, [][2]string{{"out", site.Dir}})
+	fmt.Fprint(story, "== 1. A dry run says what would be deleted, and why (shown here for the datasets)\n"+
+		"$ scrubber run\n\n")
+	dryRun, err := runInSandbox(cmd, "--out", site.Dir)
 	if err != nil {
 		return err
 	}
-	// The other stages are shown once, in the purge. The report goes with the sandbox, so it is not offered for apply.
+	// The other stages are shown in the purge below. This report is deleted with the sandbox, so no apply command is printed.
 	dryRun.Plans = dryRun.Plans[:1]
 	if err := report.Summary(story, dryRun.Run, nil); err != nil {
 		return err
 	}
 
-	fmt.Fprint(story, "\n== 2. The purge deletes what has proof, such as a killed upload. An unindexed dataset stays for review\n$ scrubber run --auto-purge --publish\n\n")
-	purge, err := runOnSandbox(cmd, [][2]string{{"out", cfg.Out}, {"auto-purge", "true"}, {"publish", "true"}})
-	if err := conclude(cmd, cfg, purge, err); err != nil {
+	fmt.Fprint(story, "\n== 2. The purge deletes what has proof, such as a killed upload. "+
+		"An unindexed dataset is kept for review\n$ scrubber run --auto-purge --publish\n\n")
+	purge, err := runInSandbox(cmd, "--auto-purge", "--publish", "--out", cfg.Out)
+	if err := finishRun(cmd.OutOrStdout(), cfg.JSON, purge, err); err != nil {
 		return err
 	}
 
@@ -83,7 +87,8 @@ func showDemo(cmd *cobra.Command, cfg *config.Config) error {
 	for _, found := range published {
 		fmt.Fprintf(story, "  %s\n", found.ID)
 	}
-	fmt.Fprint(story, "\nOpen a report's .html file in a browser. The sandbox ends here; to try commands on one: scrubber demo --serve\n")
+	fmt.Fprint(story, "\nOpen a report's .html file in a browser. "+
+		"The sandbox ends here; to try commands on one: scrubber demo --serve\n")
 	return err
 }
 
@@ -93,37 +98,46 @@ func showReview(cmd *cobra.Command, story io.Writer, site *demo.Site, reports []
 	if at < 0 {
 		return errors.New("the sample archive has left nothing for review")
 	}
-	fmt.Fprintf(story, "\n== 3. A person reads the report, and removes what waited for review\n$ %s\n\n", display.Printable(reports[at].Commands.Apply))
-	request, err := sandboxRequest("apply", [][2]string{{"out", site.Dir}, {"auto-purge", "true"}})
-	if err != nil {
-		return err
-	}
-	applied, err := job.Apply(cmd.Context(), request, reports[at].Dir)
+	fmt.Fprintf(story, "\n== 3. A person reads the report, and removes what waited for review\n$ %s\n\n",
+		display.Printable(reports[at].Commands.Apply))
+	applied, err := applyInSandbox(cmd, reports[at].Dir, site.Dir)
 	if err != nil {
 		return err
 	}
 	return report.Summary(story, applied.Run, nil)
 }
 
-func runOnSandbox(cmd *cobra.Command, settings [][2]string) (*job.Result, error) {
-	request, err := sandboxRequest("run", settings)
+// sandboxRequest is the request of the named command, without progress meters.
+func sandboxRequest(s *settings.Settings, cmd *cobra.Command, name string) job.Request {
+	request := newRequest(cmd, s)
+	request.Invocation.Command = name
+	request.Progress = nil
+	return request
+}
+
+// runInSandbox does `scrubber run` with these flags.
+func runInSandbox(cmd *cobra.Command, flags ...string) (*job.Result, error) {
+	s, err := loadSettings(append([]string{"run"}, flags...))
 	if err != nil {
 		return nil, err
 	}
-	return job.Run(cmd.Context(), request)
+	return job.Run(cmd.Context(), sandboxRequest(s, cmd, "run"))
 }
 
-func sandboxRequest(command string, settings [][2]string) (job.Request, error) {
-	cfg := config.New()
-	for _, setting := range settings {
-		if err := cfg.Fill(setting[0], setting[1]); err != nil {
-			return job.Request{}, err
-		}
+// applyInSandbox does `scrubber apply --auto-purge`, and writes its report into out.
+func applyInSandbox(cmd *cobra.Command, reportDir, out string) (*job.Result, error) {
+	s, err := loadSettings([]string{"apply", "--auto-purge", "--out", out})
+	if err != nil {
+		return nil, err
 	}
-	return job.Request{Command: command, Version: buildVersion(), Config: cfg}, cfg.Load()
+	review, err := openReview(s, reportDir)
+	if err != nil {
+		return nil, err
+	}
+	return job.Apply(cmd.Context(), sandboxRequest(s, cmd, "apply"), review)
 }
 
-// serveDemo lays the archive anew, so that there is something left to find.
+// serveDemo starts a new sandbox, since the demo has purged the first one.
 func serveDemo(cmd *cobra.Command, story io.Writer) error {
 	site, err := demo.Start(cmd.Context())
 	if err != nil {

@@ -3,17 +3,16 @@ package main
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"scrubber/internal/config"
 	"scrubber/internal/display"
 	"scrubber/internal/doctor"
+	"scrubber/internal/settings"
 )
 
-func newDoctorCommand(cfg *config.Config) *cobra.Command {
+func newDoctorCommand(s *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the settings, the permissions, the bucket and GRQ",
@@ -23,58 +22,83 @@ What only a purge needs is a warning; with --auto-purge, or auto-purge in the se
 		Example: `  scrubber doctor --bucket my-archive --grq-url http://grq:9200 --datasets datasets.json
   scrubber doctor --config scrubber.yaml --auto-purge --json`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd, cfg) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd, s) },
 	}
-	cmd.Flags().AddFlagSet(cfg.Flags(config.DatasetsFlags))
+	addFlags(cmd, s.Flags.Datasets)
 	return cmd
 }
 
-func runDoctor(cmd *cobra.Command, cfg *config.Config) error {
+func runDoctor(cmd *cobra.Command, s *settings.Settings) error {
+	ctx := cmd.Context()
 	out := cmd.OutOrStdout()
+	// Doctor deletes no data, but a schedule with these settings would.
+	schedulePurges := s.AcceptStoredAutoPurge()
+	cfg := s.Config()
+
 	var checks []doctor.Check
-	tally := map[doctor.Health]int{}
-	tell := func(check doctor.Check) {
-		if cmd.Context().Err() != nil {
-			return // a check that was cut short says nothing about its server
+	record := func(check doctor.Check) {
+		if ctx.Err() != nil {
+			return // An interrupted check says nothing about its server.
 		}
 		checks = append(checks, check)
-		if tally[check.Health]++; !cfg.JSON {
+		if !cfg.JSON {
 			printCheck(out, check)
 		}
 	}
-	// Doctor deletes no data, and the schedule that reads these settings will need to.
-	if cfg.AllowStoredPurge() {
-		tell(doctor.Check{Name: "auto-purge", Health: doctor.Passed, Detail: "scrubber schedule will purge, so what a purge needs must pass; other commands need --auto-purge"})
+	if schedulePurges {
+		record(doctor.Check{
+			Name:   "auto-purge",
+			Status: doctor.Passed,
+			Detail: "scrubber schedule will purge, so what a purge needs must pass; other commands need --auto-purge",
+		})
 	}
-	doctor.Run(cmd.Context(), newRequest(cmd, cfg), tell)
+	doctor.Run(ctx, cfg, record)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err := printDiagnosis(out, cfg.JSON, checks); err != nil {
+		return err
+	}
+	return exitForChecks(checks)
+}
 
-	err := cmd.Context().Err()
-	switch {
-	case err != nil:
-	case cfg.JSON:
-		err = printJSON(out, struct {
+func printDiagnosis(w io.Writer, asJSON bool, checks []doctor.Check) error {
+	counts := map[doctor.Status]int{}
+	for _, check := range checks {
+		counts[check.Status]++
+	}
+	if asJSON {
+		return printJSON(w, struct {
 			OK     bool           `json:"ok"`
 			Checks []doctor.Check `json:"checks"`
-		}{tally[doctor.Failed] == 0, checks})
-	default:
-		_, err = fmt.Fprintf(out, "\n%d passed, %d warned, %d failed.\n", tally[doctor.Passed], tally[doctor.Warned], tally[doctor.Failed])
+		}{counts[doctor.Failed] == 0, checks})
 	}
-	switch {
-	case err != nil || tally[doctor.Failed] == 0:
-		return err
-	case slices.ContainsFunc(checks, func(c doctor.Check) bool { return c.Name == doctor.SettingsCheck && c.Health == doctor.Failed }):
-		return exitError(exitUsage)
+	_, err := fmt.Fprintf(w, "\n%d passed, %d warned, %d failed.\n",
+		counts[doctor.Passed], counts[doctor.Warned], counts[doctor.Failed])
+	return err
+}
+
+func exitForChecks(checks []doctor.Check) error {
+	var exit error
+	for _, check := range checks {
+		if check.Status != doctor.Failed {
+			continue
+		}
+		if check.Name == doctor.SettingsCheck {
+			return exitError(exitUsage)
+		}
+		exit = exitError(exitFailed)
 	}
-	return exitError(exitFailed)
+	return exit
 }
 
 func printCheck(w io.Writer, check doctor.Check) {
 	const line = "%-7s  %-20s  %s\n"
-	mark := string(check.Health)
-	if check.Health == doctor.Failed || check.Health == doctor.Warned {
-		mark = strings.ToUpper(mark)
+	label := string(check.Status)
+	if check.Status == doctor.Failed || check.Status == doctor.Warned {
+		label = strings.ToUpper(label)
 	}
-	fmt.Fprintf(w, line, mark, check.Name, display.Printable(check.Detail))
+	fmt.Fprintf(w, line, label, check.Name, display.Printable(check.Detail))
 	if check.Fix != "" {
 		fmt.Fprintf(w, line, "", "", "Fix: "+display.Printable(check.Fix))
 	}

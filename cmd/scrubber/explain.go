@@ -2,8 +2,8 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"io"
 	"path"
 	"strings"
 	"time"
@@ -12,57 +12,90 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"scrubber/config"
 	"scrubber/finding"
-	"scrubber/internal/config"
 	"scrubber/internal/datasets"
 	"scrubber/internal/display"
-	"scrubber/job"
+	"scrubber/internal/purge"
+	"scrubber/internal/s3url"
+	"scrubber/internal/settings"
+	"scrubber/internal/stage"
+	"scrubber/internal/usage"
 )
 
-func newExplainCommand(cfg *config.Config) *cobra.Command {
+func newExplainCommand(s *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain s3://BUCKET/KEY",
 		Short: "Show the evidence and the verdict for one dataset",
 		Long: `Explain runs the survey on the dataset that KEY is or lies in, and changes nothing.
 Give it the settings of your runs; the URL names the one bucket.
-The limits on how much may go judge a whole run, so it cannot show them.`,
+It cannot show the --max-delete limits, which apply to a whole run.`,
 		Example: "  scrubber explain s3://my-archive/datasets/slc/v1.1/2024/06/05/S1A_0042 --grq-url http://grq:9200",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			explanation, err := job.Explain(cmd.Context(), newRequest(cmd, cfg), args[0])
+			cfg := s.Config()
+			// The URL chooses among the buckets of the config file, but several --bucket flags are a mistake.
+			if s.BucketIsTyped() {
+				if err := stage.RequireOneBucket(cfg.Datasets, "explain"); err != nil {
+					return err
+				}
+			}
+			explanation, err := explain(cmd.Context(), stage.NewSession(cfg, cmd.ErrOrStderr()), args[0])
 			if err != nil {
 				return err
 			}
-			if cfg.JSON {
-				return printJSON(cmd.OutOrStdout(), explanation)
-			}
-			_, err = io.WriteString(cmd.OutOrStdout(), describeExplanation(explanation))
-			return err
+			return printValue(cmd.OutOrStdout(), cfg.JSON, explanation, formatExplanation)
 		},
 	}
-	cmd.Flags().AddFlagSet(cfg.Flags(config.DatasetsFlags))
+	addFlags(cmd, s.Flags.Datasets)
 	return cmd
 }
 
-// objectsShown keeps the verdict on the screen. --json lists them all.
-const objectsShown = 12
-
-func describeExplanation(e *datasets.Explanation) string {
-	var text strings.Builder
-	field := func(label string, lines ...string) {
-		for _, line := range lines {
-			fmt.Fprintf(&text, "%-11s%s\n", label, display.Printable(line))
-			label = ""
-		}
+func explain(ctx context.Context, session *stage.Session, text string) (*datasets.Explanation, error) {
+	url, _ := s3url.Parse(text)
+	// GRQ's documents write s3://HOST:PORT/BUCKET/KEY.
+	if strings.Contains(url.Bucket, ":") {
+		url.Bucket, url.Key, _ = strings.Cut(url.Key, "/")
 	}
+	if url.Bucket == "" || url.Key == "" {
+		return nil, usage.Errorf("%q is not of the form s3://BUCKET/KEY", text)
+	}
+	// The key alone says what to survey.
+	session.Config.Datasets.Prefix = nil
+	session.Config.Datasets.Types = nil
+	session.Config.Datasets.Shard = config.Shard{}
+
+	if err := session.LoadPolicy(); err != nil {
+		return nil, err
+	}
+	options, err := session.SurveyOptions(url.Bucket)
+	if err != nil {
+		return nil, err
+	}
+	survey, err := session.NewSurvey(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := session.OpenBucket(ctx, survey); err != nil {
+		return nil, err
+	}
+	inspect := func(task purge.Task) { session.Inspect(ctx, task) }
+	return datasets.Explain(ctx, survey.Options, survey.Sources, url.Key, inspect)
+}
+
+// maxObjectsShown keeps the verdict on the screen. --json lists every object.
+const maxObjectsShown = 12
+
+func formatExplanation(e *datasets.Explanation) string {
+	var text fields
 	verdict := e.Verdict
-	field("Path", verdict.Path)
+	text.add("Path", verdict.Path)
 	if e.Location != "" {
-		field("Location", strings.TrimSpace(fmt.Sprintf("%s: %s %s", e.Location, verdict.Group, e.Version)))
-		field("Objects", describeObjects(e)...)
-		field("Markers", orNone(describeMarkers(e.Markers))...)
+		text.add("Location", strings.TrimSpace(fmt.Sprintf("%s: %s %s", e.Location, verdict.Group, e.Version)))
+		text.add("Objects", formatObjects(e)...)
+		text.add("Markers", orNone(formatMarkers(e.Markers))...)
 		if !verdict.Modified.IsZero() {
-			field("Age", "last written "+describeTime(verdict.Modified))
+			text.add("Age", "last written "+formatTime(verdict.Modified))
 		}
 		var uploads, documents []string
 		for _, upload := range e.Uploads {
@@ -71,17 +104,17 @@ func describeExplanation(e *datasets.Explanation) string {
 		for _, document := range e.Documents {
 			documents = append(documents, document.Name+": "+document.Relation)
 		}
-		field("Uploads", uploads...)
-		field("Documents", orNone(documents)...)
+		text.add("Uploads", uploads...)
+		text.add("Documents", orNone(documents)...)
 		if e.Task != nil {
-			field("Task", cmp.Or(e.Task.ID, "unknown")+": "+e.Task.Meaning)
+			text.add("Task", cmp.Or(e.Task.ID, "unknown")+": "+e.Task.Meaning)
 		}
 	}
-	field("Verdict", fmt.Sprintf("%s, %s", verdict.Class, verdict.Action))
-	field("Rule", verdict.Reason)
-	field("Remedy", remedy(verdict)...)
-	field("Refused", e.Refusals...)
-	field("Warning", e.Warnings...)
+	text.add("Verdict", fmt.Sprintf("%s, %s", verdict.Class, verdict.Action))
+	text.add("Rule", verdict.Reason)
+	text.add("Remedy", remedy(verdict)...)
+	text.add("Refused", e.Refusals...)
+	text.add("Warning", e.Warnings...)
 	return text.String()
 }
 
@@ -96,25 +129,32 @@ func remedy(verdict finding.Finding) []string {
 	return []string{verdict.BlockedBy}
 }
 
-func describeObjects(e *datasets.Explanation) []string {
+func formatObjects(e *datasets.Explanation) []string {
 	lines := []string{fmt.Sprintf("%d, %s in all", e.Verdict.Objects, display.Size(e.Verdict.Bytes))}
-	for _, object := range e.Objects[:min(len(e.Objects), objectsShown)] {
-		lines = append(lines, fmt.Sprintf("%8s  %s  %s",
-			display.Size(object.Size), object.Modified.UTC().Format(time.DateTime), strings.TrimPrefix(object.Key, e.Verdict.Path+"/")))
+	for _, object := range e.Objects[:min(len(e.Objects), maxObjectsShown)] {
+		name := strings.TrimPrefix(object.Key, e.Verdict.Path+"/")
+		modified := object.Modified.UTC().Format(time.DateTime)
+		lines = append(lines, fmt.Sprintf("%8s  %s  %s", display.Size(object.Size), modified, name))
 	}
-	if more := len(e.Objects) - objectsShown; more > 0 {
+	if more := len(e.Objects) - maxObjectsShown; more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", more))
 	}
 	return lines
 }
 
-func describeMarkers(markers []datasets.MarkerEvidence) []string {
+func formatMarkers(markers []datasets.MarkerEvidence) []string {
 	var lines []string
 	for _, marker := range markers {
-		facts := []string{"written " + describeTime(marker.Modified)}
-		for _, fact := range [][2]string{{"host", marker.Host}, {"job", marker.PayloadID}, {"task", marker.TaskID}, {"error:", marker.Error}, {"unreadable:", marker.Unreadable}} {
-			if fact[1] != "" {
-				facts = append(facts, fact[0]+" "+fact[1])
+		facts := []string{"written " + formatTime(marker.Modified)}
+		for _, fact := range []struct{ label, value string }{
+			{"host", marker.Host},
+			{"job", marker.PayloadID},
+			{"task", marker.TaskID},
+			{"error:", marker.Error},
+			{"unreadable:", marker.Unreadable},
+		} {
+			if fact.value != "" {
+				facts = append(facts, fact.label+" "+fact.value)
 			}
 		}
 		lines = append(lines, path.Base(marker.Key)+": "+strings.Join(facts, ", "))
@@ -122,13 +162,6 @@ func describeMarkers(markers []datasets.MarkerEvidence) []string {
 	return lines
 }
 
-func describeTime(t time.Time) string {
+func formatTime(t time.Time) string {
 	return t.UTC().Format(time.DateTime) + " UTC (" + humanize.Time(t) + ")"
-}
-
-func orNone(lines []string) []string {
-	if len(lines) == 0 {
-		return []string{"none"}
-	}
-	return lines
 }

@@ -1,4 +1,6 @@
 // Command scrubber collects the garbage of science data archives.
+//
+// Each command has a file of its own. It offers some of the flags of internal/settings, and prints the result.
 package main
 
 import (
@@ -12,9 +14,11 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"scrubber/internal/config"
+	"scrubber/internal/credentials"
 	"scrubber/internal/display"
+	"scrubber/internal/settings"
 	"scrubber/internal/usage"
 )
 
@@ -23,37 +27,44 @@ const (
 	exitFailed  = 1
 	exitUsage   = 2
 	exitRefused = 3
+	// exitNo and exitConsumed are answers of status and receipt.
+	exitNo       = 4
+	exitConsumed = 5
 )
 
-// exitError ends the program with a code, after the command has said all there is to say.
+// exitError ends the program with a code and no message. The command has already printed its result.
 type exitError int
 
 func (e exitError) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 
 func main() {
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
-	// A reader that has gone away, such as head, must not kill a purge before its report is written.
+	// A closed pipe, as with `| head`, must not kill a purge before its report is written.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal kills at once
+	context.AfterFunc(ctx, stop) // A second signal kills the process.
 	os.Exit(execute(ctx, os.Args[1:]))
 }
 
 func execute(ctx context.Context, args []string) int {
-	cfg, started := config.New(), false
-	root := newRootCommand(cfg, args)
+	s := settings.New()
+	root := newRootCommand(s, args)
+	commandLineValid := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		if cmd.DisableFlagParsing { // the shell asks for completions
+		if cmd.DisableFlagParsing { // The shell is asking for completions.
 			return nil
 		}
-		if err := errors.Join(cfg.CheckCommandLine(cmd.Flags(), args), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+		err := errors.Join(s.CheckCommandLine(cmd.Flags(), args), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		if err != nil {
 			return err
 		}
-		started = true
-		return cfg.Load()
+		commandLineValid = true
+		tuneGC(commandName(cmd))
+		return s.Load()
 	}
-	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return config.WithoutValue(err) })
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return settings.RedactFlagError(err) })
 	root.SetArgs(args)
+
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
@@ -61,39 +72,38 @@ func execute(ctx context.Context, args []string) int {
 	if code, ok := errors.AsType[exitError](err); ok {
 		return int(code)
 	}
-	for line := range strings.Lines(config.Redact(err.Error())) {
+	for line := range strings.Lines(credentials.Redact(err.Error())) {
 		fmt.Fprintln(os.Stderr, "scrubber:", display.Printable(strings.TrimSpace(line)))
 	}
-	if !started {
+	if !commandLineValid {
 		fmt.Fprintf(os.Stderr, "See %s --help.\n", cmd.CommandPath())
+		return exitUsage
 	}
-	if !started || usage.Is(err) {
+	if usage.Is(err) {
 		return exitUsage
 	}
 	return exitFailed
 }
 
-// logWarnings is for a command that has no report to hold the warnings about its settings.
-func logWarnings(cfg *config.Config) {
-	for _, warning := range cfg.Warnings() {
-		slog.Warn(warning)
-	}
+// commandName returns a command as it is typed after "scrubber", such as "iceberg orphans".
+func commandName(cmd *cobra.Command) string {
+	return strings.TrimPrefix(cmd.CommandPath(), "scrubber ")
 }
 
-// loadAgain returns the settings of a command line that has been run, with the file as it is now.
-func loadAgain(args []string) (*config.Config, error) {
-	cfg := config.New()
-	cmd, flags, err := newRootCommand(cfg, args).Find(args)
+// loadSettings parses a command line without running it, and reads the variables and the config file as they are now.
+func loadSettings(args []string) (*settings.Settings, error) {
+	s := settings.New()
+	cmd, flags, err := newRootCommand(s, args).Find(args)
 	if err != nil {
 		return nil, err
 	}
 	if err := cmd.ParseFlags(flags); err != nil {
 		return nil, err
 	}
-	return cfg, cfg.Load()
+	return s, s.Load()
 }
 
-func newRootCommand(cfg *config.Config, args []string) *cobra.Command {
+func newRootCommand(s *settings.Settings, args []string) *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "scrubber",
@@ -108,35 +118,42 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 a guard refused the p
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.PersistentFlags().AddFlagSet(cfg.Flags(config.SharedFlags))
+	root.PersistentFlags().AddFlagSet(s.Flags.Shared)
 	root.AddCommand(
-		newDemoCommand(cfg),
-		newRunCommand(cfg),
-		newExplainCommand(cfg),
-		newApplyCommand(cfg),
-		newRestoreCommand(cfg),
-		newScheduleCommand(cfg, func() (*config.Config, error) { return loadAgain(args) }),
-		newSubmitCommand(cfg),
-		newJobCommand(cfg),
-		newCleanupCommand(cfg),
-		newCompactCommand(cfg),
-		newStatusCommand(cfg),
-		newReceiptCommand(cfg),
-		newAggregateCommand(cfg),
-		newIcebergCommand(cfg),
-		newDoctorCommand(cfg),
-		newVersionCommand(cfg),
+		newDemoCommand(s),
+		newRunCommand(s),
+		newExplainCommand(s),
+		newApplyCommand(s),
+		newRestoreCommand(s),
+		newScheduleCommand(s, args),
+		newSubmitCommand(s),
+		newJobCommand(s),
+		newCleanupCommand(s),
+		newCompactCommand(s),
+		newStatusCommand(s),
+		newReceiptCommand(s),
+		newAggregateCommand(s),
+		newIcebergCommand(s),
+		newDoctorCommand(s),
+		newVersionCommand(s),
 	)
 	root.InitDefaultCompletionCmd()
 	addCompletionExamples(root)
 	return root
 }
 
-// addCompletionExamples gives cobra's own commands what every other has.
+// addCompletionExamples adds examples to the help of cobra's built-in commands.
 func addCompletionExamples(root *cobra.Command) {
 	completion, _, _ := root.Find([]string{"completion"})
 	completion.Example = "  source <(scrubber completion bash)"
 	for _, shell := range completion.Commands() {
 		shell.Example = "  scrubber completion " + shell.Name()
+	}
+}
+
+// addFlags offers groups of flags on a command. Where two have a flag of the same name, the first is kept.
+func addFlags(cmd *cobra.Command, groups ...*pflag.FlagSet) {
+	for _, group := range groups {
+		cmd.Flags().AddFlagSet(group)
 	}
 }

@@ -7,85 +7,107 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"scrubber/internal/config"
 	"scrubber/internal/display"
 	"scrubber/internal/openplaces/retention"
+	"scrubber/internal/settings"
 	"scrubber/internal/usage"
 )
 
 const receiptExample = " US_building-nsi-2026 --root /data --recipes src/openplaces/recipes --admin US-NC-BRU"
 
-func newReceiptCommand(cfg *config.Config) *cobra.Command {
+func newReceiptCommand(s *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "receipt",
 		Short:   "Show, check or discard the receipts of deleted outputs",
 		Example: "  scrubber receipt check" + receiptExample,
 		Args:    cobra.NoArgs,
-		// Printing the help and exiting 0 would tell a script to skip its work.
+		// Printing the help would exit with 0, which a script would take for "skip the build".
 		RunE: func(*cobra.Command, []string) error {
 			return usage.Errorf("say what to do: receipt show, check or discard")
 		},
 	}
-	cmd.AddCommand(
-		newOutputsCommand(cfg, &cobra.Command{
-			Use:     "show RECIPE",
-			Short:   "Show an output's receipt; exit 4 if it has none",
-			Example: "  scrubber receipt show" + receiptExample,
-		}, askOfReceipts(describeReceipt, func(s retention.ReceiptStatus) bool { return s.Receipt == nil })),
-		newOutputsCommand(cfg, &cobra.Command{
-			Use:     "check RECIPE",
-			Short:   "Exit 0 if a receipt justifies not building an output again, and 4 if not",
-			Example: "  scrubber receipt check" + receiptExample + " || ./ingest.sh",
-		}, askOfReceipts(describeSkip, func(s retention.ReceiptStatus) bool { return !s.Skip })),
-		newDiscardCommand(cfg),
-	)
+	cmd.AddCommand(newReceiptShowCommand(s), newReceiptCheckCommand(s), newReceiptDiscardCommand(s))
 	return cmd
 }
 
-func askOfReceipts(line func(retention.ReceiptStatus) string, isNo func(retention.ReceiptStatus) bool) question[retention.ReceiptStatus] {
-	return func(cmd *cobra.Command, root *retention.Root, targets []retention.Target) (a answer[retention.ReceiptStatus], err error) {
-		a.line = line
-		if a.results, err = root.Receipts(cmd.Context(), targets); slices.ContainsFunc(a.results, isNo) {
-			a.code = exitNo
-		}
-		return a, err
+func newReceiptShowCommand(s *settings.Settings) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "show RECIPE",
+		Short:   "Show an output's receipt; exit 4 if it has none",
+		Example: "  scrubber receipt show" + receiptExample,
 	}
+	runOnOutputs(cmd, s, func(outputs recipeOutputs) error {
+		return printReceipts(cmd, outputs, formatReceipt, func(r retention.ReceiptStatus) bool { return r.Receipt == nil })
+	})
+	return cmd
 }
 
-func describeSkip(s retention.ReceiptStatus) string {
-	if s.Skip {
-		return "skip   " + s.Path + ": " + s.Why
+func newReceiptCheckCommand(s *settings.Settings) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "check RECIPE",
+		Short:   "Exit 0 if a receipt justifies not building an output again, and 4 if not",
+		Example: "  scrubber receipt check" + receiptExample + " || ./ingest.sh",
 	}
-	return "build  " + s.Path + ": " + s.Why
+	runOnOutputs(cmd, s, func(outputs recipeOutputs) error {
+		return printReceipts(cmd, outputs, formatSkipOrBuild, func(r retention.ReceiptStatus) bool { return !r.Skip })
+	})
+	return cmd
 }
 
-func describeReceipt(s retention.ReceiptStatus) string {
-	if s.Receipt == nil {
-		return s.Path + ": " + s.Why
+// printReceipts prints each output's receipt, and exits with exitNo if isNo is true of any.
+func printReceipts(
+	cmd *cobra.Command, outputs recipeOutputs, format func(retention.ReceiptStatus) string, isNo func(retention.ReceiptStatus) bool,
+) error {
+	receipts, err := outputs.root.Receipts(cmd.Context(), outputs.targets)
+	if err != nil {
+		return err
 	}
-	lines := []string{s.Path, fmt.Sprintf("  deleted     %s, reclaiming %s", s.Receipt.DeletedAt, display.Size(s.Receipt.Reclaimed))}
-	if len(s.Receipt.Partitions) > 0 {
-		lines = append(lines, "  partitions  "+strings.Join(s.Receipt.Partitions, ", "))
+	if err := printEach(cmd, outputs.asJSON, receipts, format); err != nil {
+		return err
 	}
-	for _, consumer := range s.Receipt.Consumers {
+	if slices.ContainsFunc(receipts, isNo) {
+		return exitError(exitNo)
+	}
+	return nil
+}
+
+func formatSkipOrBuild(r retention.ReceiptStatus) string {
+	if r.Skip {
+		return "skip   " + r.Path + ": " + r.Why
+	}
+	return "build  " + r.Path + ": " + r.Why
+}
+
+func formatReceipt(r retention.ReceiptStatus) string {
+	receipt := r.Receipt
+	if receipt == nil {
+		return r.Path + ": " + r.Why
+	}
+	lines := []string{r.Path, fmt.Sprintf("  deleted     %s, reclaiming %s", receipt.DeletedAt, display.Size(receipt.Reclaimed))}
+	if len(receipt.Partitions) > 0 {
+		lines = append(lines, "  partitions  "+strings.Join(receipt.Partitions, ", "))
+	}
+	for _, consumer := range receipt.Consumers {
 		lines = append(lines, "  consumer    "+consumer.RecipeID+" at "+consumer.Path)
 	}
 	return strings.Join(lines, "\n")
 }
 
-func newDiscardCommand(cfg *config.Config) *cobra.Command {
-	var inputs bool
-	cmd := newOutputsCommand(cfg, &cobra.Command{
+func newReceiptDiscardCommand(s *settings.Settings) *cobra.Command {
+	cmd := &cobra.Command{
 		Use:   "discard RECIPE",
 		Short: "Remove an output's receipt, so that it is built again",
 		Long: `Discard removes receipts and never data, so it needs no --auto-purge. It is no error if there is no receipt.
 Before you reprocess a recipe, discard with --inputs: its inputs must then be built again too.`,
 		Example: "  scrubber receipt discard" + receiptExample,
-	}, func(cmd *cobra.Command, root *retention.Root, targets []retention.Target) (a answer[string], err error) {
-		a.line = func(key string) string { return "discarded " + key }
-		a.results, err = root.Discard(cmd.Context(), targets, inputs)
-		return a, err
+	}
+	withInputs := cmd.Flags().Bool("inputs", false, "discard the receipts of the recipe's direct inputs too")
+	runOnOutputs(cmd, s, func(outputs recipeOutputs) error {
+		keys, err := outputs.root.Discard(cmd.Context(), outputs.targets, *withInputs)
+		if err != nil {
+			return err
+		}
+		return printEach(cmd, outputs.asJSON, keys, func(key string) string { return "discarded " + key })
 	})
-	cmd.Flags().BoolVar(&inputs, "inputs", false, "discard the receipts of the recipe's direct inputs too")
 	return cmd
 }

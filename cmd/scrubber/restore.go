@@ -3,56 +3,71 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"scrubber/internal/config"
 	"scrubber/internal/display"
 	"scrubber/internal/purge"
-	"scrubber/job"
+	"scrubber/internal/restore"
+	"scrubber/internal/settings"
+	"scrubber/internal/usage"
 )
 
-func newRestoreCommand(cfg *config.Config) *cobra.Command {
+func newRestoreCommand(s *settings.Settings) *cobra.Command {
 	var only []string
 	cmd := &cobra.Command{
 		Use:   "restore REPORT_DIR|JOURNAL_URL",
 		Short: "Undo a purge, from the trash or from versions",
-		Long: `Restore brings back what one purge removed, each dataset whole, or says which are incomplete and exits with 1.
-It leaves alone a dataset that has been written again since. A purge that was killed has no report: give its journal's URL.`,
+		Long: `Restore brings back what one purge deleted. If it cannot complete a dataset, it names it and exits with 1.
+It skips a dataset that has been written again since. A purge that was killed has no report: give its journal's URL.`,
 		Example: `  scrubber restore orphaned_datasets_report-20270102030405-slc
   scrubber restore s3://my-archive/.scrubber/journals/20270102T030405Z-k3x7q2ma --only 'S1A_*'`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			restored, err := job.Restore(cmd.Context(), newRequest(cmd, cfg), args[0], only)
-			if err != nil && len(restored) == 0 {
-				return err
-			}
-			if err := errors.Join(err, printRestored(cmd.OutOrStdout(), cfg, restored)); err != nil {
-				return err
-			}
-			if slices.ContainsFunc(restored, func(r purge.Restored) bool { return r.Failure != "" }) {
-				return exitError(exitFailed)
-			}
-			return nil
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return runRestore(cmd, s, args[0], only) },
 	}
-	cmd.Flags().StringArrayVar(&only, "only", nil, "bring back only the findings whose path or name matches this `glob`; may be repeated")
+	cmd.Flags().StringArrayVar(&only, "only", nil,
+		"restore only the findings whose path or name matches this `glob`; may be repeated")
 	return cmd
 }
 
-func printRestored(w io.Writer, cfg *config.Config, restored []purge.Restored) error {
-	if cfg.JSON {
-		return printJSON(w, struct {
-			Findings []purge.Restored `json:"findings"`
-		}{restored})
+func runRestore(cmd *cobra.Command, s *settings.Settings, source string, only []string) error {
+	toUndo, err := restore.Open(source)
+	if err != nil {
+		return err
 	}
+	// A report records the S3 endpoint of its run.
+	if toUndo.Report != nil {
+		if err := s.Inherit(toUndo.Report); err != nil {
+			return usage.Wrap(err)
+		}
+	}
+	cfg := s.Config()
+	restored, err := toUndo.Restore(cmd.Context(), restore.Options{S3: cfg.S3, Only: only, Progress: cmd.ErrOrStderr()})
+	if err != nil && len(restored) == 0 {
+		return err
+	}
+	printErr := printValue(cmd.OutOrStdout(), cfg.JSON, restoredFindings{restored}, formatRestored)
+	if err := errors.Join(err, printErr); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(restored, func(r purge.Restored) bool { return r.Failure != "" }) {
+		return exitError(exitFailed)
+	}
+	return nil
+}
+
+type restoredFindings struct {
+	Findings []purge.Restored `json:"findings"`
+}
+
+func formatRestored(restored restoredFindings) string {
 	var text strings.Builder
 	var findings, objects, bytes int64
-	for _, r := range restored {
-		objects, bytes = objects+r.Objects, bytes+r.Bytes
+	for _, r := range restored.Findings {
+		objects += r.Objects
+		bytes += r.Bytes
 		switch {
 		case r.Failure != "":
 			fmt.Fprintf(&text, "FAILED   %s\n", display.Printable(r.Path+": "+r.Failure))
@@ -62,10 +77,11 @@ func printRestored(w io.Writer, cfg *config.Config, restored []purge.Restored) e
 			findings++
 		}
 	}
-	fmt.Fprintf(&text, "Restored %d of %d findings: %d objects, %s.\n", findings, len(restored), objects, display.Size(bytes))
+	fmt.Fprintf(&text, "Restored %d of %d findings: %d objects, %s.\n",
+		findings, len(restored.Findings), objects, display.Size(bytes))
 	if findings > 0 {
-		text.WriteString("No unattended run removes them again. Index them if they are wanted; scrubber apply removes those that are not.\n")
+		text.WriteString("No unattended run removes them again. " +
+			"Index them if they are wanted; scrubber apply removes those that are not.\n")
 	}
-	_, err := io.WriteString(w, text.String())
-	return err
+	return text.String()
 }

@@ -3,20 +3,20 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"scrubber/internal/config"
+	"scrubber/internal/settings"
 )
 
-func newRunCommand(cfg *config.Config) *cobra.Command {
+func newRunCommand(s *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Find orphaned datasets, and do every other stage that the config names",
-		Long: `Run lists the bucket, asks GRQ which datasets it knows, and writes a report with a verdict for each of the rest.
+		Long: `Run lists the bucket, compares it with GRQ, and writes a report with a verdict for each dataset that has no document.
 It then does the recipe and Iceberg stages, if --config names them. Without --auto-purge it deletes nothing.`,
 		Example: `  scrubber run --bucket my-archive --grq-url http://grq:9200 --datasets datasets.json
   scrubber run --config scrubber.yaml --auto-purge --publish`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runStages(cmd, cfg) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return runAndPrint(cmd, newRequest(cmd, s)) },
 	}
-	cmd.Flags().AddFlagSet(cfg.Flags(config.DatasetsFlags))
+	addFlags(cmd, s.Flags.Datasets)
 	return cmd
 }

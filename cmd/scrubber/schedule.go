@@ -10,102 +10,125 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"scrubber/internal/config"
+	"scrubber/config"
 	"scrubber/internal/hysds/worker"
 	"scrubber/internal/schedule"
+	"scrubber/internal/settings"
+	"scrubber/internal/usage"
 	"scrubber/job"
 )
 
-// upcomingRuns is enough to show a mistake in a cron expression.
+// upcomingRuns is how many run times are printed at the start: enough to show a mistake in a cron expression.
 const upcomingRuns = 3
 
-func newScheduleCommand(cfg *config.Config, loadAgain func() (*config.Config, error)) *cobra.Command {
+// newScheduleCommand takes the program's arguments, to parse them again before each run.
+func newScheduleCommand(s *settings.Settings, args []string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "schedule",
 		Short: "Run every day, or on any cron schedule",
-		Long: `Schedule stays up, and at each time does what scrubber run --publish does, or with --submit sends the job to Mozart.
-It reads the config file again before each run, and is the only command for which auto-purge in that file holds.
+		Long: `Schedule keeps running, and at each time does what scrubber run --publish does, or with --submit sends the job to Mozart.
+It reads the config file again before each run, and is the only command that accepts auto-purge from that file.
 Runs never overlap, and a failed run does not end the schedule. SIGTERM or Ctrl-C stops a run between batches and exits.`,
 		Example: `  scrubber schedule --config scrubber.yaml --listen :9464
   scrubber schedule --config scrubber.yaml --cron "30 1 * * mon-fri" --timezone America/Los_Angeles --submit`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg.AllowStoredPurge()
-			times, err := schedule.New(cfg.Schedule)
-			if err != nil {
-				return err
-			}
-			if _, err := prepareRun(cmd.Context(), cmd, cfg); err != nil {
-				return err
-			}
-			stop, err := times.Listen(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer stop()
-			if err := printUpcoming(cmd.OutOrStdout(), cfg, times.Upcoming(upcomingRuns)); err != nil {
-				return err
-			}
-			settings := schedule.NewSettings(cfg, loadAgain)
-			times.Run(cmd.Context(), func(ctx context.Context) (schedule.Work, error) {
-				return settings.Prepare(ctx, func(current *config.Config) (schedule.Work, error) { return prepareRun(ctx, cmd, current) })
-			})
-			return nil
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return runSchedule(cmd, s, args) },
 	}
-	for _, group := range []string{config.ScheduleFlags, config.SubmitFlags, config.DatasetsFlags} {
-		cmd.Flags().AddFlagSet(cfg.Flags(group))
-	}
+	addFlags(cmd, s.Flags.Schedule, s.Flags.Submit, s.Flags.Datasets)
 	return cmd
 }
 
-func prepareRun(ctx context.Context, cmd *cobra.Command, cfg *config.Config) (schedule.Work, error) {
-	if cfg.Schedule.Submit {
-		return prepareSubmission(cmd, cfg)
+func runSchedule(cmd *cobra.Command, s *settings.Settings, args []string) error {
+	ctx := cmd.Context()
+	s.AcceptStoredAutoPurge()
+	cfg := s.Config()
+	scheduler, err := schedule.New(cfg.Schedule)
+	if err != nil {
+		return err
 	}
-	return prepareLocalRun(ctx, cmd, cfg)
+	// Report a mistake in the settings now, not at the time of the first run.
+	if _, err := prepareScheduledRun(ctx, cmd, s); err != nil {
+		return err
+	}
+	stopServing, err := scheduler.ServeMetrics(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopServing()
+	if err := printUpcoming(cmd.OutOrStdout(), cfg, scheduler.Upcoming(upcomingRuns)); err != nil {
+		return err
+	}
+
+	reloader := schedule.NewReloader(s, func() (*settings.Settings, error) { return loadSettings(args) })
+	scheduler.Run(ctx, func(ctx context.Context) (schedule.Work, error) {
+		return reloader.Prepare(ctx, func(current *settings.Settings) (schedule.Work, error) {
+			return prepareScheduledRun(ctx, cmd, current)
+		})
+	})
+	return nil
 }
 
-func prepareLocalRun(ctx context.Context, cmd *cobra.Command, cfg *config.Config) (schedule.Work, error) {
+func prepareScheduledRun(ctx context.Context, cmd *cobra.Command, s *settings.Settings) (schedule.Work, error) {
+	if s.Config().Schedule.Submit {
+		return prepareSubmittedRun(cmd, s)
+	}
+	return prepareLocalRun(ctx, cmd, s)
+}
+
+func prepareLocalRun(ctx context.Context, cmd *cobra.Command, s *settings.Settings) (schedule.Work, error) {
+	cfg := s.Config()
 	if cfg.Submit.JobType != "" {
 		slog.Warn("runs take place here: --job-type has no effect without --submit")
 	}
-	// Without a bucket and a GRQ there is nowhere to publish to.
+	// Without a bucket there is nowhere to publish to.
 	if len(cfg.Datasets.Buckets) > 0 {
-		if err := cfg.Fill("publish", "true"); err != nil {
+		if err := s.PublishByDefault(); err != nil {
 			return nil, err
 		}
 	}
-	request := newRequest(cmd, cfg)
+	request := newRequest(cmd, s)
+	if err := job.Check(ctx, request); usage.Is(err) {
+		return nil, err
+	} else if err != nil {
+		// A server that is down now may be up again by the time of the run.
+		slog.Warn("a run would fail at present", "cause", err)
+	}
 	return func(ctx context.Context) (schedule.Outcome, error) {
 		result, err := job.Run(ctx, request)
 		if result == nil {
 			return schedule.Outcome{}, err
 		}
 		logFailures(result)
-		return schedule.Outcome{State: result.State(), Totals: result.Totals()}, errors.Join(err, printResult(cmd.OutOrStdout(), cfg, result))
-	}, job.CheckSettings(ctx, request)
+		printErr := printResult(cmd.OutOrStdout(), cfg.JSON, result)
+		return schedule.Outcome{State: result.State(), Totals: result.Totals()}, errors.Join(err, printErr)
+	}, nil
 }
 
-func prepareSubmission(cmd *cobra.Command, cfg *config.Config) (schedule.Work, error) {
-	submitter, err := worker.NewSubmitter(cfg)
+func prepareSubmittedRun(cmd *cobra.Command, s *settings.Settings) (schedule.Work, error) {
+	submission, err := newSubmission(cmd, s)
+	if err != nil {
+		return nil, err
+	}
+	submission.wait = true
 	return func(ctx context.Context) (schedule.Outcome, error) {
-		jobs, err := submit(ctx, cmd.OutOrStdout(), cfg, submitter, true)
-		return schedule.Outcome{State: worker.StateOf(jobs)}, err
-	}, err
+		jobs, err := submission.send(ctx)
+		return schedule.Outcome{State: worker.WorstState(jobs)}, err
+	}, nil
 }
 
-func printUpcoming(out io.Writer, cfg *config.Config, times []time.Time) error {
+func printUpcoming(out io.Writer, cfg config.Config, times []time.Time) error {
 	if cfg.JSON {
-		return printJSON(out, map[string][]time.Time{"next_runs": times})
+		return printJSON(out, struct {
+			NextRuns []time.Time `json:"next_runs"`
+		}{times})
 	}
-	kind := "dry runs"
+	text := "Next dry runs:\n"
 	if cfg.AutoPurge {
-		kind = "purges"
+		text = "Next purges:\n"
 	}
-	_, err := fmt.Fprintf(out, "Next %s:\n", kind)
 	for _, next := range times {
-		_, _ = fmt.Fprintln(out, " ", next.Format("Mon 2006-01-02 15:04:05 MST"))
+		text += fmt.Sprintln(" ", next.Format("Mon 2006-01-02 15:04:05 MST"))
 	}
+	_, err := io.WriteString(out, text)
 	return err
 }

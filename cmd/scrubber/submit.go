@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"scrubber/internal/config"
 	"scrubber/internal/display"
 	"scrubber/internal/hysds/worker"
+	"scrubber/internal/settings"
 )
 
-func newSubmitCommand(cfg *config.Config) *cobra.Command {
+func newSubmitCommand(s *settings.Settings) *cobra.Command {
 	var wait bool
 	cmd := &cobra.Command{
 		Use:   "submit",
@@ -27,41 +27,60 @@ With --wait it follows the jobs, and exits as scrubber run would have.`,
   scrubber submit --config scrubber.yaml --shards 8 --auto-purge`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			submitter, err := worker.NewSubmitter(cfg)
+			submission, err := newSubmission(cmd, s)
 			if err != nil {
 				return err
 			}
-			logWarnings(cfg)
-			jobs, err := submit(cmd.Context(), cmd.OutOrStdout(), cfg, submitter, wait)
+			logWarnings(s)
+			submission.wait = wait
+			jobs, err := submission.send(cmd.Context())
 			if err != nil || !wait {
 				return err
 			}
-			return exitFor(worker.StateOf(jobs))
+			return exitFor(worker.WorstState(jobs))
 		},
 	}
 	cmd.Flags().BoolVar(&wait, "wait", false, "follow the jobs until they end")
-	cmd.Flags().AddFlagSet(cfg.Flags(config.SubmitFlags))
-	cmd.Flags().AddFlagSet(cfg.Flags(config.DatasetsFlags))
+	addFlags(cmd, s.Flags.Submit, s.Flags.Datasets)
 	return cmd
 }
 
-// submit prints the jobs that Mozart took, whatever goes wrong afterwards.
-func submit(ctx context.Context, out io.Writer, cfg *config.Config, submitter *worker.Submitter, wait bool) ([]worker.Submitted, error) {
-	jobs, err := submitter.Submit(ctx)
+// submission sends a run to Mozart and prints its jobs.
+type submission struct {
+	submitter *worker.Submitter
+	out       io.Writer
+	asJSON    bool
+	// wait follows the jobs until they end.
+	wait bool
+}
+
+func newSubmission(cmd *cobra.Command, s *settings.Settings) (submission, error) {
+	cfg := s.Config()
+	submitter, err := worker.NewSubmitter(cfg, s.JobParameters())
+	return submission{submitter: submitter, out: cmd.OutOrStdout(), asJSON: cfg.JSON}, err
+}
+
+// send prints the jobs that Mozart accepted, even if a later one or the wait fails.
+func (s submission) send(ctx context.Context) ([]worker.Submitted, error) {
+	jobs, err := s.submitter.Submit(ctx)
 	if len(jobs) == 0 {
 		return nil, err
 	}
-	if err == nil && wait {
-		err = submitter.Wait(ctx, jobs)
+	if err == nil && s.wait {
+		err = s.submitter.Wait(ctx, jobs)
 	}
-	if cfg.JSON {
-		return jobs, errors.Join(err, printJSON(out, map[string][]worker.Submitted{"jobs": jobs}))
-	}
+	return jobs, errors.Join(err, printValue(s.out, s.asJSON, submittedJobs{jobs}, formatJobs))
+}
+
+type submittedJobs struct {
+	Jobs []worker.Submitted `json:"jobs"`
+}
+
+func formatJobs(submitted submittedJobs) string {
 	var text strings.Builder
-	for _, one := range jobs {
-		line := fmt.Sprintf("%s  %s  %s  %s", one.ID, one.Name, one.Status, strings.Join(one.Messages, "; "))
+	for _, job := range submitted.Jobs {
+		line := fmt.Sprintf("%s  %s  %s  %s", job.ID, job.Name, job.Status, strings.Join(job.Messages, "; "))
 		fmt.Fprintln(&text, display.Printable(strings.TrimSpace(line)))
 	}
-	_, printErr := io.WriteString(out, text.String())
-	return jobs, errors.Join(err, printErr)
+	return text.String()
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"scrubber/internal/config"
+	"scrubber/internal/settings"
 )
 
 // version is set by the linker in release builds.
@@ -20,7 +20,7 @@ func buildVersion() string {
 	return version
 }
 
-func newVersionCommand(cfg *config.Config) *cobra.Command {
+func newVersionCommand(s *settings.Settings) *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version",
@@ -32,7 +32,7 @@ func newVersionCommand(cfg *config.Config) *cobra.Command {
 				Go       string `json:"go"`
 				Platform string `json:"platform"`
 			}{buildVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-			if cfg.JSON {
+			if s.Config().JSON {
 				return printJSON(cmd.OutOrStdout(), build)
 			}
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "scrubber", build.Version, build.Go, build.Platform)

@@ -7,103 +7,107 @@ import (
 	"strings"
 	"time"
 
-	"scrubber/internal/config"
-	"scrubber/job"
+	"scrubber/config"
+	"scrubber/internal/stage"
 )
 
 // checkTimeout bounds the checks of one server, so that one that hangs does not hide the others.
 const checkTimeout = time.Minute
 
-// Health is the outcome of a check.
-type Health string
+// Status is the outcome of a check.
+type Status string
 
-// Only Failed stands in the way of a run with the same settings.
+// Only Failed prevents a run with the same settings.
 const (
-	Passed  Health = "ok"
-	Warned  Health = "warn"
-	Failed  Health = "fail"
-	Skipped Health = "skipped"
+	Passed  Status = "ok"
+	Warned  Status = "warn"
+	Failed  Status = "fail"
+	Skipped Status = "skipped"
 )
 
 // Check is one thing that Run tried.
 type Check struct {
 	Name   string `json:"name"`
-	Health Health `json:"status"`
+	Status Status `json:"status"`
 	Detail string `json:"detail"`
 	Fix    string `json:"fix,omitempty"`
 }
 
-// SettingsCheck names the check without which no other is made.
+// SettingsCheck is the name of the first check. If it fails, no other is made.
 const SettingsCheck = "settings"
 
 type doctor struct {
-	*job.Setup
-	// Surveyor is that of the bucket being checked.
-	Surveyor *job.BucketSurvey
-	Config   *config.Config
-	tell     func(Check)
+	*stage.Session
+	// survey is for the bucket being checked.
+	survey *stage.BucketSurvey
+	record func(Check)
 }
 
-// Run tries what a run with these settings needs, and tells of each check as it ends.
+// Run tries what a run with these settings needs, and calls record as each check ends.
 // It writes and deletes only a key of its own under .scrubber/.
-func Run(ctx context.Context, request job.Request, tell func(Check)) {
-	d := &doctor{Config: request.Config, tell: tell}
-	if !d.checkSettings(ctx, request) {
+func Run(ctx context.Context, cfg config.Config, record func(Check)) {
+	cfg.Datasets.Shard = config.Shard{} // A shard's survey would write its counts to the bucket.
+	d := &doctor{Session: stage.NewSession(cfg, nil), record: record}
+	if !d.checkSettings(ctx) {
 		return
 	}
-	var searched bool
-	for i, surveyor := range d.Surveyors {
-		d.Surveyor = surveyor
+	var canSearch bool
+	for i, survey := range d.Surveys {
+		d.survey = survey
 		d.checkLayout()
-		listed := d.checkBucket(ctx)
-		if i == 0 {
-			searched = d.checkGRQ(ctx)
+		canList := d.checkBucket(ctx)
+		// All buckets share one GRQ and one Mozart, and reports are published to the first bucket.
+		isFirst := i == 0
+		if isFirst {
+			canSearch = d.checkGRQ(ctx)
 			d.checkMozart(ctx)
 		}
-		if listed && searched {
-			d.checkAcquaintance(ctx)
+		if canList && canSearch {
+			d.checkGRQMatchesBucket(ctx)
 		} else {
-			d.tell(Check{Name: acquaintanceCheck, Health: Skipped, Detail: "it needs both the bucket and GRQ"})
+			d.skip(bucketMatchCheck, "it needs both the bucket and GRQ")
 		}
-		if i == 0 && listed && d.LocateReport != nil {
+		if isFirst && canList && d.Publisher != nil {
 			d.checkReportLocation(ctx)
 		}
 	}
 }
 
-// checkSettings reports whether there is a bucket and a GRQ to go on with.
-func (d *doctor) checkSettings(ctx context.Context, request job.Request) bool {
-	d.Config.Datasets.Shard = "" // a shard's survey would write its claim
-	var err error
-	d.Setup, err = job.Prepare(ctx, request)
-	if err != nil {
-		d.tell(Check{SettingsCheck, Failed, err.Error(), "correct the setting, and run doctor again"})
+// checkSettings reports whether the settings are valid, and name a bucket and a GRQ to check.
+func (d *doctor) checkSettings(ctx context.Context) bool {
+	stages := stage.Configured(d.Config)
+	if _, err := d.Prepare(ctx, stages); err != nil {
+		d.fail(SettingsCheck, err.Error(), "correct the setting, and run doctor again")
 		return false
 	}
-	var names []string
-	for _, stage := range d.Stages {
-		names = append(names, stage.Name)
-	}
-	d.pass(SettingsCheck, "a run would do: %s; reports go to %s", strings.Join(names, ", "), d.Config.Out)
-	if len(d.Surveyors) == 0 {
-		d.tell(Check{Name: "bucket and GRQ", Health: Skipped, Detail: "the settings name neither"})
+	d.pass(SettingsCheck, "a run would do: %s; reports go to %s", strings.Join(stage.Names(stages), ", "), d.Config.Out)
+	if len(d.Surveys) == 0 {
+		d.skip("bucket and GRQ", "the settings name neither")
 		return false
 	}
 	return true
 }
 
 func (d *doctor) checkLayout() {
-	for _, doubt := range d.Surveyor.Layout.InvalidEntries {
-		d.tell(Check{"layout", Warned, doubt.String(), "correct the entry in " + d.Config.Datasets.File})
+	for _, doubt := range d.survey.Layout.InvalidEntries {
+		d.warn("layout", doubt.String(), "correct the entry in "+d.Config.Datasets.File)
 	}
 }
 
 func (d *doctor) pass(name, format string, args ...any) {
-	d.tell(Check{Name: name, Health: Passed, Detail: fmt.Sprintf(format, args...)})
+	d.record(Check{Name: name, Status: Passed, Detail: fmt.Sprintf(format, args...)})
 }
 
-// forPurge is the health of lacking something that only a purge needs.
-func (d *doctor) forPurge() Health {
+func (d *doctor) skip(name, reason string) {
+	d.record(Check{Name: name, Status: Skipped, Detail: reason})
+}
+
+func (d *doctor) warn(name, problem, fix string) { d.record(Check{name, Warned, problem, fix}) }
+
+func (d *doctor) fail(name, problem, fix string) { d.record(Check{name, Failed, problem, fix}) }
+
+// purgeOnlyStatus is the status of a missing permission or feature that only a purge needs.
+func (d *doctor) purgeOnlyStatus() Status {
 	if d.Config.AutoPurge {
 		return Failed
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	acquaintanceCheck = "GRQ knows the bucket"
+	bucketMatchCheck = "GRQ knows the bucket"
 	// probeID is an ID that no dataset and no job has.
 	probeID = "scrubber-doctor-probe"
 )
@@ -18,10 +18,10 @@ const (
 func (d *doctor) checkGRQ(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	indices, err := d.Surveyor.GRQ.Resolve(ctx)
+	indices, err := d.survey.GRQ.Resolve(ctx)
 	if err != nil {
-		d.tell(Check{"GRQ", Failed, err.Error(),
-			"check --grq-url, --grq-index, --grq-ca and the credentials, which need the cluster privilege monitor"})
+		d.fail("GRQ", err.Error(),
+			"check --grq-url, --grq-index, --grq-ca and the credentials, which need the cluster privilege monitor")
 		return false
 	}
 	d.pass("GRQ", "--grq-index finds %s", english.Plural(len(indices), "index", "indices"))
@@ -32,10 +32,10 @@ func (d *doctor) checkGRQ(ctx context.Context) bool {
 		switch {
 		case index.Problem == "":
 			open = append(open, index.Name)
-		case slices.Contains(d.Surveyor.IgnoreIndices, index.Name):
-			d.tell(Check{"GRQ health", Warned, problem + ", and --unsafe-ignore-index lets a purge go ahead", "open or repair it"})
+		case slices.Contains(d.survey.IgnoreIndices, index.Name):
+			d.warn("GRQ health", problem+", and --unsafe-ignore-index lets a purge go ahead", "open or repair it")
 		default:
-			d.tell(Check{"GRQ health", Failed, problem + ", and a purge is refused", "open or repair it, or pass --unsafe-ignore-index " + index.Name})
+			d.fail("GRQ health", problem+", and a purge is refused", "open or repair it, or pass --unsafe-ignore-index "+index.Name)
 		}
 	}
 	if len(open) == len(indices) {
@@ -44,8 +44,8 @@ func (d *doctor) checkGRQ(ctx context.Context) bool {
 	if len(open) == 0 {
 		return false
 	}
-	if _, err := d.Surveyor.GRQ.Lookup(ctx, open, []string{probeID}); err != nil {
-		d.tell(Check{"GRQ lookup", Failed, err.Error(), "give the credentials the privilege read on every index of --grq-index"})
+	if _, err := d.survey.GRQ.Lookup(ctx, open, []string{probeID}); err != nil {
+		d.fail("GRQ lookup", err.Error(), "give the credentials the privilege read on every index of --grq-index")
 		return false
 	}
 	d.pass("GRQ lookup", "documents can be read by ID")
@@ -53,40 +53,40 @@ func (d *doctor) checkGRQ(ctx context.Context) bool {
 }
 
 func (d *doctor) checkMozart(ctx context.Context) {
-	if d.Surveyor.Mozart == nil {
+	if d.survey.Mozart == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	if _, err := d.Surveyor.Mozart.Status(ctx, probeID); err != nil {
-		d.tell(Check{"Mozart", Failed, err.Error(), "check --mozart-url, its credentials and --grq-ca"})
+	if _, err := d.survey.Mozart.Status(ctx, probeID); err != nil {
+		d.fail("Mozart", err.Error(), "check --mozart-url, its credentials and --grq-ca")
 		return
 	}
 	d.pass("Mozart", "it answers for the status of a job")
 }
 
-func (d *doctor) checkAcquaintance(ctx context.Context) {
+func (d *doctor) checkGRQMatchesBucket(ctx context.Context) {
 	const refused = ", so a purge is refused"
-	known, err := d.Surveyor.CheckGRQBacksBucket(ctx, d.Surveyor.Sources)
+	known, err := d.survey.CheckGRQBacksBucket(ctx, d.survey.Sources)
 	switch {
 	case err != nil:
-		d.tell(Check{acquaintanceCheck, Failed, err.Error(), "let the credentials search every index of --grq-index, and list and read the datasets' folders"})
+		d.fail(bucketMatchCheck, err.Error(), "let the credentials search every index of --grq-index, and list and read the datasets' folders")
 	case len(known.Mismatches) > 0:
 		for _, mismatch := range known.Mismatches {
-			d.tell(Check{acquaintanceCheck, Failed, mismatch.Problem + refused, mismatch.Remedy})
+			d.fail(bucketMatchCheck, mismatch.Problem+refused, mismatch.Remedy)
 		}
 	case known.Backs:
-		d.pass(acquaintanceCheck, "its documents back datasets in %s", d.Surveyor.Bucket.URL())
-	case known.Example != "" && d.Surveyor.Layout.Match(known.Example+"/").Location == nil:
-		d.tell(Check{acquaintanceCheck, Failed, fmt.Sprintf("documents name keys such as %s, which fit no location of the layout", known.Example),
-			"give the deployment's datasets.json with --datasets"})
+		d.pass(bucketMatchCheck, "its documents back datasets in %s", d.survey.Bucket.URL())
+	case known.Example != "" && d.survey.Layout.Match(known.Example+"/").Location == nil:
+		d.fail(bucketMatchCheck, fmt.Sprintf("documents name keys such as %s, which fit no location of the layout", known.Example),
+			"give the deployment's datasets.json with --datasets")
 	case known.Empty:
-		d.tell(Check{acquaintanceCheck, Warned, "the bucket holds no dataset to compare with", "check --bucket, --datasets and --prefix"})
+		d.warn(bucketMatchCheck, "the bucket holds no dataset to compare with", "check --bucket, --datasets and --prefix")
 	case known.Example != "":
-		d.tell(Check{acquaintanceCheck, Failed, fmt.Sprintf("documents name datasets such as %s, but none of those is here%s", known.Example, refused),
-			"check --s3-endpoint: this may be another store's bucket of the same name"})
+		d.fail(bucketMatchCheck, fmt.Sprintf("documents name datasets such as %s, but none of those is here%s", known.Example, refused),
+			"check --s3-endpoint: this may be another store's bucket of the same name")
 	default:
-		d.tell(Check{acquaintanceCheck, Failed, "no document backs anything in " + d.Surveyor.Bucket.URL() + refused,
-			"check that --grq-url and --grq-index are those of the cluster that publishes to --bucket"})
+		d.fail(bucketMatchCheck, "no document backs anything in "+d.survey.Bucket.URL()+refused,
+			"check that --grq-url and --grq-index are those of the cluster that publishes to --bucket")
 	}
 }

@@ -22,7 +22,7 @@ const (
 	probeText    = "written by scrubber doctor; safe to delete: "
 	maxProbeSize = 1 << 10
 
-	tolerableSkew = time.Minute
+	maxHarmlessSkew = time.Minute
 	// fatalSkew is where Amazon S3 rejects a signature.
 	fatalSkew = 15 * time.Minute
 
@@ -30,7 +30,7 @@ const (
 	clockFix  = "synchronise the clocks of this machine and of the store, with NTP for instance"
 )
 
-var errListed = errors.New("one page is enough")
+var errStopListing = errors.New("one page is enough")
 
 // bucketProbe tries a bucket's permissions on one key of its own.
 type bucketProbe struct {
@@ -43,28 +43,28 @@ type bucketProbe struct {
 func (d *doctor) checkBucket(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	bucket, err := store.OpenS3(ctx, d.Connection, d.Surveyor.BucketName, "")
+	bucket, err := store.OpenS3(ctx, d.Connection, d.survey.BucketName, "")
 	var source, region string
 	if err == nil {
 		source, region, err = bucket.Identity(ctx)
 	}
 	if err != nil {
-		d.tell(Check{"bucket", Failed, err.Error(), "check --bucket, --s3-endpoint and the AWS credentials"})
+		d.fail("bucket", err.Error(), "check --bucket, --s3-endpoint and the AWS credentials")
 		return false
 	}
-	d.Surveyor.Bucket = bucket
+	d.survey.Bucket = bucket
 	p := bucketProbe{d, bucket, probeFolder + strings.ToLower(rand.Text())}
 
 	// Only a reply with a body tells wrong credentials from a missing permission.
 	listing := p.list(ctx)
 	if slices.Contains([]string{"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "InvalidTokenId"}, s3Code(listing)) {
-		d.tell(Check{"credentials", Failed, fmt.Sprintf("S3 rejects those from %s (%s)", source, s3Code(listing)), signInFix})
+		d.fail("credentials", fmt.Sprintf("S3 rejects those from %s (%s)", source, s3Code(listing)), signInFix)
 		return false
 	}
 	d.pass("credentials", "from %s", source)
 	d.pass("bucket", "%s answers, in region %s", bucket.URL(), region)
 	p.checkClock()
-	listed := p.need("list objects", Failed, listing, permission{"s3:ListBucket", onBucket})
+	listed := p.checkPermission("list objects", Failed, listing, permission{"s3:ListBucket", onBucket})
 	p.checkUploads(ctx)
 	p.checkObjects(ctx)
 	return listed
@@ -73,21 +73,21 @@ func (d *doctor) checkBucket(ctx context.Context) bool {
 // permission is an IAM action and what it applies to.
 type permission struct {
 	action string
-	on     reach
+	on     resourceKind
 }
 
-type reach int
+type resourceKind int
 
 const (
-	onBucket reach = iota
+	onBucket resourceKind = iota
 	onHousekeeping
 	// onAllKeys is needed on the datasets too, but is tried only on the probe.
 	onAllKeys
 )
 
 // need tells whether a permission is there.
-func (p bucketProbe) need(name string, lacking Health, err error, needed permission) bool {
-	arn := "arn:aws:s3:::" + p.Surveyor.BucketName
+func (p bucketProbe) checkPermission(name string, ifMissing Status, err error, needed permission) bool {
+	arn := "arn:aws:s3:::" + p.survey.BucketName
 	tried, resource := "the bucket", arn
 	if needed.on != onBucket {
 		tried, resource = store.Housekeeping, arn+"/"+store.Housekeeping+"*"
@@ -99,11 +99,11 @@ func (p bucketProbe) need(name string, lacking Health, err error, needed permiss
 	case err == nil:
 		p.pass(name, "%s on %s", needed.action, tried)
 	case store.IsDenied(err):
-		p.tell(Check{name, lacking, needed.action + " is denied on " + tried, "allow " + needed.action + " on " + resource})
+		p.record(Check{name, ifMissing, needed.action + " is denied on " + tried, "allow " + needed.action + " on " + resource})
 	case s3Code(err) == "RequestTimeTooSkewed":
-		p.tell(Check{name, lacking, err.Error(), clockFix})
+		p.record(Check{name, ifMissing, err.Error(), clockFix})
 	default:
-		p.tell(Check{name, lacking, err.Error(), "check --s3-endpoint, and that the store is up and supports this request"})
+		p.record(Check{name, ifMissing, err.Error(), "check --s3-endpoint, and that the store is up and supports this request"})
 	}
 	return err == nil
 }
@@ -117,9 +117,9 @@ func s3Code(err error) string {
 
 // list begins to list each folder that a run lists.
 func (p bucketProbe) list(ctx context.Context) error {
-	for _, folder := range append(p.Surveyor.Scope(), s3scan.Range{Prefix: store.Housekeeping}) {
-		err := p.bucket.List(ctx, folder.Prefix, func([]store.Object) error { return errListed })
-		if err != nil && !errors.Is(err, errListed) {
+	for _, folder := range append(p.survey.Scope(), s3scan.Range{Prefix: store.Housekeeping}) {
+		err := p.bucket.List(ctx, folder.Prefix, func([]store.Object) error { return errStopListing })
+		if err != nil && !errors.Is(err, errStopListing) {
 			return err
 		}
 	}
@@ -133,46 +133,46 @@ func (p bucketProbe) checkClock() {
 		check.Detail = fmt.Sprintf("this machine is %s ahead of the store", -skew)
 	}
 	switch {
-	case skew.Abs() < tolerableSkew:
-		check = Check{Name: "clock", Health: Passed, Detail: "within a minute of the store's"}
+	case skew.Abs() < maxHarmlessSkew:
+		check = Check{Name: "clock", Status: Passed, Detail: "within a minute of the store's"}
 	case skew.Abs() >= fatalSkew:
-		check.Health = Failed
+		check.Status = Failed
 	}
-	p.tell(check)
+	p.record(check)
 }
 
 func (p bucketProbe) checkUploads(ctx context.Context) {
 	_, err := p.bucket.Uploads(ctx, s3scan.Range{Until: p.key}, func(string) bool { return false })
-	p.need("list uploads", Failed, err, permission{"s3:ListBucketMultipartUploads", onBucket})
+	p.checkPermission("list uploads", Failed, err, permission{"s3:ListBucketMultipartUploads", onBucket})
 	listParts, abort := p.bucket.ProbeUpload(ctx, p.key)
-	p.need("list parts", Failed, listParts, permission{"s3:ListMultipartUploadParts", onAllKeys})
-	p.need("abort uploads", p.forPurge(), abort, permission{"s3:AbortMultipartUpload", onAllKeys})
+	p.checkPermission("list parts", Failed, listParts, permission{"s3:ListMultipartUploadParts", onAllKeys})
+	p.checkPermission("abort uploads", p.purgeOnlyStatus(), abort, permission{"s3:AbortMultipartUpload", onAllKeys})
 }
 
 func (p bucketProbe) checkObjects(ctx context.Context) {
 	versioning := p.checkVersioning(ctx)
 	p.checkObjectLock(ctx)
 	etag, err := p.write(ctx, store.Condition{})
-	written := p.need("write", p.forPurge(), err, permission{"s3:PutObject", onHousekeeping})
+	written := p.checkPermission("write", p.purgeOnlyStatus(), err, permission{"s3:PutObject", onHousekeeping})
 	if _, _, err = p.bucket.Read(ctx, p.key, maxProbeSize); !written && errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
-	p.need("read", Failed, err, permission{"s3:GetObject", onAllKeys})
+	p.checkPermission("read", Failed, err, permission{"s3:GetObject", onAllKeys})
 
 	var marker string
 	if written {
 		p.checkConditions(ctx, etag)
 		p.checkTrash(ctx, versioning)
 		deletion := p.delete(ctx)
-		if marker = deletion.Marker; !p.need("delete", p.forPurge(), deletion.Err, permission{"s3:DeleteObject", onAllKeys}) {
-			p.tell(Check{"cleanup", Warned, "the probe " + p.bucket.URL() + "/" + p.key + " is left", "delete it; no run minds it"})
+		if marker = deletion.Marker; !p.checkPermission("delete", p.purgeOnlyStatus(), deletion.Err, permission{"s3:DeleteObject", onAllKeys}) {
+			p.warn("cleanup", "the probe "+p.bucket.URL()+"/"+p.key+" is left", "delete it; no run minds it")
 		}
 	} else {
-		p.tell(Check{Name: "conditional writes", Health: Skipped, Detail: "it needs a key of its own"})
-		p.tell(Check{Name: "delete", Health: Skipped, Detail: "it needs a key of its own"})
+		p.skip("conditional writes", "it needs a key of its own")
+		p.skip("delete", "it needs a key of its own")
 	}
 	if marker != "" {
-		p.checkLifting(ctx, marker)
+		p.checkUndelete(ctx, marker)
 	}
 }
 
@@ -198,11 +198,11 @@ func (p bucketProbe) checkConditions(ctx context.Context, etag string) {
 	}
 	switch err := cmp.Or(unchanged, unexpected(present), unexpected(changed)); {
 	case err != nil:
-		p.tell(Check{name, p.forPurge(), "a purge could not hold its lease: " + err.Error(),
+		p.record(Check{name, p.purgeOnlyStatus(), "a purge could not hold its lease: " + err.Error(),
 			"use a store that takes If-Match and If-None-Match on PUT, and allow s3:GetObject beside s3:PutObject"})
 	case present == nil || changed == nil:
-		p.tell(Check{name, Warned, "the store ignores If-Match or If-None-Match. Purgers still exclude each other, " +
-			"but two reports published in one instant may mix", "upgrade the store"})
+		p.warn(name, "the store ignores If-Match or If-None-Match. Purgers still exclude each other, "+
+			"but two reports published in one instant may mix", "upgrade the store")
 	default:
 		p.pass(name, "If-Match and If-None-Match are honoured")
 	}
@@ -213,12 +213,12 @@ func (d *doctor) checkReportLocation(ctx context.Context) {
 	const name = "report location"
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	location, err := d.LocateReport(ctx)
+	location, err := d.Publisher.LocateNext(ctx)
 	if err == nil {
 		_, err = location.Folder.IsEmpty(ctx)
 	}
 	if err != nil {
-		d.tell(Check{name, Failed, err.Error(), "check the report's entry in --datasets, and allow s3:ListBucket and s3:PutObject there"})
+		d.fail(name, err.Error(), "check the report's entry in --datasets, and allow s3:ListBucket and s3:PutObject there")
 		return
 	}
 	d.pass(name, "%s can be listed; writing there is not tried", location.URL)

@@ -14,13 +14,13 @@ func (p bucketProbe) checkVersioning(ctx context.Context) store.Versioning {
 	versioning, err := p.bucket.Versioning(ctx)
 	switch {
 	case err != nil:
-		p.need("versioning", Warned, err, permission{"s3:GetBucketVersioning", onBucket})
+		p.checkPermission("versioning", Warned, err, permission{"s3:GetBucketVersioning", onBucket})
 	case versioning == store.VersioningOn:
 		p.pass("versioning", "on: scrubber restore can undo a purge, and only a lifecycle rule frees the space")
 	case p.Config.TrashFor > 0:
 		p.pass("versioning", "off: the trash keeps what a purge removes for %s", str2duration.String(p.Config.TrashFor))
 	default:
-		p.tell(Check{"versioning", Warned, "off, and --trash-for is 0s: a purge cannot be undone", "raise --trash-for, or turn on versioning"})
+		p.warn("versioning", "off, and --trash-for is 0s: a purge cannot be undone", "raise --trash-for, or turn on versioning")
 	}
 	return versioning
 }
@@ -29,9 +29,9 @@ func (p bucketProbe) checkObjectLock(ctx context.Context) {
 	const name = "object lock"
 	switch locked, err := p.bucket.HasObjectLock(ctx); {
 	case err != nil:
-		p.need(name, Warned, err, permission{"s3:GetBucketObjectLockConfiguration", onBucket})
+		p.checkPermission(name, Warned, err, permission{"s3:GetBucketObjectLockConfiguration", onBucket})
 	case locked:
-		p.need(name, Failed, p.bucket.CheckHoldsVisible(ctx, p.key), permission{"s3:GetObjectLegalHold and s3:GetObjectRetention", onAllKeys})
+		p.checkPermission(name, Failed, p.bucket.CheckHoldsVisible(ctx, p.key), permission{"s3:GetObjectLegalHold and s3:GetObjectRetention", onAllKeys})
 	default:
 		p.pass(name, "off: nothing is under a legal hold or retention")
 	}
@@ -43,26 +43,26 @@ func (p bucketProbe) checkTrash(ctx context.Context, versioning store.Versioning
 		return
 	}
 	key := purge.TrashFolder + "doctor/" + p.key[len(probeFolder):]
-	if !p.need("trash", p.forPurge(), p.bucket.Copy(ctx, store.Copy{From: p.key, To: key}), permission{"s3:PutObject", onHousekeeping}) {
+	if !p.checkPermission("trash", p.purgeOnlyStatus(), p.bucket.Copy(ctx, store.Copy{From: p.key, To: key}), permission{"s3:PutObject", onHousekeeping}) {
 		return
 	}
 	// S3 demands these only of an object that has tags.
-	p.need("trash tags", Warned, p.bucket.ProbeTags(ctx, key), permission{"s3:GetObjectTagging and s3:PutObjectTagging", onAllKeys})
+	p.checkPermission("trash tags", Warned, p.bucket.ProbeTags(ctx, key), permission{"s3:GetObjectTagging and s3:PutObjectTagging", onAllKeys})
 	if p.bucket.IsPublic(ctx, key) {
-		p.tell(Check{"trash access", Warned, "anybody can read " + p.bucket.URL() + "/" + purge.TrashFolder + ", and so whatever a purge removes",
-			"take " + store.Housekeeping + "* out of the bucket policy's public statement"})
+		p.warn("trash access", "anybody can read "+p.bucket.URL()+"/"+purge.TrashFolder+", and so whatever a purge removes",
+			"take "+store.Housekeeping+"* out of the bucket policy's public statement")
 	}
 	p.bucket.Delete(ctx, []string{key}) //nolint:forbidigo // the probe's own copy
 }
 
-// checkLifting tries a restore of the probe, which marker hides.
-func (p bucketProbe) checkLifting(ctx context.Context, marker string) {
+// checkUndelete tries a restore of the probe, which marker hides.
+func (p bucketProbe) checkUndelete(ctx context.Context, marker string) {
 	if _, err := p.bucket.Versions(ctx, p.key); err != nil {
-		p.need("restore", Warned, err, permission{"s3:ListBucketVersions", onBucket})
+		p.checkPermission("restore", Warned, err, permission{"s3:ListBucketVersions", onBucket})
 		return
 	}
 	err := p.bucket.RemoveDeleteMarker(ctx, store.Version{Object: store.Object{Key: p.key}, ID: marker, Marker: true})
-	if p.need("restore", Warned, err, permission{"s3:DeleteObjectVersion", onAllKeys}) {
+	if p.checkPermission("restore", Warned, err, permission{"s3:DeleteObjectVersion", onAllKeys}) {
 		p.delete(ctx)
 	}
 }

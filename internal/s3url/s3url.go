@@ -30,3 +30,12 @@ func Join(bucket, key string) string {
 	}
 	return scheme + bucket + "/" + key
 }
+
+// NamesNoFolder reports whether a prefix, given as a key or as a URL, is the top of a bucket.
+// That is what unset shell variables leave of "$A/$B" or "s3://BUCKET/$A".
+func NamesNoFolder(prefix string) bool {
+	if url, ok := Parse(prefix); ok {
+		prefix = url.Key
+	}
+	return strings.Trim(prefix, "/ \t\r\n") == ""
+}

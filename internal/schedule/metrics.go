@@ -18,34 +18,51 @@ import (
 )
 
 type metrics struct {
-	registry                                      *prometheus.Registry
-	runs                                          *prometheus.CounterVec
-	skipped                                       prometheus.Counter
-	running, next, lastRun, lastSuccess, duration prometheus.Gauge
-	settingsValid                                 prometheus.Gauge
-	state, findings, bytes                        *prometheus.GaugeVec
+	registry      *prometheus.Registry
+	runs          *prometheus.CounterVec
+	skipped       prometheus.Counter
+	settingsValid prometheus.Gauge
+	running       prometheus.Gauge
+	next          prometheus.Gauge
+	lastRun       prometheus.Gauge
+	lastSuccess   prometheus.Gauge
+	duration      prometheus.Gauge
+	state         *prometheus.GaugeVec
+	findings      *prometheus.GaugeVec
+	bytes         *prometheus.GaugeVec
 }
 
 func newMetrics() *metrics {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	register := promauto.With(registry)
-	gauge := func(name, help string) prometheus.GaugeOpts { return prometheus.GaugeOpts{Name: name, Help: help} }
-	byRow := []string{"class", "action"}
-	m := &metrics{
-		registry:      registry,
-		runs:          register.NewCounterVec(prometheus.CounterOpts{Name: "scrubber_runs_total", Help: "Runs that have ended."}, []string{"state"}),
-		skipped:       register.NewCounter(prometheus.CounterOpts{Name: "scrubber_skipped_runs_total", Help: "Times that came during another run, or while the settings were invalid."}),
-		settingsValid: register.NewGauge(gauge("scrubber_settings_valid", "0 if the last time was skipped because of the settings.")),
-		running:       register.NewGauge(gauge("scrubber_running", "1 during a run.")),
-		next:          register.NewGauge(gauge("scrubber_next_run_timestamp_seconds", "When the next run, or the one under way, is due.")),
-		lastRun:       register.NewGauge(gauge("scrubber_last_run_timestamp_seconds", "When the last run ended, or 0.")),
-		lastSuccess:   register.NewGauge(gauge("scrubber_last_success_timestamp_seconds", "When the last run ended that was not failed, interrupted or refused, or 0.")),
-		duration:      register.NewGauge(gauge("scrubber_last_run_duration_seconds", "How long the last run took.")),
-		state:         register.NewGaugeVec(gauge("scrubber_last_run_state", "1 for the state of the last run."), []string{"state"}),
-		findings:      register.NewGaugeVec(gauge("scrubber_findings", "Findings of the last run that got as far as a verdict."), byRow),
-		bytes:         register.NewGaugeVec(gauge("scrubber_finding_bytes", "The size of those findings."), byRow),
+	m := &metrics{registry: prometheus.NewRegistry()}
+	m.registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	register := promauto.With(m.registry)
+	gauge := func(name, help string) prometheus.Gauge {
+		return register.NewGauge(prometheus.GaugeOpts{Name: name, Help: help})
 	}
+	gauges := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return register.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+	}
+
+	m.runs = register.NewCounterVec(prometheus.CounterOpts{
+		Name: "scrubber_runs_total",
+		Help: "Runs that have ended.",
+	}, []string{"state"})
+	m.skipped = register.NewCounter(prometheus.CounterOpts{
+		Name: "scrubber_skipped_runs_total",
+		Help: "Runs that were skipped because another was still running, or because the settings were invalid.",
+	})
+	m.settingsValid = gauge("scrubber_settings_valid", "0 if the last run was skipped because of invalid settings.")
+	m.running = gauge("scrubber_running", "1 during a run.")
+	m.next = gauge("scrubber_next_run_timestamp_seconds", "When the next run, or the one under way, is due.")
+	m.lastRun = gauge("scrubber_last_run_timestamp_seconds", "When the last run ended, or 0.")
+	m.lastSuccess = gauge("scrubber_last_success_timestamp_seconds",
+		"When the last run ended that was not failed, interrupted or refused, or 0.")
+	m.duration = gauge("scrubber_last_run_duration_seconds", "How long the last run took.")
+	m.state = gauges("scrubber_last_run_state", "1 for the state of the last run.", "state")
+	m.findings = gauges("scrubber_findings", "Findings of the last run that got as far as a verdict.", "class", "action")
+	m.bytes = gauges("scrubber_finding_bytes", "The size of those findings.", "class", "action")
+
+	// Export every series from the start, so that alerts do not see gaps.
 	m.settingsValid.Set(1)
 	for _, state := range report.States {
 		m.runs.WithLabelValues(string(state))
@@ -55,7 +72,7 @@ func newMetrics() *metrics {
 }
 
 func (m *metrics) record(outcome Outcome, took time.Duration) {
-	// A run that failed before it had findings does not mean that there are none.
+	// After a run that failed before it had any findings, keep the previous figures.
 	if outcome.succeeded() || len(outcome.Totals) > 0 {
 		m.findings.Reset()
 		m.bytes.Reset()
@@ -77,8 +94,8 @@ func (m *metrics) record(outcome Outcome, took time.Duration) {
 	m.runs.WithLabelValues(string(outcome.State)).Inc()
 }
 
-// Listen serves /healthz and /metrics, if the settings ask for it, until stop is called.
-func (s *Schedule) Listen(ctx context.Context) (stop func(), err error) {
+// ServeMetrics serves /healthz and /metrics, if the settings ask for it, until stop is called.
+func (s *Schedule) ServeMetrics(ctx context.Context) (stop func(), err error) {
 	if s.cfg.Listen == "" {
 		return func() {}, nil
 	}
@@ -88,9 +105,14 @@ func (s *Schedule) Listen(ctx context.Context) (stop func(), err error) {
 	}
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))
-	// A failed run is a matter for the metrics: a restart would not fix it.
+	// A failed run leaves the process healthy: a restart would not fix it.
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute}
+	server := &http.Server{
+		Handler:           routes,
+		ReadHeaderTimeout: 10 * time.Second,
+		WriteTimeout:      time.Minute,
+		IdleTimeout:       5 * time.Minute,
+	}
 	go func() { _ = server.Serve(listener) }()
 	slog.Info("serving /healthz and /metrics", "address", listener.Addr())
 	return func() { _ = server.Close() }, nil

@@ -12,7 +12,9 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"scrubber/internal/config"
+	"scrubber/config"
+	"scrubber/internal/credentials"
+	"scrubber/internal/ctxutil"
 	"scrubber/internal/usage"
 	"scrubber/report"
 )
@@ -20,11 +22,11 @@ import (
 // Outcome is how one scheduled run ended.
 type Outcome struct {
 	State report.State
-	// Totals are unknown of a run on Mozart.
+	// Totals is empty for a run on Mozart.
 	Totals []report.Total
 }
 
-// succeeded is false of a refused purge too: somebody has to look at it.
+// succeeded is false for a refused purge too, since that needs an operator.
 func (o Outcome) succeeded() bool {
 	return o.State != report.StateFailed && o.State != report.StateInterrupted && o.State != report.StateRefused
 }
@@ -32,7 +34,7 @@ func (o Outcome) succeeded() bool {
 // Work is one run.
 type Work func(context.Context) (Outcome, error)
 
-// Prepare returns the next run, or what is wrong with its settings.
+// Prepare returns the next run, or an error if its settings cannot be used.
 type Prepare func(context.Context) (Work, error)
 
 // Schedule starts a run at each of its times.
@@ -43,26 +45,29 @@ type Schedule struct {
 	metrics *metrics
 }
 
-var cronParser = cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
+var cronParser = cron.NewParser(
+	cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
 
 // New checks the settings.
 func New(cfg config.Schedule) (*Schedule, error) {
 	s := &Schedule{cfg: cfg, metrics: newMetrics()}
 	var err error
-	if s.zone, err = time.LoadLocation(strings.TrimSpace(cfg.TimeZone)); err != nil {
+	s.zone, err = time.LoadLocation(strings.TrimSpace(cfg.TimeZone))
+	if err != nil {
 		return nil, usage.Errorf("--timezone %q is unknown: write a name such as UTC or America/Los_Angeles", cfg.TimeZone)
 	}
-	// The parser takes what precedes the first space for a zone, and panics if there is none.
-	if s.times, err = cronParser.Parse(spaced(cfg.Cron)); err != nil {
+	s.times, err = cronParser.Parse(normalizeSpaces(cfg.Cron))
+	if err != nil {
 		return nil, usage.Errorf("--cron %q: %w; write MINUTE HOUR DAY MONTH WEEKDAY, such as \"0 3 * * *\"", cfg.Cron, err)
 	}
-	if s.after(time.Now()).IsZero() {
+	if s.nextAfter(time.Now()).IsZero() {
 		return nil, usage.Errorf("--cron %q names no time in the next five years", cfg.Cron)
 	}
 	return s, nil
 }
 
-func spaced(expression string) string {
+// normalizeSpaces makes sure that a space follows TZ=ZONE. The parser panics without one.
+func normalizeSpaces(expression string) string {
 	expression = strings.Join(strings.Fields(expression), " ")
 	if strings.Contains(expression, "TZ=") {
 		return expression + " "
@@ -70,12 +75,12 @@ func spaced(expression string) string {
 	return expression
 }
 
-func (s *Schedule) after(moment time.Time) time.Time { return s.times.Next(moment.In(s.zone)) }
+func (s *Schedule) nextAfter(moment time.Time) time.Time { return s.times.Next(moment.In(s.zone)) }
 
 // Upcoming returns the next times.
 func (s *Schedule) Upcoming(count int) []time.Time {
 	var times []time.Time
-	for next := s.after(time.Now()); len(times) < count && !next.IsZero(); next = s.after(next) {
+	for next := s.nextAfter(time.Now()); len(times) < count && !next.IsZero(); next = s.nextAfter(next) {
 		times = append(times, next)
 	}
 	return times
@@ -84,7 +89,7 @@ func (s *Schedule) Upcoming(count int) []time.Time {
 // Run prepares and does a run at each time, until ctx ends and the run under way has returned.
 // A time is skipped if it passes during a run, or if its run cannot be prepared.
 func (s *Schedule) Run(ctx context.Context, prepare Prepare) {
-	next := s.after(time.Now())
+	next := s.nextAfter(time.Now())
 	if s.cfg.Now {
 		next = time.Now()
 	}
@@ -93,12 +98,12 @@ func (s *Schedule) Run(ctx context.Context, prepare Prepare) {
 		if !sleepUntil(ctx, next) {
 			return
 		}
-		s.once(ctx, prepare)
+		s.runOnce(ctx, prepare)
 		if ctx.Err() != nil {
 			return
 		}
 		skipped := 0
-		for next = s.after(next); !next.IsZero() && next.Before(time.Now()); next = s.after(next) {
+		for next = s.nextAfter(next); !next.IsZero() && next.Before(time.Now()); next = s.nextAfter(next) {
 			skipped++
 		}
 		if skipped > 0 {
@@ -109,19 +114,19 @@ func (s *Schedule) Run(ctx context.Context, prepare Prepare) {
 	}
 }
 
-// sleepUntil looks at the clock every minute, since a timer stands still while the machine is suspended.
+// sleepUntil returns false if ctx ends first. It checks the clock every minute, since timers stop while the machine sleeps.
 func sleepUntil(ctx context.Context, moment time.Time) bool {
-	for moment = moment.Round(0); ctx.Err() == nil && time.Now().Before(moment); {
-		select {
-		case <-ctx.Done():
-		case <-time.After(min(time.Until(moment), time.Minute)):
+	moment = moment.Round(0) // Drop the monotonic reading, to compare by the wall clock.
+	for time.Now().Before(moment) {
+		if ctxutil.Sleep(ctx, min(time.Until(moment), time.Minute)) != nil {
+			return false
 		}
 	}
 	return ctx.Err() == nil
 }
 
-func (s *Schedule) once(ctx context.Context, prepare Prepare) {
-	// A job on Mozart has a limit of its own, and to stop waiting for it would let the next run overlap it.
+func (s *Schedule) runOnce(ctx context.Context, prepare Prepare) {
+	// A job on Mozart has its own limit. Giving up on it early would let the next run overlap it.
 	if s.cfg.TimeLimit > 0 && !s.cfg.Submit {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, s.cfg.TimeLimit)
@@ -134,7 +139,7 @@ func (s *Schedule) once(ctx context.Context, prepare Prepare) {
 	if err != nil {
 		s.metrics.settingsValid.Set(0)
 		s.metrics.skipped.Inc()
-		slog.Error("run skipped: its settings cannot be used", "cause", config.Redact(err.Error()))
+		slog.Error("run skipped: its settings cannot be used", "cause", credentials.Redact(err.Error()))
 		return
 	}
 	s.metrics.settingsValid.Set(1)

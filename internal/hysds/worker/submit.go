@@ -7,154 +7,180 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"scrubber/internal/config"
+	"scrubber/config"
 	"scrubber/internal/datasets"
 	"scrubber/internal/hysds"
+	"scrubber/internal/s3url"
+	"scrubber/internal/stage"
 	"scrubber/internal/usage"
-	"scrubber/job"
 )
 
-// submittedSettings go to the job, each as the parameter of that name in job-spec.json. How to connect is the worker's business.
-var submittedSettings = []string{
-	"bucket", "dataset-type", "auto-purge", "prefix", "exclude", "min-age", "inventory", "grq-index", "known-as",
-	"max-delete-share", "max-delete", "max-delete-bytes", "rate", "lease-wait", "trash-for",
-	"unsafe-allow-recent", "unsafe-trust-grq", "unsafe-ignore-index", "shard", "shard-run", "shard-bounds",
-}
+// Parameters are a HySDS job's parameters by name, each with its values as text.
+type Parameters = map[string][]string
 
-func parameterOf(setting string) string { return strings.ReplaceAll(setting, "-", "_") }
-
-// Submitter sends the configured run to Mozart.
+// Submitter sends a run to Mozart, as one job or several.
 type Submitter struct {
-	cfg    *config.Config
+	cfg    config.Config
+	bucket string
+	// shared are the parameters of every job of the run.
+	shared Parameters
 	mozart *hysds.Mozart
 }
 
 // NewSubmitter checks the settings, so that a mistake shows now rather than on a worker. It sends no request.
-func NewSubmitter(cfg *config.Config) (*Submitter, error) {
-	d, s := &cfg.Datasets, &cfg.Submit
-	switch {
-	case d.MozartURL == "":
-		return nil, usage.Errorf("--mozart-url is missing: give the URL of Mozart, such as https://mozart:8888")
-	case !strings.HasPrefix(s.JobType, "job-") || !strings.Contains(s.JobType, ":"):
-		return nil, usage.Errorf("--job-type must name the installed job and its version, such as job-scrubber:v1.0.0")
-	case s.Priority < 0 || s.Priority > 9:
-		return nil, usage.Errorf("--priority must be from 0 to 9")
-	case s.Shards < 1 || s.Shards > datasets.MaxShards:
-		return nil, usage.Errorf("--shards must be from 1 to %d", datasets.MaxShards)
-	case s.Shards > 1 && d.Shard != "":
-		return nil, usage.Errorf("--shards works out every --shard: give only one of them")
-	case s.Shards > 1 && len(d.GRQ.URLs) == 0:
-		return nil, usage.Errorf("--shards needs --grq-url: GRQ's documents tell where to split the keys")
-	case d.Inventory != "" && !strings.HasPrefix(d.Inventory, "s3://"):
-		return nil, usage.Errorf("--inventory must be an s3:// URL: the worker cannot read a file of this machine")
+func NewSubmitter(cfg config.Config, shared Parameters) (*Submitter, error) {
+	if err := checkSubmit(cfg.Submit, cfg.Datasets); err != nil {
+		return nil, err
 	}
-	if err := checkForWorker(cfg); err != nil {
+	s := &Submitter{cfg: cfg, shared: shared}
+	if len(cfg.Datasets.Buckets) > 0 {
+		s.bucket = cfg.Datasets.Buckets[0]
+	}
+	if err := s.checkSurvey(); err != nil {
 		return nil, err
 	}
 	warnOfUnsent(cfg)
-	mozart, err := hysds.NewMozart(d.MozartURL, d.GRQ.CAFile, d.GRQ.SkipVerify)
-	return &Submitter{cfg, mozart}, usage.Wrap(err)
+	var err error
+	s.mozart, err = hysds.NewMozart(cfg.Datasets.MozartURL, cfg.Datasets.GRQ.CAFile, cfg.Datasets.GRQ.SkipVerify)
+	return s, usage.Wrap(err)
 }
 
-func warnOfUnsent(c *config.Config) {
-	for _, own := range []string{"datasets", "s3-endpoint", "s3-profile"} {
-		if c.Lookup(own).Changed {
-			slog.Warn("this setting is not sent to Mozart: the worker uses its own", "setting", own)
-		}
+func checkSubmit(submit config.Submit, scan config.Datasets) error {
+	switch {
+	case scan.MozartURL == "":
+		return usage.Errorf("--mozart-url is missing: give the URL of Mozart, such as https://mozart:8888")
+	case !strings.HasPrefix(submit.JobType, "job-") || !strings.Contains(submit.JobType, ":"):
+		return usage.Errorf("--job-type must name the installed job and its version, such as job-scrubber:v1.0.0")
+	case submit.Priority < 0 || submit.Priority > 9:
+		return usage.Errorf("--priority must be from 0 to 9")
+	case submit.Shards < 1 || submit.Shards > datasets.MaxShards:
+		return usage.Errorf("--shards must be from 1 to %d", datasets.MaxShards)
+	case submit.Shards > 1 && scan.Shard.Position != "":
+		return usage.Errorf("--shards works out every --shard: give only one of them")
+	case submit.Shards > 1 && len(scan.GRQ.URLs) == 0:
+		return usage.Errorf("--shards needs --grq-url: the keys are split by GRQ's documents")
+	case scan.Inventory != "" && !s3url.Is(scan.Inventory):
+		return usage.Errorf("--inventory must be an s3:// URL: the worker cannot read a file of this machine")
 	}
-	for _, stage := range job.ConfiguredStages(c) {
-		if stage.Name != job.DatasetsStage.Name {
-			slog.Warn("this stage is not sent to Mozart: use scrubber run for it", "stage", stage.Name)
-		}
-	}
+	return stage.RequireOneBucket(scan, "a HySDS job")
 }
 
-// checkForWorker checks the survey's settings, but for those that need the worker's files.
-func checkForWorker(c *config.Config) error {
-	if err := c.Datasets.CheckOneBucket("a HySDS job"); err != nil {
+// checkSurvey checks the settings that the worker will survey with, as far as that is possible without its files.
+func (s *Submitter) checkSurvey() error {
+	session := stage.NewSession(s.cfg, nil)
+	if err := session.LoadPolicy(); err != nil {
 		return err
 	}
-	if _, err := c.Policy(nil); err != nil {
+	options, err := session.SurveyOptions(s.bucket)
+	if err != nil {
 		return err
 	}
-	trial := *c
-	trial.Datasets.GRQ.URLs = []string{"the worker's"}
-	if c.Datasets.File == "" {
-		trial.Datasets.Types, trial.Datasets.Prefix = nil, ""
+	// Only a datasets.json says which types and folders exist.
+	if s.cfg.Datasets.File == "" {
+		options.Types = nil
+		options.Prefix = ""
 	}
-	options, err := trial.SurveyOptions()
-	if err == nil {
-		_, err = datasets.New(options)
-	}
+	_, err = datasets.New(options)
 	return usage.Wrap(err)
 }
 
-// Submit queues the jobs of one run. With an error it returns those that Mozart took before.
-func (s *Submitter) Submit(ctx context.Context) (jobs []Submitted, err error) {
-	parts, err := s.split(ctx)
+func warnOfUnsent(cfg config.Config) {
+	for _, setting := range []struct{ name, value string }{
+		{"datasets", cfg.Datasets.File},
+		{"s3-endpoint", cfg.S3.Endpoint},
+		{"s3-profile", cfg.S3.Profile},
+	} {
+		if setting.value != "" {
+			slog.Warn("this setting is not sent to Mozart: the worker uses its own", "setting", setting.name)
+		}
+	}
+	for _, name := range stage.Names(stage.Configured(cfg)) {
+		if name != datasets.Stage {
+			slog.Warn("this stage is not sent to Mozart: use scrubber run for it", "stage", name)
+		}
+	}
+}
+
+// Submit queues the jobs of one run. With an error, it returns the jobs that Mozart had already accepted.
+func (s *Submitter) Submit(ctx context.Context) ([]Submitted, error) {
+	scopes, err := s.split(ctx)
 	if err != nil {
 		return nil, err
 	}
-	cfg := s.cfg.Submit
-	for _, part := range parts {
-		name := "scrubber-" + s.cfg.Datasets.BucketName() + part.suffix
-		params := s.parameters()
-		maps.Copy(params, part.params)
+	var jobs []Submitted
+	for _, scope := range scopes {
+		name := "scrubber-" + s.bucket + scope.nameSuffix
+		parameters := maps.Clone(s.shared)
+		maps.Copy(parameters, scope.parameters)
 		id, err := s.mozart.Submit(ctx, hysds.Submission{
-			Type: cfg.JobType, Queue: cfg.Queue, Name: name, Priority: cfg.Priority, Tags: config.Trimmed(cfg.Tags), Params: params,
+			Type:     s.cfg.Submit.JobType,
+			Queue:    s.cfg.Submit.Queue,
+			Name:     name,
+			Priority: s.cfg.Submit.Priority,
+			Tags:     s.cfg.Submit.Tags,
+			Params:   parameters,
 		})
 		if err != nil {
-			return jobs, fmt.Errorf("job %d of %d: %w", len(jobs)+1, len(parts), err)
+			return jobs, fmt.Errorf("job %d of %d: %w", len(jobs)+1, len(scopes), err)
 		}
 		jobs = append(jobs, Submitted{ID: id, Name: name, Status: hysds.JobQueued})
 	}
 	return jobs, nil
 }
 
-func (s *Submitter) parameters() map[string][]string {
-	params := map[string][]string{}
-	for _, setting := range submittedSettings {
-		if flag := s.cfg.Lookup(setting); flag.Changed {
-			params[parameterOf(setting)] = config.Values(flag)
-		}
-	}
-	params["auto_purge"] = []string{strconv.FormatBool(s.cfg.AutoPurge)}
-	return params
+// jobScope is how one job differs from the others of its run. The zero value covers the whole run.
+type jobScope struct {
+	nameSuffix string
+	parameters Parameters
 }
 
-// part is what sets one job of a run apart.
-type part struct {
-	suffix string
-	params map[string][]string
-}
-
-func (s *Submitter) split(ctx context.Context) (parts []part, err error) {
-	d, shards := &s.cfg.Datasets, s.cfg.Submit.Shards
-	if shards > 1 {
-		bounds, err := job.ShardBounds(ctx, s.cfg, shards)
-		if err != nil {
-			return nil, err
-		}
-		run := time.Now().UTC().Format("20060102T150405-") + rand.Text()[:8]
-		for number := 1; number <= shards; number++ {
-			parts = append(parts, part{fmt.Sprintf("-shard%dof%d", number, shards), map[string][]string{
-				"shard": {fmt.Sprintf("%d/%d", number, shards)}, "shard_run": {run}, "shard_bounds": bounds,
-			}})
-		}
-		return parts, nil
+// split divides the run by shard, or else by dataset type.
+func (s *Submitter) split(ctx context.Context) ([]jobScope, error) {
+	if s.cfg.Submit.Shards > 1 {
+		return s.splitByShard(ctx)
 	}
-
-	types := slices.Compact(slices.Sorted(slices.Values(config.Trimmed(d.Types))))
-	// A cap is for the whole run, and a job for each type would multiply it.
-	if limits := s.cfg.Protections.Limits; len(types) == 0 || limits.MaxDatasets > 0 || limits.MaxBytes > 0 {
-		return []part{{}}, nil
+	types := slices.Compact(slices.Sorted(slices.Values(s.cfg.Datasets.Types)))
+	// A cap applies to the whole run, and a job for each type would multiply it.
+	hasCap := s.cfg.Protections.MaxDatasets != nil || s.cfg.Protections.MaxBytes != nil
+	if len(types) == 0 || hasCap {
+		return []jobScope{{}}, nil
 	}
+	var scopes []jobScope
 	for _, datasetType := range types {
-		parts = append(parts, part{"-" + datasetType, map[string][]string{"dataset_type": {datasetType}}})
+		scopes = append(scopes, jobScope{"-" + datasetType, Parameters{"dataset_type": {datasetType}}})
 	}
-	return parts, nil
+	return scopes, nil
+}
+
+func (s *Submitter) splitByShard(ctx context.Context) ([]jobScope, error) {
+	session := stage.NewSession(s.cfg, nil)
+	options, err := session.SurveyOptions(s.bucket)
+	if err != nil {
+		return nil, err
+	}
+	survey, err := session.NewSurvey(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	count := s.cfg.Submit.Shards
+	bounds, err := survey.ShardBounds(ctx, survey.GRQ, count)
+	if err != nil {
+		return nil, err
+	}
+	runName := time.Now().UTC().Format("20060102T150405-") + rand.Text()[:8]
+	var scopes []jobScope
+	for number := 1; number <= count; number++ {
+		scopes = append(scopes, jobScope{
+			nameSuffix: fmt.Sprintf("-shard%dof%d", number, count),
+			parameters: Parameters{
+				"shard":        {fmt.Sprintf("%d/%d", number, count)},
+				"shard_run":    {runName},
+				"shard_bounds": bounds,
+			},
+		})
+	}
+	return scopes, nil
 }

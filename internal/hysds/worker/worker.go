@@ -1,4 +1,4 @@
-// Package worker runs the scrubber as a HySDS job, and submits that job to Mozart.
+// Package worker runs scrubber as a HySDS job (worker.go), and submits that job to Mozart (submit.go, wait.go).
 package worker
 
 import (
@@ -12,36 +12,26 @@ import (
 	"time"
 
 	"scrubber/finding"
-	"scrubber/internal/config"
 	"scrubber/internal/display"
 	"scrubber/internal/hysds"
+	"scrubber/internal/stage"
 	"scrubber/internal/usage"
 	"scrubber/job"
 	"scrubber/report"
 )
 
-// statePrefix starts the line of _alt_msg.txt that tells a submitter how the run ended.
+// statePrefix starts the line of _alt_msg.txt from which a submitter reads how the run ended.
 const statePrefix = "state: "
 
-// Worker is a run as a HySDS job.
-type Worker struct {
-	Folder hysds.JobFolder
-	Config *config.Config
-
-	// isPart is true of a job for some types or one shard, which has siblings.
-	isPart bool
-}
-
-// Run does the job, and stops in time for the worker to publish. A worker publishes only what a successful job leaves,
-// so Run fails only if there is no report. Otherwise the outcome is in the report and in _alt_msg.txt.
-func (w *Worker) Run(ctx context.Context, request job.Request) (*job.Result, error) {
-	if err := w.loadCluster(); err != nil {
-		return nil, usage.Wrap(err)
-	}
-	if err := w.Config.Datasets.CheckOneBucket("a HySDS job"); err != nil {
+// Run does the job, and stops it early enough for the worker to publish the report.
+//
+// A worker publishes only the output of a successful job, so Run fails only if there is no report.
+// Any other outcome is in the report and in _alt_msg.txt.
+func Run(ctx context.Context, folder hysds.JobFolder, request job.Request) (*job.Result, error) {
+	if err := stage.RequireOneBucket(request.Config.Datasets, "a HySDS job"); err != nil {
 		return nil, err
 	}
-	deadline, err := w.Folder.Deadline(time.Now())
+	deadline, err := folder.Deadline(time.Now())
 	if err != nil {
 		return nil, usage.Wrap(err)
 	}
@@ -50,54 +40,63 @@ func (w *Worker) Run(ctx context.Context, request job.Request) (*job.Result, err
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
-	request.Remote = true
-	if w.isPart {
-		request.Stages = []job.Stage{job.DatasetsStage}
-	}
+	// The report is read on another machine, which lacks this one's config file and AWS profile.
+	request.Invocation.FollowUp.Connect = nil
 
 	result, err := job.Run(ctx, request)
 	if result == nil || len(result.Reports) == 0 {
 		return nil, err
 	}
-	if err := w.leaveMessage(result, err, errors.Is(ctx.Err(), context.DeadlineExceeded)); err != nil {
+	if err := writeMessage(ctx, folder, result, err); err != nil {
 		slog.Warn("Figaro will not show the outcome", "cause", err)
 	}
 	return result, nil
 }
 
-func (w *Worker) leaveMessage(result *job.Result, failure error, outOfTime bool) error {
+// writeMessage writes what Figaro shows for the job: a few short lines, and the details behind them.
+func writeMessage(ctx context.Context, folder hysds.JobFolder, result *job.Result, runErr error) error {
 	state := result.State()
-	var lines, notes []string
-	if failure != nil {
-		state, notes = report.StateFailed, append(notes, failure.Error())
+	var headlines, notes []string
+	if runErr != nil {
+		state = report.StateFailed
+		notes = append(notes, runErr.Error())
 	}
-	if outOfTime && state == report.StateInterrupted {
-		lines = append(lines, "stopped before the time limit")
+	if state == report.StateInterrupted && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		headlines = append(headlines, "stopped before the time limit")
 		notes = append(notes, "the job stopped before its soft_time_limit: raise that, or submit with --shards")
 	}
-	if !w.clusterKnows(result.Reports[0].ID) {
-		lines = append(lines, "datasets.json lacks the report")
+	if !canPublish(folder, result.Reports[0].ID) {
+		headlines = append(headlines, "datasets.json lacks the report")
 		notes = append(notes, "the worker cannot publish the report: add the entry in the scrubber's datasets.json to the cluster's")
 	}
-	if slices.ContainsFunc(result.Plans, func(plan *finding.Plan) bool { return len(plan.Warnings) > 0 }) && state != report.StateInterrupted {
-		lines = append(lines, "warnings: see the details")
+	hasWarnings := slices.ContainsFunc(result.Plans, func(plan *finding.Plan) bool { return len(plan.Warnings) > 0 })
+	if hasWarnings && state != report.StateInterrupted {
+		headlines = append(headlines, "warnings: see the details")
 	}
+
 	var details strings.Builder
 	for _, note := range notes {
 		slog.Warn(note)
 		details.WriteString(note + "\n")
 	}
-	lines = slices.Concat([]string{statePrefix + string(state)}, lines, actionLines(result.Totals()))
-	return errors.Join(report.Summary(&details, result.Run, result.Reports), w.Folder.WriteMessage(lines, details.String()))
+	summaryErr := report.Summary(&details, result.Run, result.Reports)
+	lines := slices.Concat([]string{statePrefix + string(state)}, headlines, actionLines(result.Totals()))
+	return errors.Join(summaryErr, folder.WriteMessage(lines, details.String()))
 }
 
-// actionLines are short enough for Figaro to show them whole.
-func actionLines(totals []report.Total) (lines []string) {
-	for _, action := range []finding.Action{finding.Deleted, finding.Failed, finding.PutBack, finding.WouldDelete, finding.Review, finding.Blocked} {
+var actionsShown = []finding.Action{
+	finding.Deleted, finding.Failed, finding.PutBack, finding.WouldDelete, finding.Review, finding.Blocked,
+}
+
+// actionLines sums the totals by action. Figaro truncates long lines, so these are short.
+func actionLines(totals []report.Total) []string {
+	var lines []string
+	for _, action := range actionsShown {
 		var count, bytes int64
 		for _, total := range totals {
 			if total.Action == action {
-				count, bytes = count+total.Count, bytes+total.Bytes
+				count += total.Count
+				bytes += total.Bytes
 			}
 		}
 		if count > 0 {
@@ -107,9 +106,9 @@ func actionLines(totals []report.Total) (lines []string) {
 	return lines
 }
 
-// clusterKnows is false if there is a datasets.json and none of its entries takes the report.
-func (w *Worker) clusterKnows(reportID string) bool {
-	entries, err := hysds.ReadDatasets(w.Folder.Path("datasets.json"))
+// canPublish is false if the worker has a datasets.json, and none of its entries matches the report.
+func canPublish(folder hysds.JobFolder, reportID string) bool {
+	entries, err := hysds.ReadDatasets(folder.Path("datasets.json"))
 	return err != nil || slices.ContainsFunc(entries, func(entry hysds.Entry) bool {
 		matches, _ := regexp.MatchString(entry.MatchPattern, "/"+reportID)
 		return matches && entry.MatchPattern != ""

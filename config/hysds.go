@@ -1,0 +1,60 @@
+package config
+
+import (
+	"scrubber/grq"
+)
+
+// Datasets is the settings of the datasets stage, which compares buckets with GRQ.
+type Datasets struct {
+	// Buckets are names, not URLs. Each is surveyed in turn.
+	Buckets []string
+	// KnownAs are other names of the bucket in GRQ's URLs.
+	KnownAs []string
+	// File is HySDS's datasets.json. If it is empty, the default layout is used.
+	File string
+	// Types and Prefix, if set, narrow the survey. A Prefix that names no folder is an error.
+	Types  []string
+	Prefix *string
+	// Inventory, if set, is an S3 Inventory manifest to read instead of listing the bucket.
+	Inventory string
+
+	GRQ grq.Config
+	// MozartURL, if set, keeps the datasets of jobs that are queued or running.
+	MozartURL string
+
+	// AllowRecent permits a Protections.MinAge under 24 hours.
+	AllowRecent bool
+	// TrustGRQ lists, as TYPE or TYPE:YYYY-MM, where GRQ is known to have lost no document.
+	TrustGRQ []string
+	// IgnoreIndices may be closed or red without refusing the purge.
+	IgnoreIndices []string
+
+	Shard Shard
+}
+
+// Shard limits a run to one range of keys.
+type Shard struct {
+	// Position is I/N. It is empty if the run is not sharded.
+	Position string
+	// Run is the name that all shards of one run share.
+	Run string
+	// Bounds are the last key of each shard but the last.
+	Bounds []string
+}
+
+// Publish is the settings for uploading the report and indexing it in GRQ.
+type Publish struct {
+	Enabled bool
+	// API, if set, is GRQ's REST API, to index through instead of Datasets.GRQ.
+	API string
+}
+
+// Submit says how to queue the run as a HySDS job.
+type Submit struct {
+	JobType  string
+	Queue    string
+	Priority int
+	Tags     []string
+	// Shards is the number of jobs to split the bucket over.
+	Shards int
+}

@@ -1,0 +1,131 @@
+package settings
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"scrubber/finding"
+	"scrubber/internal/s3url"
+	"scrubber/report"
+)
+
+// subjectSettings say what a report is about. A config file is meant for other runs, so it cannot change them.
+var subjectSettings = []string{"cleanup.recipe", "aggregate.recipe", "iceberg.tables", "iceberg.resume"}
+
+// Inherit reads the settings of a stored report, for apply and restore.
+//
+// Flags take precedence over the report. So do variables and the file, except for the report's subject,
+// and for the settings that a flag overrode in the report's own run.
+func (s *Settings) Inherit(stored *report.Contents) error {
+	s.rememberCommandLine()
+	for _, setting := range stored.Run.Settings {
+		flag := s.lookup(setting.Name)
+		if flag == nil || setting.Name == "bucket" {
+			continue
+		}
+		if err := s.inheritSetting(flag, setting, stored); err != nil {
+			return err
+		}
+	}
+	return s.inheritBucket(stored)
+}
+
+func (s *Settings) inheritSetting(flag *pflag.Flag, setting report.Setting, stored *report.Contents) error {
+	beatsFile := slices.Contains(stored.Run.Overrides, setting.Name) || slices.Contains(subjectSettings, setting.Name)
+	reportWins := beatsFile && !s.isTyped(flag)
+	switch {
+	case setting.Name == "datasets" && reportWins:
+		s.values.Datasets.File = "" // The report holds the layout that was read from that file.
+		return nil
+	case setting.Name == "prefix" && s3url.NamesNoFolder(strings.Join(setting.Values, "")):
+		return nil // Format 1 reports may record "/" for the whole bucket.
+	case has(flag, cumulative):
+		return s.setIfUnset(setting.Name, notIn(valuesOf(flag), setting.Values)...)
+	case setting.Name == "min-age" && stored.Kind != finding.Datasets && !reportWins:
+		// A report records the datasets' default age as if it had been given, which must not lengthen another stage's age.
+		// The report's rows were old enough in any case.
+		return nil
+	case has(flag, notInherited), isUnsafe(flag):
+		return nil
+	case flag.Changed && !reportWins:
+		return nil
+	}
+	if flag.Changed {
+		s.overriding[flag] = true
+	}
+	return replace(flag, setting.Values)
+}
+
+// notIn returns the values that are not yet in known.
+func notIn(known, values []string) []string {
+	var added []string
+	for _, value := range values {
+		if !slices.Contains(known, value) {
+			added = append(added, value)
+		}
+	}
+	return added
+}
+
+func (s *Settings) inheritBucket(stored *report.Contents) error {
+	flag := s.lookup("bucket")
+	if stored.Kind != finding.Datasets || len(stored.Run.Plans) == 0 {
+		// Another kind of report needs the bucket only for --publish.
+		recorded := stored.Run.Setting("bucket")
+		if recorded == nil || flag.Changed {
+			return nil
+		}
+		return replace(flag, recorded)
+	}
+	root := stored.Run.Plans[0].Root
+	url, _ := s3url.Parse(root)
+	given := bucketNames(s.values.Datasets.Buckets)
+	if s.isTyped(flag) && !slices.Contains(given, url.Bucket) {
+		return fmt.Errorf("it is a report on %s, but --bucket names %s: give the right report, or leave out --bucket",
+			root, strings.Join(given, " and "))
+	}
+	return replace(flag, []string{url.Bucket})
+}
+
+// enablesUnsafe reports whether values turn an --unsafe- option on.
+func enablesUnsafe(flag *pflag.Flag, values []string) bool {
+	return isUnsafe(flag) && len(values) > 0 && !slices.Equal(values, []string{flag.DefValue})
+}
+
+// RequireUnsafe returns, as flags, the --unsafe- options that a stored report's run had and these settings lack.
+//
+// Apply has one flag for each name, so a typed option is first copied to the option of that name in the report's section.
+func (s *Settings) RequireUnsafe(stored *report.Contents) ([]string, error) {
+	var missing []string
+	for _, setting := range stored.Run.Settings {
+		flag := s.lookup(setting.Name)
+		if flag == nil || !enablesUnsafe(flag, setting.Values) {
+			continue
+		}
+		topLevelFlag := s.lookup(flag.Name)
+		if topLevelFlag != flag && s.isTyped(topLevelFlag) {
+			if err := replace(flag, valuesOf(topLevelFlag)); err != nil {
+				return nil, err
+			}
+		}
+		if !flag.Changed || !enablesUnsafe(flag, valuesOf(flag)) {
+			missing = append(missing, asArguments(flag, setting.Values)...)
+		}
+	}
+	slices.Sort(missing)
+	return slices.Compact(missing), nil
+}
+
+// GivenFlags returns the settings that some source gave, each value as --name=value. None holds a secret.
+func (s *Settings) GivenFlags() []string {
+	var given []string
+	for _, flag := range s.all() {
+		if flag.Changed && !has(flag, secret) {
+			given = append(given, asArguments(flag, s.recordedValues(flag))...)
+		}
+	}
+	return given
+}
