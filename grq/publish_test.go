@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"scrubber/grq"
-	"scrubber/internal/sandbox"
 	"scrubber/internal/testenv"
 )
 
@@ -68,7 +67,7 @@ func TestPublishReportsARejection(t *testing.T) {
 func TestPublishThroughTheRESTAPI(t *testing.T) {
 	for _, path := range []string{"", "/api/v0.1/", "/api/v0.1/grq/dataset/index", "/api/v0.2/grq/dataset/index"} {
 		cluster := testenv.NewGRQ(t)
-		api := testenv.Serve(t, http.StripPrefix("/grq", sandbox.NewGRQAPI(cluster.URL, cluster.Alias)))
+		api := testenv.Serve(t, http.StripPrefix("/grq", testenv.NewGRQAPI(cluster.URL, cluster.Alias)))
 		_, err := connect(t, cluster, nil).PublishREST(t.Context(), api+"/grq"+path, record("r&=+", `{"state":"clean"}`))
 		require.NoError(t, err, path)
 		requireInTosca(t, cluster, "r&=+")

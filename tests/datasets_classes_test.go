@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"scrubber/internal/sandbox"
 	"scrubber/internal/testenv"
 )
 
@@ -235,7 +234,7 @@ func TestRun_Exclude(t *testing.T) {
 func TestRun_ARunningJobKeepsItsDataset(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	mozart := sandbox.NewMozart()
+	mozart := testenv.NewMozart()
 	var victims []string
 	for _, status := range []string{"job-queued", "job-started", "job-failed", "forgotten", "retried"} {
 		keys := append(a.put(longAgo, slcFolder+status+"/data.h5"), slcFolder+status+"/_publish.context.json")

@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"scrubber/finding"
-	"scrubber/internal/sandbox"
 	"scrubber/internal/testenv"
 )
 
@@ -129,14 +128,14 @@ func TestRun_ADeadTaskInEveryScope(t *testing.T) {
 func TestPurge_KeepsTheProductsOfATaskThatShowsLife(t *testing.T) {
 	t.Parallel()
 	const torn, earlier = slcFolder + "TORN", slcFolder + "EARLIER"
-	for why, revive := range map[string]func(*archive, *sandbox.Mozart){
-		"a document from its job":   func(a *archive, _ *sandbox.Mozart) { a.index(torn) },
-		"written to after the scan": func(a *archive, _ *sandbox.Mozart) { a.put(0, torn+"/data.h5") },
-		"queued or running":         func(_ *archive, mozart *sandbox.Mozart) { mozart.SetStatus("job-dead", "job-queued") },
+	for why, revive := range map[string]func(*archive, *testenv.Mozart){
+		"a document from its job":   func(a *archive, _ *testenv.Mozart) { a.index(torn) },
+		"written to after the scan": func(a *archive, _ *testenv.Mozart) { a.put(0, torn+"/data.h5") },
+		"queued or running":         func(_ *archive, mozart *testenv.Mozart) { mozart.SetStatus("job-dead", "job-queued") },
 	} {
 		t.Run(why, func(t *testing.T) {
 			t.Parallel()
-			a, mozart := newHealthyArchive(t), sandbox.NewMozart()
+			a, mozart := newHealthyArchive(t), testenv.NewMozart()
 			keys := append(a.produce(beforeDeath, "dead", earlier), a.tear("dead", torn)...)
 			a.afterScan(func() { revive(a, mozart) })
 

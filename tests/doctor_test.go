@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"scrubber/internal/doctor"
-	"scrubber/internal/sandbox"
 	"scrubber/internal/testenv"
 )
 
@@ -57,7 +56,7 @@ func TestDoctor_PassesAHealthySiteAndChangesOnlyItsProbe(t *testing.T) {
 		}
 	}).URL
 
-	out := s.Expect(0, s.args("doctor", "--auto-purge", "--publish", "--mozart-url", testenv.Serve(t, sandbox.NewMozart()))...)
+	out := s.Expect(0, s.args("doctor", "--auto-purge", "--publish", "--mozart-url", testenv.Serve(t, testenv.NewMozart()))...)
 	for _, name := range []string{
 		"settings", "credentials", "bucket", "clock", "list objects", "list uploads", "list parts", "abort uploads", "write", "read",
 		"conditional writes", "delete", "versioning", "object lock", "restore", "GRQ", "GRQ health", "GRQ lookup", "Mozart", "GRQ knows the bucket", "report location",

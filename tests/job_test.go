@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"scrubber/internal/sandbox"
 	"scrubber/internal/testenv"
 )
 
@@ -172,7 +171,7 @@ func TestJobSignsInAsTheWorkerWould(t *testing.T) {
 
 func TestJobKeepsWhatARunningJobOfTheClusterIsPublishing(t *testing.T) {
 	site := newHysdsSite(t)
-	mozart := sandbox.NewMozart()
+	mozart := testenv.NewMozart()
 	for i, status := range []string{"job-queued", "job-started", "job-failed", ""} {
 		mozart.SetStatus(fmt.Sprint("payload-", i), status)
 		site.bucket.Put(fmt.Sprintf("products/slc/slc-5%d/_publish.context.json", i), fmt.Sprintf(`{"payload_id": "payload-%d"}`, i), 72*time.Hour)

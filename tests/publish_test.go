@@ -18,7 +18,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"scrubber/internal/sandbox"
 	"scrubber/internal/testenv"
 	"scrubber/report"
 )
@@ -90,7 +89,7 @@ func TestPublish_ToscaFindsTheReportAndItsFiles(t *testing.T) {
 			flags := []string{"--publish"}
 			var apiCalls atomic.Int64
 			if c.api != "" {
-				api := testenv.NewProxy(t, testenv.Serve(t, sandbox.NewGRQAPI(s.grq.URL, s.grq.Alias)), func(*testenv.Call) { apiCalls.Add(1) })
+				api := testenv.NewProxy(t, testenv.Serve(t, testenv.NewGRQAPI(s.grq.URL, s.grq.Alias)), func(*testenv.Call) { apiCalls.Add(1) })
 				flags = append(flags, "--grq-api", api.URL+c.api)
 			}
 			written := s.reportsOf(0, flags...)[0]

@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"scrubber/internal/sandbox"
 	"scrubber/internal/testenv"
 )
 
@@ -23,12 +22,12 @@ const installedJob = "job-scrubber:v1"
 // mozartSite adds Mozart and its workers to a site.
 type mozartSite struct {
 	*hysdsSite
-	mozart *sandbox.Mozart
+	mozart *testenv.Mozart
 	url    string
 }
 
 func newMozartSite(t *testing.T) *mozartSite {
-	mozart := sandbox.NewMozart(installedJob)
+	mozart := testenv.NewMozart(installedJob)
 	return &mozartSite{newHysdsSite(t), mozart, testenv.Serve(t, mozart)}
 }
 
@@ -36,14 +35,14 @@ func (s *mozartSite) args(command string, more ...string) []string {
 	return append([]string{command, "--mozart-url", s.url, "--job-type", installedJob}, more...)
 }
 
-func (s *mozartSite) awaitJobs(count int) []sandbox.MozartJob {
+func (s *mozartSite) awaitJobs(count int) []testenv.MozartJob {
 	s.t.Helper()
 	require.Eventually(s.t, func() bool { return len(s.mozart.Jobs()) >= count }, patience, 10*time.Millisecond)
 	return s.mozart.Jobs()
 }
 
 // work runs jobs at the same time, each with the real binary in a folder of its own, and tells Mozart how they ended.
-func (s *mozartSite) work(jobs ...sandbox.MozartJob) (folders []*shell) {
+func (s *mozartSite) work(jobs ...testenv.MozartJob) (folders []*shell) {
 	s.t.Helper()
 	var spec jobSpec
 	readProjectJSON(s.t, "job-spec.json", &spec)

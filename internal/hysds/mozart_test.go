@@ -9,12 +9,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"scrubber/internal/hysds"
-	"scrubber/internal/sandbox"
 	"scrubber/internal/testenv"
 )
 
 func TestMozartRunsTheSameJobTwice(t *testing.T) {
-	server := sandbox.NewMozart("job-x:v1")
+	server := testenv.NewMozart("job-x:v1")
 	url := testenv.Serve(t, http.StripPrefix("/mozart", server))
 	for _, path := range []string{"/mozart/", "/mozart/api/v0.1", "/mozart/api/v0.2/job/submit"} {
 		mozart, err := hysds.NewMozart(url+path, "", false)
@@ -29,7 +28,7 @@ func TestMozartRunsTheSameJobTwice(t *testing.T) {
 }
 
 func TestOnlyMozartItselfCanSayThatAJobIsUnknown(t *testing.T) {
-	url := testenv.Serve(t, sandbox.NewMozart())
+	url := testenv.Serve(t, testenv.NewMozart())
 	mozart, err := hysds.NewMozart(url, "", false)
 	require.NoError(t, err)
 	status, err := mozart.Status(t.Context(), "expired")

@@ -1,4 +1,4 @@
-package sandbox
+package testenv
 
 import (
 	"cmp"
@@ -11,12 +11,12 @@ import (
 	"sync"
 )
 
-// Mozart stands in for the REST API of HySDS's job manager. It runs nothing. Serve it with [Serve].
+// Mozart stands in for the REST API of HySDS's job manager. It records jobs, but does not run them. Serve it with [Serve].
 type Mozart struct {
 	routes *http.ServeMux
 
 	mutex    sync.Mutex
-	types    []string
+	jobTypes []string
 	jobs     []MozartJob
 	statuses map[string]string
 	messages map[string][]string
@@ -29,12 +29,18 @@ type MozartJob struct {
 	Tags                  []string
 	Params                map[string]json.RawMessage
 
-	payload string
+	// dedupKey is equal for jobs that Mozart considers duplicates.
+	dedupKey string
 }
 
-// NewMozart returns a Mozart that knows some job types.
+// NewMozart returns a Mozart that knows some job jobTypes.
 func NewMozart(jobTypes ...string) *Mozart {
-	m := &Mozart{routes: http.NewServeMux(), types: jobTypes, statuses: map[string]string{}, messages: map[string][]string{}}
+	m := &Mozart{
+		routes:   http.NewServeMux(),
+		jobTypes: jobTypes,
+		statuses: map[string]string{},
+		messages: map[string][]string{},
+	}
 	for _, api := range []string{"/api/v0.1", "/api/v0.2"} {
 		m.routes.HandleFunc("POST "+api+"/job/submit", m.submit)
 		m.routes.HandleFunc("GET "+api+"/job/status", m.status)
@@ -56,25 +62,30 @@ func (m *Mozart) Jobs() []MozartJob {
 	return slices.Clone(m.jobs)
 }
 
-// SetStatus gives any job a status, such as "job-started", and the messages that it left. The empty status makes it unknown.
+// SetStatus sets a job's status, such as "job-started", and its messages. The job need not have been submitted.
+// The empty status makes the job unknown.
 func (m *Mozart) SetStatus(payloadID, status string, messages ...string) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.statuses[payloadID], m.messages[payloadID] = status, messages
+	m.statuses[payloadID] = status
+	m.messages[payloadID] = messages
 }
 
 func (m *Mozart) submit(w http.ResponseWriter, r *http.Request) {
 	job := MozartJob{
-		ID: fmt.Sprintf("00000000-0000-4000-8000-%012d", len(m.jobs)+1), Type: r.FormValue("type"), Queue: r.FormValue("queue"),
-		Name: r.FormValue("name"), payload: r.FormValue("type") + r.FormValue("params"),
+		ID:       fmt.Sprintf("00000000-0000-4000-8000-%012d", len(m.jobs)+1),
+		Type:     r.FormValue("type"),
+		Queue:    r.FormValue("queue"),
+		Name:     r.FormValue("name"),
+		dedupKey: r.FormValue("type") + r.FormValue("params"),
 	}
-	dedup := strings.ToLower(cmp.Or(r.FormValue("enable_dedup"), "true"))
+	deduplicate := strings.ToLower(cmp.Or(r.FormValue("enable_dedup"), "true"))
 	var err error
 	job.Priority, err = strconv.Atoi(cmp.Or(r.FormValue("priority"), "0"))
 
 	var problem string
 	switch {
-	case err != nil || dedup != "true" && dedup != "false":
+	case err != nil || deduplicate != "true" && deduplicate != "false":
 		problem = "Invalid value for priority or enable_dedup"
 	case json.Unmarshal([]byte(cmp.Or(r.FormValue("tags"), "[]")), &job.Tags) != nil:
 		problem = "Failed to parse input tags"
@@ -82,40 +93,42 @@ func (m *Mozart) submit(w http.ResponseWriter, r *http.Request) {
 		problem = "Failed to parse input params"
 	case job.Queue == "":
 		problem = "'queue' must be supplied in request"
-	case !slices.Contains(m.types, job.Type):
+	case !slices.Contains(m.jobTypes, job.Type):
 		problem = "NotFoundError(404, job_specs, " + job.Type + ")"
 	}
 	if problem != "" {
-		refuse(w, http.StatusInternalServerError, "Failed to submit job. "+problem)
+		writeAPIError(w, http.StatusInternalServerError, "Failed to submit job. "+problem)
 		return
 	}
 
 	m.statuses[job.ID] = "job-queued"
-	if dedup == "true" && slices.ContainsFunc(m.jobs, func(earlier MozartJob) bool { return earlier.payload == job.payload }) {
+	isDuplicate := func(earlier MozartJob) bool { return earlier.dedupKey == job.dedupKey }
+	if deduplicate == "true" && slices.ContainsFunc(m.jobs, isDuplicate) {
 		m.statuses[job.ID] = "job-deduped"
 	}
 	m.jobs = append(m.jobs, job)
-	writeJSON(w, http.StatusOK, fields{"success": true, "message": "", "result": job.ID, "tags": job.Tags})
+	writeJSON(w, http.StatusOK, jsonObject{"success": true, "message": "", "result": job.ID, "tags": job.Tags})
 }
 
 func (m *Mozart) status(w http.ResponseWriter, r *http.Request) {
 	id := r.FormValue("id")
 	if m.statuses[id] == "" {
-		refuse(w, http.StatusNotFound, "job status not found: "+id)
+		writeAPIError(w, http.StatusNotFound, "job status not found: "+id)
 		return
 	}
-	writeJSON(w, http.StatusOK, fields{"success": true, "message": "", "status": m.statuses[id]})
+	writeJSON(w, http.StatusOK, jsonObject{"success": true, "message": "", "status": m.statuses[id]})
 }
 
 func (m *Mozart) info(w http.ResponseWriter, r *http.Request) {
 	id := r.FormValue("id")
-	result := fields{"payload_id": id, "status": m.statuses[id], "msg": m.messages[id]}
+	result := jsonObject{"payload_id": id, "status": m.statuses[id], "msg": m.messages[id]}
 	switch m.statuses[id] {
 	case "":
-		refuse(w, http.StatusNotFound, "job info not found: "+id)
+		writeAPIError(w, http.StatusNotFound, "job info not found: "+id)
 		return
 	case "job-failed":
-		result["msg"], result["error"] = nil, strings.Join(m.messages[id], "")
+		result["msg"] = nil
+		result["error"] = strings.Join(m.messages[id], "")
 	}
-	writeJSON(w, http.StatusOK, fields{"success": true, "message": "", "result": result})
+	writeJSON(w, http.StatusOK, jsonObject{"success": true, "message": "", "result": result})
 }

@@ -1,4 +1,4 @@
-package sandbox
+package testenv
 
 import (
 	"bytes"
@@ -22,39 +22,50 @@ func NewGRQAPI(clusterURL, alias string) http.Handler {
 
 type grqAPI struct{ cluster, alias string }
 
-func refuse(w http.ResponseWriter, status int, message string) {
-	writeJSON(w, status, fields{"success": false, "message": message})
+// jsonObject is a JSON object in a request or a reply.
+type jsonObject = map[string]any
+
+func writeJSON(w http.ResponseWriter, status int, reply jsonObject) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(reply)
+}
+
+// writeAPIError writes an error in the form that the REST APIs of both GRQ and Mozart use.
+func writeAPIError(w http.ResponseWriter, status int, message string) {
+	writeJSON(w, status, jsonObject{"success": false, "message": message})
 }
 
 func (a grqAPI) indexOne(w http.ResponseWriter, r *http.Request) {
 	info := r.PostFormValue("dataset_info")
 	if info == "" {
-		refuse(w, http.StatusBadRequest, "dataset_info must be supplied")
+		writeAPIError(w, http.StatusBadRequest, "dataset_info must be supplied")
 		return
 	}
 	index, id, err := a.index(r, json.RawMessage(info))
 	if err != nil {
-		refuse(w, http.StatusInternalServerError, "Failed index dataset. "+err.Error())
+		writeAPIError(w, http.StatusInternalServerError, "Failed index dataset. "+err.Error())
 		return
 	}
-	writeJSON(w, http.StatusOK, fields{"success": true, "message": "created", "objectid": id, "index": index})
+	writeJSON(w, http.StatusOK, jsonObject{"success": true, "message": "created", "objectid": id, "index": index})
 }
 
-// indexMany takes a JSON string that holds a JSON list.
+// indexMany serves v0.2, whose body is a JSON string that contains a JSON list of records.
 func (a grqAPI) indexMany(w http.ResponseWriter, r *http.Request) {
 	var list string
 	var records []json.RawMessage
-	if r.Header.Get("Content-Type") != "application/json" || json.NewDecoder(r.Body).Decode(&list) != nil || json.Unmarshal([]byte(list), &records) != nil {
-		refuse(w, http.StatusBadRequest, "the body must be a JSON string that holds a list")
+	isJSON := r.Header.Get("Content-Type") == "application/json"
+	if !isJSON || json.NewDecoder(r.Body).Decode(&list) != nil || json.Unmarshal([]byte(list), &records) != nil {
+		writeAPIError(w, http.StatusBadRequest, "the body must be a JSON string that holds a list")
 		return
 	}
 	for _, record := range records {
 		if _, _, err := a.index(r, record); err != nil {
-			refuse(w, http.StatusBadRequest, err.Error())
+			writeAPIError(w, http.StatusBadRequest, err.Error())
 			return
 		}
 	}
-	writeJSON(w, http.StatusOK, fields{"success": true, "message": "successfully indexed", "objectid": nil, "index": nil})
+	writeJSON(w, http.StatusOK, jsonObject{"success": true, "message": "successfully indexed", "objectid": nil, "index": nil})
 }
 
 func (a grqAPI) index(r *http.Request, source json.RawMessage) (index, id string, err error) {
@@ -71,8 +82,9 @@ func (a grqAPI) index(r *http.Request, source json.RawMessage) (index, id string
 	if err := a.send(r, http.MethodPut, "/"+index+"/_doc/"+url.PathEscape(names.ID)+"?refresh=true", record); err != nil {
 		return "", "", err
 	}
-	// On a real cluster, GRQ's index template does this.
-	return index, names.ID, a.send(r, http.MethodPost, "/_aliases", fields{"actions": []fields{{"add": fields{"index": index, "alias": a.alias}}}})
+	// On a real cluster, GRQ's index template adds the alias.
+	addAlias := jsonObject{"add": jsonObject{"index": index, "alias": a.alias}}
+	return index, names.ID, a.send(r, http.MethodPost, "/_aliases", jsonObject{"actions": []jsonObject{addAlias}})
 }
 
 func (a grqAPI) send(r *http.Request, method, path string, content any) error {
