@@ -2,6 +2,7 @@ package datasets
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"scrubber/finding"
@@ -10,73 +11,138 @@ import (
 	"scrubber/internal/store"
 )
 
-// Confirm implements purge.Surveyor. Any change since the survey keeps a finding.
+const whyIndexedSinceSurvey = "GRQ has a document for it by now"
+
+// Confirm implements purge.Surveyor. It reads the bucket and GRQ again, and keeps every finding
+// that has changed in any way since the survey.
 func (s *Surveyor) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Confirmation, error) {
-	look, err := s.lookAfresh(ctx, group, nil)
+	state, err := s.refetch(ctx, group, nil)
 	if err != nil {
 		return nil, err
 	}
-	doubts, err := s.doubtTasks(ctx, s.deadTasksOf(group), look.catalog)
+	signsOfLife, err := s.recheckTasks(ctx, s.deadTasksOf(group), state.documents)
 	if err != nil {
 		return nil, err
 	}
-	orders := make([]purge.Confirmation, len(group))
-	return orders, parallel.Each(ctx, requestsAtOnce, len(group), func(ctx context.Context, i int) (err error) {
-		if f := group[i]; f.Class == StaleUpload {
-			orders[i] = s.confirmUpload(f, look)
-		} else if doubt := doubts[s.deadTasks[f.Path]]; doubt != "" {
-			orders[i].KeepReason = doubt
-		} else {
-			orders[i], err = s.confirmDataset(ctx, f, look)
+	confirmations := make([]purge.Confirmation, len(group))
+	err = parallel.Each(ctx, requestConcurrency, len(group), func(ctx context.Context, i int) (err error) {
+		f := group[i]
+		signOfLife := signsOfLife[s.deadTasks[f.Path]]
+		switch {
+		case f.Class == StaleUpload:
+			confirmations[i] = s.confirmUpload(f, state)
+		case signOfLife != "":
+			confirmations[i].KeepReason = signOfLife
+		default:
+			confirmations[i], err = s.confirmDataset(ctx, f, state)
 		}
 		return err
 	})
+	return confirmations, err
 }
 
-func (s *Surveyor) confirmUpload(f *finding.Finding, look freshLook) purge.Confirmation {
-	upload, open := look.uploads[uploadName{f.Path, f.UploadID}]
+func (s *Surveyor) confirmUpload(f *finding.Finding, state liveState) purge.Confirmation {
+	upload, isOpen := state.uploads[uploadKey{f.Path, f.UploadID}]
 	switch {
-	case !open:
+	case !isOpen:
 		return purge.Confirmation{KeepReason: "the upload was completed or aborted after the scan"}
 	case uploadFingerprint(upload) != f.Fingerprint:
-		return purge.Confirmation{KeepReason: "the upload went on after the scan"}
+		return purge.Confirmation{KeepReason: "the upload continued after the scan"}
 	}
-	order := purge.Confirmation{Upload: &upload}
-	if place := placeOf(s.Layout, upload.Key); place.Location != nil {
-		order.Folder = place.Folder
+	confirmation := purge.Confirmation{Upload: &upload}
+	if match := matchKey(s.Layout, upload.Key); match.Location != nil {
+		confirmation.Folder = match.Folder
 	}
-	return order
+	return confirmation
 }
 
-func (s *Surveyor) confirmDataset(ctx context.Context, f *finding.Finding, look freshLook) (purge.Confirmation, error) {
-	l := look.datasets[f.Path]
-	v := s.classify(l.dataset, look.catalog)
-	// The fingerprint covers the file that names the task.
+func (s *Surveyor) confirmDataset(ctx context.Context, f *finding.Finding, state liveState) (purge.Confirmation, error) {
+	live := state.datasets[f.Path]
+	v := s.classify(live.dataset, state.documents)
+	// The product context need not be read again: if it had changed, the fingerprint would differ.
 	if task := s.deadTasks[f.Path]; task != nil && v.class == Unindexed && f.Class == Abandoned {
-		v.abandonedBy(task)
+		v.setAbandonedByTask(task)
 	}
 	switch {
-	case v.backing != unbacked:
-		return purge.Confirmation{KeepReason: "GRQ has a document for it by now"}, nil
-	case l.objects == 0:
+	case v.isBacked():
+		return purge.Confirmation{KeepReason: whyIndexedSinceSurvey}, nil
+	case live.objects == 0:
 		return purge.Confirmation{KeepReason: "somebody else removed it after the scan"}, nil
-	case l.fingerprint() != f.Fingerprint || v.class != f.Class:
+	case live.fingerprint() != f.Fingerprint || v.class != f.Class:
 		return purge.Confirmation{KeepReason: "it changed after the scan"}, nil
 	}
-	if err := s.question(ctx, &v); err != nil || v.keptBy != "" {
+	if err := s.probe(ctx, &v); err != nil || v.isKept() {
 		return purge.Confirmation{KeepReason: v.keptBy}, err
 	}
-	order := purge.Confirmation{Phases: make([][]store.Object, roleMarker)}
-	for _, object := range l.members {
-		switch wave := roleOf(l.folder, object.Key); {
-		case wave == roleMarker:
-			order.Markers = append(order.Markers, object)
-		case strings.HasSuffix(object.Key, datasetJSONSuffix):
-			// Left behind without the dataset's own, a nested one would block the next run.
-			order.Phases[roleDescriptor] = append(order.Phases[roleDescriptor], object)
+	return deletionOrder(live), nil
+}
+
+// deletionOrder splits a dataset's objects into phases, so that a purge that stops halfway leaves nothing that looks
+// complete. The descriptors are deleted first, then the data, and the markers last.
+func deletionOrder(live liveDataset) purge.Confirmation {
+	var descriptors, data, markers []store.Object
+	for _, object := range live.listedObjects {
+		switch {
+		case roleOf(live.folder, object.Key) == roleMarker:
+			markers = append(markers, object)
+		case strings.HasSuffix(object.Key, descriptorSuffix):
+			// This includes descriptors in subfolders. If one outlasted the dataset's own, it would block the next run.
+			descriptors = append(descriptors, object)
 		default:
-			order.Phases[wave] = append(order.Phases[wave], object)
+			data = append(data, object)
 		}
 	}
-	return order, nil
+	return purge.Confirmation{Phases: [][]store.Object{descriptors, data}, Markers: markers}
+}
+
+// deadTasksOf returns the tasks that are the proof for any of the findings, each once.
+func (s *Surveyor) deadTasksOf(group []*finding.Finding) []*deadTask {
+	var tasks []*deadTask
+	for _, f := range group {
+		if task := s.deadTasks[f.Path]; task != nil && !slices.Contains(tasks, task) {
+			tasks = append(tasks, task)
+		}
+	}
+	return tasks
+}
+
+// recheckTasks returns the result of recheckTask for each of the tasks.
+func (s *Surveyor) recheckTasks(
+	ctx context.Context, tasks []*deadTask, documents *documentSet,
+) (map[*deadTask]string, error) {
+	signsOfLife := make([]string, len(tasks))
+	err := parallel.Each(ctx, requestConcurrency, len(tasks), func(ctx context.Context, i int) (err error) {
+		signsOfLife[i], err = s.recheckTask(ctx, tasks[i], documents)
+		return err
+	})
+	byTask := map[*deadTask]string{}
+	for i, task := range tasks {
+		byTask[task] = signsOfLife[i]
+	}
+	return byTask, err
+}
+
+// recheckTask returns why a task no longer counts as dead, or "" if it still does.
+// The proof remains valid if the partial dataset is gone, because this purge may have deleted it.
+func (s *Surveyor) recheckTask(ctx context.Context, task *deadTask, documents *documentSet) (string, error) {
+	if documents.hasDocumentFromTask(task.TaskID) || documents.backingOf(task.partial) != unbacked {
+		return "GRQ has a document from its job by now", nil
+	}
+	if s.sources.Mozart != nil && task.PayloadID != "" {
+		status, err := s.sources.Mozart.Status(ctx, task.PayloadID)
+		if err != nil {
+			return whyJobUnknown(err), ctx.Err()
+		}
+		if status.Active() {
+			return whyJobActive, nil
+		}
+	}
+	live, err := s.relistOne(ctx, task.partial.folder, nil)
+	if err != nil {
+		return "", err
+	}
+	if live.newest > task.partial.newest {
+		return "its job's dataset " + task.partial.folder + " was written to after the scan", nil
+	}
+	return "", nil
 }

@@ -4,92 +4,87 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"scrubber/internal/fingerprint"
 	"scrubber/internal/store"
 )
 
-const (
-	lockSuffix        = ".osaka.locked.json"
-	publishContext    = "_publish.context.json"
-	datasetJSONSuffix = ".dataset.json"
-	contextSuffix     = ".context.json"
-)
-
-// role is an object's part in a dataset, and the wave in which it is deleted.
-type role int
-
-const (
-	// roleDescriptor makes a dataset look whole, so it goes first.
-	roleDescriptor role = iota
-	roleData
-	// roleMarker shows that a dataset is not whole, so it goes last.
-	roleMarker
-)
-
-// cohort is the datasets that GRQ would have kept or lost together.
-type cohort struct {
+// collection is the datasets of one location, type and version. GRQ stores their documents in the same indices,
+// so it keeps or loses them together. Shards exchange collections as JSON.
+type collection struct {
+	// Template is the location's key template.
 	Template string `json:"template"`
 	Type     string `json:"type"`
 	Version  string `json:"version,omitempty"`
-	// Prefix is a folder that holds them all.
+	// Prefix is a folder that holds all datasets of the collection.
 	Prefix string `json:"prefix"`
-	// DocumentVersion is the version that their documents must not contradict.
+	// DocumentVersion, if set, is the version that a document must not contradict to back a dataset by its id.
 	DocumentVersion string `json:"document_version,omitempty"`
 }
 
-// dataset sums up a folder's objects, in any order, without keeping them.
-type dataset struct {
-	folder string
-	cohort *cohort
-	// otherIDs are the stems of its .dataset.json files that differ from its name.
-	otherIDs []string
+// name returns the type and the version, for messages.
+func (c collection) name() string { return strings.TrimSpace(c.Type + " " + c.Version) }
 
-	// placeholders are the empty keys with which a console shows a folder.
-	objects, markers, placeholders, bytes int64
-	// The times are Unix seconds: S3 keeps nothing finer, and inventories drop what other stores add.
-	oldest, newest int64
-	// oldestFileLock leaves out a lock on the publish context.
-	oldestLock, oldestFileLock int64
-	// begun is the time of its publish context, and described that of its .dataset.json.
-	begun, described int64
-	digest           fingerprint.Sum
-	// archiveClass is the coldest storage class of those that cannot be read at once, or "".
-	archiveClass string
-
-	hasProductContext, hasUpload bool
-	// holdsDatasets says that a subfolder has a .dataset.json of its own.
-	holdsDatasets bool
-	excluded      bool
-}
-
+// never is the time of an object that a dataset does not have. It is later than every real time.
 const never = math.MaxInt64
 
-func newDataset(folder string, c *cohort) *dataset {
-	return &dataset{folder: folder, cohort: c, oldest: never, oldestLock: never, oldestFileLock: never, begun: never, described: never}
+// dataset is a summary of the objects in one dataset folder. The objects may be added in any order, and are not stored.
+type dataset struct {
+	// folder has no trailing slash.
+	folder     string
+	collection *collection
+	// otherIDs are the names of the dataset's descriptors, without their suffix, where they differ from the folder's name.
+	otherIDs []string
+
+	// objects counts all objects, including markers and placeholders.
+	objects int64
+	markers int64
+	// placeholders counts the empty keys with which a console shows a folder.
+	placeholders int64
+	bytes        int64
+	digest       fingerprint.Sum
+	// archiveClass is the coldest storage class among the archived objects, or "" if none is archived.
+	archiveClass string
+
+	// oldest is the dataset's upload time.
+	oldest int64
+	// newest gives the dataset's age. Open multipart uploads count too.
+	newest     int64
+	oldestLock int64
+	// oldestFileLock is like oldestLock, but ignores a lock on the publish context.
+	oldestFileLock     int64
+	publishContextTime int64
+	descriptorTime     int64
+
+	hasProductContext bool
+	hasUpload         bool
+	// hasNestedDescriptor is set if a subfolder has a .dataset.json of its own.
+	hasNestedDescriptor bool
+	// excluded is set if an --exclude glob matches any of the keys.
+	excluded bool
 }
 
-// roleOf takes a key that belongs to the folder: one inside it, or the lock beside it.
-func roleOf(folder, key string) role {
-	switch name := key[len(folder)+1:]; {
-	case !strings.HasSuffix(key, ".json"):
-		return roleData
-	case strings.HasSuffix(key, lockSuffix), name == publishContext:
-		return roleMarker
-	case strings.HasSuffix(name, datasetJSONSuffix) && !strings.Contains(name, "/"):
-		return roleDescriptor
+func newDataset(folder string, of *collection) *dataset {
+	return &dataset{
+		folder:             folder,
+		collection:         of,
+		oldest:             never,
+		oldestLock:         never,
+		oldestFileLock:     never,
+		publishContextTime: never,
+		descriptorTime:     never,
 	}
-	return roleData
 }
 
 func (d *dataset) add(object store.Object) {
 	modified := object.Modified.Unix()
 	d.objects++
 	d.bytes += object.Size
-	d.oldest, d.newest = min(d.oldest, modified), max(d.newest, modified)
+	d.oldest = min(d.oldest, modified)
+	d.newest = max(d.newest, modified)
 	d.digest.Add(object)
-	if object.Archived() && (d.archiveClass == "" || object.StorageClass < d.archiveClass) { // DEEP_ARCHIVE sorts first
+	// DEEP_ARCHIVE, the colder class, sorts before GLACIER.
+	if object.Archived() && (d.archiveClass == "" || object.StorageClass < d.archiveClass) {
 		d.archiveClass = strings.Clone(object.StorageClass)
 	}
 
@@ -97,13 +92,10 @@ func (d *dataset) add(object store.Object) {
 	case roleMarker:
 		d.addMarker(object.Key, modified)
 	case roleDescriptor:
-		d.described = min(d.described, modified)
-		if id := object.Key[len(d.folder)+1 : len(object.Key)-len(datasetJSONSuffix)]; id != d.name() && id != "" {
-			d.otherIDs = append(d.otherIDs, strings.Clone(id))
-		}
-	default:
-		d.holdsDatasets = d.holdsDatasets || strings.HasSuffix(object.Key, datasetJSONSuffix)
-		d.hasProductContext = d.hasProductContext || strings.HasSuffix(object.Key, contextSuffix)
+		d.addDescriptor(object.Key, modified)
+	case roleData:
+		d.hasNestedDescriptor = d.hasNestedDescriptor || strings.HasSuffix(object.Key, descriptorSuffix)
+		d.hasProductContext = d.hasProductContext || strings.HasSuffix(object.Key, productContextSuffix)
 		if object.IsPlaceholder() {
 			d.placeholders++
 		}
@@ -113,7 +105,7 @@ func (d *dataset) add(object store.Object) {
 func (d *dataset) addMarker(key string, modified int64) {
 	d.markers++
 	if !strings.HasSuffix(key, lockSuffix) {
-		d.begun = modified
+		d.publishContextTime = modified
 		return
 	}
 	d.oldestLock = min(d.oldestLock, modified)
@@ -122,16 +114,26 @@ func (d *dataset) addMarker(key string, modified int64) {
 	}
 }
 
-func (d *dataset) addUpload(upload store.Upload) {
-	d.hasUpload, d.newest = true, max(d.newest, upload.Touched.Unix())
+func (d *dataset) addDescriptor(key string, modified int64) {
+	d.descriptorTime = min(d.descriptorTime, modified)
+	id := key[len(d.folder)+1 : len(key)-len(descriptorSuffix)]
+	if id != d.name() && id != "" {
+		d.otherIDs = append(d.otherIDs, strings.Clone(id))
+	}
 }
 
+func (d *dataset) addUpload(upload store.Upload) {
+	d.hasUpload = true
+	d.newest = max(d.newest, upload.Touched.Unix())
+}
+
+// name returns the last part of the folder's path.
 func (d *dataset) name() string { return d.folder[strings.LastIndexByte(d.folder, '/')+1:] }
 
-// ids are the ids that a document of this dataset may have.
+// ids returns every id that the dataset's document may have.
 func (d *dataset) ids() []string { return append([]string{d.name()}, d.otherIDs...) }
 
-// id is the one that HySDS gave it, as far as the folder tells.
+// id returns the most likely id: the name of a descriptor if that differs from the folder's name, else the folder's name.
 func (d *dataset) id() string {
 	if len(d.otherIDs) == 0 {
 		return d.name()
@@ -141,35 +143,20 @@ func (d *dataset) id() string {
 
 func (d *dataset) hasLock() bool { return d.oldestLock != never }
 
-func (d *dataset) hasContext() bool { return d.begun != never }
+func (d *dataset) hasPublishContext() bool { return d.publishContextTime != never }
 
-func (d *dataset) hasDescriptor() bool { return d.described != never }
+func (d *dataset) hasDescriptor() bool { return d.descriptorTime != never }
 
-// productContext is the key of the copy of its job's context.
-func (d *dataset) productContext() string { return d.folder + "/" + d.id() + contextSuffix }
+// hasFiles reports whether the dataset has any object other than placeholders.
+func (d *dataset) hasFiles() bool { return d.objects > d.placeholders }
 
-func (d *dataset) holdsFiles() bool { return d.objects > d.placeholders }
+// hasData reports whether the dataset has any object other than placeholders and markers.
+func (d *dataset) hasData() bool { return d.objects > d.markers+d.placeholders }
 
-func (d *dataset) holdsData() bool { return d.objects > d.markers+d.placeholders }
+func (d *dataset) publishContextKey() string { return d.folder + "/" + publishContext }
+
+func (d *dataset) productContextKey() string { return d.folder + "/" + d.id() + productContextSuffix }
 
 func (d *dataset) fingerprint() string { return d.digest.String() }
 
-func (d *dataset) uploaded() day { return dayOf(d.oldest) }
-
-// day counts UTC days since 1970.
-type day int32
-
-const (
-	secondsPerHour = 60 * 60
-	secondsPerDay  = 24 * secondsPerHour
-)
-
-func dayOf(seconds int64) day { return day(seconds / secondsPerDay) }
-
-func (d day) String() string { return at(int64(d) * secondsPerDay).Format(time.DateOnly) }
-
-func (d day) month() string { return at(int64(d) * secondsPerDay).Format(monthLayout) }
-
-const monthLayout = "2006-01"
-
-func at(seconds int64) time.Time { return time.Unix(seconds, 0).UTC() }
+func (d *dataset) uploadDay() day { return dayOf(d.oldest) }

@@ -16,41 +16,42 @@ import (
 
 // Explanation is the evidence and the verdict for one dataset.
 type Explanation struct {
-	// Verdict is the row that a run gives it. A backed dataset gets one here, too.
+	// Verdict is the finding that a run gives the dataset. Unlike in a run, a backed dataset gets one too.
 	Verdict finding.Finding `json:"verdict"`
-	// Location is the key template that the folder fits, and Version the one in its path.
+	// Location is the key template that the folder fits.
 	Location string `json:"location,omitempty"`
-	Version  string `json:"version,omitempty"`
+	// Version is the version in the folder's path.
+	Version string `json:"version,omitempty"`
 
 	Objects   []store.Object     `json:"objects"`
 	Markers   []MarkerEvidence   `json:"markers"`
 	Uploads   []finding.Finding  `json:"stale_uploads"`
 	Documents []DocumentEvidence `json:"documents"`
-	// Task is set where an ID.context.json is proof, or could be.
+	// Task is set if the dataset's ID.context.json is proof, or could have been.
 	Task *TaskEvidence `json:"task,omitempty"`
-	// Refusals would stop a purge of this dataset alone.
+	// Refusals are those that a purge of only this dataset would meet.
 	Refusals []string `json:"refusals,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// MarkerEvidence is a lock or a publish context, and what it says.
+// MarkerEvidence is an Osaka lock or a publish context, with its content.
 type MarkerEvidence struct {
 	store.Object
 	hysds.Marker
-	// Unreadable is why it says nothing.
+	// Unreadable is the error if the content could not be read.
 	Unreadable string `json:"unreadable,omitempty"`
 }
 
-// TaskEvidence is the attempt at a job that made the dataset.
+// TaskEvidence describes the task, an attempt at a job, that made the dataset.
 type TaskEvidence struct {
 	ID string `json:"id,omitempty"`
-	// Torn is the dataset that it died on, if that is the proof.
-	Torn string `json:"torn,omitempty"`
-	// Meaning says what follows from it, in a sentence.
+	// PartialDataset is the folder that the task left partly uploaded, if that is the proof.
+	PartialDataset string `json:"torn,omitempty"`
+	// Meaning is a sentence on whether the task is proof.
 	Meaning string `json:"meaning"`
 }
 
-// DocumentEvidence is a GRQ document that has to do with the dataset.
+// DocumentEvidence is a GRQ document that is related to the dataset.
 type DocumentEvidence struct {
 	// Name is INDEX/ID.
 	Name     string `json:"name"`
@@ -58,150 +59,192 @@ type DocumentEvidence struct {
 	Backs    bool   `json:"backs"`
 }
 
-// maxMarkersRead bounds the requests for a dataset with a lock on each of its files.
+// maxMarkersRead limits the requests for a dataset that has a lock on each of its files.
 const maxMarkersRead = 20
 
-// Explain runs the survey on the dataset that key is, or is part of. inspect adds what the store knows, as in a run.
-func Explain(ctx context.Context, options Options, sources Sources, key string, inspect func(purge.Task)) (*Explanation, error) {
-	place, err := locate(ctx, options.Layout, sources.Bucket, key)
+// Explain surveys the dataset that key names or lies in, and returns the verdict with its evidence.
+// It calls inspect on the plan, so that the caller can apply the purge's own checks as in a dry run.
+func Explain(
+	ctx context.Context, options Options, sources Sources, key string, inspect func(purge.Task),
+) (*Explanation, error) {
+	match, err := locate(ctx, options.Layout, sources.Bucket, key)
 	if err != nil {
 		return nil, err
 	}
-	if place.Location == nil || ours(place.Folder+"/") {
-		return explainOutsider(place, key), nil
+	if match.Location == nil || isScrubberFolder(match.Folder+"/") {
+		return explainUnrecognized(match, key), nil
 	}
-	options.Prefix, options.Types, options.Shard = place.Folder, nil, nil
+	options.Prefix = match.Folder
+	options.Types = nil
+	options.Shard = nil
 	s, err := New(options)
 	if err != nil {
 		return nil, err
 	}
-	s.seeksProofEverywhere = true
+	s.searchBucketForProof = true
 	plan, err := s.Survey(ctx, sources)
 	if err != nil {
 		return nil, err
 	}
 	inspect(s.Task(plan))
-	fresh, err := s.relist(ctx, []string{place.Folder})
+	live, err := s.relistOne(ctx, match.Folder, nil)
 	if err != nil {
 		return nil, err
 	}
-	return s.explain(ctx, plan, fresh[0])
+	return s.explainDataset(ctx, plan, live)
 }
 
-// locate takes key for a file if there is one, and else for a folder.
+// locate matches key against the layout: as a file if that file exists or is a lock, and else as a folder.
 func locate(ctx context.Context, layout *hysds.Layout, bucket Bucket, key string) (hysds.Match, error) {
 	if key == "" || strings.HasSuffix(key, "/") {
 		return layout.Match(key), nil
 	}
 	_, err := bucket.Stat(ctx, key)
-	if errors.Is(err, fs.ErrNotExist) && !strings.HasSuffix(key, lockSuffix) {
-		return layout.Match(key + "/"), nil
-	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return hysds.Match{}, err
 	}
-	return placeOf(layout, key), nil
+	if err == nil || strings.HasSuffix(key, lockSuffix) {
+		return matchKey(layout, key), nil
+	}
+	return layout.Match(key + "/"), nil
 }
 
-func explainOutsider(place hysds.Match, key string) *Explanation {
-	verdict := finding.Finding{Path: key, Class: Unrecognized, Action: finding.Kept}
+// explainUnrecognized explains a key that belongs to no dataset.
+func explainUnrecognized(match hysds.Match, key string) *Explanation {
+	f := finding.Finding{Path: key, Class: Unrecognized, Action: finding.Kept}
 	switch {
-	case ours(key + "/"):
-		verdict.Reason, verdict.BlockedBy = "it is a report, lease or journal of the scrubber's own", "every scan skips it"
-	case place.Browse:
-		verdict.Reason, verdict.BlockedBy = "it lies in a browse location", "browse images are never taken for datasets"
+	case isScrubberFolder(key + "/"):
+		f.Reason = "it is a report, lease or journal of the scrubber's own"
+		f.BlockedBy = "every scan skips it"
+	case match.Browse:
+		f.Reason = "it lies in a browse location"
+		f.BlockedBy = "browse images are never taken for datasets"
 	default:
-		verdict.Reason = "it is no dataset and lies in none: the path leaves every location at " + strconv.Quote(place.Folder+"/")
-		verdict.BlockedBy = fitsNoLocation
+		f.Reason = "it is no dataset and lies in none: the path leaves every location at " + strconv.Quote(match.Folder+"/")
+		f.BlockedBy = whyNoLocation
 	}
-	return &Explanation{Verdict: verdict}
+	return &Explanation{Verdict: f}
 }
 
-func (s *Surveyor) explain(ctx context.Context, plan *finding.Plan, l listed) (*Explanation, error) {
-	slices.SortFunc(l.members, func(a, b store.Object) int { return strings.Compare(a.Key, b.Key) })
-	e := &Explanation{Location: l.cohort.Template, Version: l.cohort.Version, Objects: l.members, Refusals: plan.Refusals}
-	e.Warnings = plan.Warnings
-	for _, object := range l.members {
-		if roleOf(l.folder, object.Key) == roleMarker && len(e.Markers) < maxMarkersRead {
-			evidence := MarkerEvidence{Object: object}
-			var err error
-			if evidence.Marker, err = s.readMarker(ctx, object.Key); err != nil {
-				evidence.Unreadable = err.Error()
-			}
-			e.Markers = append(e.Markers, evidence)
-		}
+func (s *Surveyor) explainDataset(ctx context.Context, plan *finding.Plan, live liveDataset) (*Explanation, error) {
+	slices.SortFunc(live.listedObjects, func(a, b store.Object) int { return strings.Compare(a.Key, b.Key) })
+	explanation := &Explanation{
+		Location: live.collection.Template,
+		Version:  live.collection.Version,
+		Objects:  live.listedObjects,
+		Markers:  s.explainMarkers(ctx, live),
+		Refusals: plan.Refusals,
+		Warnings: plan.Warnings,
 	}
-	if err := s.explainDocuments(ctx, e, l.dataset); err != nil {
+	var err error
+	explanation.Documents, err = s.explainDocuments(ctx, live.dataset)
+	if err != nil {
 		return nil, err
 	}
 
-	e.Verdict = s.rowlessVerdict(l.dataset)
-	for _, row := range plan.Findings {
-		if row.Class == StaleUpload {
-			e.Uploads = append(e.Uploads, row)
-		} else if row.Path == l.folder {
-			e.Verdict = row
+	explanation.Verdict = s.verdictWithoutFinding(live.dataset)
+	for _, f := range plan.Findings {
+		if f.Class == StaleUpload {
+			explanation.Uploads = append(explanation.Uploads, f)
+		} else if f.Path == live.folder {
+			explanation.Verdict = f
 		}
 	}
-	if l.hasProductContext && (e.Verdict.Class == Unindexed || s.deadTasks[l.folder] != nil) {
-		e.Task = s.explainTask(ctx, l.dataset)
+	taskMatters := explanation.Verdict.Class == Unindexed || s.deadTasks[live.folder] != nil
+	if live.hasProductContext && taskMatters {
+		explanation.Task = s.explainTask(ctx, live.dataset)
 	}
-	return e, nil
+	return explanation, nil
+}
+
+func (s *Surveyor) explainMarkers(ctx context.Context, live liveDataset) []MarkerEvidence {
+	var markers []MarkerEvidence
+	for _, object := range live.listedObjects {
+		if roleOf(live.folder, object.Key) != roleMarker || len(markers) == maxMarkersRead {
+			continue
+		}
+		content, err := s.readMarker(ctx, object.Key)
+		evidence := MarkerEvidence{Object: object, Marker: content}
+		if err != nil {
+			evidence.Unreadable = err.Error()
+		}
+		markers = append(markers, evidence)
+	}
+	return markers
 }
 
 func (s *Surveyor) explainTask(ctx context.Context, d *dataset) *TaskEvidence {
 	if task := s.deadTasks[d.folder]; task != nil {
-		return &TaskEvidence{task.TaskID, task.torn.folder, "the _publish.context.json of " + task.torn.folder + ", written " + stamp(task.torn.begun) + ", names it too"}
+		return &TaskEvidence{
+			ID:             task.TaskID,
+			PartialDataset: task.partial.folder,
+			Meaning: "the _publish.context.json of " + task.partial.folder +
+				", written " + formatTime(task.diedAt()) + ", names it too",
+		}
 	}
-	id, err := s.readTask(ctx, d)
+	id, err := s.readTaskID(ctx, d)
 	switch {
 	case err != nil:
 		return &TaskEvidence{Meaning: "its .context.json cannot be read, and so is no proof: " + err.Error()}
 	case id == "":
 		return &TaskEvidence{Meaning: "its .context.json names no task"}
-	case s.catalog.knows(namesTask, id, ""):
+	case s.documents.hasDocumentFromTask(id):
 		return &TaskEvidence{ID: id, Meaning: "a GRQ document names it, so it did index its products"}
 	}
-	return &TaskEvidence{ID: id, Meaning: "no torn upload of it was found in the day after"}
+	return &TaskEvidence{ID: id, Meaning: "no partly uploaded dataset of this task was found in the following day"}
 }
 
-// rowlessVerdict words the verdict on a folder that gets no row in a report.
-func (s *Surveyor) rowlessVerdict(d *dataset) finding.Finding {
-	v := s.classify(d, s.catalog)
-	v.keptBy, v.blocked = "a backed dataset is never deleted", false
-	switch {
-	case !d.holdsFiles():
-		return finding.Finding{Path: d.folder, Class: Missing, Action: finding.Kept, Group: d.cohort.Type,
-			Reason: "nothing is there", BlockedBy: "there is nothing to delete: check the key"}
-	case v.backing != unbacked:
+// verdictWithoutFinding returns the verdict to show if the plan has no finding for the dataset.
+func (s *Surveyor) verdictWithoutFinding(d *dataset) finding.Finding {
+	if !d.hasFiles() {
+		return finding.Finding{
+			Path:      d.folder,
+			Class:     Missing,
+			Action:    finding.Kept,
+			Group:     d.collection.Type,
+			Reason:    "nothing is there",
+			BlockedBy: "there is nothing to delete: check the key",
+		}
+	}
+	v := s.classify(d, s.documents)
+	if v.isBacked() {
 		v.reason = v.backing.String()
-	default:
-		v.keptBy = "it appeared while it was being explained"
+		v.obstacle = keep("a backed dataset is never deleted")
+	} else {
+		v.obstacle = keep("it appeared while it was being explained")
 	}
 	return v.finding()
 }
 
-func (s *Surveyor) explainDocuments(ctx context.Context, e *Explanation, d *dataset) error {
+// explainDocuments returns the documents that name the dataset, mention it or have its id, each once.
+func (s *Surveyor) explainDocuments(ctx context.Context, d *dataset) ([]DocumentEvidence, error) {
+	var related []DocumentEvidence
 	add := func(evidence DocumentEvidence) {
-		if !slices.ContainsFunc(e.Documents, func(other DocumentEvidence) bool { return other.Name == evidence.Name }) {
-			e.Documents = append(e.Documents, evidence)
+		if !slices.ContainsFunc(related, func(other DocumentEvidence) bool { return other.Name == evidence.Name }) {
+			related = append(related, evidence)
 		}
 	}
-	for _, p := range s.catalog.pointers {
-		add(DocumentEvidence{Name: p.document(), Relation: "its URL names " + strconv.Quote(p.key), Backs: true})
+	// The scope is this one dataset, so every reference leads to it, into it or to a folder above it.
+	for _, ref := range s.documents.references {
+		add(DocumentEvidence{Name: ref.documentName(), Relation: "its URL names " + strconv.Quote(ref.key), Backs: true})
 	}
-	for _, name := range s.catalog.mentioning {
-		add(DocumentEvidence{Name: name, Relation: "its metadata, or a URL of it that leads elsewhere, has the dataset's path", Backs: true})
+	for _, name := range s.documents.mentionedBy {
+		const relation = "its metadata, or a URL of it that leads elsewhere, has the dataset's path"
+		add(DocumentEvidence{Name: name, Relation: relation, Backs: true})
 	}
-	documents, err := s.lookUp(ctx, s.catalog, s.indices, []*dataset{d})
-	for _, document := range documents {
-		alone := s.newCatalog()
+	withSameID, err := s.lookUpByID(ctx, s.documents, s.indices, []*dataset{d})
+	for _, document := range withSameID {
+		alone := s.newDocumentSet()
 		alone.add(document, nil)
-		evidence := DocumentEvidence{Name: document.Index + "/" + document.ID, Relation: "it has the dataset's id", Backs: alone.backs(d) != unbacked}
+		evidence := DocumentEvidence{
+			Name:     document.Index + "/" + document.ID,
+			Relation: "it has the dataset's id",
+			Backs:    alone.backingOf(d) != unbacked,
+		}
 		if !evidence.Backs {
 			evidence.Relation += ", but the version " + document.Version
 		}
 		add(evidence)
 	}
-	return err
+	return related, err
 }

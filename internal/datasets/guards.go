@@ -6,53 +6,135 @@ import (
 	"slices"
 
 	"scrubber/finding"
-	"scrubber/grq"
 )
 
-// populations tell the limits what the rows of this shard do not. own is its part of the run's census.
-func (s *Surveyor) populations(run, own census, cover coverage) map[string]finding.DatasetCounts {
-	populations := s.sumUp(run, cover)
-	for datasetType, here := range s.sumUp(own, cover) {
-		sum := populations[datasetType]
-		sum.WouldDelete, sum.Review = sum.WouldDelete.Minus(here.WouldDelete), sum.Review.Minus(here.Review)
-		populations[datasetType] = sum
+const whyNoProof = "nothing proves that its publisher died, and GRQ may have lost its document: " +
+	"if it is waste, remove it with scrubber apply"
+
+// applyGuards adds the findings for datasets and stale uploads to the plan, with the actions that the guards allow.
+// It also adds the guards' refusals and warnings, and the totals for the limits.
+func (s *Surveyor) applyGuards(ctx context.Context, plan *finding.Plan, judged *judgement) error {
+	runCounts, collectionCounts, err := s.countForGuards(ctx, judged)
+	if err != nil {
+		return err
 	}
-	return populations
+	cover := newCoverage(collectionCounts)
+	plan.DatasetCounts = s.countsForLimits(runCounts, judged.count(), cover)
+	backsBucket, err := s.grqBacksBucket(ctx, collectionCounts)
+	if err != nil {
+		return err
+	}
+	s.mismatches, err = s.findMismatches(ctx, s.documents.namedBuckets)
+	if err != nil {
+		return err
+	}
+
+	var uploadDays []day // one for each of the plan's findings
+	for _, v := range judged.verdicts {
+		f := v.finding()
+		if f.Class == Unindexed && f.Action == finding.WouldDelete {
+			s.requireReview(&f, v.dataset, cover)
+		}
+		plan.Findings = append(plan.Findings, f)
+		uploadDays = append(uploadDays, v.uploadDay())
+	}
+	for _, upload := range judged.staleUploads {
+		plan.Findings = append(plan.Findings, upload.Finding)
+		uploadDays = append(uploadDays, upload.started)
+	}
+
+	// Decided before the guards below block anything, so that one guard does not turn another's refusal into a warning.
+	hasDeletions := slices.ContainsFunc(plan.Findings, isToDelete)
+	s.guardMismatches(plan, judged)
+	if !hasDeletions {
+		plan.Warnings = append(plan.Warnings, s.indexProblems(s.indices)...)
+		if !backsBucket && len(judged.verdicts) > 0 {
+			plan.Warnings = append(plan.Warnings, whyBacksNothing)
+		}
+		return nil
+	}
+	if !backsBucket {
+		s.guardUnbackedBucket(plan, uploadDays)
+	}
+	plan.Refusals = append(plan.Refusals, s.indexProblems(s.indices)...)
+	return nil
 }
 
-// sumUp counts a census by type. Stale uploads have none.
-func (s *Surveyor) sumUp(c census, cover coverage) map[string]finding.DatasetCounts {
-	sums := map[string]finding.DatasetCounts{"": {WouldDelete: finding.Volume{Bytes: c.UploadBytes}}}
-	for _, row := range c.Days {
-		sum := sums[row.Cohort.Type]
-		sum.Datasets += row.Datasets
-		sum.WouldDelete = sum.WouldDelete.Plus(row.Abandoned)
-		sum.Review = sum.Review.Plus(s.reviewable(cover, row))
-		sums[row.Cohort.Type] = sum
-	}
-	return sums
+// isToDelete reports whether a finding is deleted by this run or, after a review, by apply.
+func isToDelete(f finding.Finding) bool {
+	return f.Action == finding.WouldDelete || f.Action == finding.Review
 }
 
-// unreadable returns a sentence for each closed or red index that the operator has not waived.
-func (o Options) unreadable(indices []grq.Index) []string {
-	var problems []string
-	for _, index := range indices {
-		if index.Problem != "" && !slices.Contains(o.IgnoreIndices, index.Name) {
-			problems = append(problems, fmt.Sprintf("GRQ's index %s is %s, so what it backs is unknown: open or repair it, or pass --unsafe-ignore-index %s",
-				index.Name, index.Problem, index.Name))
+// requireReview marks an unindexed dataset for review, or blocks it if GRQ does not cover it.
+func (s *Surveyor) requireReview(f *finding.Finding, d *dataset, cover coverage) {
+	why := s.whyUncovered(cover, *d.collection, d.oldest, d.pathMonth())
+	if why == "" {
+		f.Keep(finding.Review, whyNoProof)
+		return
+	}
+	f.Keep(finding.Blocked, why)
+	f.Needs = flagsToTrust(f.Group, d.uploadDay())
+}
+
+// countForGuards returns two sets of counts. runCounts covers the scope of the run, over all shards, and is for the
+// limits. collectionCounts is for coverage: it also has all the rest of each collection with an unindexed dataset.
+func (s *Surveyor) countForGuards(ctx context.Context, judged *judgement) (runCounts, collectionCounts counts, err error) {
+	runCounts, err = s.countAllShards(ctx, judged.count())
+	if err != nil {
+		return counts{}, counts{}, err
+	}
+	recount, wider := s.collectionsToRecount(runCounts)
+	if len(recount) == 0 {
+		return runCounts, runCounts, nil
+	}
+
+	snapshot := s.sources.Inventory
+	if s.DeletesUnindexed {
+		snapshot = nil
+	}
+	widened, err := s.judgeScope(ctx, wider, snapshot)
+	// The wider scope may hold proof for datasets of this scope. A shard must not use it: the shard has already
+	// stored its counts, so the limits would not count the additional abandoned datasets.
+	if err == nil && s.Shard == nil {
+		err = s.proveByTask(ctx, judged, widened)
+		runCounts = judged.count()
+	}
+	if err != nil {
+		return counts{}, counts{}, fmt.Errorf(
+			"count the neighbours of the unindexed datasets, to see whether GRQ covers them: %w", err)
+	}
+
+	for _, daily := range runCounts.Days {
+		if !recount[daily.Collection] {
+			collectionCounts.Days = append(collectionCounts.Days, daily)
 		}
 	}
-	return problems
+	for _, daily := range widened.count().Days {
+		if recount[daily.Collection] {
+			collectionCounts.Days = append(collectionCounts.Days, daily)
+		}
+	}
+	return runCounts, collectionCounts, nil
 }
 
-const backsNothing = "GRQ backs nothing in this bucket, as if it were empty or another cluster's: " +
-	"check --grq-url, --grq-index and --datasets, or if GRQ is right pass --unsafe-trust-grq TYPE"
-
-// knowsBucket reports whether GRQ backs any dataset of the bucket, in the scope or outside it.
-func (s *Surveyor) knowsBucket(ctx context.Context, counted census) (bool, error) {
-	if counted.backsAnything() {
-		return true, nil
+// collectionsToRecount returns the collections whose coverage matters and cannot be judged by runCounts,
+// and a scope that contains all their datasets.
+func (s *Surveyor) collectionsToRecount(runCounts counts) (map[collection]bool, scope) {
+	// An inventory may lack the very datasets that show a lost index, and the counts of other shards may be from
+	// the dry run. Neither is good enough for a run that deletes unindexed datasets.
+	mayBeStale := s.DeletesUnindexed && (s.sources.Inventory != nil || s.Shard != nil)
+	recount := map[collection]bool{}
+	wider := scope{types: s.Types}
+	for _, daily := range runCounts.Days {
+		of := daily.Collection
+		if recount[of] || !daily.hasCandidates() || s.trusts(of.Type, daily.Day) {
+			continue
+		}
+		cutByPrefix := !isUnder(of.Prefix, s.runScope.folders)
+		if cutByPrefix || mayBeStale {
+			recount[of] = true
+			wider.folders = append(wider.folders, of.Prefix)
+		}
 	}
-	sample, err := s.relist(ctx, s.catalog.elsewhere)
-	return slices.ContainsFunc(sample, func(l listed) bool { return l.holdsData() }), err
+	return recount, wider
 }

@@ -5,26 +5,29 @@ import (
 	"slices"
 )
 
-// confirmNominees replaces what the inventory says of each dataset that is not simply backed by a live listing.
-// So no row rests on the inventory: it only nominates.
-func (s *Surveyor) confirmNominees(ctx context.Context, a *archive) error {
-	var nominees []string
-	for _, d := range a.inOrder {
-		if d.hasLock() || s.catalog.backs(d) == unbacked {
-			nominees = append(nominees, d.folder)
+// relistCandidates replaces the inventory's view of each unbacked or locked dataset with a live listing.
+// An inventory is hours or days old, so it only selects the datasets to check, and no dataset's verdict rests on it.
+func (s *Surveyor) relistCandidates(ctx context.Context, listed *listing) error {
+	var candidates []string
+	for _, d := range listed.datasets {
+		if d.hasLock() || s.documents.backingOf(d) == unbacked {
+			candidates = append(candidates, d.folder)
 		}
 	}
-	for folders := range slices.Chunk(nominees, 10*requestsAtOnce) {
-		live, err := s.relist(ctx, folders)
+	// Batches limit the memory, since relist returns every object.
+	for folders := range slices.Chunk(candidates, 10*requestConcurrency) {
+		batch, err := s.relist(ctx, folders)
 		if err != nil {
 			return err
 		}
-		for _, l := range live {
-			l.cohort = a.datasets[l.folder].cohort
-			*a.datasets[l.folder] = *l.dataset
+		for _, live := range batch {
+			stale := listed.byFolder[live.folder]
+			live.collection = stale.collection // the counts compare collections by pointer
+			*stale = *live.dataset
 		}
 	}
-	for _, upload := range a.uploads {
+	// relist does not read uploads, so the replaced datasets have lost theirs.
+	for _, upload := range listed.uploads {
 		if upload.dataset != nil {
 			upload.dataset.addUpload(upload.Upload)
 		}

@@ -1,0 +1,175 @@
+package datasets
+
+import (
+	"scrubber/finding"
+	"scrubber/internal/policy"
+)
+
+// The classes of this survey. Each comment names the rule that gives the class.
+// A new class needs a constant here, a step in classify, and a row in docs/datasets.md.
+const (
+	// Backed is a dataset that a GRQ document refers to. It is counted and gets no finding. See backingOf.
+	Backed finding.Class = "backed"
+	// BackedFromAbove is a dataset that is backed only because a document's URL names a folder above it.
+	// It is counted and gets no finding. See backingOf.
+	BackedFromAbove finding.Class = "backed-from-above"
+	// Damaged is a backed dataset with an old Osaka lock, so its upload never finished. It is kept. See setDamaged.
+	Damaged finding.Class = "damaged"
+	// InFlight is a dataset without a document that may still be being published. It is kept.
+	// See setInFlight, probeJob and probeDescriptor.
+	InFlight finding.Class = "in-flight"
+	// Abandoned is an old dataset without a document, with proof that its publisher died. It can be deleted.
+	// See markerProof and proveByTask.
+	Abandoned finding.Class = "abandoned"
+	// Unindexed is an old dataset without a document and without such proof. It can be deleted only after a review,
+	// and only where GRQ covers it. See setUnindexed and requireReview.
+	Unindexed finding.Class = "unindexed"
+	// StaleUpload is an old multipart upload that was never completed. It can be aborted. See findStaleUploads.
+	StaleUpload finding.Class = "stale-upload"
+	// Missing is a folder that a document points to and that holds nothing. It is only reported. See findMissing.
+	Missing finding.Class = "missing"
+	// Unrecognized is anything that is not a dataset of the layout. It is kept.
+	// See unrecognizedFindings and probeSingleFileLock.
+	Unrecognized finding.Class = "unrecognized"
+)
+
+// classify gives a dataset its class, using only the listing and the documents. The first rule that applies wins.
+//
+// The verdict on an orphan is not final. After classify, probe may keep it, proveByTask may find proof for it,
+// and applyGuards may block it.
+func (s *Surveyor) classify(d *dataset, documents *documentSet) verdict {
+	v := verdict{dataset: d, backing: documents.backingOf(d)}
+	switch {
+	case v.isBacked() && s.hasOldLock(d):
+		v.setDamaged()
+	case v.backing == backedFromAbove:
+		v.class = BackedFromAbove
+	case v.isBacked():
+		v.class = Backed
+	case !s.isOld(d.newest):
+		v.setInFlight()
+	case d.markerProof() != "":
+		v.setAbandoned(d.markerProof())
+	default:
+		v.setUnindexed()
+	}
+	if v.isOrphan() {
+		v.obstacle = s.obstacleToOrphan(d)
+	}
+	return v
+}
+
+func (s *Surveyor) hasOldLock(d *dataset) bool { return d.hasLock() && s.isOld(d.oldestLock) }
+
+func (v *verdict) setDamaged() {
+	v.class = Damaged
+	v.reason = v.backing.String() + ", but " + lockProof(v.oldestLock)
+	if v.backing.isOwnDocument() {
+		v.obstacle = keep("a document backs it: check its files, then publish it again or purge it through Tosca")
+	} else {
+		v.obstacle = keep("another dataset's document backs it, which scrubber explain names: " +
+			"correct that document, or publish this dataset again")
+	}
+}
+
+func (v *verdict) setInFlight() {
+	v.class = InFlight
+	v.reason = "no GRQ document yet, and last written " + formatTime(v.newest)
+	v.obstacle = keep("it is younger than --min-age, so its job may still be publishing")
+}
+
+func (v *verdict) setAbandoned(proof string) {
+	v.class = Abandoned
+	v.reason = "no GRQ document, and " + proof
+}
+
+func (v *verdict) setUnindexed() {
+	v.class = Unindexed
+	v.reason = "no GRQ document names it or has its id, and nothing was written since " + formatTime(v.newest)
+	if v.hasLock() {
+		v.reason += "; its Osaka lock is another job's, and proves nothing"
+	}
+}
+
+// obstacleToOrphan returns what keeps an orphan although its class allows a delete, as far as the listing shows.
+func (s *Surveyor) obstacleToOrphan(d *dataset) obstacle {
+	if d.excluded {
+		return keep(policy.ExcludedReason)
+	}
+	if found := s.invalidEntryObstacle(d.folder + "/"); found.isKept() {
+		return found
+	}
+	if d.hasNestedDescriptor && !d.hasDescriptor() {
+		return block("its subfolders look like datasets, so it may be a level of a layout: " +
+			"add that layout to --datasets, or remove the folder by hand")
+	}
+	return obstacle{}
+}
+
+// invalidEntryObstacle blocks a key that lies under the prefix of a datasets.json entry that could not be understood.
+func (s *Surveyor) invalidEntryObstacle(key string) obstacle {
+	if entry, found := s.Layout.InvalidEntryFor(key); found {
+		return block(entry.String() + ": fix the entry in --datasets")
+	}
+	return obstacle{}
+}
+
+// verdict is a dataset's class, with the evidence.
+type verdict struct {
+	*dataset
+	backing backing
+	class   finding.Class
+	reason  string
+	// task is set if the proof is that the dataset's task died while it uploaded a later product.
+	task *deadTask
+	obstacle
+}
+
+func (v verdict) isBacked() bool { return v.backing != unbacked }
+
+// isOrphan reports whether the class allows the dataset to be deleted.
+func (v verdict) isOrphan() bool { return v.class == Abandoned || v.class == Unindexed }
+
+func (v verdict) finding() finding.Finding {
+	return finding.Finding{
+		Path:         v.folder,
+		Class:        v.class,
+		Action:       v.action(),
+		Reason:       v.reason,
+		BlockedBy:    v.keptBy,
+		Objects:      v.objects,
+		Bytes:        v.bytes,
+		Modified:     unixTime(v.newest),
+		ID:           v.id(),
+		Group:        v.collection.Type,
+		Fingerprint:  v.fingerprint(),
+		ArchiveClass: v.archiveClass,
+		IsDataset:    v.hasData(),
+	}
+}
+
+// obstacle is what prevents a dataset or an upload from being deleted. The zero value means that nothing does.
+type obstacle struct {
+	// keptBy becomes the finding's BlockedBy text.
+	keptBy string
+	// blocked is set if the cause is a guard, and not the class or the operator's --exclude.
+	blocked bool
+}
+
+// keep returns an obstacle that gives the action "kept".
+func keep(why string) obstacle { return obstacle{keptBy: why} }
+
+// block returns an obstacle that gives the action "blocked".
+func block(why string) obstacle { return obstacle{keptBy: why, blocked: true} }
+
+func (o obstacle) isKept() bool { return o.keptBy != "" }
+
+func (o obstacle) action() finding.Action {
+	switch {
+	case o.blocked:
+		return finding.Blocked
+	case o.isKept():
+		return finding.Kept
+	}
+	return finding.WouldDelete
+}

@@ -1,0 +1,160 @@
+package datasets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+
+	"scrubber/internal/hysds"
+	"scrubber/internal/parallel"
+)
+
+const maxMarkerSize = 1 << 20
+
+const whyJobActive = "Mozart has its job as queued or running"
+
+func whyJobUnknown(err error) string {
+	return fmt.Sprintf("whether its job still runs is unknown (%v): check --mozart-url and the file", err)
+}
+
+// probeCandidates probes the verdicts that a probe is likely to change, and updates them in place.
+// Confirm probes every dataset, so skipping the others here cannot lose data.
+func (s *Surveyor) probeCandidates(ctx context.Context, verdicts []verdict) error {
+	var candidates []*verdict
+	for i, v := range verdicts {
+		if s.needsProbe(v) {
+			candidates = append(candidates, &verdicts[i])
+		}
+	}
+	return parallel.Each(ctx, requestConcurrency, len(candidates), func(ctx context.Context, i int) error {
+		return s.probe(ctx, candidates[i])
+	})
+}
+
+func (s *Surveyor) needsProbe(v verdict) bool {
+	if !v.isOrphan() || v.isKept() {
+		return false
+	}
+	mayBePublishing := v.hasPublishContext() && (s.sources.Mozart != nil || !v.hasDescriptor())
+	return mayBePublishing || v.hasOnlyALock() || s.Layout.Match(dirOf(v.folder)).Location != nil
+}
+
+// probe applies the rules that need more than a listing. A probe can only keep an orphan, never release one.
+func (s *Surveyor) probe(ctx context.Context, v *verdict) error {
+	if found, err := s.probeSingleFileLock(ctx, v); err != nil || found {
+		return err
+	}
+	if found, err := s.probeOuterDataset(ctx, v); err != nil || found {
+		return err
+	}
+	s.probeJob(ctx, v)
+	if v.hasDescriptor() || v.isKept() {
+		return ctx.Err() // probeJob takes a cancellation for an unknown status
+	}
+	return s.probeDescriptor(ctx, v)
+}
+
+func (d *dataset) hasOnlyALock() bool { return d.hasLock() && d.objects == 1 }
+
+// probeSingleFileLock keeps a lock X.osaka.locked.json if X is a file and not a dataset folder. It reports whether X is.
+func (s *Surveyor) probeSingleFileLock(ctx context.Context, v *verdict) (bool, error) {
+	if !v.hasOnlyALock() {
+		return false, nil
+	}
+	isFile, err := s.keyExists(ctx, v.folder)
+	if err != nil || !isFile {
+		return false, err
+	}
+	v.class = Unrecognized
+	v.reason = "an old Osaka lock on a single file, which is no dataset folder"
+	v.obstacle = keep("the lock is the only sign that the file is incomplete: check the file, then remove both by hand")
+	return true, nil
+}
+
+// probeOuterDataset blocks a folder that lies inside another dataset, and reports whether it does.
+func (s *Surveyor) probeOuterDataset(ctx context.Context, v *verdict) (bool, error) {
+	outer, err := s.findOuterDataset(ctx, v.folder)
+	if err != nil || outer == "" {
+		return false, err
+	}
+	v.obstacle = block("it may be a subfolder of the dataset " + outer + ", which fits a location too: " +
+		"remove it by hand, or make the patterns in --datasets stricter")
+	return true, nil
+}
+
+// findOuterDataset returns the nearest folder above folder that fits a location and has a descriptor or a marker, or "".
+func (s *Surveyor) findOuterDataset(ctx context.Context, folder string) (string, error) {
+	for outer := s.Layout.Match(dirOf(folder)); outer.Location != nil; outer = s.Layout.Match(dirOf(outer.Folder)) {
+		keys := []string{
+			outer.Folder + "/" + path.Base(outer.Folder) + descriptorSuffix,
+			outer.Folder + "/" + publishContext,
+			outer.Folder + lockSuffix,
+		}
+		for _, key := range keys {
+			found, err := s.keyExists(ctx, key)
+			if err != nil {
+				return "", err
+			}
+			if found {
+				return outer.Folder, nil
+			}
+		}
+	}
+	return "", nil
+}
+
+// probeJob keeps a dataset if the job in its publish context is queued or running, and blocks it if that is unknown.
+func (s *Surveyor) probeJob(ctx context.Context, v *verdict) {
+	if !v.hasPublishContext() || s.sources.Mozart == nil {
+		return
+	}
+	marker, err := s.readMarker(ctx, v.publishContextKey())
+	status := hysds.JobUnknown
+	if err == nil && marker.PayloadID != "" {
+		status, err = s.sources.Mozart.Status(ctx, marker.PayloadID)
+	}
+	if err != nil {
+		v.obstacle = block(whyJobUnknown(err))
+	} else if status.Active() {
+		v.class = InFlight
+		v.reason = "no GRQ document yet, and its _publish.context.json names the job " + marker.PayloadID
+		v.obstacle = keep(whyJobActive)
+	}
+}
+
+// probeDescriptor asks for the .dataset.json that the listing did not show, because some stores have ended listings
+// early without an error. A new descriptor keeps the dataset. An old one means that the listing was incomplete.
+func (s *Surveyor) probeDescriptor(ctx context.Context, v *verdict) error {
+	descriptor, err := s.sources.Bucket.Stat(ctx, v.folder+"/"+v.name()+descriptorSuffix)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case s.isOld(descriptor.Modified.Unix()):
+		return fmt.Errorf("%s/%s exists, but the listing left it out: this store's listings cannot be trusted",
+			s.sources.Bucket.URL(), descriptor.Key)
+	}
+	v.class = InFlight
+	v.reason = "its .dataset.json was written after the listing"
+	v.obstacle = keep("it is being published")
+	return nil
+}
+
+func (s *Surveyor) keyExists(ctx context.Context, key string) (bool, error) {
+	_, err := s.sources.Bucket.Stat(ctx, key)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (s *Surveyor) readMarker(ctx context.Context, key string) (hysds.Marker, error) {
+	text, _, err := s.sources.Bucket.Read(ctx, key, maxMarkerSize)
+	if err != nil {
+		return hysds.Marker{}, err
+	}
+	return hysds.ParseMarker(text)
+}

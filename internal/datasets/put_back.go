@@ -1,0 +1,38 @@
+package datasets
+
+import (
+	"context"
+	"errors"
+
+	"scrubber/finding"
+	"scrubber/internal/purge"
+)
+
+var _ purge.PutBackChecker = (*Surveyor)(nil)
+
+// HasProof implements purge.PutBackChecker. Only unindexed datasets are deleted without proof.
+func (*Surveyor) HasProof(f *finding.Finding) bool { return f.Class != Unindexed }
+
+// Referenced implements purge.PutBackChecker. It reports for each deleted dataset whether a document
+// that the survey has read backs it. It fails if those documents may be incomplete
+// or belong to another bucket.
+func (s *Surveyor) Referenced(_ context.Context, deletes []purge.UnprovenDelete) ([]bool, error) {
+	if problems := s.indexProblems(s.indices); len(problems) > 0 {
+		return nil, errors.New(problems[0])
+	}
+	if len(s.mismatches) > 0 {
+		return nil, errors.New(s.mismatches[0].Problem)
+	}
+	listed := s.newListing(wholeBucket())
+	referenced := make([]bool, len(deletes))
+	for i, deleted := range deletes {
+		d := newDataset(deleted.Path, &collection{})
+		if match := s.Layout.Match(deleted.Path + "/"); isDataset(match, deleted.Path) {
+			d.collection = listed.collectionAt(match)
+		}
+		d.otherIDs = []string{deleted.ID}
+		// A document that names a folder above the dataset does not show that this particular dataset should exist.
+		referenced[i] = s.documents.backingOf(d) > backedFromAbove
+	}
+	return referenced, nil
+}
