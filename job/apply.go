@@ -20,7 +20,8 @@ type Review struct {
 	// Flags are the options given for this apply, each as --name or --name=value.
 	// A blocked row is deleted only if they include every flag in its Needs.
 	Flags []string
-	// MissingUnsafe are the --unsafe- options that the reviewed run had and this one lacks. If there are any, the purge is refused.
+	// MissingUnsafe are the --unsafe- options that the reviewed run had and this one lacks.
+	// If there are any, the purge is refused.
 	MissingUnsafe []string
 }
 
@@ -39,7 +40,8 @@ func Apply(ctx context.Context, request Request, review Review) (*Result, error)
 		return nil, usage.Errorf("%s holds no verdicts that apply can act on: make a new report with a dry run", stored.ID)
 	}
 	if len(review.MissingUnsafe) > 0 {
-		reason := fmt.Sprintf("the reviewed run had %s, and apply inherits no --unsafe- option: if it still holds, give it again",
+		reason := fmt.Sprintf("the reviewed run had %s, and apply inherits no --unsafe- option: "+
+			"if it still holds, give it again",
 			strings.Join(review.MissingUnsafe, " "))
 		stages = []stage.Stage{refusedStage(stored, reason)}
 	}

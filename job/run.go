@@ -167,7 +167,8 @@ func nameJournals(plans []*finding.Plan) error {
 	var lines []error
 	for _, plan := range plans {
 		for _, journal := range plan.Journals {
-			lines = append(lines, fmt.Errorf("what was deleted is recorded in %s/%s, which scrubber restore takes too", plan.Root, journal))
+			lines = append(lines, fmt.Errorf("what was deleted is recorded in %s/%s, which scrubber restore takes too",
+				plan.Root, journal))
 		}
 	}
 	return errors.Join(lines...)

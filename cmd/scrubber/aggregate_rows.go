@@ -19,7 +19,7 @@ import (
 	"scrubber/internal/usage"
 )
 
-// rowsOptions are the arguments and flags of aggregate rows. They describe one file, so the config file has no keys for them.
+// rowsOptions are the arguments and flags of aggregate rows. The config file has no keys for them.
 type rowsOptions struct {
 	input  string
 	output string
@@ -37,7 +37,8 @@ func newRowsCommand(s *settings.Settings) *cobra.Command {
 		Short: "Group a file's rows, with the attribute registry's function for each column",
 		Long: `Rows writes one row for each key, with the columns that the registry has a function for.
 Within a group the largest --sort-by comes first, or else the largest geometry.`,
-		Example: `  scrubber aggregate rows properties.parquet --by parcel_id --output parcels.parquet --recipes src/openplaces/recipes
+		Example: `  scrubber aggregate rows properties.parquet --by parcel_id --output parcels.parquet \
+    --recipes src/openplaces/recipes
   scrubber aggregate rows s3://lab/sales.parquet --by parcel_id --sort-by price --function price=max --list grantee \
     --output largest.parquet --registry attribute_registry.csv`,
 		Args: cobra.MinimumNArgs(1),
@@ -142,7 +143,7 @@ func requireRegistry(cfg config.Recipes) (*recipe.Registry, error) {
 	return registry, err
 }
 
-// overwriteOutput replaces an existing file. That destroys data, so it is done by the purge, with its protections and journal.
+// overwriteOutput replaces an existing file. That destroys data, so the purge does it, with its journal.
 func overwriteOutput(ctx context.Context, session *stage.Session, task purge.Task, result *aggregate.RowsResult) error {
 	if err := session.LoadPolicy(); err != nil {
 		return err

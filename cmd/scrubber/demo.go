@@ -65,7 +65,7 @@ func showDemo(cmd *cobra.Command, cfg config.Config) error {
 	if err != nil {
 		return err
 	}
-	// The other stages are shown in the purge below. This report is deleted with the sandbox, so no apply command is printed.
+	// The other stages are shown in the purge below. This report is temporary, so no apply command is printed.
 	dryRun.Plans = dryRun.Plans[:1]
 	if err := report.Summary(story, dryRun.Run, nil); err != nil {
 		return err

@@ -11,8 +11,9 @@ func newIcebergCommand(s *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "iceberg",
 		Short: "Maintain Iceberg tables: orphan files, manifests, drop",
-		Long: `These commands maintain Apache Iceberg tables on S3 or in a local folder, through a SQLite, REST or Glue catalog.
-For a REST catalog set SCRUBBER_ICEBERG_CATALOG_TOKEN, or SCRUBBER_ICEBERG_CATALOG_CREDENTIAL to CLIENT_ID:SECRET.`,
+		Long: `These commands maintain Apache Iceberg tables on S3 or in a local folder, through a SQLite, REST
+or Glue catalog. For a REST catalog set SCRUBBER_ICEBERG_CATALOG_TOKEN,
+or SCRUBBER_ICEBERG_CATALOG_CREDENTIAL to CLIENT_ID:SECRET.`,
 		Example: `  scrubber iceberg orphans booknest.orders --catalog sqlite:///catalog.db`,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
@@ -68,11 +69,13 @@ func newDropCommand(s *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "drop NAMESPACE.TABLE",
 		Short: "Drop a table and delete the files that its metadata refers to",
-		Long: `Drop lists the files that a table's metadata refers to. With --auto-purge it removes the table from the catalog
-and deletes those files. Other tables' files, and files that no metadata refers to, are kept.`,
+		Long: `Drop lists the files that a table's metadata refers to. With --auto-purge it removes the table
+from the catalog and deletes those files. Other tables' files, and files that no metadata refers to, are kept.`,
 		Example: `  scrubber iceberg drop booknest.scratch --catalog sqlite:///catalog.db --auto-purge`,
 		Args:    cobra.ExactArgs(1),
-		RunE:    func(cmd *cobra.Command, tables []string) error { return runOnTables(cmd, s, iceberg.StageDrop, tables) },
+		RunE: func(cmd *cobra.Command, tables []string) error {
+			return runOnTables(cmd, s, iceberg.StageDrop, tables)
+		},
 	}
 	addFlags(cmd, s.Flags.IcebergDrop, s.Flags.IcebergSurvey, s.ProtectionFlags())
 	return cmd

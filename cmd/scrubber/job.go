@@ -21,8 +21,8 @@ func newJobCommand(s *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "job",
 		Short: "Run as a HySDS job: the command that a worker starts",
-		Long: `Job takes its parameters from _context.json, and the cluster's settings from datasets.json and celeryconfig.py,
-all in the current folder. It leaves the report there for the worker to publish.
+		Long: `Job takes its parameters from _context.json, and the cluster's settings from datasets.json and
+celeryconfig.py, all in the current folder. It leaves the report there for the worker to publish.
 
 A worker publishes only after exit code 0, so every run with a report exits 0. Its outcome is in the report's
 metadata and in _alt_msg.txt. Any other failure is in _alt_error.txt.`,

@@ -56,7 +56,10 @@ func newReceiptCheckCommand(s *settings.Settings) *cobra.Command {
 
 // printReceipts prints each output's receipt, and exits with exitNo if isNo is true of any.
 func printReceipts(
-	cmd *cobra.Command, outputs recipeOutputs, format func(retention.ReceiptStatus) string, isNo func(retention.ReceiptStatus) bool,
+	cmd *cobra.Command,
+	outputs recipeOutputs,
+	format func(retention.ReceiptStatus) string,
+	isNo func(retention.ReceiptStatus) bool,
 ) error {
 	receipts, err := outputs.root.Receipts(cmd.Context(), outputs.targets)
 	if err != nil {
@@ -83,7 +86,10 @@ func formatReceipt(r retention.ReceiptStatus) string {
 	if receipt == nil {
 		return r.Path + ": " + r.Why
 	}
-	lines := []string{r.Path, fmt.Sprintf("  deleted     %s, reclaiming %s", receipt.DeletedAt, display.Size(receipt.Reclaimed))}
+	lines := []string{
+		r.Path,
+		fmt.Sprintf("  deleted     %s, reclaiming %s", receipt.DeletedAt, display.Size(receipt.Reclaimed)),
+	}
 	if len(receipt.Partitions) > 0 {
 		lines = append(lines, "  partitions  "+strings.Join(receipt.Partitions, ", "))
 	}

@@ -26,7 +26,8 @@ func newScheduleCommand(s *settings.Settings, args []string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "schedule",
 		Short: "Run every day, or on any cron schedule",
-		Long: `Schedule keeps running, and at each time does what scrubber run --publish does, or with --submit sends the job to Mozart.
+		Long: `Schedule keeps running, and at each time does what scrubber run --publish does.
+With --submit it sends the job to Mozart instead.
 It reads the config file again before each run, and is the only command that accepts auto-purge from that file.
 Runs never overlap, and a failed run does not end the schedule. SIGTERM or Ctrl-C stops a run between batches and exits.`,
 		Example: `  scrubber schedule --config scrubber.yaml --listen :9464

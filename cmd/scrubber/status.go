@@ -13,7 +13,8 @@ func newStatusCommand(s *settings.Settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status RECIPE",
 		Short: "Say whether a recipe's output is complete, consumed or missing, and why",
-		Long: `Status reads Parquet footers and receipts, and changes nothing. A file that exists but fails a check counts as missing.
+		Long: `Status reads Parquet footers and receipts, and changes nothing.
+A file that exists but fails a check counts as missing.
 
 Exit codes: 0 all are complete, 4 some are missing, 5 none is missing but some were consumed.`,
 		Example: "  scrubber status US_building-nsi-2026 --root /data --recipes src/openplaces/recipes --admin US-NC-BRU",

@@ -23,7 +23,8 @@ func newSubmitCommand(s *settings.Settings) *cobra.Command {
 It sends what to scan and the guards. The worker uses its own datasets.json, GRQ and credentials.
 
 With --wait it follows the jobs, and exits as scrubber run would have.`,
-		Example: `  scrubber submit --mozart-url https://mozart:8888 --job-type job-scrubber:v1.0.0 --bucket my-archive --wait
+		Example: `  scrubber submit --mozart-url https://mozart:8888 --job-type job-scrubber:v1.0.0 \
+    --bucket my-archive --wait
   scrubber submit --config scrubber.yaml --shards 8 --auto-purge`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

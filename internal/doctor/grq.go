@@ -35,7 +35,8 @@ func (d *doctor) checkGRQ(ctx context.Context) bool {
 		case slices.Contains(d.survey.IgnoreIndices, index.Name):
 			d.warn("GRQ health", problem+", and --unsafe-ignore-index lets a purge go ahead", "open or repair it")
 		default:
-			d.fail("GRQ health", problem+", and a purge is refused", "open or repair it, or pass --unsafe-ignore-index "+index.Name)
+			d.fail("GRQ health", problem+", and a purge is refused",
+				"open or repair it, or pass --unsafe-ignore-index "+index.Name)
 		}
 	}
 	if len(open) == len(indices) {
@@ -62,28 +63,31 @@ func (d *doctor) checkMozart(ctx context.Context) {
 		d.fail("Mozart", err.Error(), "check --mozart-url, its credentials and --grq-ca")
 		return
 	}
-	d.pass("Mozart", "it answers for the status of a job")
+	d.pass("Mozart", "a job's status can be read")
 }
 
 func (d *doctor) checkGRQMatchesBucket(ctx context.Context) {
 	const refused = ", so a purge is refused"
-	known, err := d.survey.CheckGRQBacksBucket(ctx, d.survey.Sources)
+	match, err := d.survey.CheckGRQBacksBucket(ctx, d.survey.Sources)
 	switch {
 	case err != nil:
-		d.fail(bucketMatchCheck, err.Error(), "let the credentials search every index of --grq-index, and list and read the datasets' folders")
-	case len(known.Mismatches) > 0:
-		for _, mismatch := range known.Mismatches {
+		d.fail(bucketMatchCheck, err.Error(),
+			"let the credentials search every index of --grq-index, and list and read the datasets' folders")
+	case len(match.Mismatches) > 0:
+		for _, mismatch := range match.Mismatches {
 			d.fail(bucketMatchCheck, mismatch.Problem+refused, mismatch.Remedy)
 		}
-	case known.Backs:
+	case match.Backs:
 		d.pass(bucketMatchCheck, "its documents back datasets in %s", d.survey.Bucket.URL())
-	case known.Example != "" && d.survey.Layout.Match(known.Example+"/").Location == nil:
-		d.fail(bucketMatchCheck, fmt.Sprintf("documents name keys such as %s, which fit no location of the layout", known.Example),
+	case match.Example != "" && d.survey.Layout.Match(match.Example+"/").Location == nil:
+		d.fail(bucketMatchCheck,
+			fmt.Sprintf("documents name keys such as %s, which fit no location of the layout", match.Example),
 			"give the deployment's datasets.json with --datasets")
-	case known.Empty:
+	case match.Empty:
 		d.warn(bucketMatchCheck, "the bucket holds no dataset to compare with", "check --bucket, --datasets and --prefix")
-	case known.Example != "":
-		d.fail(bucketMatchCheck, fmt.Sprintf("documents name datasets such as %s, but none of those is here%s", known.Example, refused),
+	case match.Example != "":
+		d.fail(bucketMatchCheck,
+			fmt.Sprintf("documents name datasets such as %s, but none of those is here%s", match.Example, refused),
 			"check --s3-endpoint: this may be another store's bucket of the same name")
 	default:
 		d.fail(bucketMatchCheck, "no document backs anything in "+d.survey.Bucket.URL()+refused,

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aws/smithy-go"
-
 	"scrubber/internal/store"
 	"scrubber/s3scan"
 )
@@ -23,12 +21,17 @@ const (
 	maxProbeSize = 1 << 10
 
 	maxHarmlessSkew = time.Minute
-	// fatalSkew is where Amazon S3 rejects a signature.
+	// fatalSkew is the clock difference at which Amazon S3 rejects a signature.
 	fatalSkew = 15 * time.Minute
 
-	signInFix = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or --s3-profile, to credentials that this S3 knows and that have not expired"
-	clockFix  = "synchronise the clocks of this machine and of the store, with NTP for instance"
+	signInFix = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or --s3-profile, " +
+		"to credentials that this S3 knows and that have not expired"
+	clockFix = "synchronise the clocks of this machine and of the store, with NTP for instance"
 )
+
+var badCredentialCodes = []string{
+	"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "InvalidTokenId",
+}
 
 var errStopListing = errors.New("one page is enough")
 
@@ -55,67 +58,22 @@ func (d *doctor) checkBucket(ctx context.Context) bool {
 	d.survey.Bucket = bucket
 	p := bucketProbe{d, bucket, probeFolder + strings.ToLower(rand.Text())}
 
-	// Only a reply with a body tells wrong credentials from a missing permission.
-	listing := p.list(ctx)
-	if slices.Contains([]string{"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "InvalidTokenId"}, s3Code(listing)) {
-		d.fail("credentials", fmt.Sprintf("S3 rejects those from %s (%s)", source, s3Code(listing)), signInFix)
+	// A HEAD request has no error body, so it takes a listing to tell wrong credentials from a missing permission.
+	listErr := p.list(ctx)
+	if code := s3Code(listErr); slices.Contains(badCredentialCodes, code) {
+		d.fail("credentials", fmt.Sprintf("S3 rejects those from %s (%s)", source, code), signInFix)
 		return false
 	}
 	d.pass("credentials", "from %s", source)
 	d.pass("bucket", "%s answers, in region %s", bucket.URL(), region)
 	p.checkClock()
-	listed := p.checkPermission("list objects", Failed, listing, permission{"s3:ListBucket", onBucket})
+	listed := p.checkPermission("list objects", Failed, listErr, permission{"s3:ListBucket", onBucket})
 	p.checkUploads(ctx)
 	p.checkObjects(ctx)
 	return listed
 }
 
-// permission is an IAM action and what it applies to.
-type permission struct {
-	action string
-	on     resourceKind
-}
-
-type resourceKind int
-
-const (
-	onBucket resourceKind = iota
-	onHousekeeping
-	// onAllKeys is needed on the datasets too, but is tried only on the probe.
-	onAllKeys
-)
-
-// need tells whether a permission is there.
-func (p bucketProbe) checkPermission(name string, ifMissing Status, err error, needed permission) bool {
-	arn := "arn:aws:s3:::" + p.survey.BucketName
-	tried, resource := "the bucket", arn
-	if needed.on != onBucket {
-		tried, resource = store.Housekeeping, arn+"/"+store.Housekeeping+"*"
-	}
-	if needed.on == onAllKeys {
-		resource += " and on the datasets' folders"
-	}
-	switch {
-	case err == nil:
-		p.pass(name, "%s on %s", needed.action, tried)
-	case store.IsDenied(err):
-		p.record(Check{name, ifMissing, needed.action + " is denied on " + tried, "allow " + needed.action + " on " + resource})
-	case s3Code(err) == "RequestTimeTooSkewed":
-		p.record(Check{name, ifMissing, err.Error(), clockFix})
-	default:
-		p.record(Check{name, ifMissing, err.Error(), "check --s3-endpoint, and that the store is up and supports this request"})
-	}
-	return err == nil
-}
-
-func s3Code(err error) string {
-	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
-		return refusal.ErrorCode()
-	}
-	return ""
-}
-
-// list begins to list each folder that a run lists.
+// list requests the first page of each folder that a run lists.
 func (p bucketProbe) list(ctx context.Context) error {
 	for _, folder := range append(p.survey.Scope(), s3scan.Range{Prefix: store.Housekeeping}) {
 		err := p.bucket.List(ctx, folder.Prefix, func([]store.Object) error { return errStopListing })
@@ -144,39 +102,40 @@ func (p bucketProbe) checkClock() {
 func (p bucketProbe) checkUploads(ctx context.Context) {
 	_, err := p.bucket.Uploads(ctx, s3scan.Range{Until: p.key}, func(string) bool { return false })
 	p.checkPermission("list uploads", Failed, err, permission{"s3:ListBucketMultipartUploads", onBucket})
-	listParts, abort := p.bucket.ProbeUpload(ctx, p.key)
-	p.checkPermission("list parts", Failed, listParts, permission{"s3:ListMultipartUploadParts", onAllKeys})
-	p.checkPermission("abort uploads", p.purgeOnlyStatus(), abort, permission{"s3:AbortMultipartUpload", onAllKeys})
+	listPartsErr, abortErr := p.bucket.ProbeUpload(ctx, p.key)
+	p.checkPermission("list parts", Failed, listPartsErr, permission{"s3:ListMultipartUploadParts", onAllKeys})
+	p.checkPermission("abort uploads", p.purgeOnlyStatus(), abortErr, permission{"s3:AbortMultipartUpload", onAllKeys})
 }
 
 func (p bucketProbe) checkObjects(ctx context.Context) {
 	versioning := p.checkVersioning(ctx)
 	p.checkObjectLock(ctx)
+
 	etag, err := p.write(ctx, store.Condition{})
 	written := p.checkPermission("write", p.purgeOnlyStatus(), err, permission{"s3:PutObject", onHousekeeping})
-	if _, _, err = p.bucket.Read(ctx, p.key, maxProbeSize); !written && errors.Is(err, fs.ErrNotExist) {
-		err = nil
+	_, _, err = p.bucket.Read(ctx, p.key, maxProbeSize)
+	if !written && errors.Is(err, fs.ErrNotExist) {
+		err = nil // The read was allowed, and there was nothing to read.
 	}
 	p.checkPermission("read", Failed, err, permission{"s3:GetObject", onAllKeys})
-
-	var marker string
-	if written {
-		p.checkConditions(ctx, etag)
-		p.checkTrash(ctx, versioning)
-		deletion := p.delete(ctx)
-		if marker = deletion.Marker; !p.checkPermission("delete", p.purgeOnlyStatus(), deletion.Err, permission{"s3:DeleteObject", onAllKeys}) {
-			p.warn("cleanup", "the probe "+p.bucket.URL()+"/"+p.key+" is left", "delete it; no run minds it")
-		}
-	} else {
+	if !written {
 		p.skip("conditional writes", "it needs a key of its own")
 		p.skip("delete", "it needs a key of its own")
+		return
 	}
-	if marker != "" {
-		p.checkUndelete(ctx, marker)
+
+	p.checkConditions(ctx, etag)
+	p.checkTrash(ctx, versioning)
+	deletion := p.delete(ctx)
+	if !p.checkPermission("delete", p.purgeOnlyStatus(), deletion.Err, permission{"s3:DeleteObject", onAllKeys}) {
+		p.warn("cleanup", "the probe "+p.bucket.URL()+"/"+p.key+" is left", "delete it; runs ignore it")
+	}
+	if deletion.Marker != "" {
+		p.checkUndelete(ctx, deletion.Marker)
 	}
 }
 
-// write never sends the same text twice: the store takes a retried write that finds its own text for a success.
+// write sends new text each time. The store counts a failed condition as a success if the key already holds the same text.
 func (p bucketProbe) write(ctx context.Context, condition store.Condition) (string, error) {
 	return p.bucket.Write(ctx, p.key, strings.NewReader(probeText+rand.Text()), condition)
 }
@@ -187,20 +146,22 @@ func (p bucketProbe) delete(ctx context.Context) store.Deletion {
 
 func (p bucketProbe) checkConditions(ctx context.Context, etag string) {
 	const name = "conditional writes"
-	_, unchanged := p.write(ctx, store.Condition{ETag: etag})
-	_, present := p.write(ctx, store.Condition{Absent: true})
-	_, changed := p.write(ctx, store.Condition{ETag: strings.Repeat("0", 32)})
+	// The first write must succeed, and the other two must fail their conditions.
+	_, rightETagErr := p.write(ctx, store.Condition{ETag: etag})
+	_, absentErr := p.write(ctx, store.Condition{Absent: true})
+	_, wrongETagErr := p.write(ctx, store.Condition{ETag: strings.Repeat("0", 32)})
 	unexpected := func(err error) error {
 		if errors.Is(err, store.ErrChanged) {
 			return nil
 		}
 		return err
 	}
-	switch err := cmp.Or(unchanged, unexpected(present), unexpected(changed)); {
+	err := cmp.Or(rightETagErr, unexpected(absentErr), unexpected(wrongETagErr))
+	switch {
 	case err != nil:
 		p.record(Check{name, p.purgeOnlyStatus(), "a purge could not hold its lease: " + err.Error(),
 			"use a store that takes If-Match and If-None-Match on PUT, and allow s3:GetObject beside s3:PutObject"})
-	case present == nil || changed == nil:
+	case absentErr == nil || wrongETagErr == nil:
 		p.warn(name, "the store ignores If-Match or If-None-Match. Purgers still exclude each other, "+
 			"but two reports published in one instant may mix", "upgrade the store")
 	default:
@@ -208,7 +169,7 @@ func (p bucketProbe) checkConditions(ctx context.Context, etag string) {
 	}
 }
 
-// checkReportLocation writes nothing: the reports' folder lies among users' data.
+// checkReportLocation only lists, since the reports' folder is among the users' data.
 func (d *doctor) checkReportLocation(ctx context.Context) {
 	const name = "report location"
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)

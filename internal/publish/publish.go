@@ -68,7 +68,8 @@ func New(options Options) (*Publisher, error) {
 			return nil, usage.Errorf("--grq-api: %w", err)
 		}
 	} else if p.alias == "" || strings.Contains(p.alias, "*") {
-		return nil, usage.Errorf("--publish indexes under the first name of --grq-index: put GRQ's alias first, as in grq,grq_*")
+		return nil, usage.Errorf("--publish indexes under the first name of --grq-index: " +
+			"put GRQ's alias first, as in grq,grq_*")
 	}
 	return p, nil
 }
@@ -154,7 +155,7 @@ func (f reportFolder) Create(ctx context.Context, name string, body io.ReadSeeke
 	return err
 }
 
-// reportURLs returns the URLs for a report's document: first those for a browser, as Tosca expects, then those for S3 clients.
+// reportURLs returns the URLs of a report's document: first those for a browser, as Tosca expects, then those for S3.
 // It keeps the URLs that datasets.json declares if they can reach this store, and adds whichever kind is missing.
 func reportURLs(declared []string, web *url.URL, s3URL string) []string {
 	onAmazon := func(u *url.URL) bool { return strings.Contains(u.Hostname(), ".amazonaws.com") }
@@ -179,7 +180,8 @@ func reportURLs(declared []string, web *url.URL, s3URL string) []string {
 	return append(forBrowsers, others...)
 }
 
-// Has implements report.Target. It fails on a cluster without GRQ's indices, so that a mistyped setting never creates one.
+// Has implements report.Target.
+// It fails on a cluster without GRQ's indices, so that a mistyped setting never creates one.
 func (p *Publisher) Has(ctx context.Context, id string) (bool, error) {
 	indices, err := p.grq.Resolve(ctx)
 	if err != nil {

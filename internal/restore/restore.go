@@ -54,7 +54,8 @@ func Open(source string) (*Purge, error) {
 	}
 	roots := purgedRoots(stored.Run.Plans)
 	if len(roots) == 0 {
-		return nil, usage.Errorf("%s is the report of a run that deleted nothing: give the report that the purge wrote", source)
+		return nil, usage.Errorf("%s is the report of a run that deleted nothing: give the report that the purge wrote",
+			source)
 	}
 	return &Purge{Report: stored, roots: roots}, nil
 }
@@ -137,12 +138,15 @@ func (p *Purge) Restore(ctx context.Context, options Options) ([]purge.Restored,
 		}
 	}
 	if len(failures) == 0 && len(all) == 0 && len(options.Only) > 0 {
-		return nil, usage.Errorf("--only %q matches nothing that this purge removed: the report lists the paths", options.Only)
+		return nil, usage.Errorf("--only %q matches nothing that this purge removed: the report lists the paths",
+			options.Only)
 	}
 	return all, errors.Join(failures...)
 }
 
-func (r *purgedRoot) restore(ctx context.Context, s3 s3scan.Connection, options purge.RestoreOptions) ([]purge.Restored, error) {
+func (r *purgedRoot) restore(
+	ctx context.Context, s3 s3scan.Connection, options purge.RestoreOptions,
+) ([]purge.Restored, error) {
 	storage, err := store.Open(ctx, &store.Connection{Connection: s3}, r.url)
 	if err != nil {
 		return nil, err

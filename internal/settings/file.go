@@ -92,7 +92,8 @@ func (s *Settings) loadSection(prefix string, node *yaml.Node, seen map[*pflag.F
 }
 
 func (s *Settings) hasSection(name string) bool {
-	return name != topLevel && slices.ContainsFunc(s.groups, func(g group) bool { return strings.EqualFold(g.section, name) })
+	matches := func(g group) bool { return strings.EqualFold(g.section, name) }
+	return name != topLevel && slices.ContainsFunc(s.groups, matches)
 }
 
 var plainKey = regexp.MustCompile(`^[\w. -]{1,60}$`)
@@ -134,7 +135,8 @@ func (s *Settings) valuesOfNode(name string, flag *pflag.Flag, node *yaml.Node) 
 		var boolean bool
 		switch {
 		case item.Kind != yaml.ScalarNode:
-			return nil, fmt.Errorf("%s takes text or a list of text: put quotes around a value that holds a colon or braces", name)
+			return nil, fmt.Errorf("%s takes text or a list of text: "+
+				"put quotes around a value that holds a colon or braces", name)
 		case hasCustomTag, isBareAnchor:
 			return nil, fmt.Errorf("%s would lose its value: put quotes around one that starts with ! or &", name)
 		case item.Tag == nullTag:

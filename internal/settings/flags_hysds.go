@@ -54,7 +54,8 @@ func (s *Settings) defineGRQ(flags *pflag.FlagSet) {
 
 func (s *Settings) definePublish(flags *pflag.FlagSet) {
 	p := &s.values.Publish
-	flags.BoolVar(&p.Enabled, "publish", false, "upload the report to the bucket and index it in GRQ, so that Tosca shows it")
+	flags.BoolVar(&p.Enabled, "publish", false,
+		"upload the report to the bucket and index it in GRQ, so that Tosca shows it")
 	flags.StringVar(&p.API, "grq-api", "",
 		"`URL` of GRQ's REST API, for --publish to index through (default: straight into --grq-url)")
 	mark(flags, notInherited, "publish")

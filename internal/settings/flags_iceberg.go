@@ -15,7 +15,8 @@ func (s *Settings) icebergFlags() *pflag.FlagSet {
 	flags := s.newGroup(icebergSection)
 	flags.StringVar(&c.URI, "catalog", "", "sqlite:///FILE, the `URL` of a REST catalog, or glue")
 	flags.StringVar(&c.Name, "catalog-name", c.Name, "the catalog's `name` inside a SQLite file")
-	flags.StringVar(&c.Warehouse, "catalog-warehouse", "", "`name` of a REST catalog's warehouse, or the ID of a Glue catalog")
+	flags.StringVar(&c.Warehouse, "catalog-warehouse", "",
+		"`name` of a REST catalog's warehouse, or the ID of a Glue catalog")
 	flags.StringVar(&c.Token, "catalog-token", "", "")
 	flags.StringVar(&c.Credential, "catalog-credential", "", "")
 	flags.StringVar(&c.OAuthURL, "catalog-oauth-url", "", "`URL` that issues OAuth2 tokens (default: the REST catalog)")

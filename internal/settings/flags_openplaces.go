@@ -29,7 +29,8 @@ func (s *Settings) cleanupFlags() *pflag.FlagSet {
 	flags := s.newGroup("cleanup")
 	flags.Var(newNames(&c.Recipes), "recipe", "")
 	hide(flags, "recipe") // On the command line it is the argument.
-	flags.Var(newNames(&c.Stages), "stage", "consider only upstream recipes of this `stage`, such as ingest; may be repeated")
+	flags.Var(newNames(&c.Stages), "stage",
+		"consider only upstream recipes of this `stage`, such as ingest; may be repeated")
 	flags.BoolVar(&c.Aggressive, "aggressive", false,
 		"treat core outputs as until_consumed too, except enrich evidence and pinned recipes")
 	flags.BoolVar(&c.IncludeImages, "include-images", false, "delete leftover image caches too")

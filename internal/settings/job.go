@@ -22,7 +22,8 @@ import (
 func (s *Settings) LoadJobParameters(folder hysds.JobFolder) error {
 	context, err := folder.Context()
 	if errors.Is(err, fs.ErrNotExist) {
-		return usage.Errorf("there is no _context.json here: scrubber job is for HySDS's workers; use scrubber run, or scrubber submit")
+		return usage.Errorf("there is no _context.json here: " +
+			"scrubber job is for HySDS's workers; use scrubber run, or scrubber submit")
 	}
 	if err != nil {
 		return usage.Wrap(err)

@@ -54,7 +54,8 @@ func (s *Settings) Warnings() []string {
 	if !s.autoPurgeIgnored {
 		return nil
 	}
-	return []string{"nothing is deleted: auto-purge in the config file or the environment holds for scrubber schedule only. " +
+	return []string{"nothing is deleted: " +
+		"auto-purge in the config file or the environment holds for scrubber schedule only. " +
 		"To delete, give the flag --auto-purge, or a HySDS job its parameter auto_purge"}
 }
 

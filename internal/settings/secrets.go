@@ -17,7 +17,8 @@ func (s *Settings) checkForSecrets(name string, flag *pflag.Flag, values ...stri
 		return nil
 	}
 	if secretName := s.secretKeyIn(strings.Join(values, "\n")); secretName != "" {
-		return fmt.Errorf("%s runs on into %s: check the quotes, the indentation and the space after the colon", name, secretName)
+		return fmt.Errorf("%s runs on into %s: check the quotes, the indentation and the space after the colon",
+			name, secretName)
 	}
 	if has(flag, loginURL) {
 		return checkLoginURLs(name, flag, values)

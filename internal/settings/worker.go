@@ -69,7 +69,9 @@ func (s *Settings) loadCelery(celery hysds.CeleryConfig) error {
 }
 
 // setFromCelery reads a variable only if the setting is still unset, so that one which cannot be parsed can be overridden.
-func (s *Settings) setFromCelery(celery hysds.CeleryConfig, setting, variable string, convert func([]string) []string) error {
+func (s *Settings) setFromCelery(
+	celery hysds.CeleryConfig, setting, variable string, convert func([]string) []string,
+) error {
 	if s.lookup(setting).Changed {
 		return nil
 	}

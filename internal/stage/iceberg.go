@@ -132,10 +132,13 @@ func parseTableNames(texts []string) ([]iceberg.Name, error) {
 }
 
 // forEachTable continues with the next table when one fails or is refused.
-func (s *Session) forEachTable(ctx context.Context, stage string, names []iceberg.Name, work tableWork) ([]purge.Task, error) {
-	maintainer, err := iceberg.Open(ctx, s.icebergCatalog(), func(ctx context.Context, location string) (store.Store, error) {
+func (s *Session) forEachTable(
+	ctx context.Context, stage string, names []iceberg.Name, work tableWork,
+) ([]purge.Task, error) {
+	openStore := func(ctx context.Context, location string) (store.Store, error) {
 		return store.Open(ctx, s.Connection, location)
-	})
+	}
+	maintainer, err := iceberg.Open(ctx, s.icebergCatalog(), openStore)
 	if err != nil {
 		return nil, err
 	}

@@ -57,7 +57,8 @@ func readProject(cfg config.Recipes) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	project.Config, err = recipe.LoadConfig(recipe.ConfigSources{Project: cfg.ProjectConfig, Recipes: cfg.Tree, Root: cfg.Root})
+	sources := recipe.ConfigSources{Project: cfg.ProjectConfig, Recipes: cfg.Tree, Root: cfg.Root}
+	project.Config, err = recipe.LoadConfig(sources)
 	if err != nil {
 		return nil, err
 	}

@@ -67,7 +67,8 @@ func writeMessage(ctx context.Context, folder hysds.JobFolder, result *job.Resul
 	}
 	if !canPublish(folder, result.Reports[0].ID) {
 		headlines = append(headlines, "datasets.json lacks the report")
-		notes = append(notes, "the worker cannot publish the report: add the entry in the scrubber's datasets.json to the cluster's")
+		notes = append(notes, "the worker cannot publish the report: "+
+			"add the entry in the scrubber's datasets.json to the cluster's")
 	}
 	hasWarnings := slices.ContainsFunc(result.Plans, func(plan *finding.Plan) bool { return len(plan.Warnings) > 0 })
 	if hasWarnings && state != report.StateInterrupted {
