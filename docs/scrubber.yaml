@@ -14,7 +14,7 @@ grq-url: https://grq.example.org:9200     # or a list of one cluster's nodes
 ## Deleting. A purge removes abandoned datasets and stale uploads; unindexed ones wait for `scrubber apply`.
 auto-purge: false                         # for `scrubber schedule` only: other commands need the flag
 # min-age: 24h
-# max-delete-share: 10%                   # of one type, once more than 20 datasets would go
+# max-delete-share: 10%                   # of one type, once more than 20 datasets would be deleted
 # max-delete: 500                         # datasets in one run; default: no cap
 # max-delete-bytes: 2TB                   # in one run, all stages together
 # rate: 3500                              # objects a second
