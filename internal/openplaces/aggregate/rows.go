@@ -182,7 +182,7 @@ func (r Rows) grouping(input *table.Table, result *RowsResult) (g group.Grouping
 
 // lead returns the column that decides which row of a group is first, if there is one.
 func (r Rows) lead(input *table.Table, result *RowsResult) (*frame.Column, error) {
-	geometry, hasGeometry := input.Schema.Primary()
+	geometry, hasGeometry := input.Schema.PrimaryGeometry()
 	if column, found := find(input.Schema, r.SortBy); found {
 		if !column.Sortable() && column.Geo == nil {
 			return nil, usage.Errorf("--sort-by: column %q of %s is %s, which has no order", r.SortBy, input.Name(), column.TypeName())

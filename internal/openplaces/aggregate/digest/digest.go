@@ -52,7 +52,7 @@ func (s Sum) Difference(other Sum) string {
 }
 
 // Table reads so many rows of the columns, and sums those that are not to be skipped.
-func Table(ctx context.Context, columns map[string]Column, rows int64, skip func(row int64) bool) (Sum, error) {
+func SumRows(ctx context.Context, columns map[string]Column, rows int64, skip func(row int64) bool) (Sum, error) {
 	sum := Sum{columns: map[string]uint64{}}
 	names := slices.Sorted(maps.Keys(columns))
 	step := min(rows, int64(cellsAtOnce/(len(names)+1)+1))

@@ -37,9 +37,9 @@ func sum(t *testing.T, columns ...column) digest.Sum {
 		for index := range reader.MetaData().NumColumns() {
 			leaves = append(leaves, digest.Leaf{Index: index})
 		}
-		stored[string(rune('a'+i))], rows = digest.Stored(reader, leaves), values.Len()
+		stored[string(rune('a'+i))], rows = digest.StoredColumn(reader, leaves), values.Len()
 	}
-	total, err := digest.Table(t.Context(), stored, int64(rows), func(int64) bool { return false })
+	total, err := digest.SumRows(t.Context(), stored, int64(rows), func(int64) bool { return false })
 	require.NoError(t, err)
 	return total
 }

@@ -15,20 +15,20 @@ import (
 // levelsAtOnce is how many values are decoded at a time.
 const levelsAtOnce = 1024
 
-// ListItem is the path of the items of a column of lists.
-const ListItem = "[]0"
+// ListItemPath is the path of the items of a column of lists.
+const ListItemPath = "[]0"
 
-// Path names a node below its column. It leaves out the names within lists and maps, which differ between writers.
-func Path(node schema.Node) string {
+// NodePath names a node below its column. It leaves out the names within lists and maps, which differ between writers.
+func NodePath(node schema.Node) string {
 	switch parent := node.Parent(); {
 	case parent.Parent() == nil:
 		return ""
 	case node.RepetitionType() == parquet.Repetitions.Repeated:
-		return Path(parent) + "[]"
+		return NodePath(parent) + "[]"
 	case parent.RepetitionType() == parquet.Repetitions.Repeated:
-		return Path(parent) + strconv.Itoa(parent.(*schema.GroupNode).FieldIndexByField(node))
+		return NodePath(parent) + strconv.Itoa(parent.(*schema.GroupNode).FieldIndexByField(node))
 	default:
-		return Path(parent) + strconv.Quote(node.Name())
+		return NodePath(parent) + strconv.Quote(node.Name())
 	}
 }
 
@@ -43,7 +43,7 @@ type Leaf struct {
 
 // Stored returns a column of a file. Each value counts with its place in the lists around it,
 // and so does each struct, list and list item that is not null.
-func Stored(from *file.Reader, leaves []Leaf) Column {
+func StoredColumn(from *file.Reader, leaves []Leaf) Column {
 	var readers []*leafReader
 	for _, leaf := range leaves {
 		readers = append(readers, newLeafReader(from, leaf))
@@ -65,7 +65,7 @@ type level struct {
 }
 
 func levelOf(node schema.Node) level {
-	l := level{seed: xxh3.HashString(Path(node))}
+	l := level{seed: xxh3.HashString(NodePath(node))}
 	for ; node.Parent() != nil; node = node.Parent() {
 		if node.RepetitionType() != parquet.Repetitions.Required {
 			l.defined++
@@ -195,4 +195,4 @@ func Constant(value string) Column {
 }
 
 // Bytes returns the cell for a value of a binary column.
-func Bytes(value []byte) uint64 { return placed(binary(value), topSeed) }
+func HashBinary(value []byte) uint64 { return placed(binary(value), topSeed) }

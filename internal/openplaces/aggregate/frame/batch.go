@@ -12,8 +12,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
-// Memory is Go's own heap, so no array needs releasing.
-var Memory = memory.NewGoAllocator()
+// Allocator is Go's own heap, so no array needs releasing.
+var Allocator = memory.NewGoAllocator()
 
 // Batch is some rows, an array for each column. It is never changed in place.
 type Batch struct {
@@ -76,7 +76,7 @@ func Concat(batches []Batch) (Batch, error) {
 	}
 	for i := range joined.Arrays {
 		var err error
-		if joined.Arrays[i], err = array.Concatenate(chunks(batches, i), Memory); err != nil {
+		if joined.Arrays[i], err = array.Concatenate(chunks(batches, i), Allocator); err != nil {
 			return Batch{}, err
 		}
 	}
@@ -93,7 +93,7 @@ func chunks(batches []Batch, column int) []arrow.Array {
 
 // Nulls returns an array with no values.
 func Nulls(of arrow.DataType, rows int) arrow.Array {
-	builder := array.NewBuilder(Memory, of)
+	builder := array.NewBuilder(Allocator, of)
 	builder.AppendNulls(rows)
 	return builder.NewArray()
 }
@@ -109,7 +109,7 @@ func validity(rows int, valid func(i int) bool) (bitmap *memory.Buffer, nulls in
 	if valid == nil {
 		return nil, 0
 	}
-	bits := NewBits(int64(rows))
+	bits := NewBitmap(int64(rows))
 	for i := range rows {
 		if valid(i) {
 			bits.Set(int64(i))
@@ -132,14 +132,14 @@ func Sequence(start, step int64, rows int) arrow.Array {
 	return FromSlice(arrow.PrimitiveTypes.Int64, numbers, nil)
 }
 
-// Bits marks rows by their number. The nil value has no marks.
-type Bits []byte
+// Bitmap marks rows by their number. The nil value has no marks.
+type Bitmap []byte
 
-// NewBits returns room for the marks of so many rows.
-func NewBits(rows int64) Bits { return make(Bits, (rows+7)/8) }
+// NewBitmap returns room for the marks of so many rows.
+func NewBitmap(rows int64) Bitmap { return make(Bitmap, (rows+7)/8) }
 
 // Set marks a row.
-func (b Bits) Set(row int64) { b[row>>3] |= 1 << (row & 7) }
+func (b Bitmap) Set(row int64) { b[row>>3] |= 1 << (row & 7) }
 
 // Has reports whether a row is marked.
-func (b Bits) Has(row int64) bool { return b != nil && b[row>>3]&(1<<(row&7)) != 0 }
+func (b Bitmap) Has(row int64) bool { return b != nil && b[row>>3]&(1<<(row&7)) != 0 }

@@ -31,7 +31,7 @@ type bytesReader struct {
 }
 
 func (r *bytesReader) next(rows int) (arrow.Array, error) {
-	offsets, valid, nulls := make([]int32, 1, rows+1), NewBits(int64(rows)), 0
+	offsets, valid, nulls := make([]int32, 1, rows+1), NewBitmap(int64(rows)), 0
 	data := make([]byte, 0, r.lastSize+r.lastSize/16)
 	defined := r.file.MetaData().Schema.Column(r.leaf).MaxDefinitionLevel()
 	for len(offsets) <= rows {

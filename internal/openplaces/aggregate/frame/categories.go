@@ -35,25 +35,25 @@ func (s *categorySet) add(category string) int32 {
 	return code
 }
 
-// Coder stands numbers in for the texts of a column that has few, since numbers are cheaper to move about.
-type Coder struct {
+// DictionaryEncoder stands numbers in for the texts of a column that has few, since numbers are cheaper to move about.
+type DictionaryEncoder struct {
 	set *categorySet
 	// dictionary is made once all texts are known.
 	dictionary func() arrow.Array
 }
 
-// NewCoder starts with a column's categories, if it has any.
-func NewCoder(column Column) *Coder {
+// NewDictionaryEncoder starts with a column's categories, if it has any.
+func NewDictionaryEncoder(column Column) *DictionaryEncoder {
 	set := newCategorySet(column.Categories)
-	return &Coder{set: set, dictionary: sync.OnceValue(func() arrow.Array {
-		builder := array.NewStringBuilder(Memory)
+	return &DictionaryEncoder{set: set, dictionary: sync.OnceValue(func() arrow.Array {
+		builder := array.NewStringBuilder(Allocator)
 		builder.AppendValues(set.inOrder, nil)
 		return builder.NewArray()
 	})}
 }
 
-// Codes returns a number for each text. Call it for all texts before the first call of Texts.
-func (c *Coder) Codes(values arrow.Array) arrow.Array {
+// Encode returns a number for each text. Call it for all texts before the first call of DictionaryArray.
+func (c *DictionaryEncoder) Encode(values arrow.Array) arrow.Array {
 	texts, codes := values.(*array.String), make([]int32, values.Len())
 	var valid func(row int) bool
 	if texts.NullN() > 0 {
@@ -71,28 +71,28 @@ func (c *Coder) Codes(values arrow.Array) arrow.Array {
 	return FromSlice(arrow.PrimitiveTypes.Int32, codes, valid)
 }
 
-// Texts returns codes in a form that a Writer takes for the texts themselves.
-func (c *Coder) Texts(codes arrow.Array) arrow.Array {
+// DictionaryArray returns codes in a form that a Writer takes for the texts themselves.
+func (c *DictionaryEncoder) DictionaryArray(codes arrow.Array) arrow.Array {
 	of := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: arrow.BinaryTypes.String}
 	return array.NewDictionaryArray(of, codes, c.dictionary())
 }
 
-// coded returns a column's chunks as one array of codes, with their texts. They may come from one Coder already.
+// coded returns a column's chunks as one array of codes, with their texts. They may come from one DictionaryEncoder already.
 func coded(column Column, chunks []arrow.Array) (*array.Dictionary, error) {
 	codes := make([]arrow.Array, len(chunks))
-	coder := NewCoder(column)
+	coder := NewDictionaryEncoder(column)
 	for i, chunk := range chunks {
 		if ready, ok := chunk.(*array.Dictionary); ok {
 			codes[i], coder.dictionary = ready.Indices(), ready.Dictionary
 		} else {
-			codes[i] = coder.Codes(chunk)
+			codes[i] = coder.Encode(chunk)
 		}
 	}
-	joined, err := array.Concatenate(codes, Memory)
+	joined, err := array.Concatenate(codes, Allocator)
 	if err != nil {
 		return nil, err
 	}
-	return coder.Texts(joined).(*array.Dictionary), nil
+	return coder.DictionaryArray(joined).(*array.Dictionary), nil
 }
 
 // codeType is the integer in which pandas keeps the codes of so many categories.

@@ -95,11 +95,11 @@ func relabel(values arrow.Array, as arrow.DataType, children ...arrow.ArrayData)
 }
 
 func asText(values arrow.Array, declared arrow.DataType) (arrow.Array, error) {
-	format, err := Text(values, declared)
+	format, err := Formatter(values, declared)
 	if err != nil {
 		return nil, err
 	}
-	builder, missing := array.NewStringBuilder(Memory), Missing(values)
+	builder, missing := array.NewStringBuilder(Allocator), Missing(values)
 	for row := range values.Len() {
 		if missing(row) {
 			builder.AppendNull()

@@ -23,7 +23,7 @@ func (f *File) Digest(name string, mixed bool) digest.Column {
 		}
 		parts = append(parts, leaf)
 	}
-	return digest.Stored(f.reader.ParquetReader(), parts)
+	return digest.StoredColumn(f.reader.ParquetReader(), parts)
 }
 
 func leafTypes(of arrow.DataType) (types []arrow.DataType) {

@@ -73,7 +73,7 @@ func (f *File) open(content *io.SectionReader, footer *metadata.FileMetaData) (e
 	}
 	// Without the Arrow schema, the reader returns the types that Parquet stores.
 	footer.FileMetaData.KeyValueMetadata = nil
-	if f.reader, err = pqarrow.NewFileReader(stored, pqarrow.ArrowReadProperties{}, Memory); err != nil {
+	if f.reader, err = pqarrow.NewFileReader(stored, pqarrow.ArrowReadProperties{}, Allocator); err != nil {
 		return err
 	}
 	if err := f.describeColumns(declared.OriginSchema); err != nil {
@@ -146,7 +146,7 @@ func (f *File) survey(column *Column, stored pqarrow.SchemaField) error {
 		}
 	}
 	column.Categories = categories.inOrder
-	column.Vacant = f.Rows == 0 || column.Type.ID() == arrow.NULL || stored.IsLeaf() && nulls == f.Rows
+	column.AllNull = f.Rows == 0 || column.Type.ID() == arrow.NULL || stored.IsLeaf() && nulls == f.Rows
 	f.RowBytes += int(bytes/max(f.Rows, 1)) + 1
 	return nil
 }

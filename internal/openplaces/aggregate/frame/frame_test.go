@@ -16,7 +16,7 @@ import (
 var types = arrow.PrimitiveTypes
 
 func fromJSON(t testing.TB, of arrow.DataType, text string) arrow.Array {
-	values, _, err := array.FromJSON(Memory, of, strings.NewReader(text))
+	values, _, err := array.FromJSON(Allocator, of, strings.NewReader(text))
 	require.NoError(t, err)
 	return values
 }
@@ -31,7 +31,7 @@ func TestKeysKeepTheOrder(t *testing.T) {
 		FromSlice(types.Float64, []float64{math.Inf(-1), -1, 0, 1e-300, math.NaN()}, nil),
 	} {
 		column := NewColumn("c", values.DataType(), false)
-		ascending, descending := Ascending(column, values), Descending(column, values)
+		ascending, descending := AscendingKey(column, values), DescendingKey(column, values)
 		for row := range 4 {
 			assert.Negative(t, bytes.Compare(ascending(nil, row), ascending(nil, row+1)), values)
 			assert.Equal(t, row == 3, bytes.Compare(descending(nil, row), descending(nil, row+1)) < 0, values)
@@ -40,7 +40,7 @@ func TestKeysKeepTheOrder(t *testing.T) {
 }
 
 func TestIdentityTellsRowsApart(t *testing.T) {
-	key := Identity(
+	key := EqualityKey(
 		fromJSON(t, arrow.BinaryTypes.String, `["ab", "a", "", null, "", "", ""]`),
 		fromJSON(t, arrow.BinaryTypes.String, `["", "b", "", "", "", "", ""]`),
 		fromJSON(t, ListOf(types.Int8), `[[], [], [], [], null, [null], [0]]`),

@@ -154,7 +154,7 @@ func (e *extent) measure(geometries *array.Binary) (arrow.Array, error) {
 		sides[i] = make([]float64, geometries.Len())
 	}
 	var last wkb.Kind
-	bounded := NewBits(int64(geometries.Len()))
+	bounded := NewBitmap(int64(geometries.Len()))
 	for row := range geometries.Len() {
 		if geometries.IsNull(row) {
 			continue
@@ -197,7 +197,7 @@ func (s Schema) primary() int {
 }
 
 // Primary returns the main geometry column.
-func (s Schema) Primary() (Column, bool) {
+func (s Schema) PrimaryGeometry() (Column, bool) {
 	if i := s.primary(); i >= 0 {
 		return s.Columns[i], true
 	}
@@ -205,7 +205,7 @@ func (s Schema) Primary() (Column, bool) {
 }
 
 // covered reports whether a file of this schema gets a column of bounding boxes.
-func (s Schema) covered() bool { return s.primary() >= 0 && !s.Attributes && !s.Has(BoxColumn) }
+func (s Schema) covered() bool { return s.primary() >= 0 && !s.GeometryInSidecar && !s.Has(BoxColumn) }
 
 // geoEntry returns the footer entry, given the extent of each geometry column by its position.
 func (s Schema) geoEntry(extents map[int]*extent) (string, error) {

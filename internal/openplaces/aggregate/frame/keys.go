@@ -13,8 +13,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
-// Key appends the bytes that stand for one row. No key is the start of another.
-type Key func(to []byte, row int) []byte
+// KeyFunc appends the bytes that stand for one row. No key is the start of another.
+type KeyFunc func(to []byte, row int) []byte
 
 // A missing value sorts last.
 const (
@@ -23,11 +23,11 @@ const (
 )
 
 // Present marks the rows that have a value: to pandas, NaN is none. It is nil if all have one.
-func Present(values arrow.Array) Bits {
-	var present Bits
+func Present(values arrow.Array) Bitmap {
+	var present Bitmap
 	rows := values.Len()
 	if values.NullN() > 0 {
-		if present = NewBits(int64(rows)); values.NullN() < rows {
+		if present = NewBitmap(int64(rows)); values.NullN() < rows {
 			bitutil.CopyBitmap(values.NullBitmapBytes(), values.Data().Offset(), rows, present, 0)
 		}
 	}
@@ -42,7 +42,7 @@ func Present(values arrow.Array) Bits {
 	return present
 }
 
-func withoutNaN[T any](present Bits, values []T, isNaN func(T) bool) Bits {
+func withoutNaN[T any](present Bitmap, values []T, isNaN func(T) bool) Bitmap {
 	for row, value := range values {
 		if isNaN(value) {
 			if present == nil {
@@ -61,37 +61,37 @@ func Missing(values arrow.Array) func(row int) bool {
 }
 
 // Identity returns keys that are equal exactly when pandas finds the rows equal.
-func Identity(arrays ...arrow.Array) Key {
-	keys := make([]Key, len(arrays))
+func EqualityKey(arrays ...arrow.Array) KeyFunc {
+	keys := make([]KeyFunc, len(arrays))
 	for i, values := range arrays {
 		keys[i] = orMissing(values, identity(values))
 	}
-	return JoinKeys(keys...)
+	return ConcatKeys(keys...)
 }
 
-// Sortable reports whether Ascending and Descending can order a column.
+// Sortable reports whether AscendingKey and DescendingKey can order a column.
 func (c Column) Sortable() bool {
 	// The bytes of an INTERVAL are not in the order of its values.
 	_, interval := c.annotations[""].(schema.IntervalLogicalType)
 	return !arrow.IsNested(c.Storage().ID()) && c.Geo == nil && !interval
 }
 
-// Ascending returns keys whose bytes sort as pandas sorts the values: categories in their own order, missing values last.
-func Ascending(column Column, values arrow.Array) Key {
+// AscendingKey returns keys whose bytes sort as pandas sorts the values: categories in their own order, missing values last.
+func AscendingKey(column Column, values arrow.Array) KeyFunc {
 	return orMissing(values, ordered(column, values))
 }
 
-// AscendingBy is Ascending by several columns, whose arrays come first.
-func AscendingBy(columns []Column, arrays []arrow.Array) Key {
-	keys := make([]Key, len(columns))
+// MultiColumnKey is AscendingKey by several columns, whose arrays come first.
+func MultiColumnKey(columns []Column, arrays []arrow.Array) KeyFunc {
+	keys := make([]KeyFunc, len(columns))
 	for i, column := range columns {
-		keys[i] = Ascending(column, arrays[i])
+		keys[i] = AscendingKey(column, arrays[i])
 	}
-	return JoinKeys(keys...)
+	return ConcatKeys(keys...)
 }
 
-// Descending is the reverse of Ascending, but for missing values, which stay last.
-func Descending(column Column, values arrow.Array) Key {
+// DescendingKey is the reverse of AscendingKey, but for missing values, which stay last.
+func DescendingKey(column Column, values arrow.Array) KeyFunc {
 	ascending := ordered(column, values)
 	return orMissing(values, func(to []byte, row int) []byte {
 		start := len(to)
@@ -103,8 +103,8 @@ func Descending(column Column, values arrow.Array) Key {
 	})
 }
 
-// JoinKeys returns the keys one after the other.
-func JoinKeys(keys ...Key) Key {
+// ConcatKeys returns the keys one after the other.
+func ConcatKeys(keys ...KeyFunc) KeyFunc {
 	if len(keys) == 1 {
 		return keys[0]
 	}
@@ -116,7 +116,7 @@ func JoinKeys(keys ...Key) Key {
 	}
 }
 
-func orMissing(values arrow.Array, key Key) Key {
+func orMissing(values arrow.Array, key KeyFunc) KeyFunc {
 	present := Present(values)
 	return func(to []byte, row int) []byte {
 		if present != nil && !present.Has(int64(row)) {
@@ -126,7 +126,7 @@ func orMissing(values arrow.Array, key Key) Key {
 	}
 }
 
-func identity(values arrow.Array) Key {
+func identity(values arrow.Array) KeyFunc {
 	switch values := values.(type) {
 	case *array.String:
 		return func(to []byte, row int) []byte { return appendSized(to, values.Value(row)) }
@@ -137,9 +137,9 @@ func identity(values arrow.Array) Key {
 		for i := range fields {
 			fields[i] = values.Field(i)
 		}
-		return Identity(fields...)
+		return EqualityKey(fields...)
 	case array.ListLike:
-		item := Identity(values.ListValues())
+		item := EqualityKey(values.ListValues())
 		return func(to []byte, row int) []byte {
 			start, end := values.ValueOffsets(row)
 			to = binary.AppendUvarint(to, uint64(end-start))
@@ -156,7 +156,7 @@ func appendSized(to []byte, value string) []byte {
 	return append(binary.AppendUvarint(to, uint64(len(value))), value...)
 }
 
-func ordered(column Column, values arrow.Array) Key {
+func ordered(column Column, values arrow.Array) KeyFunc {
 	switch values := values.(type) {
 	case *array.String:
 		if !column.Categorical() {
@@ -183,7 +183,7 @@ func appendTerminated(to []byte, value string) []byte {
 }
 
 // fixedWidth returns keys that keep the order of the values.
-func fixedWidth(values arrow.Array) Key {
+func fixedWidth(values arrow.Array) KeyFunc {
 	switch values := values.(type) {
 	case *array.Null:
 		return nil
@@ -207,7 +207,7 @@ func fixedWidth(values arrow.Array) Key {
 }
 
 // integers covers dates, times and decimals too: all are little-endian integers of some width.
-func integers(values arrow.Array) Key {
+func integers(values arrow.Array) KeyFunc {
 	if values.Len() == 0 {
 		return nil
 	}

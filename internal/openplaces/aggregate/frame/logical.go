@@ -44,7 +44,7 @@ func (a annotations) read(node schema.Node) (unsupported string) {
 	default:
 		return "the Parquet type " + logical.String()
 	}
-	a[digest.Path(node)] = logical
+	a[digest.NodePath(node)] = logical
 	return ""
 }
 
@@ -123,7 +123,7 @@ func (a annotations) geospatial() bool {
 }
 
 // Supported fails for a column that would not come out of a merge or a group-by as it went in.
-func (c Column) Supported(source string) error {
+func (c Column) CheckSupported(source string) error {
 	unsupported := c.unsupported
 	if c.Geo == nil && c.annotations.geospatial() {
 		unsupported = "geometry that no GeoParquet metadata describes"
@@ -148,7 +148,7 @@ func annotate(footer *metadata.FileMetaData, columns []Column) error {
 			continue
 		}
 		plain := footer.Schema.Column(leaf).SchemaNode().(*schema.PrimitiveNode)
-		logical := columns[position].annotations[digest.Path(plain)]
+		logical := columns[position].annotations[digest.NodePath(plain)]
 		if logical == nil || logical.IsNone() {
 			continue
 		}

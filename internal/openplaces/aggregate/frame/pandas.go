@@ -142,7 +142,7 @@ func (s *Schema) addRangeIndex(label *string, rows int64) {
 	if label != nil && !s.Has(*label) {
 		column.Name = *label
 	}
-	column.pandas.Name, column.Vacant = label, rows == 0
+	column.pandas.Name, column.AllNull = label, rows == 0
 	s.Columns, s.Index = append(s.Columns, column), append(s.Index, column.Name)
 }
 

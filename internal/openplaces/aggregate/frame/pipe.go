@@ -8,9 +8,9 @@ import (
 // maxWorkers bounds memory: each worker holds a batch or two.
 const maxWorkers = 4
 
-// Pipe does work in parallel and hands the results to Consume in order, on the caller's goroutine.
+// Pipeline does work in parallel and hands the results to Consume in order, on the caller's goroutine.
 // After an error it may simply be dropped.
-type Pipe[T any] struct {
+type Pipeline[T any] struct {
 	Consume func(T) error
 	pending []chan outcome[T]
 }
@@ -21,7 +21,7 @@ type outcome[T any] struct {
 }
 
 // Go starts work as soon as a worker is free.
-func (p *Pipe[T]) Go(work func() (T, error)) error {
+func (p *Pipeline[T]) Go(work func() (T, error)) error {
 	if err := p.drain(min(runtime.GOMAXPROCS(0), maxWorkers) - 1); err != nil {
 		return err
 	}
@@ -41,9 +41,9 @@ func start[T any](work func() (T, error)) chan outcome[T] {
 }
 
 // Wait consumes all results.
-func (p *Pipe[T]) Wait() error { return p.drain(0) }
+func (p *Pipeline[T]) Wait() error { return p.drain(0) }
 
-func (p *Pipe[T]) drain(downTo int) error {
+func (p *Pipeline[T]) drain(downTo int) error {
 	for len(p.pending) > downTo {
 		result := <-p.pending[0]
 		p.pending = p.pending[1:]

@@ -66,14 +66,14 @@ func ReadAhead(rows int64, rowBytes int, visit func(Batch) error, next func(rows
 }
 
 // Left is the number of rows not yet read.
-func (r *Reader) Left() int64 { return r.file.Rows - r.done }
+func (r *Reader) Remaining() int64 { return r.file.Rows - r.done }
 
 // Next reads so many rows, or all that are left.
 func (r *Reader) Next(ctx context.Context, rows int) (Batch, error) {
 	if ctx.Err() != nil {
 		return Batch{}, context.Cause(ctx)
 	}
-	batch := Batch{Rows: int(min(int64(rows), r.Left())), Arrays: make([]arrow.Array, len(r.want))}
+	batch := Batch{Rows: int(min(int64(rows), r.Remaining())), Arrays: make([]arrow.Array, len(r.want))}
 	var group errgroup.Group
 	// More than the cores, because a column may be waiting for the storage.
 	group.SetLimit(4 * runtime.GOMAXPROCS(0))
@@ -97,7 +97,7 @@ func (r *Reader) next(ctx context.Context, i, rows int) (values arrow.Array, err
 	position := r.file.storedPosition(want.Name)
 	rowNumbers := want.Name == UnnamedIndex && len(r.file.Schema.Index) == 0 && arrow.IsInteger(want.Type.ID())
 	switch {
-	case rows == 0, have.Vacant, !known && !rowNumbers:
+	case rows == 0, have.AllNull, !known && !rowNumbers:
 		return Nulls(want.Storage(), rows), nil
 	case position < 0:
 		return conform(Sequence(numbering.Start+r.done*numbering.Step, numbering.Step, rows), arrow.PrimitiveTypes.Int64, want.Type)
@@ -138,6 +138,6 @@ func (f *File) columnReader(ctx context.Context, position int) (columnReader, er
 		case len(chunked.Chunks()) == 1:
 			return chunked.Chunk(0), nil
 		}
-		return array.Concatenate(chunked.Chunks(), Memory)
+		return array.Concatenate(chunked.Chunks(), Allocator)
 	}, err
 }

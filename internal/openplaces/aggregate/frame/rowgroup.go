@@ -148,7 +148,7 @@ func repetitive(arrays []arrow.Array) bool {
 	seen, sampled := make(map[uint64]struct{}, sampleSize), 0
 	var buffer []byte
 	for _, values := range arrays {
-		key, missing := Identity(values), Missing(values)
+		key, missing := EqualityKey(values), Missing(values)
 		for row := 0; row < values.Len(); row += rows/sampleSize + 1 {
 			if !missing(row) {
 				buffer = key(buffer[:0], row)

@@ -18,8 +18,8 @@ type Column struct {
 	Categories []string
 	// Geo is set for a column of geometries.
 	Geo *Geo
-	// Vacant says that the column holds no value, so that its type is only pandas' guess.
-	Vacant bool
+	// AllNull says that the column holds no value, so that its type is only pandas' guess.
+	AllNull bool
 
 	pandas      pandasColumn
 	annotations annotations
@@ -38,11 +38,11 @@ func (c Column) Opaque() bool {
 }
 
 // Listed describes a column that has lists of this one's values.
-func (c Column) Listed(name string) Column {
+func (c Column) AsList(name string) Column {
 	lists := NewColumn(name, ListOf(ValueType(c.Type)), false)
 	lists.annotations = annotations{}
 	for path, logical := range c.annotations {
-		lists.annotations[digest.ListItem+path] = logical
+		lists.annotations[digest.ListItemPath+path] = logical
 	}
 	return lists
 }
@@ -70,7 +70,7 @@ type Schema struct {
 	// Index names the columns that are pandas' index. With none, rows are just numbered.
 	Index []string
 	// Attributes says that the table's geometry is in a sidecar, so that any other here needs no bounding boxes.
-	Attributes bool
+	GeometryInSidecar bool
 
 	pandas pandasFrame
 }

@@ -14,7 +14,7 @@ import (
 
 var errTooLarge = errors.New("the values of one batch or group are larger than the limit of 2 GiB")
 
-// Take copies the given rows of one array. Sorting spends its time here, and on the common types
+// Take copies the given rows of one array. SortOptions spends its time here, and on the common types
 // plain loops are several times faster than Arrow's general kernel.
 func Take(values arrow.Array, rows []int32) (arrow.Array, error) {
 	if len(rows) == 0 || values.NullN() == values.Len() {

@@ -13,7 +13,7 @@ import (
 )
 
 // Text returns a function that spells a value as Python's str does.
-func Text(values arrow.Array, declared arrow.DataType) (func(row int) string, error) {
+func Formatter(values arrow.Array, declared arrow.DataType) (func(row int) string, error) {
 	switch values := values.(type) {
 	case *array.String:
 		return values.Value, nil

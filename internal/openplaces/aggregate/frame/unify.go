@@ -87,7 +87,7 @@ func unifyColumn(name string, sources []Source, mixedAsText bool) (Column, error
 	for _, source := range sources {
 		column, known := source.Schema.Column(name)
 		nullable = nullable || !known || column.Nullable
-		if err := column.Supported(source.Name); err != nil {
+		if err := column.CheckSupported(source.Name); err != nil {
 			return Column{}, err
 		}
 		if known {
@@ -97,7 +97,7 @@ func unifyColumn(name string, sources []Source, mixedAsText bool) (Column, error
 			categories.add(category)
 		}
 	}
-	typed := slices.DeleteFunc(slices.Clone(all), func(o occurrence) bool { return o.Vacant })
+	typed := slices.DeleteFunc(slices.Clone(all), func(o occurrence) bool { return o.AllNull })
 	if len(typed) == 0 {
 		typed = []occurrence{bestGuess(all)}
 	}

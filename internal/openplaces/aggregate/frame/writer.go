@@ -28,7 +28,7 @@ type Writer struct {
 
 	pending      []Batch
 	pendingBytes int
-	pipe         Pipe[*rowGroup]
+	pipe         Pipeline[*rowGroup]
 
 	footer  *metadata.FileMetaData
 	extents map[int]*extent

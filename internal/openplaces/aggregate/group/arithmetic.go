@@ -26,7 +26,7 @@ func newArithmetic(rule Rule, wide bool) (reducer, error) {
 	numeric := arrow.IsInteger(id) || id == arrow.FLOAT32 || id == arrow.FLOAT64 || id == arrow.BOOL || id == arrow.DECIMAL128
 	temporal := id == arrow.DURATION || id == arrow.TIMESTAMP && rule.Function != Sum
 	if !numeric && !temporal {
-		if !r.from.Vacant {
+		if !r.from.AllNull {
 			return reducer{}, unsuited(rule)
 		}
 		r.from.Type, id = types.Float64, arrow.FLOAT64
@@ -177,7 +177,7 @@ func sumDecimals(result arrow.DataType) func(arrow.Array, groups) (arrow.Array, 
 
 func truth(ofAll bool) func(arrow.Array, groups) (arrow.Array, error) {
 	return func(values arrow.Array, all groups) (arrow.Array, error) {
-		floats, present, builder := numbers[float64](values), all.present(values), array.NewBooleanBuilder(frame.Memory)
+		floats, present, builder := numbers[float64](values), all.present(values), array.NewBooleanBuilder(frame.Allocator)
 		for group := range present.count() {
 			exception := slices.ContainsFunc(present.rows(group), func(row int32) bool { return (floats[row] != 0) != ofAll })
 			builder.Append(exception != ofAll)

@@ -87,9 +87,9 @@ func newReducer(rule Rule, wide bool) (r reducer, err error) {
 	case Join, JoinAddresses:
 		result(arrow.BinaryTypes.String)
 		r.reduce = joiner(rule)
-		_, err = frame.Text(frame.Nulls(rule.From.Storage(), 0), rule.From.Type)
+		_, err = frame.Formatter(frame.Nulls(rule.From.Storage(), 0), rule.From.Type)
 	case List:
-		r.column, r.reduce = rule.From.Listed(rule.Name), list
+		r.column, r.reduce = rule.From.AsList(rule.Name), list
 	}
 	if err != nil {
 		err = unsuited(rule)
@@ -103,7 +103,7 @@ func unsuited(rule Rule) error {
 
 // extreme is Min or Max for the types that have no ranks.
 func extreme(rule Rule) (func(arrow.Array, groups) (arrow.Array, error), error) {
-	column, ordered := rule.From, frame.Descending
+	column, ordered := rule.From, frame.DescendingKey
 	if !column.Sortable() {
 		return nil, errors.ErrUnsupported
 	}
@@ -111,7 +111,7 @@ func extreme(rule Rule) (func(arrow.Array, groups) (arrow.Array, error), error) 
 		column.Type = categorical.ValueType
 	}
 	if rule.Function == Min {
-		ordered = frame.Ascending
+		ordered = frame.AscendingKey
 	}
 	return func(values arrow.Array, all groups) (arrow.Array, error) {
 		// Missing values have the last keys, so one is chosen only if the group has no other.
@@ -130,7 +130,7 @@ func extreme(rule Rule) (func(arrow.Array, groups) (arrow.Array, error), error) 
 }
 
 func countDistinct(values arrow.Array, all groups) (arrow.Array, error) {
-	present, key := all.present(values), frame.Identity(values)
+	present, key := all.present(values), frame.EqualityKey(values)
 	counts := make([]int64, present.count())
 	var keys []string
 	for group := range counts {

@@ -44,7 +44,7 @@ func (g Grouping) Draft(ctx context.Context, target table.Files, footer map[stri
 		if err != nil {
 			return Result{}, err
 		}
-		output, err := table.Create(target, nil, table.Layout{Schema: p.schema})
+		output, err := table.Create(target, nil, table.OutputSpec{Schema: p.schema})
 		if err != nil {
 			return Result{}, err
 		}
@@ -79,7 +79,7 @@ func finish(ctx context.Context, output *table.Output, footer map[string]string,
 // scan does work on each prepared batch, in parallel, and consumes the results in order. It returns the number of rows.
 func scan[T any](ctx context.Context, p *plan, work func(frame.Batch) T, consume func(T) error) (int64, error) {
 	var rows atomic.Int64
-	pipe := frame.Pipe[T]{Consume: consume}
+	pipe := frame.Pipeline[T]{Consume: consume}
 	err := p.Table.Scan(ctx, p.read, func(batch frame.Batch) error {
 		return pipe.Go(func() (result T, err error) {
 			if batch, err = p.prepare(batch); err != nil {

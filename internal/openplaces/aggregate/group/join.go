@@ -17,11 +17,11 @@ const separator = " + "
 
 func joiner(rule Rule) func(arrow.Array, groups) (arrow.Array, error) {
 	return func(values arrow.Array, all groups) (arrow.Array, error) {
-		format, err := frame.Text(values, rule.From.Type)
+		format, err := frame.Formatter(values, rule.From.Type)
 		if err != nil {
 			return nil, err
 		}
-		present, builder := all.present(values), array.NewBinaryBuilder(frame.Memory, arrow.BinaryTypes.String)
+		present, builder := all.present(values), array.NewBinaryBuilder(frame.Allocator, arrow.BinaryTypes.String)
 		builder.Reserve(present.count())
 		builder.ReserveData(int(values.Data().SizeInBytes()))
 		var joined []byte

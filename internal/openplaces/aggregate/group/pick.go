@@ -116,7 +116,7 @@ func (p *picker) choose(changed []int32, group int32, row int) []int32 {
 }
 
 // contest chooses each row that beats its group's pick.
-func (p *picker) contest(groups []int32, ranks []uint64, present frame.Bits) (changed []int32) {
+func (p *picker) contest(groups []int32, ranks []uint64, present frame.Bitmap) (changed []int32) {
 	p.merits = extend(p.merits, len(p.places))
 	// For Last the highest rank wins, and of equal ones the later.
 	last, flip := p.function == Last, uint64(math.MaxUint64)
@@ -164,7 +164,7 @@ func (p *picker) clearOut() error {
 
 func (p *picker) result() (arrow.Array, error) {
 	// Place 0 is a null.
-	all, err := array.Concatenate(append([]arrow.Array{frame.Nulls(p.held[0].DataType(), 1)}, p.held...), frame.Memory)
+	all, err := array.Concatenate(append([]arrow.Array{frame.Nulls(p.held[0].DataType(), 1)}, p.held...), frame.Allocator)
 	if err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ func (g Grouping) plan(wide map[string]bool) (*plan, error) {
 		p.read = append(p.read, *g.Lead)
 	}
 	for _, column := range p.read {
-		if err := column.Supported(g.Table.Name()); err != nil {
+		if err := column.CheckSupported(g.Table.Name()); err != nil {
 			return nil, err
 		}
 	}

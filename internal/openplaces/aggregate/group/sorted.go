@@ -11,7 +11,7 @@ import (
 
 // sorted brings the rows of each group together, and so works for every function and any number of groups.
 func (p *plan) sorted(ctx context.Context, visit func(frame.Batch) error) (rows int64, err error) {
-	sorting := spill.Sorting{
+	sorting := spill.SortOptions{
 		By: p.By, Grouped: true, Count: p.Table.Rows, RowBytes: p.Table.RowBytes,
 		Keys: func(visit func(frame.Batch) error) error { return p.Table.Scan(ctx, p.By, visit) },
 		Rows: func(visit func(frame.Batch) error) (err error) {
@@ -23,7 +23,9 @@ func (p *plan) sorted(ctx context.Context, visit func(frame.Batch) error) (rows 
 		sorting.At = append(sorting.At, i)
 	}
 	if p.Lead != nil {
-		sorting.Then = func(batch frame.Batch) frame.Key { return frame.Descending(*p.Lead, batch.Arrays[len(batch.Arrays)-1]) }
+		sorting.Then = func(batch frame.Batch) frame.KeyFunc {
+			return frame.DescendingKey(*p.Lead, batch.Arrays[len(batch.Arrays)-1])
+		}
 	}
 	err = spill.Sort(ctx, sorting, p.reduceRun, visit)
 	return rows, err

@@ -66,7 +66,7 @@ func (p *plan) streamed(ctx context.Context, visit func(frame.Batch) error) (int
 
 func (p *plan) key(batch frame.Batch) keyed {
 	k := keyed{Batch: batch, hashes: make([]uint32, batch.Rows)}
-	k.keys = spill.NewKeys(frame.AscendingBy(p.By, batch.Arrays), batch.Rows)
+	k.keys = spill.NewKeys(frame.MultiColumnKey(p.By, batch.Arrays), batch.Rows)
 	for row := range k.hashes {
 		k.hashes[row] = uint32(xxh3.Hash(k.keys.At(int32(row))))
 	}
@@ -81,7 +81,7 @@ func (s *stream) add(batch keyed) error {
 	placed.count = s.index.keys.Len()
 
 	held := s.index.bytes()
-	pipe := frame.Pipe[int]{Consume: func(bytes int) error {
+	pipe := frame.Pipeline[int]{Consume: func(bytes int) error {
 		held += bytes
 		return nil
 	}}

@@ -13,7 +13,7 @@ import (
 
 // layout decides on the output's files. Its schema starts with the columns of the merged schema.
 // Repeated, if not nil, marks the rows that the sidecars leave out.
-func (r *run) layout(ctx context.Context) (layout table.Layout, repeated frame.Bits, err error) {
+func (r *run) layout(ctx context.Context) (layout table.OutputSpec, repeated frame.Bitmap, err error) {
 	layout.Schema = r.schema
 	add := func(column frame.Column, name string) {
 		column.Name = name
@@ -46,7 +46,7 @@ func (r *run) layout(ctx context.Context) (layout table.Layout, repeated frame.B
 		layout.Key = table.GeoID
 	}
 	if repeated != nil {
-		add(frame.NewColumn(table.Repeated, arrow.PrimitiveTypes.Uint8, false), table.Repeated)
+		add(frame.NewColumn(table.DuplicateGeoID, arrow.PrimitiveTypes.Uint8, false), table.DuplicateGeoID)
 	}
 	return layout, repeated, nil
 }
@@ -57,31 +57,31 @@ func (r *run) wantsSimplified() bool {
 }
 
 // repeatedGeoIDs marks the rows whose geo_id an earlier row has. Faithful says that a join on geo_id gives each row its own geometry.
-func (r *run) repeatedGeoIDs(ctx context.Context, geoID, geometry frame.Column) (repeated frame.Bits, faithful bool, err error) {
-	sieve, err := spill.NewSieve(r.rows())
+func (r *run) repeatedGeoIDs(ctx context.Context, geoID, geometry frame.Column) (repeated frame.Bitmap, faithful bool, err error) {
+	finder, err := spill.NewDuplicateFinder(r.rows())
 	if err != nil {
 		return nil, false, err
 	}
-	defer sieve.Close()
+	defer finder.Close()
 	faithful = true
 	err = r.scan(ctx, []frame.Column{geoID})(func(batch frame.Batch) error {
 		faithful = faithful && batch.Arrays[0].NullN() == 0
-		return sieve.Add(batch)
+		return finder.Add(batch)
 	})
 	if err != nil || !faithful {
 		return nil, false, err
 	}
-	err = sieve.Repeats(ctx, r.scan(ctx, []frame.Column{geoID, geometry}), 1, func(repeat spill.Repeat) {
+	err = finder.Find(ctx, r.scan(ctx, []frame.Column{geoID, geometry}), 1, func(repeat spill.Duplicate) {
 		if repeated == nil {
-			repeated = frame.NewBits(r.rows())
+			repeated = frame.NewBitmap(r.rows())
 		}
 		repeated.Set(repeat.Row)
-		faithful = faithful && repeat.Same
+		faithful = faithful && repeat.SameValues
 	})
 	return repeated, faithful, err
 }
 
 // marks returns a column that is null in the rows that have no mark.
-func marks(bits frame.Bits, first int64, rows int) arrow.Array {
+func marks(bits frame.Bitmap, first int64, rows int) arrow.Array {
 	return frame.FromSlice(arrow.PrimitiveTypes.Uint8, make([]uint8, rows), func(row int) bool { return bits.Has(first + int64(row)) })
 }

@@ -155,7 +155,7 @@ func (r *run) rows() (total int64) {
 }
 
 // scan visits some columns of all sources' rows.
-func (r *run) scan(ctx context.Context, want []frame.Column) spill.Rows {
+func (r *run) scan(ctx context.Context, want []frame.Column) spill.Scanner {
 	return func(visit func(frame.Batch) error) error {
 		for _, s := range r.sources {
 			if err := s.scan(ctx, want, visit); err != nil {
@@ -182,7 +182,7 @@ func (r *run) write(ctx context.Context, observe func(frame.Batch) error) (*tabl
 	}
 	rows := func(visit func(frame.Batch) error) error {
 		var first int64
-		return r.scan(ctx, layout.Schema.Without(table.Repeated).Columns)(func(batch frame.Batch) error {
+		return r.scan(ctx, layout.Schema.Without(table.DuplicateGeoID).Columns)(func(batch frame.Batch) error {
 			if err := observe(frame.Batch{Rows: batch.Rows, Arrays: batch.Arrays[:len(r.schema.Columns)]}); err != nil {
 				return err
 			}

@@ -41,14 +41,14 @@ func (r *run) writeDistinct(ctx context.Context) (*table.Output, error) {
 	if r.rerun() && r.Previous.Rows > 0 && slices.ContainsFunc(r.schema.Index, func(name string) bool { return !r.Previous.Schema.Has(name) }) {
 		return nil, fmt.Errorf("%s covers some of these partitions but lacks their index, so their rows would be added twice: use --how replace", r.Target.Name())
 	}
-	sieve, err := spill.NewSieve(r.rows())
+	finder, err := spill.NewDuplicateFinder(r.rows())
 	if err != nil {
 		return nil, err
 	}
-	defer sieve.Close()
+	defer finder.Close()
 
 	own, _ := r.identifying()
-	sift := func(batch frame.Batch) error { return sieve.Add(batch.Select(own)) }
+	sift := func(batch frame.Batch) error { return finder.Add(batch.Select(own)) }
 	// New partitions rarely repeat a row, so one pass can both write them and look for repeats.
 	var hopeful *table.Output
 	if r.rerun() {
@@ -57,7 +57,7 @@ func (r *run) writeDistinct(ctx context.Context) (*table.Output, error) {
 		hopeful, err = r.write(ctx, sift)
 	}
 	if err == nil {
-		err = r.dropKnown(ctx, sieve)
+		err = r.dropKnown(ctx, finder)
 	}
 	if hopeful != nil && err == nil && r.result.Known == 0 {
 		return hopeful, nil
@@ -84,7 +84,7 @@ func (r *run) upToDate() bool {
 }
 
 // dropKnown drops the inputs' rows that Previous has, and fails if the inputs repeat each other.
-func (r *run) dropKnown(ctx context.Context, sieve *spill.Sieve) error {
+func (r *run) dropKnown(ctx context.Context, finder *spill.DuplicateFinder) error {
 	starts := []int64{0}
 	for _, s := range r.sources {
 		starts = append(starts, starts[len(starts)-1]+s.rows)
@@ -102,15 +102,15 @@ func (r *run) dropKnown(ctx context.Context, sieve *spill.Sieve) error {
 	}
 
 	var duplicates, stale int64
-	var earliest spill.Repeat
+	var earliest spill.Duplicate
 	// Repeats come only once the rows have been read again, so dropping rows does not disturb their numbers.
-	err := sieve.Repeats(ctx, r.scan(ctx, columns), len(own), func(repeat spill.Repeat) {
+	err := finder.Find(ctx, r.scan(ctx, columns), len(own), func(repeat spill.Duplicate) {
 		switch {
 		case repeat.Previous >= firstNew:
 			if duplicates++; duplicates == 1 || repeat.Row < earliest.Row {
 				earliest = repeat
 			}
-		case repeat.Row >= firstNew && !repeat.Same:
+		case repeat.Row >= firstNew && !repeat.SameValues:
 			stale++
 		case repeat.Row >= firstNew:
 			s, row := locate(repeat.Row)

@@ -14,25 +14,25 @@ import (
 )
 
 // sortByIndex visits the rows in order. Columns of few texts go through the sort as numbers.
-func (r *run) sortByIndex(ctx context.Context, rows spill.Rows, visit func(frame.Batch) error) error {
+func (r *run) sortByIndex(ctx context.Context, rows spill.Scanner, visit func(frame.Batch) error) error {
 	index := r.schema.IndexColumns()
-	coders := map[int]*frame.Coder{}
+	coders := map[int]*frame.DictionaryEncoder{}
 	for i, column := range r.schema.Columns {
 		// geo_id is left as text, because the sidecars filter it.
 		few := column.Categorical() || r.UnitColumn != "" && column.Name == r.UnitColumn
 		if few && column.Name != table.GeoID && !slices.Contains(r.schema.Index, column.Name) {
-			coders[i] = frame.NewCoder(column)
+			coders[i] = frame.NewDictionaryEncoder(column)
 		}
 	}
-	recode := func(batch frame.Batch, change func(*frame.Coder, arrow.Array) arrow.Array) frame.Batch {
+	recode := func(batch frame.Batch, change func(*frame.DictionaryEncoder, arrow.Array) arrow.Array) frame.Batch {
 		batch.Arrays = slices.Clone(batch.Arrays)
 		for i, coder := range coders {
 			batch.Arrays[i] = change(coder, batch.Arrays[i])
 		}
 		return batch
 	}
-	sorting := spill.Sorting{By: index, Keys: r.scanInAnyOrder(ctx, index), Count: r.rows(), Rows: func(visit func(frame.Batch) error) error {
-		return rows(func(batch frame.Batch) error { return visit(recode(batch, (*frame.Coder).Codes)) })
+	sorting := spill.SortOptions{By: index, Keys: r.scanInAnyOrder(ctx, index), Count: r.rows(), Rows: func(visit func(frame.Batch) error) error {
+		return rows(func(batch frame.Batch) error { return visit(recode(batch, (*frame.DictionaryEncoder).Encode)) })
 	}}
 	for _, column := range index {
 		sorting.At = append(sorting.At, frame.Position(r.schema.Columns, column.Name))
@@ -41,11 +41,11 @@ func (r *run) sortByIndex(ctx context.Context, rows spill.Rows, visit func(frame
 		sorting.RowBytes = max(sorting.RowBytes, s.table.RowBytes)
 	}
 	return spill.Sort(ctx, sorting, func(run spill.Run) (frame.Batch, error) { return run.Take(run.Order) },
-		func(batch frame.Batch) error { return visit(recode(batch, (*frame.Coder).Texts)) })
+		func(batch frame.Batch) error { return visit(recode(batch, (*frame.DictionaryEncoder).DictionaryArray)) })
 }
 
 // scanInAnyOrder reads several sources at once, since a single column keeps only one core busy.
-func (r *run) scanInAnyOrder(ctx context.Context, want []frame.Column) spill.Rows {
+func (r *run) scanInAnyOrder(ctx context.Context, want []frame.Column) spill.Scanner {
 	return func(visit func(frame.Batch) error) error {
 		var visiting sync.Mutex
 		scans, ctx := errgroup.WithContext(ctx)

@@ -16,12 +16,12 @@ type source struct {
 	table  *table.Table
 	schema frame.Schema
 	// dropped marks the rows to leave out, and rows counts the others.
-	dropped frame.Bits
+	dropped frame.Bitmap
 	rows    int64
 	// renamed says that the table stores a column under its legacy name.
 	renamed bool
 	// givingWay marks the rows of a previous output that the inputs replace or repeat.
-	givingWay frame.Bits
+	givingWay frame.Bitmap
 	// stampColumn, if set, is the column that has the value stamp in every row.
 	stampColumn, stamp string
 }
@@ -33,7 +33,7 @@ func (s *source) described() frame.Source {
 	if s.rows == 0 {
 		schema.Columns = slices.Clone(schema.Columns)
 		for i := range schema.Columns {
-			schema.Columns[i].Vacant = true
+			schema.Columns[i].AllNull = true
 		}
 	}
 	return frame.Source{Name: s.table.Name(), Schema: schema, Empty: s.rows == 0}
@@ -45,9 +45,9 @@ func (s *source) drop(row int64) {
 	s.rows--
 }
 
-func (s *source) mark(marks *frame.Bits, row int64) {
+func (s *source) mark(marks *frame.Bitmap, row int64) {
 	if *marks == nil {
-		*marks = frame.NewBits(s.table.Rows)
+		*marks = frame.NewBitmap(s.table.Rows)
 	}
 	marks.Set(row)
 }
@@ -77,7 +77,7 @@ func (s *source) scan(ctx context.Context, want []frame.Column, visit func(frame
 }
 
 func repeatText(text string, rows int) arrow.Array {
-	builder := array.NewStringBuilder(frame.Memory)
+	builder := array.NewStringBuilder(frame.Allocator)
 	builder.Reserve(rows)
 	builder.ReserveData(rows * len(text))
 	for range rows {

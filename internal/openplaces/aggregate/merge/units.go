@@ -37,7 +37,7 @@ func (r *run) prepareUnits(ctx context.Context) error {
 
 // eachUnit visits the unit that each row names: "" for none.
 func (r *run) eachUnit(ctx context.Context, s *source, visit func(row int64, unit string)) error {
-	if column, _ := s.schema.Column(r.UnitColumn); !column.Vacant && column.Storage().ID() != arrow.STRING {
+	if column, _ := s.schema.Column(r.UnitColumn); !column.AllNull && column.Storage().ID() != arrow.STRING {
 		return fmt.Errorf("column %q of %s is %s: save it as text, with the admin ID of each row", r.UnitColumn, s.table.Name(), column.TypeName())
 	}
 	var row int64
@@ -126,7 +126,7 @@ func (r *run) stamp(ctx context.Context, s *source, unit string) error {
 	if blank > 0 {
 		r.result.Warnings = append(r.result.Warnings, fmt.Sprintf("%d row(s) of %s have no %s: they get %s", blank, s.table.Name(), r.UnitColumn, unit))
 	}
-	if s.schema.Columns[position].Vacant {
+	if s.schema.Columns[position].AllNull {
 		s.schema.Columns = slices.Clone(s.schema.Columns)
 		s.schema.Columns[position] = text
 	}

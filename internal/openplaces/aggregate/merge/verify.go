@@ -56,7 +56,7 @@ func (r *run) sum(ctx context.Context, s *source) (digest.Sum, error) {
 	if s.stampColumn != "" {
 		columns[s.stampColumn] = digest.Constant(s.stamp)
 	}
-	sum, err := digest.Table(ctx, columns, s.table.Rows, s.givingWay.Has)
+	sum, err := digest.SumRows(ctx, columns, s.table.Rows, s.givingWay.Has)
 	if err != nil {
 		return digest.Sum{}, fmt.Errorf("check %s: %w", s.table.Name(), err)
 	}
@@ -70,6 +70,6 @@ func (r *run) mixed(name string) bool {
 	}
 	return slices.ContainsFunc(r.sources, func(s *source) bool {
 		column, known := s.schema.Column(name)
-		return known && !column.Vacant && column.Storage().ID() != arrow.STRING
+		return known && !column.AllNull && column.Storage().ID() != arrow.STRING
 	})
 }

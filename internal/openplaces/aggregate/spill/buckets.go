@@ -14,7 +14,7 @@ import (
 const maxBuckets = 1024
 
 // Rows visits batches, the same ones each time.
-type Rows func(visit func(frame.Batch) error) error
+type Scanner func(visit func(frame.Batch) error) error
 
 // deal is one batch, encoded and ordered by bucket.
 type deal struct {
@@ -84,7 +84,7 @@ func (b *buckets) close() { _ = b.file.Close() }
 
 // each works on every bucket in parallel, and consumes the results in order. Work must not keep the data.
 func each[T any](ctx context.Context, b *buckets, work func(data []byte) (T, error), consume func(T) error) error {
-	pipe := frame.Pipe[T]{Consume: consume}
+	pipe := frame.Pipeline[T]{Consume: consume}
 	for bucket := range b.count {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)

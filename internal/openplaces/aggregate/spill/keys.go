@@ -20,7 +20,7 @@ type Keys struct {
 }
 
 // NewKeys returns the keys of so many rows.
-func NewKeys(key frame.Key, rows int) Keys {
+func NewKeys(key frame.KeyFunc, rows int) Keys {
 	k := Keys{starts: make([]int, rows+1)}
 	for row := range rows {
 		k.data = key(k.data, row)

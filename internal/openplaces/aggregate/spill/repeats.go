@@ -17,40 +17,40 @@ const (
 	hashRecordBytes = 16
 )
 
-// Repeat is a row whose key an earlier row has too. Rows are numbered from 0.
-type Repeat struct {
+// Duplicate is a row whose key an earlier row has too. Rows are numbered from 0.
+type Duplicate struct {
 	// First and Previous are the earliest and the latest of the earlier rows with that key.
 	First, Previous, Row int64
-	// Same says that the row's other values equal those of First as well.
-	Same bool
+	// SameValues says that the row's other values equal those of First as well.
+	SameValues bool
 }
 
-// Sieve finds the rows whose keys repeat. Hashes clear most rows; the rest are compared value by value.
-type Sieve struct {
+// DuplicateFinder finds the rows whose keys repeat. Hashes clear most rows; the rest are compared value by value.
+type DuplicateFinder struct {
 	hash   func([]byte) uint64
 	hashes *buckets
-	pipe   frame.Pipe[deal]
+	pipe   frame.Pipeline[deal]
 	rows   int64
 }
 
-// NewSieve returns a sieve for about so many rows. Close it after use.
-func NewSieve(rows int64) (*Sieve, error) {
+// NewDuplicateFinder returns a finder for about so many rows. Close it after use.
+func NewDuplicateFinder(rows int64) (*DuplicateFinder, error) {
 	hashes, err := newBuckets(bucketCount(rows, hashesPerBucket))
 	if err != nil {
 		return nil, err
 	}
-	return &Sieve{hash: xxh3.Hash, hashes: hashes, pipe: frame.Pipe[deal]{Consume: hashes.add}}, nil
+	return &DuplicateFinder{hash: xxh3.Hash, hashes: hashes, pipe: frame.Pipeline[deal]{Consume: hashes.add}}, nil
 }
 
-// Close frees the sieve's temporary file.
-func (s *Sieve) Close() { s.hashes.close() }
+// Close frees the finder's temporary file.
+func (s *DuplicateFinder) Close() { s.hashes.close() }
 
 // Add takes the next rows, of which all columns are the key.
-func (s *Sieve) Add(keys frame.Batch) error {
+func (s *DuplicateFinder) Add(keys frame.Batch) error {
 	first := s.rows
 	s.rows += int64(keys.Rows)
 	return s.pipe.Go(func() (deal, error) {
-		key := frame.Identity(keys.Arrays...)
+		key := frame.EqualityKey(keys.Arrays...)
 		hashes, bucketOf := make([]uint64, keys.Rows), make([]int32, keys.Rows)
 		var buffer []byte
 		for row := range hashes {
@@ -67,8 +67,8 @@ func (s *Sieve) Add(keys frame.Batch) error {
 func spread(hash uint64, buckets int) int32 { return int32((hash >> 32) * uint64(buckets) >> 32) }
 
 // Repeats visits every repeat, in no order. If two hashes were equal it goes through the rows again:
-// they have the key in their first keyColumns arrays, and may have more arrays, for Repeat.Same.
-func (s *Sieve) Repeats(ctx context.Context, again Rows, keyColumns int, visit func(Repeat)) error {
+// they have the key in their first keyColumns arrays, and may have more arrays, for Duplicate.SameValues.
+func (s *DuplicateFinder) Find(ctx context.Context, again Scanner, keyColumns int, visit func(Duplicate)) error {
 	suspects, count, err := s.suspects(ctx)
 	if err != nil || count == 0 {
 		return err
@@ -79,7 +79,7 @@ func (s *Sieve) Repeats(ctx context.Context, again Rows, keyColumns int, visit f
 	}
 	defer records.close()
 
-	pipe, next := frame.Pipe[deal]{Consume: records.add}, int64(0)
+	pipe, next := frame.Pipeline[deal]{Consume: records.add}, int64(0)
 	err = again(func(batch frame.Batch) error {
 		first := next
 		next += int64(batch.Rows)
@@ -91,7 +91,7 @@ func (s *Sieve) Repeats(ctx context.Context, again Rows, keyColumns int, visit f
 	if err != nil {
 		return err
 	}
-	return each(ctx, records, compareRecords, func(repeats []Repeat) error {
+	return each(ctx, records, compareRecords, func(repeats []Duplicate) error {
 		for _, repeat := range repeats {
 			visit(repeat)
 		}
@@ -100,11 +100,11 @@ func (s *Sieve) Repeats(ctx context.Context, again Rows, keyColumns int, visit f
 }
 
 // suspects marks the rows that share their hash with another.
-func (s *Sieve) suspects(ctx context.Context) (marks frame.Bits, count int64, err error) {
+func (s *DuplicateFinder) suspects(ctx context.Context) (marks frame.Bitmap, count int64, err error) {
 	if err := s.pipe.Wait(); err != nil {
 		return nil, 0, err
 	}
-	marks = frame.NewBits(s.rows)
+	marks = frame.NewBitmap(s.rows)
 	err = each(ctx, s.hashes, sharedHashes, func(rows []int64) error {
 		for _, row := range rows {
 			if !marks.Has(row) {
@@ -131,8 +131,8 @@ func sharedHashes(data []byte) (rows []int64, _ error) {
 }
 
 // dealSuspects writes each suspect's number, key and other values.
-func (s *Sieve) dealSuspects(batch frame.Batch, first int64, keyColumns int, suspects frame.Bits, buckets int) deal {
-	key, others := frame.Identity(batch.Arrays[:keyColumns]...), frame.Identity(batch.Arrays[keyColumns:]...)
+func (s *DuplicateFinder) dealSuspects(batch frame.Batch, first int64, keyColumns int, suspects frame.Bitmap, buckets int) deal {
+	key, others := frame.EqualityKey(batch.Arrays[:keyColumns]...), frame.EqualityKey(batch.Arrays[keyColumns:]...)
 	var records, buffer []byte
 	var bucketOf []int32
 	starts := []int{0}
@@ -164,7 +164,7 @@ func cutField(data []byte) (field, rest []byte) {
 	return data[width : width+int(size)], data[width+int(size):]
 }
 
-func compareRecords(data []byte) (repeats []Repeat, _ error) {
+func compareRecords(data []byte) (repeats []Duplicate, _ error) {
 	type sighting struct {
 		first, previous int64
 		others          []byte
@@ -178,7 +178,7 @@ func compareRecords(data []byte) (repeats []Repeat, _ error) {
 		others, data = cutField(rest)
 		if position, seen := positions[string(key)]; seen {
 			earlier := &sightings[position]
-			repeats = append(repeats, Repeat{First: earlier.first, Previous: earlier.previous, Row: row, Same: bytes.Equal(others, earlier.others)})
+			repeats = append(repeats, Duplicate{First: earlier.first, Previous: earlier.previous, Row: row, SameValues: bytes.Equal(others, earlier.others)})
 			earlier.previous = row
 		} else {
 			positions[unsafe.String(unsafe.SliceData(key), len(key))] = int32(len(sightings)) // data outlives the map.

@@ -16,17 +16,17 @@ const (
 	samplesPerBucket = 64
 )
 
-// Sorting describes rows to sort. The sort is stable.
-type Sorting struct {
+// SortOptions describes rows to sort. The sort is stable.
+type SortOptions struct {
 	// By are the columns to sort by, ascending, and At their positions in the rows.
 	By []frame.Column
 	At []int
 	// Then, if set, orders the rows that are equal in By.
-	Then func(frame.Batch) frame.Key
+	Then func(frame.Batch) frame.KeyFunc
 	// Grouped asks for the Starts of each run.
 	Grouped bool
 	// Keys visits the columns By alone, for a sample, in any order.
-	Keys, Rows Rows
+	Keys, Rows Scanner
 	// Count and RowBytes are estimates.
 	Count    int64
 	RowBytes int
@@ -42,7 +42,7 @@ type Run struct {
 }
 
 // Sort has each run turned into a batch, in parallel, and visits those in order.
-func Sort(ctx context.Context, s Sorting, work func(Run) (frame.Batch, error), visit func(frame.Batch) error) error {
+func Sort(ctx context.Context, s SortOptions, work func(Run) (frame.Batch, error), visit func(frame.Batch) error) error {
 	splitters, err := s.splitters()
 	if err != nil {
 		return err
@@ -53,7 +53,7 @@ func Sort(ctx context.Context, s Sorting, work func(Run) (frame.Batch, error), v
 	}
 	defer runs.close()
 
-	pipe := frame.Pipe[deal]{Consume: runs.add}
+	pipe := frame.Pipeline[deal]{Consume: runs.add}
 	if err := s.Rows(func(batch frame.Batch) error {
 		return pipe.Go(func() (deal, error) { return s.deal(batch, splitters) })
 	}); err != nil {
@@ -79,10 +79,12 @@ func Sort(ctx context.Context, s Sorting, work func(Run) (frame.Batch, error), v
 	})
 }
 
-func (s Sorting) key(keys frame.Batch) frame.Key { return frame.AscendingBy(s.By, keys.Arrays) }
+func (s SortOptions) key(keys frame.Batch) frame.KeyFunc {
+	return frame.MultiColumnKey(s.By, keys.Arrays)
+}
 
 // splitters returns the keys that cut the rows into runs of about equal size.
-func (s Sorting) splitters() ([][]byte, error) {
+func (s SortOptions) splitters() ([][]byte, error) {
 	count := bucketCount(s.Count*int64(s.RowBytes), runBytes)
 	if count == 1 {
 		return nil, nil
@@ -106,7 +108,7 @@ func (s Sorting) splitters() ([][]byte, error) {
 	return slices.CompactFunc(splitters, bytes.Equal), err
 }
 
-func (s Sorting) deal(batch frame.Batch, splitters [][]byte) (deal, error) {
+func (s SortOptions) deal(batch frame.Batch, splitters [][]byte) (deal, error) {
 	key, bucketOf := s.key(batch.Select(s.At)), make([]int32, batch.Rows)
 	words := make([]uint64, len(splitters))
 	for i, splitter := range splitters {
@@ -139,14 +141,14 @@ func countBelow(words []uint64, word uint64) (count int) {
 	return count
 }
 
-func (s Sorting) run(batch frame.Batch) Run {
+func (s SortOptions) run(batch frame.Batch) Run {
 	by := s.key(batch.Select(s.At))
 	groups := NewKeys(by, batch.Rows)
 	run := Run{Batch: batch}
 	if s.Then == nil {
 		run.Order = groups.Order()
 	} else {
-		run.Order = NewKeys(frame.JoinKeys(by, s.Then(batch)), batch.Rows).Order()
+		run.Order = NewKeys(frame.ConcatKeys(by, s.Then(batch)), batch.Rows).Order()
 	}
 	if s.Grouped {
 		for i, row := range run.Order {

@@ -30,11 +30,11 @@ func randomTexts(count int) []string {
 }
 
 // numbered visits batches of a text and its row number.
-func numbered(texts []string) Rows {
+func numbered(texts []string) Scanner {
 	return func(visit func(frame.Batch) error) error {
 		first := int64(0)
 		for chunk := range slices.Chunk(texts, 3000) {
-			builder := array.NewStringBuilder(frame.Memory)
+			builder := array.NewStringBuilder(frame.Allocator)
 			builder.AppendValues(chunk, nil)
 			if err := visit(frame.Batch{Rows: len(chunk), Arrays: []arrow.Array{builder.NewArray(), frame.Sequence(first, 1, len(chunk))}}); err != nil {
 				return err
@@ -47,8 +47,8 @@ func numbered(texts []string) Rows {
 
 func TestSieve_EqualHashesAreNoProof(t *testing.T) {
 	texts := randomTexts(80_000)
-	var want, got []Repeat
-	seen := map[string]Repeat{}
+	var want, got []Duplicate
+	seen := map[string]Duplicate{}
 	for row, text := range texts {
 		repeat, repeated := seen[text]
 		if repeat.Previous, repeat.Row = repeat.Row, int64(row); repeated {
@@ -59,14 +59,14 @@ func TestSieve_EqualHashesAreNoProof(t *testing.T) {
 		seen[text] = repeat
 	}
 
-	sieve, err := NewSieve(int64(len(texts)))
+	finder, err := NewDuplicateFinder(int64(len(texts)))
 	require.NoError(t, err)
-	defer sieve.Close()
-	sieve.hash = func(key []byte) uint64 { return uint64(len(key)) << 60 }
-	require.NoError(t, numbered(texts)(func(batch frame.Batch) error { return sieve.Add(batch.Select([]int{0})) }))
-	require.NoError(t, sieve.Repeats(t.Context(), numbered(texts), 1, func(repeat Repeat) { got = append(got, repeat) }))
+	defer finder.Close()
+	finder.hash = func(key []byte) uint64 { return uint64(len(key)) << 60 }
+	require.NoError(t, numbered(texts)(func(batch frame.Batch) error { return finder.Add(batch.Select([]int{0})) }))
+	require.NoError(t, finder.Find(t.Context(), numbered(texts), 1, func(repeat Duplicate) { got = append(got, repeat) }))
 
-	slices.SortFunc(got, func(a, b Repeat) int { return cmp.Compare(a.Row, b.Row) })
+	slices.SortFunc(got, func(a, b Duplicate) int { return cmp.Compare(a.Row, b.Row) })
 	require.NotEmpty(t, want)
 	assert.True(t, slices.Equal(want, got))
 }
@@ -81,7 +81,7 @@ func TestSort_IsStableAndKeepsGroupsWhole(t *testing.T) {
 
 	var got []int64
 	var runs, groups atomic.Int64
-	err := Sort(t.Context(), Sorting{
+	err := Sort(t.Context(), SortOptions{
 		By: []frame.Column{frame.NewColumn("text", arrow.BinaryTypes.String, false)}, At: []int{0}, Grouped: true,
 		Keys: numbered(texts), Rows: numbered(texts), Count: int64(len(texts)), RowBytes: runBytes / 4000,
 	}, func(run Run) (frame.Batch, error) {

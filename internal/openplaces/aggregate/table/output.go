@@ -14,12 +14,12 @@ import (
 	"scrubber/internal/store"
 )
 
-// Repeated is a column that is never written. It is null, except in a row whose GeoID the sidecars get from another row.
-const Repeated = "\x00repeated"
+// DuplicateGeoID is a column that is never written. It is null, except in a row whose GeoID the sidecars get from another row.
+const DuplicateGeoID = "\x00repeated"
 
-// Layout says how a table is spread over files.
-type Layout struct {
-	// Schema is that of the batches to write. It may have the columns Simplified and Repeated, but not JoinID.
+// OutputSpec says how a table is spread over files.
+type OutputSpec struct {
+	// Schema is that of the batches to write. It may have the columns Simplified and DuplicateGeoID, but not JoinID.
 	Schema frame.Schema
 	// Key joins the table to a sidecar: JoinID or GeoID. If it is empty, there is one file.
 	Key string
@@ -30,7 +30,7 @@ type Layout struct {
 // Output is a table being written. Nothing changes at its keys until Commit. Discard it after use, committed or not.
 type Output struct {
 	target Files
-	layout Layout
+	layout OutputSpec
 	// parts are in the order of their commits.
 	parts []*part
 	rows  int64
@@ -56,9 +56,9 @@ type part struct {
 // A main file and its sidecars cannot change in one step, and either order would for a moment join rows to the wrong geometry.
 // So the new table goes in first as one combined file, for which readers ignore the sidecars. Then the sidecars are replaced,
 // and then the main file again. After any step, a reader sees the whole old table or the whole new one.
-func Create(target Files, previous *Table, layout Layout) (*Output, error) {
+func Create(target Files, previous *Table, layout OutputSpec) (*Output, error) {
 	o := &Output{target: target, layout: layout}
-	whole := layout.Schema.Without(Simplified, Repeated)
+	whole := layout.Schema.Without(Simplified, DuplicateGeoID)
 	main := whole
 	joinID := frame.NewColumn(JoinID, arrow.PrimitiveTypes.Int64, false)
 	var err error
@@ -82,7 +82,7 @@ func Create(target Files, previous *Table, layout Layout) (*Output, error) {
 			add(&part{key: dataroot.SimplifiedKey(target.Key), sidecar: true}, sidecar)
 		}
 		main = whole.Without(frame.Geometry)
-		main.Attributes = true
+		main.GeometryInSidecar = true
 	}
 	if layout.Key == JoinID || layout.Numbered {
 		main = main.With(joinID)
@@ -120,7 +120,7 @@ func (o *Output) Rows() int64 { return o.rows }
 func (o *Output) Write(batch frame.Batch) error {
 	batch.Arrays = append(slices.Clip(batch.Arrays), frame.Sequence(o.rows+1, 1, batch.Rows))
 	o.rows += int64(batch.Rows)
-	repeated := frame.Position(o.layout.Schema.Columns, Repeated)
+	repeated := frame.Position(o.layout.Schema.Columns, DuplicateGeoID)
 	for _, p := range o.parts {
 		rows := batch.Select(p.positions)
 		if p.sidecar && repeated >= 0 {

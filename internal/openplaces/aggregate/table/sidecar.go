@@ -34,7 +34,7 @@ type sidecar struct {
 func newSidecar(attributes, file *frame.File) (*sidecar, error) {
 	s := &sidecar{file: file, attributes: attributes}
 	var found bool
-	if s.geometry, found = file.Schema.Primary(); !found {
+	if s.geometry, found = file.Schema.PrimaryGeometry(); !found {
 		return nil, fmt.Errorf("%s is no GeoParquet file: write it again with geopandas", file.Name)
 	}
 	if s.key, found = attributes.Schema.Column(JoinID); !found {
@@ -44,7 +44,7 @@ func newSidecar(attributes, file *frame.File) (*sidecar, error) {
 		return nil, fmt.Errorf("%s and %s are not joined by %s or %s: write both again", attributes.Name, file.Name, JoinID, GeoID)
 	}
 	for _, column := range file.Schema.Without(s.geometry.Name, JoinID, GeoID, frame.BoxColumn, frame.UnnamedIndex).Columns {
-		if !attributes.Schema.Has(column.Name) && !column.Vacant {
+		if !attributes.Schema.Has(column.Name) && !column.AllNull {
 			return nil, fmt.Errorf("%s has a column %q, but only a sidecar's geometry is read: move the column to %s", file.Name, column.Name, attributes.Name)
 		}
 	}
@@ -75,7 +75,7 @@ func (s *sidecar) inStep(ctx context.Context) (bool, error) {
 	}
 	want := []frame.Column{s.key}
 	ours, theirs := s.attributes.Reader(want), s.file.Reader(want)
-	for rows := frame.BatchRows(0); ours.Left() > 0; {
+	for rows := frame.BatchRows(0); ours.Remaining() > 0; {
 		a, err := ours.Next(ctx, rows)
 		if err != nil {
 			return false, err
@@ -96,18 +96,18 @@ func (s *sidecar) join(ctx context.Context) error {
 		}
 		return s.attributes.Scan(ctx, []frame.Column{s.key}, visit)
 	}
-	sieve, err := spill.NewSieve(s.file.Rows + s.attributes.Rows)
+	finder, err := spill.NewDuplicateFinder(s.file.Rows + s.attributes.Rows)
 	if err != nil {
 		return err
 	}
-	defer sieve.Close()
-	if err := keys(sieve.Add); err != nil {
+	defer finder.Close()
+	if err := keys(finder.Add); err != nil {
 		return err
 	}
 
 	s.positions, s.lastUse = slices.Repeat([]int32{noRow}, int(s.attributes.Rows)), make([]int32, s.file.Rows)
 	ambiguous := false
-	err = sieve.Repeats(ctx, keys, 1, func(repeat spill.Repeat) {
+	err = finder.Find(ctx, keys, 1, func(repeat spill.Duplicate) {
 		if row := repeat.Row - s.file.Rows; row < 0 {
 			ambiguous = true
 		} else if repeat.First < s.file.Rows {
@@ -141,12 +141,12 @@ func (g *geometries) next(ctx context.Context, rows int) (arrow.Array, error) {
 		}
 		return batch.Arrays[0], nil
 	}
-	positions, first := g.positions[g.row:g.row+rows], int32(g.file.Rows-g.reader.Left())
+	positions, first := g.positions[g.row:g.row+rows], int32(g.file.Rows-g.reader.Remaining())
 	batch, err := g.reader.Next(ctx, int(max(slices.Max(positions)+1-first, 0)))
 	if err != nil {
 		return nil, err
 	}
-	fresh, builder := batch.Arrays[0].(*array.Binary), array.NewBinaryBuilder(frame.Memory, arrow.BinaryTypes.Binary)
+	fresh, builder := batch.Arrays[0].(*array.Binary), array.NewBinaryBuilder(frame.Allocator, arrow.BinaryTypes.Binary)
 	builder.Reserve(rows)
 	for _, position := range positions {
 		geometry := g.held[position]

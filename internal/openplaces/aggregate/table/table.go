@@ -224,7 +224,7 @@ func (t *Table) Digest(ctx context.Context, name string, mixed bool) digest.Colu
 			}
 			for row := range batch {
 				if values.IsValid(row) {
-					batch[row] = digest.Bytes(values.(*array.Binary).Value(row))
+					batch[row] = digest.HashBinary(values.(*array.Binary).Value(row))
 				}
 			}
 		}
