@@ -1,7 +1,10 @@
-// Package digest hashes a table's values, to show that a merge has kept them.
+// Package digest hashes the values of a table, to verify that a merge has preserved them.
 //
-// It reads the levels and physical values that Parquet stores, and uses none of the merge's conversions.
-// A hash is the same for a value in a wider type, and a column of nulls counts as no column.
+// It reads the levels and physical values that Parquet stores, and shares no conversion code with the merge.
+// So a bug in a conversion cannot hide itself. A value has the same hash in a wider type, and a column of nulls
+// has the same sum as an absent column.
+//
+// digest.go sums the rows of a table, levels.go finds each value's row and position, and values.go hashes single values.
 package digest
 
 import (
@@ -12,22 +15,26 @@ import (
 	"slices"
 
 	"github.com/zeebo/xxh3"
-	"golang.org/x/sync/errgroup"
+
+	"scrubber/internal/parallel"
 )
 
-// cellsAtOnce bounds the hashes that are held.
-const cellsAtOnce = 1 << 20
+// maxBufferedHashes limits the number of hashes that SumRows holds in memory.
+const maxBufferedHashes = 1 << 20
 
-// Column adds the hashes of its next rows to cells, which are zero. A row without a value stays zero.
-type Column func(cells []uint64) error
+// Column reads the next len(hashes) rows of a column, and adds the hash of each row to its element of hashes.
+// The elements must be zero before the call. The element of a row that has no value remains zero.
+type Column func(hashes []uint64) error
 
-// Sum stands for some rows, in any order.
+// Sum is a checksum of rows that does not depend on their order.
 type Sum struct {
-	rows    uint64
+	// rows sums the hashes of entire rows. It detects values that have moved to another row.
+	rows uint64
+	// columns sums the hashes of each column. It allows a mismatch to be reported by column.
 	columns map[string]uint64
 }
 
-// Add takes in the rows of another sum.
+// Add adds the rows of another sum.
 func (s *Sum) Add(other Sum) {
 	if s.columns == nil {
 		s.columns = map[string]uint64{}
@@ -38,7 +45,7 @@ func (s *Sum) Add(other Sum) {
 	}
 }
 
-// Difference says how two sums differ. It is empty if they stand for the same rows.
+// Difference describes how two sums differ. It returns "" if they are sums of the same rows.
 func (s Sum) Difference(other Sum) string {
 	for _, name := range slices.Concat(slices.Sorted(maps.Keys(s.columns)), slices.Sorted(maps.Keys(other.columns))) {
 		if s.columns[name] != other.columns[name] {
@@ -51,40 +58,43 @@ func (s Sum) Difference(other Sum) string {
 	return ""
 }
 
-// Table reads so many rows of the columns, and sums those that are not to be skipped.
+// SumRows reads the given number of rows from the columns, and returns the sum of the rows for which skip is false.
 func SumRows(ctx context.Context, columns map[string]Column, rows int64, skip func(row int64) bool) (Sum, error) {
 	sum := Sum{columns: map[string]uint64{}}
 	names := slices.Sorted(maps.Keys(columns))
-	step := min(rows, int64(cellsAtOnce/(len(names)+1)+1))
-	buffer := make([]uint64, step*int64(len(names)+1))
-	for first := int64(0); first < rows; first += step {
+	// The buffer has a section for each column, and one more for the hashes of entire rows.
+	sections := len(names) + 1
+	batchRows := min(rows, int64(maxBufferedHashes/sections+1))
+	buffer := make([]uint64, batchRows*int64(sections))
+	for first := int64(0); first < rows; first += batchRows {
 		if ctx.Err() != nil {
 			return Sum{}, context.Cause(ctx)
 		}
 		clear(buffer)
-		// The last slice gathers each row's hash.
-		cells := slices.Collect(slices.Chunk(buffer, int(step)))
-		size := min(step, rows-first)
-		var reading errgroup.Group
-		reading.SetLimit(4 * runtime.GOMAXPROCS(0))
-		for i, name := range names {
-			reading.Go(func() error { return read(name, columns[name], cells[i][:size]) })
-		}
-		if err := reading.Wait(); err != nil {
+		hashes := slices.Collect(slices.Chunk(buffer, int(batchRows)))
+		size := min(batchRows, rows-first)
+		// Cancellation is checked above, which reports its cause.
+		concurrency := 4 * runtime.GOMAXPROCS(0)
+		err := parallel.Each(context.WithoutCancel(ctx), concurrency, len(names), func(_ context.Context, i int) error {
+			return readColumn(names[i], columns[names[i]], hashes[i][:size])
+		})
+		if err != nil {
 			return Sum{}, err
 		}
-		whole := cells[len(names)][:size]
+
+		rowHashes := hashes[len(names)][:size]
 		for i, name := range names {
-			seed, total := xxh3.HashString(name), uint64(0)
-			for row, cell := range cells[i][:size] {
-				if cell != 0 && !skip(first+int64(row)) {
-					total += cell
-					whole[row] += mix(seed + cell)
+			seed := xxh3.HashString(name)
+			var total uint64
+			for row, hash := range hashes[i][:size] {
+				if hash != 0 && !skip(first+int64(row)) {
+					total += hash
+					rowHashes[row] += mix(seed + hash)
 				}
 			}
 			sum.columns[name] += total
 		}
-		for row, hash := range whole {
+		for row, hash := range rowHashes {
 			if !skip(first + int64(row)) {
 				sum.rows += mix(hash + 1)
 			}
@@ -93,9 +103,9 @@ func SumRows(ctx context.Context, columns map[string]Column, rows int64, skip fu
 	return sum, nil
 }
 
-func read(name string, column Column, cells []uint64) (err error) {
+func readColumn(name string, column Column, hashes []uint64) (err error) {
 	defer func() {
-		// The decoders panic on some damaged files.
+		// Arrow's decoders panic on some damaged files.
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("damaged or unsupported data: %v", cause)
 		}
@@ -103,10 +113,10 @@ func read(name string, column Column, cells []uint64) (err error) {
 			err = fmt.Errorf("column %q: %w", name, err)
 		}
 	}()
-	return column(cells)
+	return column(hashes)
 }
 
-// mix is the finalizer of SplitMix64.
+// mix scrambles the bits of x. It is the finalizer of SplitMix64.
 func mix(x uint64) uint64 {
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
 	x = (x ^ x>>27) * 0x94d049bb133111eb

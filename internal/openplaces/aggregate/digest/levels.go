@@ -12,13 +12,14 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// levelsAtOnce is how many values are decoded at a time.
-const levelsAtOnce = 1024
+// levelsPerDecode is how many definition and repetition levels are decoded at a time.
+const levelsPerDecode = 1024
 
-// ListItemPath is the path of the items of a column of lists.
+// ListItemPath is the NodePath of the items of a list column.
 const ListItemPath = "[]0"
 
-// NodePath names a node below its column. It leaves out the names within lists and maps, which differ between writers.
+// NodePath identifies a schema node within its top-level column. It is "" for the column itself.
+// It leaves out the names of the inner nodes of lists and maps, because writers name them differently.
 func NodePath(node schema.Node) string {
 	switch parent := node.Parent(); {
 	case parent.Parent() == nil:
@@ -32,25 +33,28 @@ func NodePath(node schema.Node) string {
 	}
 }
 
-// Leaf is one of the Parquet columns that make up a column of a table.
+// Leaf is one of the Parquet columns that make up a table's column. A column that is not nested has one leaf.
 type Leaf struct {
 	Index int
-	// Declared gives what Parquet's own types do not: the unit of a duration, and the zone of an INT96 timestamp.
+	// Declared is the Arrow type. It supplies the unit of a duration and the time zone of an INT96 timestamp,
+	// which Parquet's own types do not record.
 	Declared arrow.DataType
-	// Mixed makes a number or a boolean equal to its text.
-	Mixed bool
+	// MixedAsText gives a number or a boolean the same hash as its text.
+	MixedAsText bool
 }
 
-// Stored returns a column of a file. Each value counts with its place in the lists around it,
-// and so does each struct, list and list item that is not null.
-func StoredColumn(from *file.Reader, leaves []Leaf) Column {
+// StoredColumn returns a Column that reads the given leaves of a file.
+//
+// A row's hash covers each value and its position in the enclosing lists. It also covers each struct, list and list item
+// that is not null, so an empty list differs from a null one.
+func StoredColumn(source *file.Reader, leaves []Leaf) Column {
 	var readers []*leafReader
 	for _, leaf := range leaves {
-		readers = append(readers, newLeafReader(from, leaf))
+		readers = append(readers, newLeafReader(source, leaf))
 	}
-	return func(cells []uint64) error {
+	return func(hashes []uint64) error {
 		for _, reader := range readers {
-			if err := reader.add(cells); err != nil {
+			if err := reader.addHashes(hashes); err != nil {
 				return err
 			}
 		}
@@ -58,141 +62,173 @@ func StoredColumn(from *file.Reader, leaves []Leaf) Column {
 	}
 }
 
-// level is a node of the schema, with the definition level from which it is present and the number of lists that it is in.
-type level struct {
-	seed           uint64
-	defined, depth int16
+// Sequence returns a Column of the integers start, start+step and so on.
+func Sequence(start, step int64) Column {
+	next := start
+	return func(hashes []uint64) error {
+		for row := range hashes {
+			hashes[row] = hashAt(hashSigned(next), topLevelSeed)
+			next += step
+		}
+		return nil
+	}
 }
 
-func levelOf(node schema.Node) level {
-	l := level{seed: xxh3.HashString(NodePath(node))}
+// Constant returns a Column that has the same string in every row.
+func Constant(value string) Column {
+	return func(hashes []uint64) error {
+		hash := hashAt(hashText([]byte(value)), topLevelSeed)
+		for row := range hashes {
+			hashes[row] = hash
+		}
+		return nil
+	}
+}
+
+// HashBinary returns the hash that StoredColumn computes for a value of a binary column that is not nested.
+func HashBinary(value []byte) uint64 { return hashAt(hashBytes(value), topLevelSeed) }
+
+// topLevelSeed is the nodeLevels.seed of a column that is not nested.
+var topLevelSeed = xxh3.HashString("")
+
+// hashAt combines the hash of a value with the hash of its position. The hash of a missing value remains zero.
+func hashAt(value, position uint64) uint64 {
+	if value == 0 {
+		return 0
+	}
+	return mix(value + position)
+}
+
+// nodeLevels describes a node of the schema in terms of Parquet's levels.
+type nodeLevels struct {
+	// seed is the hash of the node's path.
+	seed uint64
+	// definition is the lowest definition level at which the node is not null.
+	definition int16
+	// repetition is the number of lists that enclose the node.
+	repetition int16
+}
+
+func levelsOf(node schema.Node) nodeLevels {
+	levels := nodeLevels{seed: xxh3.HashString(NodePath(node))}
 	for ; node.Parent() != nil; node = node.Parent() {
 		if node.RepetitionType() != parquet.Repetitions.Required {
-			l.defined++
+			levels.definition++
 		}
 		if node.RepetitionType() == parquet.Repetitions.Repeated {
-			l.depth++
+			levels.repetition++
 		}
 	}
-	return l
+	return levels
 }
 
+// leafReader reads one leaf through all row groups.
 type leafReader struct {
-	Leaf
-	level
-	file *file.Reader
-	// groups are the nodes above the leaf of which it is the first, so that each is counted once.
-	groups []level
-	// places holds a hash of the current position in the lists of each depth.
-	places []uint64
+	leaf   Leaf
+	levels nodeLevels
+	file   *file.Reader
+	// ancestors are the enclosing nodes whose first leaf this is. Only the first leaf hashes a node, so that it counts once.
+	ancestors []nodeLevels
+	// positions holds, for each repetition level, a hash of the current position in the enclosing lists.
+	positions []uint64
 
 	nextRowGroup int
-	decode       decoder
-	// The values from at and the levels from next to end are decoded and not yet counted.
-	values                   [levelsAtOnce]uint64
-	definitions, repetitions [levelsAtOnce]int16
-	at, next, end            int
+	// decode reads the current row group. It is nil if none is open.
+	decode decoder
+
+	// The buffers hold the result of the last decode. The levels from nextLevel to levelCount, and the value hashes
+	// from nextValue on, have not been consumed.
+	valueHashes              [levelsPerDecode]uint64
+	definitions, repetitions [levelsPerDecode]int16
+	nextValue                int
+	nextLevel, levelCount    int
 }
 
-func newLeafReader(from *file.Reader, leaf Leaf) *leafReader {
-	node := from.MetaData().Schema.Column(leaf.Index).SchemaNode()
-	r := &leafReader{Leaf: leaf, level: levelOf(node), file: from}
-	r.places = make([]uint64, r.depth+1)
-	for ; node.Parent().Parent() != nil && node.Parent().(*schema.GroupNode).Field(0) == node; node = node.Parent() {
-		r.groups = append(r.groups, levelOf(node.Parent()))
+func newLeafReader(source *file.Reader, leaf Leaf) *leafReader {
+	node := source.MetaData().Schema.Column(leaf.Index).SchemaNode()
+	r := &leafReader{leaf: leaf, levels: levelsOf(node), file: source}
+	r.positions = make([]uint64, r.levels.repetition+1)
+	for isFirstNestedField(node) {
+		node = node.Parent()
+		r.ancestors = append(r.ancestors, levelsOf(node))
 	}
 	return r
 }
 
-func (r *leafReader) add(cells []uint64) error {
-	for row := -1; ; r.next++ {
-		if r.next == r.end {
-			if err := r.fill(); errors.Is(err, io.EOF) && row == len(cells)-1 {
+// isFirstNestedField reports whether a node is the first field of a group other than the schema's root.
+func isFirstNestedField(node schema.Node) bool {
+	parent := node.Parent()
+	return parent.Parent() != nil && parent.(*schema.GroupNode).Field(0) == node
+}
+
+// addHashes consumes the levels of the next len(hashes) rows, and adds the leaf's part to the hash of each row.
+func (r *leafReader) addHashes(hashes []uint64) error {
+	lastRow := len(hashes) - 1
+	for row := -1; ; r.nextLevel++ {
+		if r.nextLevel == r.levelCount {
+			err := r.fillBuffers()
+			if errors.Is(err, io.EOF) && row == lastRow {
 				return nil
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 		}
-		definition, repetition := r.definitions[r.next], r.repetitions[r.next]
+		definition := r.definitions[r.nextLevel]
+		repetition := r.repetitions[r.nextLevel]
+		// Repetition level 0 starts a new row. A higher level starts the next item of the list at that depth.
 		switch {
 		case repetition > 0:
-			r.places[repetition]++
-		case row == len(cells)-1:
+			r.positions[repetition]++
+		case row == lastRow:
 			return nil
 		default:
 			row++
 		}
-		for depth := repetition + 1; depth <= r.depth; depth++ {
-			r.places[depth] = mix(r.places[depth-1] + 1)
+		for depth := repetition + 1; depth <= r.levels.repetition; depth++ {
+			r.positions[depth] = mix(r.positions[depth-1] + 1)
 		}
-		for _, group := range r.groups {
-			if definition >= group.defined && repetition <= group.depth {
-				cells[row] += mix(group.seed + r.places[group.depth])
+		for _, ancestor := range r.ancestors {
+			if definition >= ancestor.definition && repetition <= ancestor.repetition {
+				hashes[row] += mix(ancestor.seed + r.positions[ancestor.repetition])
 			}
 		}
-		if definition == r.defined {
-			cells[row] += placed(r.values[r.at], r.seed+r.places[r.depth])
-			r.at++
+		if definition == r.levels.definition {
+			hashes[row] += hashAt(r.valueHashes[r.nextValue], r.levels.seed+r.positions[r.levels.repetition])
+			r.nextValue++
 		}
 	}
 }
 
-// fill decodes the next levels, or returns io.EOF.
-func (r *leafReader) fill() (err error) {
-	for r.at, r.next, r.end = 0, 0, 0; r.end == 0; {
+// fillBuffers decodes the next levels and values. It returns io.EOF after the last row group.
+func (r *leafReader) fillBuffers() error {
+	r.nextValue = 0
+	r.nextLevel = 0
+	r.levelCount = 0
+	for {
 		if r.decode != nil {
-			if r.end, err = r.decode(r.values[:], r.definitions[:], r.repetitions[:]); err != nil || r.end > 0 {
+			count, err := r.decode(r.valueHashes[:], r.definitions[:], r.repetitions[:])
+			r.levelCount = count
+			if err != nil || count > 0 {
 				return err
 			}
+			r.decode = nil
 		}
-		if r.decode = nil; r.nextRowGroup == r.file.NumRowGroups() {
+		if r.nextRowGroup == r.file.NumRowGroups() {
 			return io.EOF
 		}
 		group := r.file.RowGroup(r.nextRowGroup)
-		if r.nextRowGroup++; group.NumRows() == 0 {
+		r.nextRowGroup++
+		if group.NumRows() == 0 {
 			continue
 		}
-		chunk, err := group.Column(r.Index)
+		chunk, err := group.Column(r.leaf.Index)
 		if err != nil {
 			return err
 		}
-		if r.decode, err = r.newDecoder(chunk); err != nil {
+		r.decode, err = r.leaf.newDecoder(chunk)
+		if err != nil {
 			return err
 		}
 	}
-	return nil
 }
-
-// topSeed is that of a column that is not nested.
-var topSeed = xxh3.HashString("")
-
-func placed(value, place uint64) uint64 {
-	if value == 0 {
-		return 0
-	}
-	return mix(value + place)
-}
-
-// Sequence is a column that no file stores: the integers start, start+step and so on.
-func Sequence(start, step int64) Column {
-	return func(cells []uint64) error {
-		for row := range cells {
-			cells[row] = placed(signed(start), topSeed)
-			start += step
-		}
-		return nil
-	}
-}
-
-// Constant is a column that has one text in every row.
-func Constant(value string) Column {
-	return func(cells []uint64) error {
-		for row := range cells {
-			cells[row] = placed(text([]byte(value)), topSeed)
-		}
-		return nil
-	}
-}
-
-// Bytes returns the cell for a value of a binary column.
-func HashBinary(value []byte) uint64 { return placed(binary(value), topSeed) }

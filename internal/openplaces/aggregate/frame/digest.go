@@ -17,7 +17,7 @@ func (f *File) Digest(name string, mixed bool) digest.Column {
 	declared := leafTypes(column.Type)
 	var parts []digest.Leaf
 	for i, index := range leaves(f.reader.Manifest.Fields[position]) {
-		leaf := digest.Leaf{Index: index, Mixed: mixed}
+		leaf := digest.Leaf{Index: index, MixedAsText: mixed}
 		if i < len(declared) {
 			leaf.Declared = declared[i]
 		}

@@ -1,4 +1,6 @@
-// Package wkb measures well-known binary geometries in place, without building them.
+// Package wkb computes the type, bounding box and area of a geometry in well-known binary (WKB), without allocating.
+//
+// It reads both ISO WKB and extended WKB. BenchmarkMeasure compares it with go-geom, which builds each geometry first.
 package wkb
 
 import (
@@ -8,9 +10,10 @@ import (
 	"math"
 )
 
-// maxDepth is how deeply geometry collections may nest.
+// maxDepth limits how deeply geometry collections can be nested.
 const maxDepth = 32
 
+// The type codes of two-dimensional geometries. ISO WKB adds 1000 for Z, 2000 for M and 3000 for both.
 const (
 	point = iota + 1
 	lineString
@@ -21,45 +24,67 @@ const (
 	collection
 )
 
-// The flags that extended WKB, as PostGIS and GEOS write it, sets in a type code.
+var typeNames = [...]string{
+	point:           "Point",
+	lineString:      "LineString",
+	polygon:         "Polygon",
+	multiPoint:      "MultiPoint",
+	multiLineString: "MultiLineString",
+	multiPolygon:    "MultiPolygon",
+	collection:      "GeometryCollection",
+}
+
+// The flags that extended WKB, which PostGIS and GEOS write, sets in a type code.
 const (
 	flagZ    = 1 << 31
 	flagM    = 1 << 30
 	flagSRID = 1 << 29
 )
 
-var errTruncated = errors.New("a geometry is cut short")
+var errTruncated = errors.New("a geometry is truncated")
 
 // Kind is a geometry's type and its dimensions.
 type Kind struct {
-	code uint8
-	z, m bool
+	code       uint8
+	hasZ, hasM bool
 }
 
 // String returns the name that GeoParquet uses, such as "Polygon Z".
 func (k Kind) String() string {
-	name := [...]string{"", "Point", "LineString", "Polygon", "MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"}[k.code]
+	name := typeNames[k.code]
 	switch {
-	case k.z && k.m:
+	case k.hasZ && k.hasM:
 		return name + " ZM"
-	case k.z:
+	case k.hasZ:
 		return name + " Z"
-	case k.m:
+	case k.hasM:
 		return name + " M"
 	}
 	return name
 }
 
+// pointBytes returns the encoded size of one point.
+func (k Kind) pointBytes() int {
+	size := 16
+	if k.hasZ {
+		size += 8
+	}
+	if k.hasM {
+		size += 8
+	}
+	return size
+}
+
 // Box is a planar bounding box.
 type Box struct{ XMin, YMin, XMax, YMax float64 }
 
-// EmptyBox returns the box of no points.
+// EmptyBox returns a box that contains no point.
 func EmptyBox() Box { return Box{math.Inf(1), math.Inf(1), math.Inf(-1), math.Inf(-1)} }
 
-// Empty reports whether the box holds no point.
+// Empty reports whether the box contains no point.
 func (b Box) Empty() bool { return b.XMin > b.XMax || b.YMin > b.YMax }
 
-// Extend grows the box to hold another. It ignores NaN, which is how WKB spells an empty point.
+// Extend grows the box to contain another. It ignores NaN coordinates, with which WKB encodes an empty point.
 func (b *Box) Extend(other Box) {
 	if other.XMin < b.XMin {
 		b.XMin = other.XMin
@@ -75,7 +100,7 @@ func (b *Box) Extend(other Box) {
 	}
 }
 
-// Shape is what Measure learns of a geometry.
+// Shape is the result of Measure.
 type Shape struct {
 	Kind Kind
 	Box  Box
@@ -83,122 +108,131 @@ type Shape struct {
 	Area float64
 }
 
-// Measure reads one geometry.
+// Measure parses one geometry.
 func Measure(data []byte) (Shape, error) {
-	c := cursor{rest: data, box: EmptyBox()}
-	kind, area := c.geometry(0)
-	return Shape{Kind: kind, Box: c.box, Area: area}, c.err
+	p := parser{rest: data, box: EmptyBox()}
+	kind, area := p.readGeometry(0)
+	return Shape{Kind: kind, Box: p.box, Area: area}, p.err
 }
 
-// cursor reads zeros after its first error.
-type cursor struct {
+// parser reads a geometry, and extends box with each point. It keeps its first error, after which every read returns zero.
+type parser struct {
 	rest      []byte
 	bigEndian bool
 	box       Box
 	err       error
 }
 
-func (c *cursor) fail(err error) {
-	if c.err == nil {
-		c.err, c.rest = err, nil
+func (p *parser) fail(err error) {
+	if p.err == nil {
+		p.err = err
+		p.rest = nil
 	}
 }
 
-func (c *cursor) take(size uint64) []byte {
-	if size > uint64(len(c.rest)) {
-		c.fail(errTruncated)
+func (p *parser) readBytes(size uint64) []byte {
+	if size > uint64(len(p.rest)) {
+		p.fail(errTruncated)
 		return nil
 	}
-	taken := c.rest[:size]
-	c.rest = c.rest[size:]
-	return taken
+	data := p.rest[:size]
+	p.rest = p.rest[size:]
+	return data
 }
 
-func (c *cursor) count() uint32 {
-	switch data := c.take(4); {
+func (p *parser) readUint32() uint32 {
+	switch data := p.readBytes(4); {
 	case data == nil:
 		return 0
-	case c.bigEndian:
+	case p.bigEndian:
 		return binary.BigEndian.Uint32(data)
 	default:
 		return binary.LittleEndian.Uint32(data)
 	}
 }
 
-func (c *cursor) float(data []byte) float64 {
-	if c.bigEndian {
+func (p *parser) decodeFloat(data []byte) float64 {
+	if p.bigEndian {
 		return math.Float64frombits(binary.BigEndian.Uint64(data))
 	}
 	return math.Float64frombits(binary.LittleEndian.Uint64(data))
 }
 
-// header returns the kind of the next geometry and the bytes in each of its points.
-func (c *cursor) header() (Kind, int) {
-	order := c.take(1)
-	c.bigEndian = len(order) == 1 && order[0] == 0
-	code := c.count()
+// readHeader reads the byte order and the type of the next geometry.
+func (p *parser) readHeader() Kind {
+	byteOrder := p.readBytes(1)
+	p.bigEndian = len(byteOrder) == 1 && byteOrder[0] == 0
+	code := p.readUint32()
 	if code&flagSRID != 0 {
-		c.take(4)
+		p.readBytes(4)
 	}
-	iso := code &^ (flagZ | flagM | flagSRID)
-	if c.err != nil || order[0] > 1 || iso >= 4000 || iso%1000 < point || iso%1000 > collection {
-		c.fail(fmt.Errorf("geometry type %d is not one that GeoParquet allows", code))
-		return Kind{}, 0
+	if p.err != nil {
+		return Kind{}
 	}
-	kind := Kind{code: uint8(iso % 1000), z: code&flagZ != 0 || iso/1000%2 == 1, m: code&flagM != 0 || iso >= 2000}
-	stride := 16
-	if kind.z {
-		stride += 8
+	isoCode := code &^ (flagZ | flagM | flagSRID)
+	dimensions := isoCode / 1000
+	baseType := isoCode % 1000
+	knownType := dimensions <= 3 && baseType >= point && baseType <= collection
+	if byteOrder[0] > 1 || !knownType {
+		p.fail(fmt.Errorf("geometry type %d is not one that GeoParquet allows", code))
+		return Kind{}
 	}
-	if kind.m {
-		stride += 8
+	return Kind{
+		code: uint8(baseType),
+		hasZ: code&flagZ != 0 || dimensions == 1 || dimensions == 3,
+		hasM: code&flagM != 0 || dimensions >= 2,
 	}
-	return kind, stride
 }
 
-func (c *cursor) geometry(depth int) (kind Kind, area float64) {
+func (p *parser) readGeometry(depth int) (kind Kind, area float64) {
 	if depth > maxDepth {
-		c.fail(fmt.Errorf("a geometry nests deeper than the limit of %d", maxDepth))
+		p.fail(fmt.Errorf("a geometry nests deeper than the limit of %d", maxDepth))
 	}
-	switch kind, stride := c.header(); kind.code {
+	kind = p.readHeader()
+	switch kind.code {
 	case point:
-		c.path(1, stride)
-		return kind, 0
+		p.readPoints(1, kind.pointBytes())
 	case lineString:
-		c.path(c.count(), stride)
-		return kind, 0
+		p.readPoints(p.readUint32(), kind.pointBytes())
 	case polygon:
-		for ring, rings := uint32(0), c.count(); ring < rings && c.err == nil; ring++ {
-			if enclosed := c.path(c.count(), stride); ring == 0 {
-				area = enclosed
+		// The first ring is the outline, and the other rings are holes.
+		rings := p.readUint32()
+		for ring := uint32(0); ring < rings && p.err == nil; ring++ {
+			ringArea := p.readPoints(p.readUint32(), kind.pointBytes())
+			if ring == 0 {
+				area = ringArea
 			} else {
-				area -= enclosed
+				area -= ringArea
 			}
 		}
-		return kind, area
 	default:
-		for parts := c.count(); parts > 0 && c.err == nil; parts-- {
-			_, part := c.geometry(depth + 1)
-			area += part
+		for parts := p.readUint32(); parts > 0 && p.err == nil; parts-- {
+			_, partArea := p.readGeometry(depth + 1)
+			area += partArea
 		}
-		return kind, area
 	}
+	return kind, area
 }
 
-// path reads points and returns the area that they enclose, if they are a ring.
-// It rounds step by step as GEOS does, so that near ties fall the way they do in geopandas.
-func (c *cursor) path(points uint32, stride int) float64 {
-	data := c.take(uint64(points) * uint64(stride))
-	var sum, firstX, lastX, lastY, earlierY float64
-	for i := 0; len(data) > 0; i, data = i+1, data[stride:] {
-		x, y := c.float(data), c.float(data[8:])
-		c.box.Extend(Box{x, y, x, y})
+// readPoints reads a sequence of points. If they form a ring, the result is its area.
+// The arithmetic rounds at the same steps as GEOS, so that nearly equal areas compare as they do in geopandas.
+func (p *parser) readPoints(count uint32, pointBytes int) float64 {
+	data := p.readBytes(uint64(count) * uint64(pointBytes))
+	var sum, firstX, previousX, previousY, secondPreviousY float64
+	for i := 0; len(data) > 0; i++ {
+		x := p.decodeFloat(data)
+		y := p.decodeFloat(data[8:])
+		data = data[pointBytes:]
+		p.box.Extend(Box{x, y, x, y})
 		if i == 0 {
 			firstX = x
 		} else if i > 1 {
-			sum += float64((lastX - firstX) * (earlierY - y))
+			// The conversion keeps the compiler from fusing the multiplication with the addition.
+			sum += float64((previousX - firstX) * (secondPreviousY - y))
 		}
-		lastX, lastY, earlierY = x, y, lastY
+		secondPreviousY = previousY
+		previousX = x
+		previousY = y
 	}
 	return math.Abs(sum / 2)
 }
