@@ -1,30 +1,21 @@
-// Package frame reads and writes single Parquet files the way pandas and geopandas understand them.
-//
-// A Column has the type that the file declares to Python. Its values travel in a plainer form, the one
-// that Parquet stores: a categorical is a string, a duration an integer, a zoned time UTC.
 package frame
 
 import (
-	"context"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
-// Allocator is Go's own heap, so no array needs releasing.
+// Allocator allocates on Go's heap, so arrays are garbage collected and need no Release.
 var Allocator = memory.NewGoAllocator()
 
-// Batch is some rows, an array for each column. It is never changed in place.
+// Batch holds a number of rows, as one array for each column. The arrays are never modified.
 type Batch struct {
 	Rows   int
 	Arrays []arrow.Array
 }
 
-// Scan visits the wanted columns of all rows, in the same order each time.
-type Scan func(ctx context.Context, want []Column, visit func(Batch) error) error
-
-// Bytes is the memory that the batch holds on to.
+// Bytes returns the memory that the batch's arrays use.
 func (b Batch) Bytes() int {
 	total := 0
 	for _, values := range b.Arrays {
@@ -33,7 +24,7 @@ func (b Batch) Bytes() int {
 	return total
 }
 
-// Select returns the arrays at the given positions.
+// Select returns a batch of the columns at the given positions.
 func (b Batch) Select(positions []int) Batch {
 	selected := Batch{Rows: b.Rows}
 	for _, position := range positions {
@@ -42,14 +33,15 @@ func (b Batch) Select(positions []int) Batch {
 	return selected
 }
 
-// Take copies the given rows, in that order.
+// Take copies the given rows, in the given order.
 func (b Batch) Take(rows []int32) (Batch, error) {
 	taken := Batch{Rows: len(rows), Arrays: make([]arrow.Array, len(b.Arrays))}
 	for i, values := range b.Arrays {
-		var err error
-		if taken.Arrays[i], err = Take(values, rows); err != nil {
+		column, err := Take(values, rows)
+		if err != nil {
 			return Batch{}, err
 		}
+		taken.Arrays[i] = column
 	}
 	return taken, nil
 }
@@ -68,22 +60,24 @@ func (b Batch) Filter(keep func(row int) bool) (Batch, error) {
 	return b.Take(rows)
 }
 
-// Concat copies one or more batches of the same columns into one.
+// Concat copies one or more batches that have the same columns into one batch.
 func Concat(batches []Batch) (Batch, error) {
 	joined := Batch{Arrays: make([]arrow.Array, len(batches[0].Arrays))}
 	for _, batch := range batches {
 		joined.Rows += batch.Rows
 	}
 	for i := range joined.Arrays {
-		var err error
-		if joined.Arrays[i], err = array.Concatenate(chunks(batches, i), Allocator); err != nil {
+		column, err := array.Concatenate(columnChunks(batches, i), Allocator)
+		if err != nil {
 			return Batch{}, err
 		}
+		joined.Arrays[i] = column
 	}
 	return joined, nil
 }
 
-func chunks(batches []Batch, column int) []arrow.Array {
+// columnChunks returns one column's array from each batch.
+func columnChunks(batches []Batch, column int) []arrow.Array {
 	arrays := make([]arrow.Array, len(batches))
 	for i, batch := range batches {
 		arrays[i] = batch.Arrays[column]
@@ -91,28 +85,29 @@ func chunks(batches []Batch, column int) []arrow.Array {
 	return arrays
 }
 
-// Nulls returns an array with no values.
-func Nulls(of arrow.DataType, rows int) arrow.Array {
-	builder := array.NewBuilder(Allocator, of)
+// Nulls returns an array in which every row is null.
+func Nulls(dataType arrow.DataType, rows int) arrow.Array {
+	builder := array.NewBuilder(Allocator, dataType)
 	builder.AppendNulls(rows)
 	return builder.NewArray()
 }
 
-// FromSlice wraps values as an array. If valid is nil, none of them is null.
-func FromSlice[T arrow.FixedWidthType](of arrow.DataType, values []T, valid func(i int) bool) arrow.Array {
-	bitmap, nulls := validity(len(values), valid)
+// FromSlice wraps values as an array without copying them. If valid is nil, the array has no nulls.
+func FromSlice[T arrow.FixedWidthType](dataType arrow.DataType, values []T, valid func(i int) bool) arrow.Array {
+	bitmap, nulls := validityBitmap(len(values), valid)
 	buffers := []*memory.Buffer{bitmap, memory.NewBufferBytes(arrow.GetBytes(values))}
-	return array.MakeFromData(array.NewData(of, len(values), buffers, nil, nulls, 0))
+	return array.MakeFromData(array.NewData(dataType, len(values), buffers, nil, nulls, 0))
 }
 
-func validity(rows int, valid func(i int) bool) (bitmap *memory.Buffer, nulls int) {
+// validityBitmap builds Arrow's validity buffer, which is nil if there are no nulls.
+func validityBitmap(rows int, valid func(i int) bool) (buffer *memory.Buffer, nulls int) {
 	if valid == nil {
 		return nil, 0
 	}
-	bits := NewBitmap(int64(rows))
+	bitmap := NewBitmap(int64(rows))
 	for i := range rows {
 		if valid(i) {
-			bits.Set(int64(i))
+			bitmap.Set(int64(i))
 		} else {
 			nulls++
 		}
@@ -120,10 +115,10 @@ func validity(rows int, valid func(i int) bool) (bitmap *memory.Buffer, nulls in
 	if nulls == 0 {
 		return nil, 0
 	}
-	return memory.NewBufferBytes(bits), nulls
+	return memory.NewBufferBytes(bitmap), nulls
 }
 
-// Sequence returns the integers start, start+step and so on.
+// Sequence returns an array of the integers start, start+step and so on.
 func Sequence(start, step int64, rows int) arrow.Array {
 	numbers := make([]int64, rows)
 	for i := range numbers {
@@ -132,14 +127,14 @@ func Sequence(start, step int64, rows int) arrow.Array {
 	return FromSlice(arrow.PrimitiveTypes.Int64, numbers, nil)
 }
 
-// Bitmap marks rows by their number. The nil value has no marks.
+// Bitmap is a set of row numbers. The nil value is the empty set.
 type Bitmap []byte
 
-// NewBitmap returns room for the marks of so many rows.
+// NewBitmap returns an empty set for a table of the given number of rows.
 func NewBitmap(rows int64) Bitmap { return make(Bitmap, (rows+7)/8) }
 
-// Set marks a row.
+// Set adds a row to the set.
 func (b Bitmap) Set(row int64) { b[row>>3] |= 1 << (row & 7) }
 
-// Has reports whether a row is marked.
+// Has reports whether a row is in the set.
 func (b Bitmap) Has(row int64) bool { return b != nil && b[row>>3]&(1<<(row&7)) != 0 }

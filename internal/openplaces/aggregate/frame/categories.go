@@ -9,93 +9,106 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 )
 
-// categorySet numbers texts in the order first seen.
-type categorySet struct {
-	inOrder []string
-	codes   map[string]int32
+// orderedSet is a set of strings that numbers them in the order in which they were added. The zero value is empty.
+type orderedSet struct {
+	values []string
+	codes  map[string]int32
 }
 
-func newCategorySet(categories []string) *categorySet {
-	set := &categorySet{}
-	for _, category := range categories {
-		set.add(category)
+func newOrderedSet(values []string) *orderedSet {
+	set := &orderedSet{}
+	for _, value := range values {
+		set.add(value)
 	}
 	return set
 }
 
-func (s *categorySet) add(category string) int32 {
-	code, known := s.codes[category]
-	if !known {
-		if s.codes == nil {
-			s.codes = map[string]int32{}
-		}
-		code, category = int32(len(s.inOrder)), strings.Clone(category)
-		s.codes[category], s.inOrder = code, append(s.inOrder, category)
+// add adds a value unless the set has it, and returns the value's code.
+func (s *orderedSet) add(value string) int32 {
+	if code, found := s.codes[value]; found {
+		return code
 	}
+	if s.codes == nil {
+		s.codes = map[string]int32{}
+	}
+	// The value may point into a batch's buffer, which the set must not keep alive.
+	value = strings.Clone(value)
+	code := int32(len(s.values))
+	s.codes[value] = code
+	s.values = append(s.values, value)
 	return code
 }
 
-// DictionaryEncoder stands numbers in for the texts of a column that has few, since numbers are cheaper to move about.
+// DictionaryEncoder replaces the strings of a column with integer codes, which are cheaper to copy and to sort.
+// It suits columns that have few distinct values.
 type DictionaryEncoder struct {
-	set *categorySet
-	// dictionary is made once all texts are known.
+	set *orderedSet
+	// dictionary returns the set as an array. The array is built on the first call.
 	dictionary func() arrow.Array
 }
 
-// NewDictionaryEncoder starts with a column's categories, if it has any.
+// NewDictionaryEncoder returns an encoder whose first codes are the column's categories, if it has any.
 func NewDictionaryEncoder(column Column) *DictionaryEncoder {
-	set := newCategorySet(column.Categories)
-	return &DictionaryEncoder{set: set, dictionary: sync.OnceValue(func() arrow.Array {
+	set := newOrderedSet(column.Categories)
+	dictionary := sync.OnceValue(func() arrow.Array {
 		builder := array.NewStringBuilder(Allocator)
-		builder.AppendValues(set.inOrder, nil)
+		builder.AppendValues(set.values, nil)
 		return builder.NewArray()
-	})}
+	})
+	return &DictionaryEncoder{set: set, dictionary: dictionary}
 }
 
-// Encode returns a number for each text. Call it for all texts before the first call of DictionaryArray.
-func (c *DictionaryEncoder) Encode(values arrow.Array) arrow.Array {
-	texts, codes := values.(*array.String), make([]int32, values.Len())
+// Encode returns the code of each string. It must not be called after DictionaryArray.
+func (e *DictionaryEncoder) Encode(values arrow.Array) arrow.Array {
+	texts := values.(*array.String)
 	var valid func(row int) bool
 	if texts.NullN() > 0 {
 		valid = texts.IsValid
 	}
-	last, code := "", int32(-1)
+	codes := make([]int32, values.Len())
+	// Neighbouring rows often have the same value, so remembering the last one saves most lookups.
+	lastText := ""
+	lastCode := int32(-1)
 	for row := range codes {
-		if valid == nil || valid(row) {
-			if text := texts.Value(row); code < 0 || text != last {
-				last, code = text, c.set.add(text)
-			}
-			codes[row] = code
+		if valid != nil && !valid(row) {
+			continue
 		}
+		if text := texts.Value(row); lastCode < 0 || text != lastText {
+			lastText = text
+			lastCode = e.set.add(text)
+		}
+		codes[row] = lastCode
 	}
 	return FromSlice(arrow.PrimitiveTypes.Int32, codes, valid)
 }
 
-// DictionaryArray returns codes in a form that a Writer takes for the texts themselves.
-func (c *DictionaryEncoder) DictionaryArray(codes arrow.Array) arrow.Array {
-	of := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: arrow.BinaryTypes.String}
-	return array.NewDictionaryArray(of, codes, c.dictionary())
+// DictionaryArray combines codes from Encode with their dictionary. A Writer accepts the result in place of the strings.
+func (e *DictionaryEncoder) DictionaryArray(codes arrow.Array) arrow.Array {
+	dataType := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: arrow.BinaryTypes.String}
+	return array.NewDictionaryArray(dataType, codes, e.dictionary())
 }
 
-// coded returns a column's chunks as one array of codes, with their texts. They may come from one DictionaryEncoder already.
-func coded(column Column, chunks []arrow.Array) (*array.Dictionary, error) {
+// dictionaryEncode returns a column's chunks as one dictionary array.
+// The chunks are either strings, or dictionary arrays that all come from one DictionaryEncoder.
+func dictionaryEncode(column Column, chunks []arrow.Array) (*array.Dictionary, error) {
 	codes := make([]arrow.Array, len(chunks))
-	coder := NewDictionaryEncoder(column)
+	encoder := NewDictionaryEncoder(column)
 	for i, chunk := range chunks {
-		if ready, ok := chunk.(*array.Dictionary); ok {
-			codes[i], coder.dictionary = ready.Indices(), ready.Dictionary
+		if encoded, ok := chunk.(*array.Dictionary); ok {
+			codes[i] = encoded.Indices()
+			encoder.dictionary = encoded.Dictionary
 		} else {
-			codes[i] = coder.Encode(chunk)
+			codes[i] = encoder.Encode(chunk)
 		}
 	}
 	joined, err := array.Concatenate(codes, Allocator)
 	if err != nil {
 		return nil, err
 	}
-	return coder.DictionaryArray(joined).(*array.Dictionary), nil
+	return encoder.DictionaryArray(joined).(*array.Dictionary), nil
 }
 
-// codeType is the integer in which pandas keeps the codes of so many categories.
+// codeType returns the integer type that pandas uses for the codes of the given number of categories.
 func codeType(categories int) arrow.DataType {
 	switch {
 	case categories < math.MaxInt8:

@@ -15,13 +15,13 @@ import (
 
 var types = arrow.PrimitiveTypes
 
-func fromJSON(t testing.TB, of arrow.DataType, text string) arrow.Array {
-	values, _, err := array.FromJSON(Allocator, of, strings.NewReader(text))
+func fromJSON(t testing.TB, dataType arrow.DataType, text string) arrow.Array {
+	values, _, err := array.FromJSON(Allocator, dataType, strings.NewReader(text))
 	require.NoError(t, err)
 	return values
 }
 
-func TestKeysKeepTheOrder(t *testing.T) {
+func TestKeysPreserveOrder(t *testing.T) {
 	for _, values := range []arrow.Array{
 		fromJSON(t, types.Int8, `[-128, -1, 0, 127, null]`),
 		fromJSON(t, types.Uint32, `[0, 255, 256, 4294967295, null]`),
@@ -30,7 +30,7 @@ func TestKeysKeepTheOrder(t *testing.T) {
 		fromJSON(t, arrow.BinaryTypes.String, `["", "a", "a\u0000", "aa", null]`),
 		FromSlice(types.Float64, []float64{math.Inf(-1), -1, 0, 1e-300, math.NaN()}, nil),
 	} {
-		column := NewColumn("c", values.DataType(), false)
+		column := NewColumn("c", values.DataType())
 		ascending, descending := AscendingKey(column, values), DescendingKey(column, values)
 		for row := range 4 {
 			assert.Negative(t, bytes.Compare(ascending(nil, row), ascending(nil, row+1)), values)
@@ -39,7 +39,7 @@ func TestKeysKeepTheOrder(t *testing.T) {
 	}
 }
 
-func TestIdentityTellsRowsApart(t *testing.T) {
+func TestEqualityKeyDistinguishesRows(t *testing.T) {
 	key := EqualityKey(
 		fromJSON(t, arrow.BinaryTypes.String, `["ab", "a", "", null, "", "", ""]`),
 		fromJSON(t, arrow.BinaryTypes.String, `["", "b", "", "", "", "", ""]`),
@@ -67,43 +67,43 @@ func TestSameCRS(t *testing.T) {
 		{`{"name": "local"}`, `{"name": "other"}`, false},
 		{`{"name": "local"}`, `null`, false},
 	} {
-		assert.Equal(t, c.same, (&Geo{CRS: []byte(c.a)}).same(&Geo{CRS: []byte(c.b)}), c)
+		assert.Equal(t, c.same, (&Geo{CRS: []byte(c.a)}).equal(&Geo{CRS: []byte(c.b)}), c)
 	}
 }
 
-func encoded(t testing.TB, tamper func(*Writer)) []byte {
-	category := NewColumn("kind", &arrow.DictionaryType{IndexType: types.Int8, ValueType: arrow.BinaryTypes.String}, false)
+func encodeSample(t testing.TB, beforeClose func(*Writer)) []byte {
+	category := NewColumn("kind", &arrow.DictionaryType{IndexType: types.Int8, ValueType: arrow.BinaryTypes.String})
 	category.Categories = []string{"unused", "b", "a"}
 	var file bytes.Buffer
-	w, err := NewWriter(&file, Schema{Columns: []Column{category, NewColumn("items", ListOf(types.Int64), false)}, Index: []string{"kind"}})
+	w, err := NewWriter(&file, Schema{Columns: []Column{category, NewColumn("items", ListOf(types.Int64))}, Index: []string{"kind"}})
 	require.NoError(t, err)
 	require.NoError(t, w.Write(Batch{Rows: 3, Arrays: []arrow.Array{
 		fromJSON(t, arrow.BinaryTypes.String, `["a", null, "unlisted"]`), fromJSON(t, ListOf(types.Int64), `[[1, null], null, []]`),
 	}}))
-	tamper(w)
+	beforeClose(w)
 	require.NoError(t, w.Close(nil))
 	return file.Bytes()
 }
 
-func open(data []byte) (*File, error) {
+func openBytes(data []byte) (*File, error) {
 	return Open("test.parquet", io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), nil)
 }
 
-func TestCategoriesSurviveInOrder(t *testing.T) {
-	file, err := open(encoded(t, func(*Writer) {}))
+func TestCategoriesKeepTheirOrder(t *testing.T) {
+	file, err := openBytes(encodeSample(t, func(*Writer) {}))
 	require.NoError(t, err)
 	assert.Equal(t, []string{"unused", "b", "a", "unlisted"}, file.Schema.IndexColumns()[0].Categories)
 }
 
-func TestFooterThatMiscountsIsRefused(t *testing.T) {
-	_, err := open(encoded(t, func(w *Writer) { w.footer.NumRows-- }))
+func TestWrongRowCountInFooterIsAnError(t *testing.T) {
+	_, err := openBytes(encodeSample(t, func(w *Writer) { w.footer.NumRows-- }))
 	assert.ErrorContains(t, err, "counts 2 rows")
 }
 
 func FuzzRead(f *testing.F) {
-	f.Add(encoded(f, func(*Writer) {}))
+	f.Add(encodeSample(f, func(*Writer) {}))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		file, err := open(data)
+		file, err := openBytes(data)
 		if err != nil || file.Rows > 1000 {
 			return
 		}

@@ -16,30 +16,35 @@ import (
 	"scrubber/internal/openplaces/aggregate/wkb"
 )
 
-// Geometry is the column that openplaces looks for.
-const Geometry = "geometry"
-
+// The column names that openplaces expects.
 const (
-	geoKey     = "geo"
-	geoVersion = "1.1.0"
-	// BoxColumn is the name that openplaces' spatial filter takes for granted.
+	// Geometry is the main geometry column.
+	Geometry = "geometry"
+	// BoxColumn holds the bounding box of each geometry, for spatial filters.
 	BoxColumn = "bbox"
-	// lonLat is the CRS of a column that names none.
-	lonLat = "OGC:CRS84"
 )
 
-var corners = []string{"xmin", "ymin", "xmax", "ymax"}
+const (
+	// geoKey is the footer entry that holds the GeoParquet metadata.
+	geoKey     = "geo"
+	geoVersion = "1.1.0"
+	// defaultCRS is the CRS of a column that names none: longitude and latitude.
+	defaultCRS = "OGC:CRS84"
+)
 
-// Geo is what a column's coordinates mean.
+// boxFieldNames are the fields of BoxColumn.
+var boxFieldNames = []string{"xmin", "ymin", "xmax", "ymax"}
+
+// Geo describes the coordinate system of a geometry column.
 type Geo struct {
-	// CRS is PROJJSON, or null where it is unknown. If it is absent, coordinates are longitude and latitude.
+	// CRS is PROJJSON, or JSON's null if the CRS is unknown. If it is empty, the CRS is defaultCRS.
 	CRS   json.RawMessage `json:"crs,omitempty"`
 	Edges string          `json:"edges,omitempty"`
 	Epoch float64         `json:"epoch,omitempty"`
 }
 
-// geoFile is the GeoParquet footer entry.
-type geoFile struct {
+// geoMetadata is the GeoParquet footer entry.
+type geoMetadata struct {
 	Version string               `json:"version"`
 	Primary string               `json:"primary_column"`
 	Columns map[string]geoColumn `json:"columns"`
@@ -53,14 +58,16 @@ type geoColumn struct {
 	Covering *geoCovering `json:"covering,omitempty"`
 }
 
+// geoCovering says which column holds the bounding boxes of a geometry column.
 type geoCovering struct {
-	// Box holds the path to the field of each corner.
+	// Box maps each of boxFieldNames to the path of its field.
 	Box map[string][]string `json:"bbox"`
 }
 
-// applyGeo marks the geometry columns and drops their bounding boxes, which are derived.
+// applyGeo marks the geometry columns that a GeoParquet entry lists.
+// It removes their bounding box columns from the schema, because the Writer computes the boxes again.
 func (s *Schema) applyGeo(text string) error {
-	var entry geoFile
+	var entry geoMetadata
 	if err := json.Unmarshal([]byte(text), &entry); err != nil {
 		return err
 	}
@@ -84,44 +91,49 @@ func (s *Schema) applyGeo(text string) error {
 	return nil
 }
 
-// code returns the authority's code for the CRS, or "" if it has none.
-func (g *Geo) code() string {
+// crsCode returns the CRS's identifier, such as "EPSG:4326", or "" if it has none.
+func (g *Geo) crsCode() string {
+	if len(g.CRS) == 0 {
+		return defaultCRS
+	}
 	var crs struct {
 		ID struct {
 			Authority string          `json:"authority"`
 			Code      json.RawMessage `json:"code"`
 		} `json:"id"`
 	}
-	switch {
-	case len(g.CRS) == 0:
-		return lonLat
-	case json.Unmarshal(g.CRS, &crs) != nil || crs.ID.Authority == "":
+	if json.Unmarshal(g.CRS, &crs) != nil || crs.ID.Authority == "" {
 		return ""
 	}
 	return crs.ID.Authority + ":" + strings.Trim(string(crs.ID.Code), `"`)
 }
 
-// same compares by code where it can, since each release of PROJ spells a CRS differently.
-func (g *Geo) same(other *Geo) bool {
+// equal reports whether two columns have the same coordinate system.
+// It compares CRSs by their identifiers where it can, because each release of PROJ writes a CRS differently.
+func (g *Geo) equal(other *Geo) bool {
 	if cmp.Or(g.Edges, "planar") != cmp.Or(other.Edges, "planar") || g.Epoch != other.Epoch {
 		return false
 	}
-	// The two differ only in axis order, which GeoParquet fixes as x, y.
-	geographic := []string{"EPSG:4326", lonLat}
-	if a, b := g.code(), other.code(); a != "" || b != "" {
-		return a == b || slices.Contains(geographic, a) && slices.Contains(geographic, b)
+	code := g.crsCode()
+	otherCode := other.crsCode()
+	if code != "" || otherCode != "" {
+		return code == otherCode || isWGS84(code) && isWGS84(otherCode)
 	}
-	var a, b map[string]any
-	if json.Unmarshal(g.CRS, &a) != nil || json.Unmarshal(other.CRS, &b) != nil {
+	var crs, otherCRS map[string]any
+	if json.Unmarshal(g.CRS, &crs) != nil || json.Unmarshal(other.CRS, &otherCRS) != nil {
 		return string(g.CRS) == string(other.CRS)
 	}
-	delete(a, "$schema")
-	delete(b, "$schema")
-	return reflect.DeepEqual(a, b)
+	delete(crs, "$schema")
+	delete(otherCRS, "$schema")
+	return reflect.DeepEqual(crs, otherCRS)
 }
 
+// isWGS84 accepts two identifiers that differ only in axis order. GeoParquet ignores that order and always stores x, y.
+func isWGS84(code string) bool { return code == "EPSG:4326" || code == defaultCRS }
+
+// String describes the coordinate system in messages.
 func (g *Geo) String() string {
-	name := cmp.Or(g.code(), "a custom CRS")
+	name := cmp.Or(g.crsCode(), "a custom CRS")
 	if string(g.CRS) == "null" {
 		name = "an unknown CRS"
 	}
@@ -134,27 +146,30 @@ func (g *Geo) String() string {
 	return "geometry in " + name
 }
 
-// extent sums up the geometries of a column.
-type extent struct {
+// geoStatistics is what the GeoParquet entry records about a column's values: their bounding box and their types.
+type geoStatistics struct {
 	box   wkb.Box
 	kinds map[wkb.Kind]bool
 }
 
-func newExtent() *extent { return &extent{box: wkb.EmptyBox(), kinds: map[wkb.Kind]bool{}} }
-
-func (e *extent) add(other *extent) {
-	e.box.Extend(other.box)
-	maps.Copy(e.kinds, other.kinds)
+func newGeoStatistics() *geoStatistics {
+	return &geoStatistics{box: wkb.EmptyBox(), kinds: map[wkb.Kind]bool{}}
 }
 
-// measure adds geometries to the extent, and returns the bounding box of each.
-func (e *extent) measure(geometries *array.Binary) (arrow.Array, error) {
-	var sides [4][]float64
-	for i := range sides {
-		sides[i] = make([]float64, geometries.Len())
+func (s *geoStatistics) merge(other *geoStatistics) {
+	s.box.Extend(other.box)
+	maps.Copy(s.kinds, other.kinds)
+}
+
+// measure adds geometries to the statistics, and returns their bounding boxes as values for BoxColumn.
+func (s *geoStatistics) measure(geometries *array.Binary) (arrow.Array, error) {
+	// bounds has a slice for each of boxFieldNames.
+	var bounds [4][]float64
+	for i := range bounds {
+		bounds[i] = make([]float64, geometries.Len())
 	}
-	var last wkb.Kind
-	bounded := NewBitmap(int64(geometries.Len()))
+	hasBox := NewBitmap(int64(geometries.Len()))
+	var lastKind wkb.Kind
 	for row := range geometries.Len() {
 		if geometries.IsNull(row) {
 			continue
@@ -163,67 +178,75 @@ func (e *extent) measure(geometries *array.Binary) (arrow.Array, error) {
 		if err != nil {
 			return nil, err
 		}
-		if shape.Kind != last {
-			last, e.kinds[shape.Kind] = shape.Kind, true
+		if shape.Kind != lastKind {
+			lastKind = shape.Kind
+			s.kinds[shape.Kind] = true
 		}
-		e.box.Extend(shape.Box)
-		if box := shape.Box; !box.Empty() {
-			bounded.Set(int64(row))
-			sides[0][row], sides[1][row], sides[2][row], sides[3][row] = box.XMin, box.YMin, box.XMax, box.YMax
+		s.box.Extend(shape.Box)
+		if !shape.Box.Empty() {
+			hasBox.Set(int64(row))
+			bounds[0][row] = shape.Box.XMin
+			bounds[1][row] = shape.Box.YMin
+			bounds[2][row] = shape.Box.XMax
+			bounds[3][row] = shape.Box.YMax
 		}
 	}
-	fields := make([]arrow.Array, len(sides))
-	for i := range sides {
-		fields[i] = FromSlice(arrow.PrimitiveTypes.Float64, sides[i], func(row int) bool { return bounded.Has(int64(row)) })
+	fields := make([]arrow.Array, len(bounds))
+	for i := range bounds {
+		fields[i] = FromSlice(arrow.PrimitiveTypes.Float64, bounds[i], func(row int) bool { return hasBox.Has(int64(row)) })
 	}
-	bitmap, nulls := validity(geometries.Len(), geometries.IsValid)
+	bitmap, nulls := validityBitmap(geometries.Len(), geometries.IsValid)
 	return array.NewStructArrayWithFieldsAndNulls(fields, boxField().Type.(*arrow.StructType).Fields(), bitmap, nulls, 0)
 }
 
+// boxField returns the Arrow field of BoxColumn.
 func boxField() arrow.Field {
 	var fields []arrow.Field
-	for _, corner := range corners {
-		fields = append(fields, arrow.Field{Name: corner, Type: arrow.PrimitiveTypes.Float64, Nullable: true})
+	for _, name := range boxFieldNames {
+		fields = append(fields, arrow.Field{Name: name, Type: arrow.PrimitiveTypes.Float64, Nullable: true})
 	}
 	return arrow.Field{Name: BoxColumn, Type: arrow.StructOf(fields...), Nullable: true}
 }
 
-// primary returns the position of the main geometry column, or -1.
-func (s Schema) primary() int {
+// primaryPosition returns the position of the main geometry column, or -1 if there is no geometry.
+func (s Schema) primaryPosition() int {
 	if i := Position(s.Columns, Geometry); i >= 0 && s.Columns[i].Geo != nil {
 		return i
 	}
 	return slices.IndexFunc(s.Columns, func(c Column) bool { return c.Geo != nil })
 }
 
-// Primary returns the main geometry column.
+// PrimaryGeometry returns the geometry column named Geometry, or else the first geometry column.
 func (s Schema) PrimaryGeometry() (Column, bool) {
-	if i := s.primary(); i >= 0 {
+	if i := s.primaryPosition(); i >= 0 {
 		return s.Columns[i], true
 	}
 	return Column{}, false
 }
 
-// covered reports whether a file of this schema gets a column of bounding boxes.
-func (s Schema) covered() bool { return s.primary() >= 0 && !s.GeometryInSidecar && !s.Has(BoxColumn) }
+// needsBoxColumn reports whether the Writer adds BoxColumn to a file of this schema.
+func (s Schema) needsBoxColumn() bool {
+	return s.primaryPosition() >= 0 && !s.GeometryInSidecar && !s.Has(BoxColumn)
+}
 
-// geoEntry returns the footer entry, given the extent of each geometry column by its position.
-func (s Schema) geoEntry(extents map[int]*extent) (string, error) {
-	entry := geoFile{Version: geoVersion, Primary: s.Columns[s.primary()].Name, Columns: map[string]geoColumn{}}
-	for i, extent := range extents {
+// geoEntry returns the GeoParquet footer entry, given the statistics of each geometry column by its position.
+func (s Schema) geoEntry(statistics map[int]*geoStatistics) (string, error) {
+	primary := s.primaryPosition()
+	entry := geoMetadata{Version: geoVersion, Primary: s.Columns[primary].Name, Columns: map[string]geoColumn{}}
+	for i, measured := range statistics {
 		described := geoColumn{Encoding: "WKB", Geo: *s.Columns[i].Geo, Types: []string{}}
-		for kind := range extent.kinds {
+		for kind := range measured.kinds {
 			described.Types = append(described.Types, kind.String())
 		}
 		slices.Sort(described.Types)
-		box := []float64{extent.box.XMin, extent.box.YMin, extent.box.XMax, extent.box.YMax}
-		if !slices.ContainsFunc(box, func(side float64) bool { return math.IsInf(side, 0) }) {
+		box := []float64{measured.box.XMin, measured.box.YMin, measured.box.XMax, measured.box.YMax}
+		if !slices.ContainsFunc(box, func(bound float64) bool { return math.IsInf(bound, 0) }) {
 			described.Box = box
 		}
-		if i == s.primary() && s.covered() {
+		if i == primary && s.needsBoxColumn() {
 			described.Covering = &geoCovering{Box: map[string][]string{}}
-			for _, corner := range corners {
-				described.Covering.Box[corner] = []string{BoxColumn, corner}
+			for _, name := range boxFieldNames {
+				described.Covering.Box[name] = []string{BoxColumn, name}
 			}
 		}
 		entry.Columns[s.Columns[i].Name] = described

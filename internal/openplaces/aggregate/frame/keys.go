@@ -13,21 +13,23 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
-// KeyFunc appends the bytes that stand for one row. No key is the start of another.
-type KeyFunc func(to []byte, row int) []byte
+// KeyFunc appends a row's key to dst. A key is a byte string that encodes the row's values, so that rows can be compared
+// as bytes. No key is a prefix of a different key, which makes it safe to concatenate the keys of several columns.
+type KeyFunc func(dst []byte, row int) []byte
 
-// A missing value sorts last.
+// The first byte of a key says whether the value is missing. Missing values sort last.
 const (
-	presentMark = 1
-	missingMark = 2
+	presentTag = 1
+	missingTag = 2
 )
 
-// Present marks the rows that have a value: to pandas, NaN is none. It is nil if all have one.
+// Present returns the rows that have a value, or nil if all rows do. As in pandas, both null and NaN count as missing.
 func Present(values arrow.Array) Bitmap {
 	var present Bitmap
 	rows := values.Len()
 	if values.NullN() > 0 {
-		if present = NewBitmap(int64(rows)); values.NullN() < rows {
+		present = NewBitmap(int64(rows))
+		if values.NullN() < rows {
 			bitutil.CopyBitmap(values.NullBitmapBytes(), values.Data().Offset(), rows, present, 0)
 		}
 	}
@@ -54,34 +56,34 @@ func withoutNaN[T any](present Bitmap, values []T, isNaN func(T) bool) Bitmap {
 	return present
 }
 
-// Missing returns a test for the rows that are not Present.
+// Missing returns a function that reports whether a row is null or NaN.
 func Missing(values arrow.Array) func(row int) bool {
 	present := Present(values)
 	return func(row int) bool { return present != nil && !present.Has(int64(row)) }
 }
 
-// Identity returns keys that are equal exactly when pandas finds the rows equal.
+// EqualityKey returns keys that are equal exactly when pandas considers the rows of the arrays equal.
 func EqualityKey(arrays ...arrow.Array) KeyFunc {
 	keys := make([]KeyFunc, len(arrays))
 	for i, values := range arrays {
-		keys[i] = orMissing(values, identity(values))
+		keys[i] = withMissingTag(values, equalityEncoding(values))
 	}
 	return ConcatKeys(keys...)
 }
 
-// Sortable reports whether AscendingKey and DescendingKey can order a column.
+// Sortable reports whether AscendingKey and DescendingKey support the column.
 func (c Column) Sortable() bool {
-	// The bytes of an INTERVAL are not in the order of its values.
-	_, interval := c.annotations[""].(schema.IntervalLogicalType)
-	return !arrow.IsNested(c.Storage().ID()) && c.Geo == nil && !interval
+	// The bytes of an INTERVAL do not sort in the order of its values.
+	_, isInterval := c.logicalTypes[""].(schema.IntervalLogicalType)
+	return !arrow.IsNested(c.Storage().ID()) && c.Geo == nil && !isInterval
 }
 
-// AscendingKey returns keys whose bytes sort as pandas sorts the values: categories in their own order, missing values last.
+// AscendingKey returns keys that sort as pandas sorts the values: categories in their own order, and missing values last.
 func AscendingKey(column Column, values arrow.Array) KeyFunc {
-	return orMissing(values, ordered(column, values))
+	return withMissingTag(values, orderedEncoding(column, values))
 }
 
-// MultiColumnKey is AscendingKey by several columns, whose arrays come first.
+// MultiColumnKey returns ascending keys for several columns. Their values must be the first of the arrays.
 func MultiColumnKey(columns []Column, arrays []arrow.Array) KeyFunc {
 	keys := make([]KeyFunc, len(columns))
 	for i, column := range columns {
@@ -90,48 +92,50 @@ func MultiColumnKey(columns []Column, arrays []arrow.Array) KeyFunc {
 	return ConcatKeys(keys...)
 }
 
-// DescendingKey is the reverse of AscendingKey, but for missing values, which stay last.
+// DescendingKey returns keys in the reverse order of AscendingKey, except that missing values are still last.
 func DescendingKey(column Column, values arrow.Array) KeyFunc {
-	ascending := ordered(column, values)
-	return orMissing(values, func(to []byte, row int) []byte {
-		start := len(to)
-		to = ascending(to, row)
-		for i := start; i < len(to); i++ {
-			to[i] = ^to[i]
+	ascending := orderedEncoding(column, values)
+	return withMissingTag(values, func(dst []byte, row int) []byte {
+		start := len(dst)
+		dst = ascending(dst, row)
+		for i := start; i < len(dst); i++ {
+			dst[i] = ^dst[i]
 		}
-		return to
+		return dst
 	})
 }
 
-// ConcatKeys returns the keys one after the other.
+// ConcatKeys returns keys that are the concatenation of the given keys.
 func ConcatKeys(keys ...KeyFunc) KeyFunc {
 	if len(keys) == 1 {
 		return keys[0]
 	}
-	return func(to []byte, row int) []byte {
+	return func(dst []byte, row int) []byte {
 		for _, key := range keys {
-			to = key(to, row)
+			dst = key(dst, row)
 		}
-		return to
+		return dst
 	}
 }
 
-func orMissing(values arrow.Array, key KeyFunc) KeyFunc {
+// withMissingTag starts each key with presentTag or missingTag. It calls encode only for the rows that have a value.
+func withMissingTag(values arrow.Array, encode KeyFunc) KeyFunc {
 	present := Present(values)
-	return func(to []byte, row int) []byte {
+	return func(dst []byte, row int) []byte {
 		if present != nil && !present.Has(int64(row)) {
-			return append(to, missingMark)
+			return append(dst, missingTag)
 		}
-		return key(append(to, presentMark), row)
+		return encode(append(dst, presentTag), row)
 	}
 }
 
-func identity(values arrow.Array) KeyFunc {
+// equalityEncoding encodes values of any type. The encoding does not preserve their order.
+func equalityEncoding(values arrow.Array) KeyFunc {
 	switch values := values.(type) {
 	case *array.String:
-		return func(to []byte, row int) []byte { return appendSized(to, values.Value(row)) }
+		return func(dst []byte, row int) []byte { return appendWithLength(dst, values.Value(row)) }
 	case *array.Binary:
-		return func(to []byte, row int) []byte { return appendSized(to, values.ValueString(row)) }
+		return func(dst []byte, row int) []byte { return appendWithLength(dst, values.ValueString(row)) }
 	case *array.Struct:
 		fields := make([]arrow.Array, values.NumField())
 		for i := range fields {
@@ -139,104 +143,108 @@ func identity(values arrow.Array) KeyFunc {
 		}
 		return EqualityKey(fields...)
 	case array.ListLike:
-		item := EqualityKey(values.ListValues())
-		return func(to []byte, row int) []byte {
+		itemKey := EqualityKey(values.ListValues())
+		return func(dst []byte, row int) []byte {
 			start, end := values.ValueOffsets(row)
-			to = binary.AppendUvarint(to, uint64(end-start))
+			dst = binary.AppendUvarint(dst, uint64(end-start))
 			for i := start; i < end; i++ {
-				to = item(to, int(i))
+				dst = itemKey(dst, int(i))
 			}
-			return to
+			return dst
 		}
 	}
-	return fixedWidth(values)
+	return fixedWidthEncoding(values)
 }
 
-func appendSized(to []byte, value string) []byte {
-	return append(binary.AppendUvarint(to, uint64(len(value))), value...)
+func appendWithLength(dst []byte, value string) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(value))), value...)
 }
 
-func ordered(column Column, values arrow.Array) KeyFunc {
+// orderedEncoding encodes the values of a sortable column so that the bytes sort in the order of the values.
+func orderedEncoding(column Column, values arrow.Array) KeyFunc {
 	switch values := values.(type) {
 	case *array.String:
 		if !column.Categorical() {
-			return func(to []byte, row int) []byte { return appendTerminated(to, values.Value(row)) }
+			return func(dst []byte, row int) []byte { return appendTerminated(dst, values.Value(row)) }
 		}
-		codes := newCategorySet(column.Categories).codes
-		return func(to []byte, row int) []byte {
-			if code, known := codes[values.Value(row)]; known {
-				return binary.BigEndian.AppendUint32(to, uint32(code))
+		codes := newOrderedSet(column.Categories).codes
+		return func(dst []byte, row int) []byte {
+			if code, found := codes[values.Value(row)]; found {
+				return binary.BigEndian.AppendUint32(dst, uint32(code))
 			}
-			return appendTerminated(binary.BigEndian.AppendUint32(to, math.MaxUint32), values.Value(row))
+			// A value that is not one of the categories sorts after all of them.
+			return appendTerminated(binary.BigEndian.AppendUint32(dst, math.MaxUint32), values.Value(row))
 		}
 	case *array.Binary:
-		return func(to []byte, row int) []byte { return appendTerminated(to, values.ValueString(row)) }
+		return func(dst []byte, row int) []byte { return appendTerminated(dst, values.ValueString(row)) }
 	}
-	return fixedWidth(values)
+	return fixedWidthEncoding(values)
 }
 
-func appendTerminated(to []byte, value string) []byte {
+// appendTerminated appends a value and two zero bytes. Zero bytes within the value are escaped, so a prefix sorts first.
+func appendTerminated(dst []byte, value string) []byte {
 	if strings.IndexByte(value, 0) >= 0 {
 		value = strings.ReplaceAll(value, "\x00", "\x00\xff")
 	}
-	return append(append(to, value...), 0, 0)
+	return append(append(dst, value...), 0, 0)
 }
 
-// fixedWidth returns keys that keep the order of the values.
-func fixedWidth(values arrow.Array) KeyFunc {
+// fixedWidthEncoding encodes values of a fixed size, and preserves their order. It may return nil if there are no values.
+func fixedWidthEncoding(values arrow.Array) KeyFunc {
 	switch values := values.(type) {
 	case *array.Null:
 		return nil
 	case *array.Boolean:
-		return func(to []byte, row int) []byte {
+		return func(dst []byte, row int) []byte {
 			if values.Value(row) {
-				return append(to, 1)
+				return append(dst, 1)
 			}
-			return append(to, 0)
+			return append(dst, 0)
 		}
 	case *array.Float16:
-		return func(to []byte, row int) []byte { return appendFloat(to, float64(values.Value(row).Float32())) }
+		return func(dst []byte, row int) []byte { return appendFloat(dst, float64(values.Value(row).Float32())) }
 	case *array.Float32:
-		return func(to []byte, row int) []byte { return appendFloat(to, float64(values.Value(row))) }
+		return func(dst []byte, row int) []byte { return appendFloat(dst, float64(values.Value(row))) }
 	case *array.Float64:
-		return func(to []byte, row int) []byte { return appendFloat(to, values.Value(row)) }
+		return func(dst []byte, row int) []byte { return appendFloat(dst, values.Value(row)) }
 	case *array.FixedSizeBinary:
-		return func(to []byte, row int) []byte { return append(to, values.Value(row)...) }
+		return func(dst []byte, row int) []byte { return append(dst, values.Value(row)...) }
 	}
-	return integers(values)
+	return integerEncoding(values)
 }
 
-// integers covers dates, times and decimals too: all are little-endian integers of some width.
-func integers(values arrow.Array) KeyFunc {
+// integerEncoding writes integers in big-endian order, with the sign bit flipped so that negative numbers sort first.
+// It also handles dates, times and decimals, which Arrow stores as little-endian integers.
+func integerEncoding(values arrow.Array) KeyFunc {
 	if values.Len() == 0 {
 		return nil
 	}
 	width := values.DataType().(arrow.FixedWidthDataType).Bytes()
 	data := values.Data().Buffers()[1].Bytes()[values.Data().Offset()*width:]
-	sign := byte(0x80)
+	signBit := byte(0x80)
 	if arrow.IsUnsignedInteger(values.DataType().ID()) {
-		sign = 0
+		signBit = 0
 	}
 	if width == 8 {
-		return func(to []byte, row int) []byte {
-			return binary.BigEndian.AppendUint64(to, binary.LittleEndian.Uint64(data[row*8:])^uint64(sign)<<56)
+		return func(dst []byte, row int) []byte {
+			return binary.BigEndian.AppendUint64(dst, binary.LittleEndian.Uint64(data[row*8:])^uint64(signBit)<<56)
 		}
 	}
-	return func(to []byte, row int) []byte {
+	return func(dst []byte, row int) []byte {
 		value := data[row*width : (row+1)*width]
-		to = append(to, value[width-1]^sign)
+		dst = append(dst, value[width-1]^signBit)
 		for i := width - 2; i >= 0; i-- {
-			to = append(to, value[i])
+			dst = append(dst, value[i])
 		}
-		return to
+		return dst
 	}
 }
 
-func appendFloat(to []byte, value float64) []byte {
-	return binary.BigEndian.AppendUint64(to, FloatRank(value))
+func appendFloat(dst []byte, value float64) []byte {
+	return binary.BigEndian.AppendUint64(dst, FloatRank(value))
 }
 
-// FloatRank returns numbers that are in the order of the values. Both zeros get the same.
+// FloatRank maps a float to an integer such that larger floats get larger integers. 0 and -0 get the same integer.
 func FloatRank(value float64) uint64 {
 	if value < 0 {
 		return ^math.Float64bits(value)

@@ -13,16 +13,21 @@ import (
 	"scrubber/internal/openplaces/aggregate/digest"
 )
 
-// annotations holds, by the path of each leaf of a column, the logical type that Arrow's writer would not give it, or else none.
-type annotations map[string]schema.LogicalType
+// logicalTypes remembers the Parquet logical types, such as UUID or JSON, that Arrow's writer would lose.
+// It maps the digest.NodePath of each leaf of a column to the leaf's logical type, or to NoLogicalType if the writer
+// derives the type from the Arrow type by itself.
+type logicalTypes map[string]schema.LogicalType
 
-// read notes a column's logical types. For any that is not known to survive, it returns what to tell the user.
-func (a annotations) read(node schema.Node) (unsupported string) {
+const legacyList = "a list in a legacy layout"
+
+// read records the logical types of a node and its children.
+// If one of them cannot be written again unchanged, read returns a description of it for the error message.
+func (l logicalTypes) read(node schema.Node) (unsupported string) {
 	if node.RepetitionType() == parquet.Repetitions.Repeated {
-		return "a list in a legacy layout"
+		return legacyList
 	}
 	if group, ok := node.(*schema.GroupNode); ok {
-		return a.readGroup(group)
+		return l.readGroup(group)
 	}
 	logical := node.LogicalType()
 	switch t := logical.(type) {
@@ -35,29 +40,33 @@ func (a annotations) read(node schema.Node) (unsupported string) {
 		if !t.IsAdjustedToUTC() {
 			logical = schema.NoLogicalType{}
 		}
-	case schema.UUIDLogicalType, schema.JSONLogicalType, schema.BSONLogicalType, schema.EnumLogicalType, schema.IntervalLogicalType:
+	case schema.UUIDLogicalType, schema.JSONLogicalType, schema.BSONLogicalType, schema.EnumLogicalType,
+		schema.IntervalLogicalType:
+		// These types are recorded as they are.
 	case schema.GeometryLogicalType, schema.GeographyLogicalType:
-		// Such a CRS is in another footer entry, which a merge may drop.
+		// A CRS of the form "projjson:KEY" refers to another footer entry, which a merge may drop.
 		if strings.Contains(logical.String(), "projjson:") {
 			return "the Parquet type " + logical.String()
 		}
 	default:
 		return "the Parquet type " + logical.String()
 	}
-	a[digest.NodePath(node)] = logical
+	l[digest.NodePath(node)] = logical
 	return ""
 }
 
-func (a annotations) readGroup(group *schema.GroupNode) (unsupported string) {
+func (l logicalTypes) readGroup(group *schema.GroupNode) (unsupported string) {
 	switch logical := group.LogicalType().(type) {
 	case schema.NoLogicalType:
 	case schema.ListLogicalType:
-		name := group.Name()
-		if group = entries(group, 1); group == nil || group.Name() == "array" || group.Name() == name+"_tuple" {
-			return "a list in a legacy layout"
+		listName := group.Name()
+		group = repeatedGroup(group, 1)
+		if group == nil || group.Name() == "array" || group.Name() == listName+"_tuple" {
+			return legacyList
 		}
 	case schema.MapLogicalType:
-		if group = entries(group, 2); group == nil || group.Field(0).RepetitionType() != parquet.Repetitions.Required {
+		group = repeatedGroup(group, 2)
+		if group == nil || group.Field(0).RepetitionType() != parquet.Repetitions.Required {
 			return "a map without values, or with optional keys"
 		}
 	default:
@@ -70,31 +79,32 @@ func (a annotations) readGroup(group *schema.GroupNode) (unsupported string) {
 			return fmt.Sprintf("two fields named %q", field.Name())
 		}
 		names[field.Name()] = true
-		if unsupported := a.read(field); unsupported != "" {
+		if unsupported := l.read(field); unsupported != "" {
 			return unsupported
 		}
 	}
 	return ""
 }
 
-// entries returns the repeated group of a list or a map, or nil unless it is the only child and has so many fields.
-func entries(group *schema.GroupNode, fields int) *schema.GroupNode {
+// repeatedGroup returns the only child of a list or a map.
+// It returns nil unless that child is a repeated group with the given number of fields.
+func repeatedGroup(group *schema.GroupNode, fields int) *schema.GroupNode {
 	if group.NumFields() != 1 {
 		return nil
 	}
-	inner, ok := group.Field(0).(*schema.GroupNode)
-	if !ok || inner.RepetitionType() != parquet.Repetitions.Repeated || inner.NumFields() != fields {
+	child, ok := group.Field(0).(*schema.GroupNode)
+	if !ok || child.RepetitionType() != parquet.Repetitions.Repeated || child.NumFields() != fields {
 		return nil
 	}
-	return inner
+	return child
 }
 
-// with returns the annotations of both, unless they disagree on a leaf.
-func (a annotations) with(other annotations) (annotations, bool) {
-	both := annotations{}
-	maps.Copy(both, a)
+// union returns the logical types of two columns. It returns false if they have different types for a leaf.
+func (l logicalTypes) union(other logicalTypes) (logicalTypes, bool) {
+	both := logicalTypes{}
+	maps.Copy(both, l)
 	for path, logical := range other {
-		if known, ok := a[path]; ok && !known.Equals(logical) {
+		if existing, found := l[path]; found && !existing.Equals(logical) {
 			return nil, false
 		}
 		both[path] = logical
@@ -102,8 +112,10 @@ func (a annotations) with(other annotations) (annotations, bool) {
 	return both, true
 }
 
-func (a annotations) names() (names []string) {
-	for _, logical := range a {
+// names returns the distinct names of the logical types, sorted.
+func (l logicalTypes) names() []string {
+	var names []string
+	for _, logical := range l {
 		if !logical.IsNone() {
 			names = append(names, logical.String())
 		}
@@ -112,50 +124,52 @@ func (a annotations) names() (names []string) {
 	return slices.Compact(names)
 }
 
-func (a annotations) geospatial() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(a)), func(logical schema.LogicalType) bool {
+func (l logicalTypes) hasGeometry() bool {
+	for _, logical := range l {
 		switch logical.(type) {
 		case schema.GeometryLogicalType, schema.GeographyLogicalType:
 			return true
 		}
-		return false
-	})
+	}
+	return false
 }
 
-// Supported fails for a column that would not come out of a merge or a group-by as it went in.
-func (c Column) CheckSupported(source string) error {
+// CheckSupported returns an error if a merge or a group-by cannot write the column again without changing it.
+func (c Column) CheckSupported(fileName string) error {
 	unsupported := c.unsupported
-	if c.Geo == nil && c.annotations.geospatial() {
+	if c.Geo == nil && c.logicalTypes.hasGeometry() {
 		unsupported = "geometry that no GeoParquet metadata describes"
 	}
 	if unsupported == "" {
 		return nil
 	}
-	return fmt.Errorf("column %q of %s has %s, which cannot be kept exactly: write the file again with pyarrow or geopandas, in a type of your choice",
-		c.Name, source, unsupported)
+	return fmt.Errorf("column %q of %s has %s, which cannot be kept exactly: "+
+		"write the file again with pyarrow or geopandas, in a type of your choice", c.Name, fileName, unsupported)
 }
 
-// annotate gives the leaves in a finished footer the logical types that their columns came with.
-func annotate(footer *metadata.FileMetaData, columns []Column) error {
+// restoreLogicalTypes puts the columns' logical types back into a footer that Arrow's writer produced.
+func restoreLogicalTypes(footer *metadata.FileMetaData, columns []Column) error {
 	leaf := -1
 	for i, element := range footer.FileMetaData.Schema {
 		if element.Type == nil {
-			continue
+			continue // Only leaves have a physical type.
 		}
 		leaf++
 		position := Position(columns, footer.Schema.ColumnRoot(leaf).Name())
 		if position < 0 {
 			continue
 		}
-		plain := footer.Schema.Column(leaf).SchemaNode().(*schema.PrimitiveNode)
-		logical := columns[position].annotations[digest.NodePath(plain)]
+		written := footer.Schema.Column(leaf).SchemaNode().(*schema.PrimitiveNode)
+		logical := columns[position].logicalTypes[digest.NodePath(written)]
 		if logical == nil || logical.IsNone() {
 			continue
 		}
-		node, err := schema.NewPrimitiveNodeLogical(plain.Name(), plain.RepetitionType(), logical, plain.PhysicalType(), plain.TypeLength(), -1)
+		node, err := schema.NewPrimitiveNodeLogical(
+			written.Name(), written.RepetitionType(), logical, written.PhysicalType(), written.TypeLength(), -1)
 		if err != nil {
 			return fmt.Errorf("column %q: %w", columns[position].Name, err)
 		}
+		// ToThrift converts only complete schemas, so the node needs a temporary root.
 		root, err := schema.NewGroupNode("", parquet.Repetitions.Required, schema.FieldList{node}, -1)
 		if err != nil {
 			return err

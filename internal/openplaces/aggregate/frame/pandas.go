@@ -10,14 +10,15 @@ import (
 )
 
 const (
+	// pandasKey is the footer entry that holds pandasMetadata.
 	pandasKey = "pandas"
-	// arrowBacked ends the name of a dtype whose values pandas keeps in Arrow.
-	arrowBacked = "[pyarrow]"
+	// arrowDtypeSuffix ends the name of a dtype whose values pandas keeps in Arrow arrays.
+	arrowDtypeSuffix = "[pyarrow]"
 )
 
-// pandasFrame is the footer entry from which pandas restores the index and the dtypes that Arrow lacks.
-type pandasFrame struct {
-	// IndexColumns holds the name of a stored column, or a rangeIndex, for each level.
+// pandasMetadata is the footer entry from which pandas restores the index, and the dtypes that Arrow cannot express.
+type pandasMetadata struct {
+	// IndexColumns has an element for each level of the index: the name of a stored column, or a rangeIndex.
 	IndexColumns  []json.RawMessage `json:"index_columns"`
 	ColumnIndexes json.RawMessage   `json:"column_indexes,omitempty"`
 	Columns       []pandasColumn    `json:"columns"`
@@ -31,6 +32,7 @@ type pandasCreator struct {
 }
 
 type pandasColumn struct {
+	// Name is the label that pandas shows. It is nil for an unnamed index.
 	Name       *string         `json:"name"`
 	FieldName  string          `json:"field_name"`
 	PandasType string          `json:"pandas_type"`
@@ -38,7 +40,7 @@ type pandasColumn struct {
 	Metadata   json.RawMessage `json:"metadata"`
 }
 
-// rangeIndex is an index that is described instead of stored.
+// rangeIndex is pandas' RangeIndex. The metadata describes it, and the file stores no column for it.
 type rangeIndex struct {
 	Kind  string  `json:"kind"`
 	Name  *string `json:"name"`
@@ -46,6 +48,11 @@ type rangeIndex struct {
 	Stop  int64   `json:"stop"`
 	Step  int64   `json:"step"`
 }
+
+// defaultRangeIndex numbers the rows 0, 1, 2 and so on.
+var defaultRangeIndex = rangeIndex{Step: 1}
+
+func (r rangeIndex) isDefault() bool { return r.Name == nil && r.Start == 0 && r.Step == 1 }
 
 func (r rangeIndex) length() int64 {
 	switch {
@@ -57,27 +64,13 @@ func (r rangeIndex) length() int64 {
 	return 0
 }
 
-func (c pandasColumn) labelled(name string) pandasColumn {
-	c.Name = &name
-	return c
-}
-
-func (c pandasColumn) masked() bool {
-	return c.NumpyType == "boolean" || slices.ContainsFunc([]string{"Int", "UInt", "Float"}, func(prefix string) bool {
-		return strings.HasPrefix(c.NumpyType, prefix)
-	})
-}
-
-// describe returns what pandas itself would record for a type.
-func describe(of arrow.DataType, masked bool) pandasColumn {
+// newPandasColumn returns the metadata that pandas writes for a column of the given type.
+func newPandasColumn(dataType arrow.DataType) pandasColumn {
 	entry := func(pandasType, numpyType, metadata string) pandasColumn {
 		return pandasColumn{PandasType: pandasType, NumpyType: numpyType, Metadata: json.RawMessage(metadata)}
 	}
-	switch t := of.(type) {
+	switch t := dataType.(type) {
 	case *arrow.BooleanType:
-		if masked {
-			return entry("bool", "boolean", "null")
-		}
 		return entry("bool", "bool", "null")
 	case *arrow.TimestampType:
 		numpyType := fmt.Sprintf("datetime64[%s]", t.Unit)
@@ -90,32 +83,58 @@ func describe(of arrow.DataType, masked bool) pandasColumn {
 	case arrow.DecimalType:
 		return entry("decimal", "object", fmt.Sprintf(`{"precision": %d, "scale": %d}`, t.GetPrecision(), t.GetScale()))
 	case *arrow.ListType:
-		return entry("list["+describe(t.Elem(), false).PandasType+"]", "object", "null")
+		return entry("list["+newPandasColumn(t.Elem()).PandasType+"]", "object", "null")
 	}
 	switch {
-	case isNumber(of) && masked:
-		return entry(of.Name(), strings.NewReplacer("uint", "UInt", "int", "Int", "float", "Float").Replace(of.Name()), "null")
-	case isNumber(of):
-		return entry(of.Name(), of.Name(), "null")
-	case isText(of):
+	case isNumber(dataType):
+		return entry(dataType.Name(), dataType.Name(), "null")
+	case isText(dataType):
 		return entry("unicode", "object", "null")
 	}
 	return entry("object", "object", "null")
 }
 
-// applyPandas adds what the footer entry says. If the index is a range other than 0, 1, 2...,
-// it becomes a column too, which the file does not store.
-func (s *Schema) applyPandas(text string, rows int64) (numbering rangeIndex, err error) {
-	numbering = rangeIndex{Step: 1}
+// newMaskedPandasColumn is like newPandasColumn, but gives a number or a boolean pandas' nullable dtype, such as Int64.
+func newMaskedPandasColumn(dataType arrow.DataType) pandasColumn {
+	column := newPandasColumn(dataType)
+	switch {
+	case dataType.ID() == arrow.BOOL:
+		column.NumpyType = "boolean"
+	case isNumber(dataType):
+		column.NumpyType = strings.NewReplacer("uint", "UInt", "int", "Int", "float", "Float").Replace(dataType.Name())
+	}
+	return column
+}
+
+func (c pandasColumn) withLabel(label string) pandasColumn {
+	c.Name = &label
+	return c
+}
+
+// masked reports whether the dtype is one of pandas' nullable numbers or booleans.
+func (c pandasColumn) masked() bool {
+	for _, prefix := range []string{"Int", "UInt", "Float"} {
+		if strings.HasPrefix(c.NumpyType, prefix) {
+			return true
+		}
+	}
+	return c.NumpyType == "boolean"
+}
+
+// applyPandas applies the pandas footer entry to the schema, and returns the file's range index.
+// A range index other than the default is added to the schema as a column, although the file does not store it.
+func (s *Schema) applyPandas(text string, rows int64) (rangeIndex, error) {
 	if err := json.Unmarshal([]byte(text), &s.pandas); err != nil {
-		return numbering, err
+		return rangeIndex{}, err
 	}
 	for _, entry := range s.pandas.Columns {
-		// pyarrow reads categories other than text as plain values.
-		if i := Position(s.Columns, entry.FieldName); i >= 0 && (entry.PandasType == "categorical") == s.Columns[i].Categorical() {
+		// pyarrow reads a categorical whose categories are not text as plain values, so such an entry does not apply.
+		i := Position(s.Columns, entry.FieldName)
+		if i >= 0 && (entry.PandasType == "categorical") == s.Columns[i].Categorical() {
 			s.Columns[i].pandas = entry
 		}
 	}
+	index := defaultRangeIndex
 	for _, level := range s.pandas.IndexColumns {
 		var name string
 		if json.Unmarshal(level, &name) == nil {
@@ -126,53 +145,61 @@ func (s *Schema) applyPandas(text string, rows int64) (numbering rangeIndex, err
 		}
 		var described rangeIndex
 		if err := json.Unmarshal(level, &described); err != nil {
-			return numbering, err
+			return rangeIndex{}, err
 		}
-		// pandas ignores a range that does not fit the rows, as a filter in pyarrow leaves it.
-		if described.length() == rows && (described.Name != nil || described.Start != 0 || described.Step != 1) {
-			numbering = described
+		// Filtering a table in pyarrow leaves a range of the wrong length behind. pandas ignores such a range.
+		if described.length() == rows && !described.isDefault() {
+			index = described
 			s.addRangeIndex(described.Name, rows)
 		}
 	}
-	return numbering, nil
+	return index, nil
 }
 
 func (s *Schema) addRangeIndex(label *string, rows int64) {
-	column := NewColumn(UnnamedIndex, arrow.PrimitiveTypes.Int64, false)
+	column := NewColumn(UnnamedIndex, arrow.PrimitiveTypes.Int64)
 	if label != nil && !s.Has(*label) {
 		column.Name = *label
 	}
-	column.pandas.Name, column.AllNull = label, rows == 0
-	s.Columns, s.Index = append(s.Columns, column), append(s.Index, column.Name)
+	column.pandas.Name = label
+	column.AllNull = rows == 0
+	s.Columns = append(s.Columns, column)
+	s.Index = append(s.Index, column.Name)
 }
 
-// takesName is false for a new column among names that pandas converts, such as numbers or tuples. It would fail on that name.
-func (f pandasFrame) takesName(name string) bool {
+// acceptsColumnName reports whether pandas can read a column of this name under the entry's column_indexes.
+// If the original labels were numbers or tuples, pandas parses every name as one, and fails on the name of an added column.
+func (m pandasMetadata) acceptsColumnName(name string) bool {
 	var levels []struct {
 		Type string `json:"pandas_type"`
 	}
-	if json.Unmarshal(f.ColumnIndexes, &levels) != nil || len(levels) == 1 && (levels[0].Type == "unicode" || levels[0].Type == "object") {
+	if json.Unmarshal(m.ColumnIndexes, &levels) != nil {
 		return true
 	}
-	return slices.ContainsFunc(f.Columns, func(c pandasColumn) bool { return c.FieldName == name })
+	labelsAreText := len(levels) == 1 && (levels[0].Type == "unicode" || levels[0].Type == "object")
+	return labelsAreText || slices.ContainsFunc(m.Columns, func(c pandasColumn) bool { return c.FieldName == name })
 }
 
-// pandasEntry returns the footer entry for a file of so many rows.
+// pandasEntry returns the pandas footer entry for a file with this schema and the given number of rows.
 func (s Schema) pandasEntry(rows int64) (string, error) {
 	entry := s.pandas
-	entry.Creator, entry.IndexColumns, entry.Columns = pandasCreator{Library: "scrubber"}, nil, []pandasColumn{}
+	entry.Creator = pandasCreator{Library: "scrubber"}
+	entry.IndexColumns = nil
+	entry.Columns = []pandasColumn{}
 	for _, column := range s.Columns {
-		if !s.pandas.takesName(column.Name) && !slices.Contains(s.Index, column.Name) {
-			entry.ColumnIndexes = nil
-		}
 		described := column.pandas
 		described.FieldName = column.Name
 		if !slices.Contains(s.Index, column.Name) {
-			described = described.labelled(column.Name)
+			described = described.withLabel(column.Name)
+			if !s.pandas.acceptsColumnName(column.Name) {
+				entry.ColumnIndexes = nil
+			}
 		}
 		if categorical, ok := column.Type.(*arrow.DictionaryType); ok {
-			described.PandasType, described.NumpyType = "categorical", categorical.IndexType.Name()
-			described.Metadata = fmt.Appendf(nil, `{"num_categories": %d, "ordered": %t}`, len(column.Categories), categorical.Ordered)
+			described.PandasType = "categorical"
+			described.NumpyType = categorical.IndexType.Name()
+			described.Metadata = fmt.Appendf(nil, `{"num_categories": %d, "ordered": %t}`,
+				len(column.Categories), categorical.Ordered)
 		}
 		entry.Columns = append(entry.Columns, described)
 	}
@@ -184,7 +211,8 @@ func (s Schema) pandasEntry(rows int64) (string, error) {
 		entry.IndexColumns = append(entry.IndexColumns, quoted)
 	}
 	if len(s.Index) == 0 {
-		entry.IndexColumns = []json.RawMessage{fmt.Appendf(nil, `{"kind": "range", "name": null, "start": 0, "stop": %d, "step": 1}`, rows)}
+		rowNumbers := fmt.Appendf(nil, `{"kind": "range", "name": null, "start": 0, "stop": %d, "step": 1}`, rows)
+		entry.IndexColumns = []json.RawMessage{rowNumbers}
 	}
 	text, err := json.Marshal(entry)
 	return string(text), err

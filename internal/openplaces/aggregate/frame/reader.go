@@ -8,7 +8,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"golang.org/x/sync/errgroup"
+
+	"scrubber/internal/parallel"
 )
 
 const (
@@ -16,128 +17,160 @@ const (
 	maxBatchRows = 1 << 16
 )
 
-var errShort = errors.New("it has fewer rows than the footer counts")
+var errTooFewRows = errors.New("it has fewer rows than the footer counts")
 
-// BatchRows is how many rows of this size make a batch.
+// BatchRows returns how many rows of the given size to put in one batch.
 func BatchRows(rowBytes int) int { return min(max(batchBytes/max(rowBytes, 1), 1), maxBatchRows) }
 
-// Reader reads a file's rows from the first on, in the types of the wanted columns. Those that the file lacks are null.
+// Reader reads some columns of a file, from the first row to the last.
+// It converts the values to the types of the requested columns. A column that the file lacks is read as nulls.
 type Reader struct {
 	file    *File
-	want    []Column
-	columns []columnReader
-	done    int64
+	columns []Column
+	// readers has an element for each of the columns. It is nil until that column is first read.
+	readers  []columnReader
+	rowsRead int64
 }
 
-// columnReader returns the next so many values of a column, as they are stored.
+// columnReader returns the next rows of one column, in the type that Parquet stores.
 type columnReader func(rows int) (arrow.Array, error)
 
-// Reader starts a pass over the file.
-func (f *File) Reader(want []Column) *Reader {
-	return &Reader{file: f, want: want, columns: make([]columnReader, len(want))}
+// Reader returns a reader for the given columns.
+func (f *File) Reader(columns []Column) *Reader {
+	return &Reader{file: f, columns: columns, readers: make([]columnReader, len(columns))}
 }
 
-// Scan is a Scan of this file alone.
-func (f *File) Scan(ctx context.Context, want []Column, visit func(Batch) error) error {
-	reader := f.Reader(want)
+// Scan reads the given columns of all rows, and calls visit for each batch.
+func (f *File) Scan(ctx context.Context, columns []Column, visit func(Batch) error) error {
+	reader := f.Reader(columns)
 	return ReadAhead(f.Rows, f.RowBytes, visit, func(rows int) (Batch, error) { return reader.Next(ctx, rows) })
 }
 
-// ReadAhead visits each batch of so many rows while next is reading the one after it.
-func ReadAhead(rows int64, rowBytes int, visit func(Batch) error, next func(rows int) (Batch, error)) error {
-	var reading chan outcome[Batch]
-	readOn := func() {
-		size := min(rows, int64(BatchRows(rowBytes)))
-		if reading, rows = nil, rows-size; size > 0 {
-			reading = start(func() (Batch, error) { return next(int(size)) })
+// ReadAhead calls read until it has totalRows rows, and passes each batch to visit.
+// The next batch is read in the background while visit runs.
+func ReadAhead(totalRows int64, rowBytes int, visit func(Batch) error, read func(rows int) (Batch, error)) error {
+	remaining := totalRows
+	// startRead returns nil if there are no more rows.
+	startRead := func() chan taskResult[Batch] {
+		rows := min(remaining, int64(BatchRows(rowBytes)))
+		if rows <= 0 {
+			return nil
 		}
+		remaining -= rows
+		return startTask(func() (Batch, error) { return read(int(rows)) })
 	}
-	for readOn(); reading != nil; {
-		read := <-reading
-		if read.err != nil {
-			return read.err
+	pending := startRead()
+	for pending != nil {
+		result := <-pending
+		if result.err != nil {
+			return result.err
 		}
-		readOn()
-		if err := visit(read.value); err != nil {
+		pending = startRead()
+		if err := visit(result.value); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Left is the number of rows not yet read.
-func (r *Reader) Remaining() int64 { return r.file.Rows - r.done }
+// Remaining returns the number of rows that have not been read.
+func (r *Reader) Remaining() int64 { return r.file.Rows - r.rowsRead }
 
-// Next reads so many rows, or all that are left.
+// Next reads the given number of rows, or all remaining rows if there are fewer.
 func (r *Reader) Next(ctx context.Context, rows int) (Batch, error) {
 	if ctx.Err() != nil {
 		return Batch{}, context.Cause(ctx)
 	}
-	batch := Batch{Rows: int(min(int64(rows), r.Remaining())), Arrays: make([]arrow.Array, len(r.want))}
-	var group errgroup.Group
-	// More than the cores, because a column may be waiting for the storage.
-	group.SetLimit(4 * runtime.GOMAXPROCS(0))
-	for i, column := range r.want {
-		group.Go(func() (err error) {
-			if batch.Arrays[i], err = r.next(ctx, i, batch.Rows); err != nil {
-				return fmt.Errorf("read column %q of %s: %w", column.Name, r.file.Name, err)
-			}
-			return nil
-		})
-	}
-	err := group.Wait()
-	r.done += int64(batch.Rows)
+	batch := Batch{Rows: int(min(int64(rows), r.Remaining())), Arrays: make([]arrow.Array, len(r.columns))}
+	// There are more workers than cores, because a worker may be waiting for storage.
+	concurrency := 4 * runtime.GOMAXPROCS(0)
+	// The column readers outlive this loop, so they get ctx and not the loop's context. The next call reports a cancellation.
+	err := parallel.Each(context.WithoutCancel(ctx), concurrency, len(r.columns), func(_ context.Context, i int) error {
+		values, err := r.readColumn(ctx, i, batch.Rows)
+		if err != nil {
+			return fmt.Errorf("read column %q of %s: %w", r.columns[i].Name, r.file.Name, err)
+		}
+		batch.Arrays[i] = values
+		return nil
+	})
+	r.rowsRead += int64(batch.Rows)
 	return batch, err
 }
 
-func (r *Reader) next(ctx context.Context, i, rows int) (values arrow.Array, err error) {
+func (r *Reader) readColumn(ctx context.Context, i, rows int) (values arrow.Array, err error) {
 	defer recoverInto(&err)
-	want, numbering := r.want[i], r.file.numbering
-	have, known := r.file.Schema.Column(want.Name)
-	position := r.file.storedPosition(want.Name)
-	rowNumbers := want.Name == UnnamedIndex && len(r.file.Schema.Index) == 0 && arrow.IsInteger(want.Type.ID())
-	switch {
-	case rows == 0, have.AllNull, !known && !rowNumbers:
-		return Nulls(want.Storage(), rows), nil
-	case position < 0:
-		return conform(Sequence(numbering.Start+r.done*numbering.Step, numbering.Step, rows), arrow.PrimitiveTypes.Int64, want.Type)
-	case r.columns[i] == nil:
-		if r.columns[i], err = r.file.columnReader(ctx, position); err != nil {
+	requested := r.columns[i]
+	actual, found := r.file.Schema.Column(requested.Name)
+	// If the file has no index, its row numbers serve as an unnamed integer index.
+	useRowNumbers := requested.Name == UnnamedIndex && len(r.file.Schema.Index) == 0 && arrow.IsInteger(requested.Type.ID())
+	absent := !found && !useRowNumbers
+	if rows == 0 || actual.AllNull || absent {
+		return Nulls(requested.Storage(), rows), nil
+	}
+
+	position := r.file.storedPosition(requested.Name)
+	if position < 0 {
+		index := r.file.rangeIndex
+		values = Sequence(index.Start+r.rowsRead*index.Step, index.Step, rows)
+		return convert(values, arrow.PrimitiveTypes.Int64, requested.Type)
+	}
+	if r.readers[i] == nil {
+		r.readers[i], err = r.file.newColumnReader(ctx, position)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if values, err = r.columns[i](rows); err != nil {
+	values, err = r.readers[i](rows)
+	if err != nil {
 		return nil, err
 	}
-	return conform(values, have.Type, want.Type)
+	return convert(values, actual.Type, requested.Type)
 }
 
-func (f *File) columnReader(ctx context.Context, position int) (columnReader, error) {
+func (f *File) newColumnReader(ctx context.Context, position int) (columnReader, error) {
+	stored := f.reader.Manifest.Fields[position]
+	if !arrow.IsBinaryLike(stored.Field.Type.ID()) {
+		return f.newArrowReader(ctx, position)
+	}
+	reader := &bytesReader{
+		file:      f.reader.ParquetReader(),
+		leaf:      stored.ColIndex,
+		dataType:  stored.Field.Type,
+		rowGroups: f.nonEmptyRowGroups(),
+	}
+	return reader.next, nil
+}
+
+// newArrowReader returns Arrow's own reader for a column. It supports every type.
+func (f *File) newArrowReader(ctx context.Context, position int) (columnReader, error) {
+	leaves := map[int]bool{}
+	for _, leaf := range leafIndexes(f.reader.Manifest.Fields[position]) {
+		leaves[leaf] = true
+	}
+	reader, err := f.reader.GetFieldReader(ctx, position, leaves, f.nonEmptyRowGroups())
+	if err != nil {
+		return nil, err
+	}
+	return func(rows int) (arrow.Array, error) {
+		chunked, err := reader.NextBatch(int64(rows))
+		switch {
+		case err != nil:
+			return nil, err
+		case chunked.Len() != rows:
+			return nil, errTooFewRows
+		case len(chunked.Chunks()) == 1:
+			return chunked.Chunk(0), nil
+		}
+		return array.Concatenate(chunked.Chunks(), Allocator)
+	}, nil
+}
+
+func (f *File) nonEmptyRowGroups() []int {
 	var groups []int
 	for i, group := range f.reader.ParquetReader().MetaData().RowGroups {
 		if group.NumRows > 0 {
 			groups = append(groups, i)
 		}
 	}
-	stored := f.reader.Manifest.Fields[position]
-	if arrow.IsBinaryLike(stored.Field.Type.ID()) {
-		return (&bytesReader{file: f.reader.ParquetReader(), leaf: stored.ColIndex, as: stored.Field.Type, groups: groups}).next, nil
-	}
-	included := map[int]bool{}
-	for _, leaf := range leaves(stored) {
-		included[leaf] = true
-	}
-	general, err := f.reader.GetFieldReader(ctx, position, included, groups)
-	return func(rows int) (arrow.Array, error) {
-		chunked, err := general.NextBatch(int64(rows))
-		switch {
-		case err != nil:
-			return nil, err
-		case chunked.Len() != rows:
-			return nil, errShort
-		case len(chunked.Chunks()) == 1:
-			return chunked.Chunk(0), nil
-		}
-		return array.Concatenate(chunked.Chunks(), Allocator)
-	}, err
+	return groups
 }

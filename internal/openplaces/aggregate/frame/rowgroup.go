@@ -16,100 +16,117 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// rowGroup is encoded rows. The offsets in its footer are those of a file that holds nothing else.
+const dataPageBytes = 256 << 10
+
+// rowGroup is an encoded row group.
 type rowGroup struct {
-	pages    []byte
-	footer   *metadata.FileMetaData
-	extents  map[int]*extent
-	unlisted map[int]bool
+	pages []byte
+	// footer describes a file that holds only this row group, so its offsets must be moved when the pages are.
+	footer *metadata.FileMetaData
+	// geometries holds the statistics of each geometry column, by its position.
+	geometries map[int]*geoStatistics
+	// extraCategories holds the positions of the dictionary columns that have a value outside their Categories.
+	extraCategories map[int]bool
 }
 
-// encoding gathers what Arrow's writer needs for one row group.
-type encoding struct {
+// rowGroupEncoder collects the columns and the options for Arrow's writer.
+type rowGroupEncoder struct {
 	fields  []arrow.Field
 	columns [][]arrow.Array
 	options []parquet.WriterProperty
 }
 
-func (e *encoding) add(field arrow.Field, arrays []arrow.Array, options ...parquet.WriterProperty) {
-	e.fields, e.columns, e.options = append(e.fields, field), append(e.columns, arrays), append(e.options, options...)
+func (e *rowGroupEncoder) add(field arrow.Field, chunks []arrow.Array, options ...parquet.WriterProperty) {
+	e.fields = append(e.fields, field)
+	e.columns = append(e.columns, chunks)
+	e.options = append(e.options, options...)
 }
 
-func encode(schema Schema, batches []Batch) (*rowGroup, error) {
-	group := &rowGroup{extents: map[int]*extent{}, unlisted: map[int]bool{}}
-	var plan encoding
+// encodeRowGroup encodes batches as one row group. Without batches, the result is only a footer with the schema.
+func encodeRowGroup(schema Schema, batches []Batch) (*rowGroup, error) {
+	group := &rowGroup{geometries: map[int]*geoStatistics{}, extraCategories: map[int]bool{}}
+	var encoder rowGroupEncoder
 	var boxes []arrow.Array
 	for i, column := range schema.Columns {
 		field := arrow.Field{Name: column.Name, Type: column.Storage(), Nullable: column.Nullable}
-		switch arrays := chunks(batches, i); {
+		chunks := columnChunks(batches, i)
+		switch {
 		case column.Geo != nil:
-			group.extents[i] = newExtent()
-			for _, geometries := range arrays {
-				measured, err := group.extents[i].measure(geometries.(*array.Binary))
+			group.geometries[i] = newGeoStatistics()
+			for _, chunk := range chunks {
+				chunkBoxes, err := group.geometries[i].measure(chunk.(*array.Binary))
 				if err != nil {
 					return nil, fmt.Errorf("column %q: %w", column.Name, err)
 				}
-				if i == schema.primary() {
-					boxes = append(boxes, measured)
+				if i == schema.primaryPosition() {
+					boxes = append(boxes, chunkBoxes)
 				}
 			}
-			plan.add(field, arrays, parquet.WithStatsFor(column.Name, false))
-		case len(arrays) > 0 && (column.Categorical() || arrays[0].DataType().ID() == arrow.DICTIONARY):
-			codes, err := coded(column, arrays)
+			encoder.add(field, chunks, parquet.WithStatsFor(column.Name, false))
+		case len(chunks) > 0 && (column.Categorical() || chunks[0].DataType().ID() == arrow.DICTIONARY):
+			encoded, err := dictionaryEncode(column, chunks)
 			if err != nil {
 				return nil, err
 			}
-			if codes.Dictionary().Len() > len(column.Categories) {
-				group.unlisted[i] = true
+			if encoded.Dictionary().Len() > len(column.Categories) {
+				group.extraCategories[i] = true
 			}
-			plan.add(field, []arrow.Array{codes}, parquet.WithDictionaryFor(column.Name, true), parquet.WithDictionaryCostFallbackFor(column.Name, false))
-		case nestsCategories(column.Type):
-			options, err := dictionariesFor(field)
+			encoder.add(field, []arrow.Array{encoded}, forceDictionary(column.Name)...)
+		case hasNestedCategorical(column.Type):
+			options, err := forceLeafDictionaries(field)
 			if err != nil {
 				return nil, err
 			}
-			plan.add(field, arrays, options...)
+			encoder.add(field, chunks, options...)
 		default:
-			plan.add(field, arrays, parquet.WithDictionaryFor(column.Name, repetitive(arrays)))
+			encoder.add(field, chunks, parquet.WithDictionaryFor(column.Name, benefitsFromDictionary(chunks)))
 		}
 	}
-	if schema.covered() {
-		plan.add(boxField(), boxes)
+	if schema.needsBoxColumn() {
+		encoder.add(boxField(), boxes)
 	}
-	return group, plan.write(group, batches)
+	return group, encoder.encode(group, batches)
 }
 
-func nestsCategories(of arrow.DataType) bool {
-	nested, ok := of.(arrow.NestedType)
+func hasNestedCategorical(dataType arrow.DataType) bool {
+	nested, ok := dataType.(arrow.NestedType)
 	return ok && slices.ContainsFunc(nested.Fields(), func(field arrow.Field) bool {
-		return field.Type.ID() == arrow.DICTIONARY || nestsCategories(field.Type)
+		return field.Type.ID() == arrow.DICTIONARY || hasNestedCategorical(field.Type)
 	})
 }
 
-// dictionariesFor gives each leaf of a field a dictionary: polars reads categories in no other encoding.
-func dictionariesFor(field arrow.Field) (options []parquet.WriterProperty, _ error) {
+// forceDictionary returns the options that dictionary-encode a Parquet column even if that makes it larger.
+func forceDictionary(path string) []parquet.WriterProperty {
+	return []parquet.WriterProperty{parquet.WithDictionaryFor(path, true), parquet.WithDictionaryCostFallbackFor(path, false)}
+}
+
+// forceLeafDictionaries applies forceDictionary to every leaf of a field. polars reads categories in no other encoding.
+func forceLeafDictionaries(field arrow.Field) ([]parquet.WriterProperty, error) {
 	stored, err := pqarrow.ToParquet(arrow.NewSchema([]arrow.Field{field}, nil), nil, pqarrow.DefaultWriterProps())
 	if err != nil {
 		return nil, err
 	}
+	var options []parquet.WriterProperty
 	for _, leaf := range stored.Columns() {
-		options = append(options, parquet.WithDictionaryFor(leaf.Path(), true), parquet.WithDictionaryCostFallbackFor(leaf.Path(), false))
+		options = append(options, forceDictionary(leaf.Path())...)
 	}
 	return options, nil
 }
 
-func (e *encoding) write(group *rowGroup, batches []Batch) error {
-	rows, size := 0, 0
+// encode writes the columns to a Parquet file in memory, and stores that file's pages and footer in group.
+func (e *rowGroupEncoder) encode(group *rowGroup, batches []Batch) error {
+	var rows, decodedBytes int
 	for _, batch := range batches {
-		rows, size = rows+batch.Rows, size+batch.Bytes()
+		rows += batch.Rows
+		decodedBytes += batch.Bytes()
 	}
 	properties := parquet.NewWriterProperties(append(e.options,
 		parquet.WithCompression(compress.Codecs.Snappy),
 		parquet.WithDictionaryDefault(false),
 		parquet.WithDictionaryPageSizeLimit(math.MaxInt32),
-		parquet.WithDataPageSize(256<<10),
+		parquet.WithDataPageSize(dataPageBytes),
 	)...)
-	file := bytes.NewBuffer(make([]byte, 0, size*2/3))
+	file := bytes.NewBuffer(make([]byte, 0, decodedBytes*2/3))
 	writer, err := pqarrow.NewFileWriter(arrow.NewSchema(e.fields, nil), file, properties, pqarrow.DefaultWriterProps())
 	if err != nil {
 		return err
@@ -118,8 +135,8 @@ func (e *encoding) write(group *rowGroup, batches []Batch) error {
 		if err := writer.NewRowGroupChecked(); err != nil {
 			return err
 		}
-		for i, arrays := range e.columns {
-			if err := writer.WriteColumnChunked(arrow.NewChunked(arrays[0].DataType(), arrays), 0, int64(rows)); err != nil {
+		for i, chunks := range e.columns {
+			if err := writer.WriteColumnChunked(arrow.NewChunked(chunks[0].DataType(), chunks), 0, int64(rows)); err != nil {
 				return fmt.Errorf("write column %q: %w", e.fields[i].Name, err)
 			}
 		}
@@ -127,6 +144,8 @@ func (e *encoding) write(group *rowGroup, batches []Batch) error {
 	if err := writer.Close(); err != nil {
 		return err
 	}
+
+	// A Parquet file is the magic bytes, the pages, the footer, the footer's length in 4 bytes, and the magic bytes again.
 	encoded := file.Bytes()
 	footerEnd := len(encoded) - 4 - len(magic)
 	footerStart := footerEnd - int(binary.LittleEndian.Uint32(encoded[footerEnd:]))
@@ -135,29 +154,33 @@ func (e *encoding) write(group *rowGroup, batches []Batch) error {
 	return err
 }
 
-// repetitive guesses from a sample whether a dictionary would pay. Building one to find out costs more than all the rest.
-func repetitive(arrays []arrow.Array) bool {
+// benefitsFromDictionary estimates from a sample whether a column has few enough distinct values for dictionary encoding.
+// Building the dictionary to find out would cost more than the rest of the encoding.
+func benefitsFromDictionary(chunks []arrow.Array) bool {
 	const sampleSize = 2048
 	rows := 0
-	for _, values := range arrays {
+	for _, values := range chunks {
 		rows += values.Len()
 	}
-	if rows == 0 || arrow.IsNested(arrays[0].DataType().ID()) {
+	if rows == 0 || arrow.IsNested(chunks[0].DataType().ID()) {
 		return false
 	}
-	seen, sampled := make(map[uint64]struct{}, sampleSize), 0
+	distinct := make(map[uint64]struct{}, sampleSize)
+	sampled := 0
 	var buffer []byte
-	for _, values := range arrays {
-		key, missing := EqualityKey(values), Missing(values)
+	for _, values := range chunks {
+		key := EqualityKey(values)
+		missing := Missing(values)
 		for row := 0; row < values.Len(); row += rows/sampleSize + 1 {
 			if !missing(row) {
 				buffer = key(buffer[:0], row)
-				seen[xxh3.Hash(buffer)] = struct{}{}
+				distinct[xxh3.Hash(buffer)] = struct{}{}
 				sampled++
 			}
 		}
 	}
-	// A sample of n from k distinct values has about n*n/2k repeats. A dictionary pays if each value occurs eight times.
-	repeats := sampled - len(seen)
-	return repeats*2 > sampled || repeats*rows > 4*sampled*sampled
+	// A sample of n from k distinct values has about n*n/2k duplicates.
+	// A dictionary is worthwhile if each value occurs eight times, that is if k < rows/8.
+	duplicates := sampled - len(distinct)
+	return duplicates*2 > sampled || duplicates*rows > 4*sampled*sampled
 }

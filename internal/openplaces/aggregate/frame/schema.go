@@ -11,46 +11,57 @@ import (
 // UnnamedIndex is the column in which pandas stores an index that has no name.
 const UnnamedIndex = "__index_level_0__"
 
-// Column is one column as Python sees it.
+// Column describes a column as Python reads it.
 type Column struct {
 	arrow.Field
-	// Categories are those of a categorical column, in order, used or not.
+	// Categories lists the categories of a categorical column in order, including those that no row uses.
 	Categories []string
-	// Geo is set for a column of geometries.
+	// Geo is set if the column holds geometries.
 	Geo *Geo
-	// AllNull says that the column holds no value, so that its type is only pandas' guess.
+	// AllNull is set if the column has no values. Its type is then only pandas' guess, and does not constrain a merge.
 	AllNull bool
 
-	pandas      pandasColumn
-	annotations annotations
-	// unsupported, if set, describes what it has that cannot be written again.
+	pandas       pandasColumn
+	logicalTypes logicalTypes
+	// unsupported is set if the column cannot be written again unchanged. It describes why, for CheckSupported.
 	unsupported string
 }
 
-// NewColumn describes a column that no file has described. A masked number or boolean is one of pandas' nullable dtypes.
-func NewColumn(name string, of arrow.DataType, masked bool) Column {
-	return Column{Field: arrow.Field{Name: name, Type: of, Nullable: true}, pandas: describe(of, masked).labelled(name)}
+// NewColumn returns a nullable column of the given type, with the dtype that pandas gives that type by default.
+func NewColumn(name string, dataType arrow.DataType) Column {
+	return Column{
+		Field:  arrow.Field{Name: name, Type: dataType, Nullable: true},
+		pandas: newPandasColumn(dataType).withLabel(name),
+	}
 }
 
-// Opaque reports whether the stored values mean nothing outside this column, as the numbers behind pandas' periods do.
-func (c Column) Opaque() bool {
-	return c.Geo != nil || c.extension() != "" && len(c.annotations.names()) == 0
+// Derived returns a new column for values that are computed from c.
+// As in pandas, if c has a nullable dtype such as Int64, then a numeric or boolean result has one too.
+func (c Column) Derived(name string, dataType arrow.DataType) Column {
+	derived := NewColumn(name, dataType)
+	if c.pandas.masked() {
+		derived.pandas = newMaskedPandasColumn(dataType).withLabel(name)
+	}
+	return derived
 }
 
-// Listed describes a column that has lists of this one's values.
+// AsList returns a new column whose values are lists of c's values.
 func (c Column) AsList(name string) Column {
-	lists := NewColumn(name, ListOf(ValueType(c.Type)), false)
-	lists.annotations = annotations{}
-	for path, logical := range c.annotations {
-		lists.annotations[digest.ListItemPath+path] = logical
+	lists := NewColumn(name, ListOf(valueType(c.Type)))
+	lists.logicalTypes = logicalTypes{}
+	for path, logical := range c.logicalTypes {
+		lists.logicalTypes[digest.ListItemPath+path] = logical
 	}
 	return lists
 }
 
-// Masked reports whether pandas reads the column as one of its nullable dtypes, such as Int64.
-func (c Column) Masked() bool { return c.pandas.masked() }
+// Opaque reports whether the stored values are meaningless without the column's metadata.
+// That is true of geometries, and of extension types such as pandas' periods, which are stored as integers.
+func (c Column) Opaque() bool {
+	return c.Geo != nil || c.extension() != "" && len(c.logicalTypes.names()) == 0
+}
 
-// Label is the name that pandas shows, which differs from Name for some indexes. An unnamed index has none.
+// Label returns the name that pandas shows. It differs from Name for some indexes, and is empty for an unnamed index.
 func (c Column) Label() string {
 	if c.pandas.Name == nil {
 		return ""
@@ -61,21 +72,21 @@ func (c Column) Label() string {
 // Categorical reports whether pandas reads the column as a categorical.
 func (c Column) Categorical() bool { return c.Type.ID() == arrow.DICTIONARY }
 
-// Storage is the type of the column's arrays.
-func (c Column) Storage() arrow.DataType { return storage(c.Type) }
+// Storage returns the type of the column's arrays in a Batch.
+func (c Column) Storage() arrow.DataType { return storageType(c.Type) }
 
-// Schema is the columns of a table.
+// Schema describes the columns of a table.
 type Schema struct {
 	Columns []Column
-	// Index names the columns that are pandas' index. With none, rows are just numbered.
+	// Index names the columns that form pandas' index. If it is empty, the rows are numbered from 0.
 	Index []string
-	// Attributes says that the table's geometry is in a sidecar, so that any other here needs no bounding boxes.
+	// GeometryInSidecar is set for an attribute file. Any other geometry column in that file gets no bounding boxes.
 	GeometryInSidecar bool
 
-	pandas pandasFrame
+	pandas pandasMetadata
 }
 
-// Position returns the place of a column, or -1.
+// Position returns the position of the named column, or -1.
 func Position(columns []Column, name string) int {
 	return slices.IndexFunc(columns, func(c Column) bool { return c.Name == name })
 }
@@ -88,30 +99,41 @@ func (s Schema) Column(name string) (Column, bool) {
 	return Column{}, false
 }
 
-// Has reports whether the schema has a column.
+// Has reports whether the schema has the named column.
 func (s Schema) Has(name string) bool { return Position(s.Columns, name) >= 0 }
 
-// Without returns the schema less some columns.
+// Without returns a copy of the schema without the named columns.
 func (s Schema) Without(names ...string) Schema {
-	s.Columns = slices.DeleteFunc(slices.Clone(s.Columns), func(c Column) bool { return slices.Contains(names, c.Name) })
-	s.Index = slices.DeleteFunc(slices.Clone(s.Index), func(name string) bool { return slices.Contains(names, name) })
-	return s
-}
-
-// With returns the schema with one more column: the last before the index, where pandas would put it.
-func (s Schema) With(column Column) Schema {
-	at := len(s.Columns)
-	for at > 0 && slices.Contains(s.Index, s.Columns[at-1].Name) {
-		at--
+	reduced := s
+	reduced.Columns = nil
+	reduced.Index = nil
+	for _, column := range s.Columns {
+		if !slices.Contains(names, column.Name) {
+			reduced.Columns = append(reduced.Columns, column)
+		}
 	}
-	s.Columns = slices.Insert(slices.Clone(s.Columns), at, column)
+	for _, name := range s.Index {
+		if !slices.Contains(names, name) {
+			reduced.Index = append(reduced.Index, name)
+		}
+	}
+	return reduced
+}
+
+// With returns a copy of the schema with one more column. As in pandas, the index columns remain last.
+func (s Schema) With(column Column) Schema {
+	position := len(s.Columns)
+	for position > 0 && slices.Contains(s.Index, s.Columns[position-1].Name) {
+		position--
+	}
+	s.Columns = slices.Insert(slices.Clone(s.Columns), position, column)
 	return s
 }
 
-// Renamed returns the schema with another name for a column that is no part of the index.
-func (s Schema) Renamed(old, name string) Schema {
+// Renamed returns a copy of the schema in which one column has a new name. The column must not be in the index.
+func (s Schema) Renamed(oldName, newName string) Schema {
 	s.Columns = slices.Clone(s.Columns)
-	s.Columns[Position(s.Columns, old)].Name = name
+	s.Columns[Position(s.Columns, oldName)].Name = newName
 	return s
 }
 
@@ -123,63 +145,3 @@ func (s Schema) IndexColumns() []Column {
 	}
 	return columns
 }
-
-// storage maps a declared type to the one that Parquet keeps its values in.
-func storage(declared arrow.DataType) arrow.DataType {
-	switch t := declared.(type) {
-	case arrow.ExtensionType:
-		return storage(t.StorageType())
-	case *arrow.DictionaryType:
-		return storage(t.ValueType)
-	case *arrow.LargeStringType, *arrow.StringViewType:
-		return arrow.BinaryTypes.String
-	case *arrow.LargeBinaryType, *arrow.BinaryViewType:
-		return arrow.BinaryTypes.Binary
-	case *arrow.DurationType:
-		return arrow.PrimitiveTypes.Int64
-	case *arrow.Date64Type:
-		return arrow.FixedWidthTypes.Date32
-	case *arrow.Time32Type:
-		return arrow.FixedWidthTypes.Time32ms
-	case *arrow.TimestampType:
-		stored := &arrow.TimestampType{Unit: max(t.Unit, arrow.Millisecond)}
-		if t.TimeZone != "" {
-			stored.TimeZone = "UTC"
-		}
-		return stored
-	case *arrow.MapType:
-		stored := arrow.MapOf(storage(t.KeyType()), storage(t.ItemType()))
-		stored.SetItemNullable(t.ItemField().Nullable)
-		return stored
-	case arrow.ListLikeType:
-		return arrow.ListOfField(arrow.Field{Name: listItem, Type: storage(t.Elem()), Nullable: t.ElemField().Nullable})
-	case *arrow.StructType:
-		fields := make([]arrow.Field, t.NumFields())
-		for i, field := range t.Fields() {
-			fields[i] = arrow.Field{Name: field.Name, Type: storage(field.Type), Nullable: field.Nullable}
-		}
-		return arrow.StructOf(fields...)
-	}
-	return declared
-}
-
-// listItem is the name that Parquet gives the items of a list.
-const listItem = "element"
-
-// ListOf returns the type of a list whose items may be null.
-func ListOf(item arrow.DataType) arrow.DataType {
-	return arrow.ListOfField(arrow.Field{Name: listItem, Type: item, Nullable: true})
-}
-
-// ValueType is the type of a column's values, whether or not it is categorical.
-func ValueType(declared arrow.DataType) arrow.DataType {
-	switch t := declared.(type) {
-	case arrow.ExtensionType:
-		return ValueType(t.StorageType())
-	case *arrow.DictionaryType:
-		return t.ValueType
-	}
-	return declared
-}
-
-func isText(t arrow.DataType) bool { return storage(t).ID() == arrow.STRING }

@@ -1,33 +1,95 @@
 package frame
 
 import (
-	"slices"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 )
 
+// listItemName is the name that Parquet gives the items of a list.
+const listItemName = "element"
+
+// ListOf returns the type of a list whose items can be null.
+func ListOf(item arrow.DataType) arrow.DataType {
+	return arrow.ListOfField(arrow.Field{Name: listItemName, Type: item, Nullable: true})
+}
+
+// storageType returns the type in which Parquet stores the values of a declared type.
+func storageType(declared arrow.DataType) arrow.DataType {
+	switch t := declared.(type) {
+	case arrow.ExtensionType:
+		return storageType(t.StorageType())
+	case *arrow.DictionaryType:
+		return storageType(t.ValueType)
+	case *arrow.LargeStringType, *arrow.StringViewType:
+		return arrow.BinaryTypes.String
+	case *arrow.LargeBinaryType, *arrow.BinaryViewType:
+		return arrow.BinaryTypes.Binary
+	case *arrow.DurationType:
+		return arrow.PrimitiveTypes.Int64
+	case *arrow.Date64Type:
+		return arrow.FixedWidthTypes.Date32
+	case *arrow.Time32Type:
+		return arrow.FixedWidthTypes.Time32ms
+	case *arrow.TimestampType:
+		stored := &arrow.TimestampType{Unit: max(t.Unit, arrow.Millisecond)}
+		if t.TimeZone != "" {
+			stored.TimeZone = "UTC"
+		}
+		return stored
+	case *arrow.MapType:
+		stored := arrow.MapOf(storageType(t.KeyType()), storageType(t.ItemType()))
+		stored.SetItemNullable(t.ItemField().Nullable)
+		return stored
+	case arrow.ListLikeType:
+		item := arrow.Field{Name: listItemName, Type: storageType(t.Elem()), Nullable: t.ElemField().Nullable}
+		return arrow.ListOfField(item)
+	case *arrow.StructType:
+		fields := make([]arrow.Field, t.NumFields())
+		for i, field := range t.Fields() {
+			fields[i] = arrow.Field{Name: field.Name, Type: storageType(field.Type), Nullable: field.Nullable}
+		}
+		return arrow.StructOf(fields...)
+	}
+	return declared
+}
+
+// valueType unwraps extension and dictionary types, and returns the type of their values.
+func valueType(declared arrow.DataType) arrow.DataType {
+	switch t := declared.(type) {
+	case arrow.ExtensionType:
+		return valueType(t.StorageType())
+	case *arrow.DictionaryType:
+		return t.ValueType
+	}
+	return declared
+}
+
+func isText(t arrow.DataType) bool { return storageType(t).ID() == arrow.STRING }
+
+func isTextCategorical(t arrow.DataType) bool { return t.ID() == arrow.DICTIONARY && isText(t) }
+
 func isNumber(t arrow.DataType) bool { return arrow.IsInteger(t.ID()) || arrow.IsFloating(t.ID()) }
 
-// commonType returns the narrowest type for the values of both, or nil if there is none.
+// commonType returns the narrowest type that can hold the values of both types, or nil if there is none.
 func commonType(a, b arrow.DataType) arrow.DataType {
 	switch {
 	case arrow.TypeEqual(a, b), b.ID() == arrow.NULL:
 		return a
 	case a.ID() == arrow.NULL:
 		return b
-	case a.ID() == arrow.DICTIONARY && b.ID() == arrow.DICTIONARY && isText(a) && isText(b):
+	case isTextCategorical(a) && isTextCategorical(b):
 		return a
 	case a.ID() == arrow.DICTIONARY || b.ID() == arrow.DICTIONARY:
-		return commonType(ValueType(a), ValueType(b))
+		return commonType(valueType(a), valueType(b))
 	case isNumber(a) && isNumber(b):
 		return commonNumber(a, b)
 	case isText(a) && isText(b):
 		return arrow.BinaryTypes.LargeString
-	case storage(a).ID() == arrow.BINARY && storage(b).ID() == arrow.BINARY:
+	case storageType(a).ID() == arrow.BINARY && storageType(b).ID() == arrow.BINARY:
 		return arrow.BinaryTypes.LargeBinary
-	case storage(a).ID() == arrow.LIST && storage(b).ID() == arrow.LIST:
-		if item := commonType(ValueType(a).(arrow.ListLikeType).Elem(), ValueType(b).(arrow.ListLikeType).Elem()); item != nil {
+	case storageType(a).ID() == arrow.LIST && storageType(b).ID() == arrow.LIST:
+		item := commonType(valueType(a).(arrow.ListLikeType).Elem(), valueType(b).(arrow.ListLikeType).Elem())
+		if item != nil {
 			return ListOf(item)
 		}
 	case a.ID() == b.ID():
@@ -36,30 +98,58 @@ func commonType(a, b arrow.DataType) arrow.DataType {
 	return nil
 }
 
-// commonNumber follows NumPy, except that uint64 with a signed integer is int64, which rounds nothing.
-func commonNumber(a, b arrow.DataType) arrow.DataType {
-	width := func(t arrow.DataType) int { return t.(arrow.FixedWidthDataType).Bytes() }
-	kind := func(t arrow.DataType) int {
-		return slices.Index([]bool{arrow.IsUnsignedInteger(t.ID()), arrow.IsSignedInteger(t.ID()), true}, true)
+// numberKind orders the kinds of number from the least general to the most general.
+type numberKind int
+
+const (
+	unsignedKind numberKind = iota
+	signedKind
+	floatKind
+)
+
+func kindOf(number arrow.DataType) numberKind {
+	switch {
+	case arrow.IsUnsignedInteger(number.ID()):
+		return unsignedKind
+	case arrow.IsSignedInteger(number.ID()):
+		return signedKind
 	}
-	if kind(a) < kind(b) || kind(a) == kind(b) && width(a) < width(b) {
-		a, b = b, a
-	}
-	if kind(a) == kind(b) || width(a) > width(b) {
-		return a
-	}
-	types := arrow.PrimitiveTypes
-	wider := []arrow.DataType{types.Int16, types.Int32, types.Int64}
-	if arrow.IsFloating(a.ID()) {
-		wider = []arrow.DataType{types.Float32, types.Float64}
-	}
-	for len(wider) > 1 && width(wider[0]) <= width(b) {
-		wider = wider[1:]
-	}
-	return wider[0]
+	return floatKind
 }
 
-// commonParameters unifies two types of one kind.
+func byteWidth(number arrow.DataType) int { return number.(arrow.FixedWidthDataType).Bytes() }
+
+// commonNumber follows NumPy's promotion rules, with one exception: uint64 and a signed integer give int64.
+// NumPy gives float64, which would round large values.
+func commonNumber(a, b arrow.DataType) arrow.DataType {
+	if kindOf(a) == kindOf(b) {
+		if byteWidth(a) < byteWidth(b) {
+			return b
+		}
+		return a
+	}
+	general, other := a, b
+	if kindOf(a) < kindOf(b) {
+		general, other = other, general
+	}
+	if byteWidth(general) > byteWidth(other) {
+		return general
+	}
+	// Use the narrowest type of the more general kind that is wider than the other type, or else the widest.
+	types := arrow.PrimitiveTypes
+	candidates := []arrow.DataType{types.Int16, types.Int32, types.Int64}
+	if kindOf(general) == floatKind {
+		candidates = []arrow.DataType{types.Float32, types.Float64}
+	}
+	for _, candidate := range candidates {
+		if byteWidth(candidate) > byteWidth(other) {
+			return candidate
+		}
+	}
+	return candidates[len(candidates)-1]
+}
+
+// commonParameters is commonType for two types that differ only in their parameters, such as the unit or the scale.
 func commonParameters(first, second arrow.DataType) arrow.DataType {
 	switch a := first.(type) {
 	case *arrow.TimestampType:
@@ -73,12 +163,15 @@ func commonParameters(first, second arrow.DataType) arrow.DataType {
 	case *arrow.Decimal128Type:
 		b := second.(*arrow.Decimal128Type)
 		scale := max(a.Scale, b.Scale)
-		if precision := max(a.Precision-a.Scale, b.Precision-b.Scale) + scale; precision <= decimal128.MaxPrecision {
+		precision := max(a.Precision-a.Scale, b.Precision-b.Scale) + scale
+		if precision <= decimal128.MaxPrecision {
 			return &arrow.Decimal128Type{Precision: precision, Scale: scale}
 		}
 	case *arrow.MapType:
 		b := second.(*arrow.MapType)
-		if key, item := commonType(a.KeyType(), b.KeyType()), commonType(a.ItemType(), b.ItemType()); key != nil && item != nil {
+		key := commonType(a.KeyType(), b.KeyType())
+		item := commonType(a.ItemType(), b.ItemType())
+		if key != nil && item != nil {
 			return arrow.MapOf(key, item)
 		}
 	case *arrow.StructType:
@@ -87,12 +180,17 @@ func commonParameters(first, second arrow.DataType) arrow.DataType {
 	return nil
 }
 
+// commonStruct returns a struct with the fields of both structs, or nil if a field has no common type.
 func commonStruct(a, b *arrow.StructType) arrow.DataType {
 	fields := a.Fields()
 	for _, field := range b.Fields() {
-		if i, known := a.FieldIdx(field.Name); !known {
+		i, found := a.FieldIdx(field.Name)
+		if !found {
 			fields = append(fields, field)
-		} else if fields[i].Type = commonType(fields[i].Type, field.Type); fields[i].Type == nil {
+			continue
+		}
+		fields[i].Type = commonType(fields[i].Type, field.Type)
+		if fields[i].Type == nil {
 			return nil
 		}
 	}

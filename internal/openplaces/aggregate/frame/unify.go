@@ -9,31 +9,34 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 )
 
-// Source is the schema of one of the tables to merge.
+// Source describes one of the tables whose schemas are unified.
 type Source struct {
+	// Name identifies the table in messages.
 	Name   string
 	Schema Schema
-	Empty  bool
+	// Empty is set if the table contributes no rows.
+	Empty bool
 }
 
-// Unify returns the schema that holds all sources' values unchanged: their columns in the order first seen, then the index.
-// With mixedAsText, a column that is text in one source and numbers in another becomes text.
+// Unify returns a schema that can hold the values of all sources unchanged.
+// It has their columns in the order in which they first appear, followed by the index.
+// With mixedAsText, a column that is text in one source and numbers or booleans in another becomes text.
 func Unify(sources []Source, mixedAsText bool) (Schema, error) {
 	indexed, err := commonIndex(sources)
 	if err != nil {
 		return Schema{}, err
 	}
 	unified := Schema{Index: indexed.Index, pandas: indexed.pandas}
-	var names categorySet
+	var names orderedSet
 	for _, source := range sources {
 		for _, column := range source.Schema.Columns {
-			// The index of an empty table is often just what was left of one.
+			// An empty source may have a different index from the others. That index must not become a column.
 			if !slices.Contains(source.Schema.Index, column.Name) && !slices.Contains(unified.Index, column.Name) {
 				names.add(column.Name)
 			}
 		}
 	}
-	for _, name := range slices.Concat(names.inOrder, unified.Index) {
+	for _, name := range slices.Concat(names.values, unified.Index) {
 		column, err := unifyColumn(name, sources, mixedAsText)
 		if err != nil {
 			return Schema{}, err
@@ -43,25 +46,33 @@ func Unify(sources []Source, mixedAsText bool) (Schema, error) {
 	return unified, nil
 }
 
-// commonIndex returns the schema whose index the result takes.
+// commonIndex returns the schema whose index the unified schema takes: that of the first source that has rows and an index.
+// It fails if another source with rows has a different index.
 func commonIndex(sources []Source) (Schema, error) {
-	candidates := slices.DeleteFunc(slices.Clone(sources), func(s Source) bool { return s.Empty })
+	var candidates []Source
+	for _, source := range sources {
+		if !source.Empty {
+			candidates = append(candidates, source)
+		}
+	}
 	if len(candidates) == 0 {
 		candidates = sources
 	}
-	first := candidates[0]
+	chosen := candidates[0]
 	for _, source := range candidates {
 		switch {
-		case len(first.Schema.Index) == 0 && len(source.Schema.Index) > 0:
-			first = source
-		case len(source.Schema.Index) > 0 && !source.Empty && source.Schema.indexName() != first.Schema.indexName():
+		case len(source.Schema.Index) == 0:
+		case len(chosen.Schema.Index) == 0:
+			chosen = source
+		case !source.Empty && source.Schema.indexName() != chosen.Schema.indexName():
 			return Schema{}, fmt.Errorf("the index is %s in %s but %s in %s: save both with the same index",
-				first.Schema.indexName(), first.Name, source.Schema.indexName(), source.Name)
+				chosen.Schema.indexName(), chosen.Name, source.Schema.indexName(), source.Name)
 		}
 	}
-	return first.Schema, nil
+	return chosen.Schema, nil
 }
 
+// indexName describes the levels of the index, for comparisons and messages.
 func (s Schema) indexName() string {
 	var levels []string
 	for _, column := range s.IndexColumns() {
@@ -74,119 +85,192 @@ func (s Schema) indexName() string {
 	return strings.Join(levels, ", ")
 }
 
-// occurrence is a column in one source.
-type occurrence struct {
+// sourceColumn is a column as one source has it.
+type sourceColumn struct {
 	Column
 	source string
 }
 
 func unifyColumn(name string, sources []Source, mixedAsText bool) (Column, error) {
-	var all []occurrence
-	var categories categorySet
+	var columns []sourceColumn
+	var categories orderedSet
 	nullable := false
 	for _, source := range sources {
-		column, known := source.Schema.Column(name)
-		nullable = nullable || !known || column.Nullable
+		column, found := source.Schema.Column(name)
+		if !found || column.Nullable {
+			nullable = true
+		}
+		if !found {
+			continue
+		}
 		if err := column.CheckSupported(source.Name); err != nil {
 			return Column{}, err
 		}
-		if known {
-			all = append(all, occurrence{column, source.Name})
-		}
+		columns = append(columns, sourceColumn{column, source.Name})
 		for _, category := range column.Categories {
 			categories.add(category)
 		}
 	}
-	typed := slices.DeleteFunc(slices.Clone(all), func(o occurrence) bool { return o.AllNull })
-	if len(typed) == 0 {
-		typed = []occurrence{bestGuess(all)}
-	}
+
+	typed := columnsThatDecideType(columns)
 	unified := typed[0].Column
-	for i, next := range typed[1:] {
-		widened, ok := widen(unified, next.Column, mixedAsText)
+	for i := 1; i < len(typed); i++ {
+		promoted, ok := promote(unified, typed[i].Column, mixedAsText)
 		if !ok {
-			return Column{}, conflict(typed[:i+1], next, mixedAsText)
+			return Column{}, typeConflict(typed[:i], typed[i], mixedAsText)
 		}
-		unified = widened
+		unified = promoted
 	}
-	unified.Nullable, unified.Categories = nullable, nil
+	unified.Nullable = nullable
+	unified.Categories = nil
 	if categorical, ok := unified.Type.(*arrow.DictionaryType); ok {
-		unified.Categories = categories.inOrder
-		if order, known := commonOrder(all); categorical.Ordered && known {
+		if order, found := commonCategoryOrder(columns); categorical.Ordered && found {
 			unified.Categories = order
 		} else {
+			unified.Categories = categories.values
 			unified.Type = &arrow.DictionaryType{IndexType: categorical.IndexType, ValueType: categorical.ValueType}
 		}
 	}
 	if arrow.IsInteger(unified.Type.ID()) && unified.extension() == "" {
-		unified.pandas = exactIntegers(unified, all)
+		unified.pandas.NumpyType = integerDtype(unified, columns)
 	}
 	return unified, nil
 }
 
-// commonOrder returns the categories of the source that has those of all others, in their order.
-// Without one, an order of the whole would be made up.
-func commonOrder(all []occurrence) (order []string, known bool) {
-	order = slices.MaxFunc(all, func(a, b occurrence) int { return len(a.Categories) - len(b.Categories) }).Categories
-	ranks := newCategorySet(order).codes
-	for _, o := range all {
-		last := int32(-1)
-		for _, category := range o.Categories {
-			rank, listed := ranks[category]
-			if !listed || rank < last {
+// columnsThatDecideType returns the columns that have values.
+// If none has, it returns the one with the most informative type: a geometry, or else any type but null.
+func columnsThatDecideType(columns []sourceColumn) []sourceColumn {
+	var withValues []sourceColumn
+	for _, column := range columns {
+		if !column.AllNull {
+			withValues = append(withValues, column)
+		}
+	}
+	if len(withValues) > 0 {
+		return withValues
+	}
+	best := slices.IndexFunc(columns, func(c sourceColumn) bool { return c.Geo != nil })
+	if best < 0 {
+		best = slices.IndexFunc(columns, func(c sourceColumn) bool { return c.Type.ID() != arrow.NULL })
+	}
+	return []sourceColumn{columns[max(best, 0)]}
+}
+
+// commonCategoryOrder returns the longest list of categories, if it contains the categories of every column in the same order.
+// Otherwise no source defines an order for all categories, and it returns false.
+func commonCategoryOrder(columns []sourceColumn) ([]string, bool) {
+	longest := slices.MaxFunc(columns, func(a, b sourceColumn) int { return len(a.Categories) - len(b.Categories) })
+	ranks := newOrderedSet(longest.Categories).codes
+	for _, column := range columns {
+		previous := int32(-1)
+		for _, category := range column.Categories {
+			rank, found := ranks[category]
+			if !found || rank < previous {
 				return nil, false
 			}
-			last = rank
+			previous = rank
 		}
 	}
-	return order, true
+	return longest.Categories, true
 }
 
-// exactIntegers gives a column the nullable dtype of any source. With NumPy's, pandas would round it to floats for one null.
-func exactIntegers(unified Column, all []occurrence) pandasColumn {
-	described := unified.pandas
-	for _, o := range all {
-		switch {
-		case !arrow.IsInteger(o.Type.ID()):
-		case strings.HasSuffix(o.pandas.NumpyType, arrowBacked):
-			described.NumpyType = unified.Type.Name() + arrowBacked
-			return described
-		case o.Masked():
-			described.NumpyType = describe(unified.Type, true).NumpyType
+// integerDtype returns the dtype of a unified integer column. It is a nullable dtype if any source has one,
+// because pandas converts a NumPy integer column that has a null to floats, and so rounds large values.
+func integerDtype(unified Column, columns []sourceColumn) string {
+	dtype := unified.pandas.NumpyType
+	for _, column := range columns {
+		if !arrow.IsInteger(column.Type.ID()) {
+			continue
+		}
+		if strings.HasSuffix(column.pandas.NumpyType, arrowDtypeSuffix) {
+			return unified.Type.Name() + arrowDtypeSuffix
+		}
+		if column.pandas.masked() {
+			dtype = newMaskedPandasColumn(unified.Type).NumpyType
 		}
 	}
-	return described
+	return dtype
 }
 
-// bestGuess picks the most telling of columns that all lack values.
-func bestGuess(all []occurrence) occurrence {
-	i := slices.IndexFunc(all, func(o occurrence) bool { return o.Geo != nil })
-	if i < 0 {
-		i = slices.IndexFunc(all, func(o occurrence) bool { return o.Type.ID() != arrow.NULL })
+// typeConflict returns the error for a column that cannot be unified with the earlier ones. It names two files that conflict.
+func typeConflict(earlier []sourceColumn, next sourceColumn, mixedAsText bool) error {
+	other := earlier[0]
+	for _, column := range earlier {
+		if _, ok := promote(column.Column, next.Column, mixedAsText); !ok {
+			other = column
+			break
+		}
 	}
-	return all[max(i, 0)]
-}
-
-func conflict(earlier []occurrence, next occurrence, mixedAsText bool) error {
-	other := earlier[max(0, slices.IndexFunc(earlier, func(o occurrence) bool {
-		_, ok := widen(o.Column, next.Column, mixedAsText)
-		return !ok
-	}))]
+	const asText = true
+	_, worksAsText := promote(other.Column, next.Column, asText)
 	remedy := "save both with the same type"
-	if other.Geo != nil && next.Geo != nil && !other.Geo.same(next.Geo) {
+	switch {
+	case other.Geo != nil && next.Geo != nil && !other.Geo.equal(next.Geo):
 		remedy = "save both in the same CRS"
-	} else if _, ok := widen(other.Column, next.Column, true); ok {
+	case worksAsText:
 		remedy += ", or pass --mixed-as-text to merge it as text"
 	}
-	return fmt.Errorf("column %q is %s in %s but %s in %s: %s", next.Name, other.TypeName(), other.source, next.TypeName(), next.source, remedy)
+	return fmt.Errorf("column %q is %s in %s but %s in %s: %s",
+		next.Name, other.TypeName(), other.source, next.TypeName(), next.source, remedy)
 }
 
-// TypeName describes the column's type to a user.
+// promote returns a column that can hold the values of both columns, or false if there is none.
+func promote(a, b Column, mixedAsText bool) (Column, bool) {
+	logical, ok := a.logicalTypes.union(b.logicalTypes)
+	if !ok {
+		return Column{}, false
+	}
+	promoted := a
+	promoted.logicalTypes = logical
+	if a.Geo != nil || b.Geo != nil {
+		return promoted, a.Geo != nil && b.Geo != nil && a.Geo.equal(b.Geo)
+	}
+	if a.extension() != b.extension() {
+		return Column{}, false
+	}
+
+	promoted.Type = commonType(a.Type, b.Type)
+	switch {
+	case promoted.Type != nil:
+		promoted.pandas = promoteDtype(a, b, promoted.Type)
+	case mixedAsText && canMixAsText(a.Type) && canMixAsText(b.Type):
+		promoted.Type = arrow.BinaryTypes.LargeString
+		promoted.pandas = newPandasColumn(arrow.BinaryTypes.String)
+		promoted.pandas.NumpyType = "string"
+	default:
+		return Column{}, false
+	}
+	promoted.pandas.Name = a.pandas.Name
+	return promoted, true
+}
+
+// promoteDtype returns the pandas metadata for two columns that have the given common type.
+func promoteDtype(a, b Column, common arrow.DataType) pandasColumn {
+	if isText(common) {
+		// Plain text takes precedence over a categorical, and the string dtype over object.
+		if !b.Categorical() && (a.Categorical() || b.pandas.NumpyType == "string") {
+			return b.pandas
+		}
+		return a.pandas
+	}
+	masked := a.pandas.masked() || b.pandas.masked()
+	switch {
+	case arrow.TypeEqual(common, a.Type) && masked == a.pandas.masked():
+		return a.pandas
+	case masked:
+		return newMaskedPandasColumn(common)
+	}
+	return newPandasColumn(common)
+}
+
+func canMixAsText(t arrow.DataType) bool { return isText(t) || isNumber(t) || t.ID() == arrow.BOOL }
+
+// TypeName describes the column's type in messages.
 func (c Column) TypeName() string {
-	return strings.Join(append([]string{c.arrowName()}, c.annotations.names()...), " as ")
+	return strings.Join(append([]string{c.baseTypeName()}, c.logicalTypes.names()...), " as ")
 }
 
-func (c Column) arrowName() string {
+func (c Column) baseTypeName() string {
 	switch {
 	case c.Geo != nil:
 		return c.Geo.String()
@@ -200,39 +284,9 @@ func (c Column) arrowName() string {
 	return c.Type.String()
 }
 
-// extension identifies a type such as pandas' period, whose stored numbers mean nothing without it.
+// extension returns the name and parameters of the column's Arrow extension type, such as pandas' period, or "".
 func (c Column) extension() string {
 	name, _ := c.Metadata.GetValue(ipc.ExtensionTypeKeyName)
 	parameters, _ := c.Metadata.GetValue(ipc.ExtensionMetadataKeyName)
 	return strings.TrimSpace(name + " " + parameters)
 }
-
-// widen returns a column that holds the values of both.
-func widen(a, b Column, mixedAsText bool) (Column, bool) {
-	var agree bool
-	if a.annotations, agree = a.annotations.with(b.annotations); !agree {
-		return Column{}, false
-	}
-	if a.Geo != nil || b.Geo != nil {
-		return a, a.Geo != nil && b.Geo != nil && a.Geo.same(b.Geo)
-	}
-	common := commonType(a.Type, b.Type)
-	mixed := common == nil && mixedAsText && isTextLike(a.Type) && isTextLike(b.Type)
-	if a.extension() != b.extension() || common == nil && !mixed {
-		return Column{}, false
-	}
-	label := a.pandas.Name
-	switch {
-	case mixed:
-		common, a.pandas = arrow.BinaryTypes.LargeString, describe(arrow.BinaryTypes.String, false)
-		a.pandas.NumpyType = "string"
-	case isText(common) && !b.Categorical() && (a.Categorical() || b.pandas.NumpyType == "string"):
-		a.pandas = b.pandas
-	case !isText(common) && (!arrow.TypeEqual(common, a.Type) || b.Masked() && !a.Masked()):
-		a.pandas = describe(common, a.Masked() || b.Masked())
-	}
-	a.Type, a.pandas.Name = common, label
-	return a, true
-}
-
-func isTextLike(t arrow.DataType) bool { return isText(t) || isNumber(t) || t.ID() == arrow.BOOL }

@@ -15,68 +15,85 @@ import (
 )
 
 const (
-	magic         = "PAR1"
+	// magic starts and ends every Parquet file.
+	magic = "PAR1"
+	// rowGroupBytes is the decoded size at which a row group is complete.
 	rowGroupBytes = 12 << 20
 )
 
-// Writer writes one Parquet file. Arrow's own writer uses one core, so each row group is encoded
-// as a small file of its own, and the groups are laid end to end under one footer.
+// Writer writes one Parquet file.
+//
+// Arrow's writer uses only one core. So Writer encodes row groups in parallel, each as a small Parquet file in memory,
+// and then writes their pages one after the other under a single footer.
 type Writer struct {
-	to     io.Writer
+	out    io.Writer
 	schema Schema
+	// offset is the number of bytes written.
 	offset int64
 
+	// pending holds the batches of the next row group.
 	pending      []Batch
 	pendingBytes int
-	pipe         Pipeline[*rowGroup]
+	pipeline     Pipeline[*rowGroup]
 
-	footer  *metadata.FileMetaData
-	extents map[int]*extent
-	// unlisted marks the categorical columns that had a value beyond their Categories.
-	unlisted map[int]bool
+	// These fields accumulate the fields of the same name of every rowGroup written.
+	footer          *metadata.FileMetaData
+	geometries      map[int]*geoStatistics
+	extraCategories map[int]bool
 }
 
-// NewWriter starts a file. A geometry column makes it GeoParquet.
-func NewWriter(to io.Writer, schema Schema) (*Writer, error) {
-	empty, err := encode(schema, nil)
+// NewWriter starts a file. If the schema has a geometry column, the file is GeoParquet.
+func NewWriter(out io.Writer, schema Schema) (*Writer, error) {
+	empty, err := encodeRowGroup(schema, nil)
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{to: to, schema: schema, footer: empty.footer, extents: empty.extents, unlisted: empty.unlisted}
-	w.pipe.Consume = w.append
-	return w, w.write([]byte(magic))
+	w := &Writer{
+		out:             out,
+		schema:          schema,
+		footer:          empty.footer,
+		geometries:      empty.geometries,
+		extraCategories: empty.extraCategories,
+	}
+	w.pipeline.Consume = w.writeRowGroup
+	return w, w.writeBytes([]byte(magic))
 }
 
-// Write adds rows, which have an array for each column of the schema.
+// Write adds rows. The batch must have an array for each column of the schema.
 func (w *Writer) Write(batch Batch) error {
 	if batch.Rows == 0 {
 		return nil
 	}
-	w.pending, w.pendingBytes = append(w.pending, batch), w.pendingBytes+batch.Bytes()
+	w.pending = append(w.pending, batch)
+	w.pendingBytes += batch.Bytes()
 	if w.pendingBytes < rowGroupBytes {
 		return nil
 	}
 	return w.flush()
 }
 
+// flush starts encoding the pending batches as a row group.
 func (w *Writer) flush() error {
 	batches := w.pending
 	if len(batches) == 0 {
 		return nil
 	}
-	w.pending, w.pendingBytes = nil, 0
-	return w.pipe.Go(func() (*rowGroup, error) { return encode(w.schema, batches) })
+	w.pending = nil
+	w.pendingBytes = 0
+	return w.pipeline.Go(func() (*rowGroup, error) { return encodeRowGroup(w.schema, batches) })
 }
 
-func (w *Writer) append(group *rowGroup) error {
-	for i, extent := range group.extents {
-		w.extents[i].add(extent)
+func (w *Writer) writeRowGroup(group *rowGroup) error {
+	for i, statistics := range group.geometries {
+		w.geometries[i].merge(statistics)
 	}
-	maps.Copy(w.unlisted, group.unlisted)
+	maps.Copy(w.extraCategories, group.extraCategories)
 
+	// The group's offsets assume that its pages directly follow the magic bytes.
 	shift := w.offset - int64(len(magic))
 	for _, described := range group.footer.RowGroups {
-		described.FileOffset, described.Ordinal = nil, nil
+		described.FileOffset = nil
+		described.Ordinal = nil
 		for _, chunk := range described.Columns {
 			chunk.FileOffset = 0
 			chunk.MetaData.DataPageOffset += shift
@@ -88,81 +105,98 @@ func (w *Writer) append(group *rowGroup) error {
 	if err := w.footer.AppendRowGroups(group.footer); err != nil {
 		return err
 	}
-	return w.write(group.pages)
+	return w.writeBytes(group.pages)
 }
 
-func (w *Writer) write(data []byte) error {
-	written, err := w.to.Write(data)
+func (w *Writer) writeBytes(data []byte) error {
+	written, err := w.out.Write(data)
 	w.offset += int64(written)
 	return err
 }
 
-// Close ends the file with a footer that has these entries, beside those that describe the schema.
-func (w *Writer) Close(entries map[string]string) error {
+// Close writes the remaining rows and the footer. The footer gets the given entries and those that describe the schema.
+func (w *Writer) Close(extraEntries map[string]string) error {
 	if err := w.flush(); err != nil {
 		return err
 	}
-	if err := w.pipe.Wait(); err != nil {
+	if err := w.pipeline.Wait(); err != nil {
 		return err
 	}
-	if err := annotate(w.footer, w.schema.Columns); err != nil {
+	if err := restoreLogicalTypes(w.footer, w.schema.Columns); err != nil {
 		return err
 	}
-	described, err := w.describe(entries)
+	entries, err := w.footerEntries(extraEntries)
 	if err != nil {
 		return err
 	}
 	pairs := metadata.NewKeyValueMetadata()
-	for _, key := range slices.Sorted(maps.Keys(described)) {
-		if err := pairs.Append(key, described[key]); err != nil {
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		if err := pairs.Append(key, entries[key]); err != nil {
 			return err
 		}
 	}
 	w.footer.FileMetaData.KeyValueMetadata = pairs
 
-	var tail bytes.Buffer
-	if _, err := w.footer.WriteTo(&tail, nil); err != nil {
+	var footer bytes.Buffer
+	if _, err := w.footer.WriteTo(&footer, nil); err != nil {
 		return err
 	}
-	return w.write(append(binary.LittleEndian.AppendUint32(tail.Bytes(), uint32(tail.Len())), magic...))
+	tail := binary.LittleEndian.AppendUint32(footer.Bytes(), uint32(footer.Len()))
+	return w.writeBytes(append(tail, magic...))
 }
 
-// describe adds the pandas, geo and Arrow entries to the given ones.
-func (w *Writer) describe(given map[string]string) (entries map[string]string, err error) {
-	schema := w.schema
-	schema.Columns = slices.Clone(schema.Columns)
-	var fields []arrow.Field
-	for i := range schema.Columns {
-		column := &schema.Columns[i]
-		if categorical, ok := column.Type.(*arrow.DictionaryType); ok {
-			count := len(column.Categories)
-			if w.unlisted[i] {
-				count = math.MaxInt32
-			}
-			column.Type = &arrow.DictionaryType{IndexType: codeType(count), ValueType: categorical.ValueType, Ordered: categorical.Ordered}
-		}
-		fields = append(fields, column.Field)
-	}
-	if schema.covered() {
-		fields = append(fields, boxField())
-	}
-
-	entries = map[string]string{}
-	maps.Copy(entries, given)
-	if entries[pandasKey], err = schema.pandasEntry(w.footer.NumRows); err != nil {
+// footerEntries returns the given entries together with the pandas, GeoParquet and Arrow entries.
+func (w *Writer) footerEntries(extraEntries map[string]string) (map[string]string, error) {
+	schema := w.finalSchema()
+	entries := map[string]string{}
+	maps.Copy(entries, extraEntries)
+	var err error
+	entries[pandasKey], err = schema.pandasEntry(w.footer.NumRows)
+	if err != nil {
 		return nil, err
 	}
-	if len(w.extents) > 0 {
-		if entries[geoKey], err = schema.geoEntry(w.extents); err != nil {
+	if len(w.geometries) > 0 {
+		entries[geoKey], err = schema.geoEntry(w.geometries)
+		if err != nil {
 			return nil, err
 		}
 	}
-	// pyarrow takes a table's metadata from the Arrow schema, so every entry is there as well.
+
+	var fields []arrow.Field
+	for _, column := range schema.Columns {
+		fields = append(fields, column.Field)
+	}
+	if schema.needsBoxColumn() {
+		fields = append(fields, boxField())
+	}
+	// pyarrow takes a table's metadata from the Arrow schema, so that schema repeats every entry.
+	arrowSchema := arrow.NewSchema(fields, new(arrow.MetadataFrom(entries)))
 	var serialized bytes.Buffer
-	declared := arrow.NewSchema(fields, new(arrow.MetadataFrom(entries)))
-	if err := ipc.NewWriter(&serialized, ipc.WithSchema(declared)).Close(); err != nil {
+	if err := ipc.NewWriter(&serialized, ipc.WithSchema(arrowSchema)).Close(); err != nil {
 		return nil, err
 	}
 	entries[arrowKey] = base64.StdEncoding.EncodeToString(serialized.Bytes())
 	return entries, nil
+}
+
+// finalSchema returns the schema in which each categorical has a code type that is wide enough for the values written.
+func (w *Writer) finalSchema() Schema {
+	schema := w.schema
+	schema.Columns = slices.Clone(schema.Columns)
+	for i, column := range schema.Columns {
+		categorical, ok := column.Type.(*arrow.DictionaryType)
+		if !ok {
+			continue
+		}
+		categories := len(column.Categories)
+		if w.extraCategories[i] {
+			categories = math.MaxInt32
+		}
+		schema.Columns[i].Type = &arrow.DictionaryType{
+			IndexType: codeType(categories),
+			ValueType: categorical.ValueType,
+			Ordered:   categorical.Ordered,
+		}
+	}
+	return schema
 }

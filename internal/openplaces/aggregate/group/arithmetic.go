@@ -33,7 +33,7 @@ func newArithmetic(rule Rule, wide bool) (reducer, error) {
 	}
 
 	result := r.from.Type
-	stored := func() arrow.DataType { return frame.NewColumn("", result, false).Storage() }
+	stored := func() arrow.DataType { return frame.NewColumn("", result).Storage() }
 	switch {
 	case rule.Function == Any || rule.Function == All:
 		result, r.reduce = arrow.FixedWidthTypes.Boolean, truth(rule.Function == All)
@@ -60,7 +60,7 @@ func newArithmetic(rule Rule, wide bool) (reducer, error) {
 		}
 		r.start = func() accumulator { return &integerSums[int64]{column: rule.Name, as: stored()} }
 	}
-	r.column = frame.NewColumn(rule.Name, result, rule.From.Masked())
+	r.column = rule.From.Derived(rule.Name, result)
 	return r, nil
 }
 

@@ -67,7 +67,7 @@ func newReducer(rule Rule, wide bool) (r reducer, err error) {
 	}
 	r.from, r.column = rule.From, rule.From
 	r.column.Name, r.column.Nullable = rule.Name, true
-	result := func(of arrow.DataType) { r.column = frame.NewColumn(rule.Name, of, rule.From.Masked()) }
+	result := func(of arrow.DataType) { r.column = rule.From.Derived(rule.Name, of) }
 	switch rule.Function {
 	case First, Last, anyOne:
 		r.start = func() accumulator { return &picker{function: rule.Function} }
@@ -83,7 +83,7 @@ func newReducer(rule Rule, wide bool) (r reducer, err error) {
 		result(arrow.PrimitiveTypes.Int64)
 		r.start = func() accumulator { return &integerSums[int64]{as: arrow.PrimitiveTypes.Int64, ones: true} }
 	case NUnique:
-		r.column, r.reduce = frame.NewColumn(rule.Name, arrow.PrimitiveTypes.Int64, false), countDistinct
+		r.column, r.reduce = frame.NewColumn(rule.Name, arrow.PrimitiveTypes.Int64), countDistinct
 	case Join, JoinAddresses:
 		result(arrow.BinaryTypes.String)
 		r.reduce = joiner(rule)

@@ -23,7 +23,7 @@ func (r *run) layout(ctx context.Context) (layout table.OutputSpec, repeated fra
 	switch {
 	case !known && len(r.Target.Sidecars()) > 0:
 		// The old sidecar would lend its geometry to the new rows, so it must be replaced too.
-		geometry = frame.NewColumn(frame.Geometry, arrow.BinaryTypes.Binary, false)
+		geometry = frame.NewColumn(frame.Geometry, arrow.BinaryTypes.Binary)
 		geometry.Geo = &frame.Geo{CRS: []byte("null")}
 		add(geometry, frame.Geometry)
 	case geometry.Geo == nil:
@@ -46,7 +46,7 @@ func (r *run) layout(ctx context.Context) (layout table.OutputSpec, repeated fra
 		layout.Key = table.GeoID
 	}
 	if repeated != nil {
-		add(frame.NewColumn(table.DuplicateGeoID, arrow.PrimitiveTypes.Uint8, false), table.DuplicateGeoID)
+		add(frame.NewColumn(table.DuplicateGeoID, arrow.PrimitiveTypes.Uint8), table.DuplicateGeoID)
 	}
 	return layout, repeated, nil
 }

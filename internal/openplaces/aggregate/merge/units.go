@@ -41,7 +41,7 @@ func (r *run) eachUnit(ctx context.Context, s *source, visit func(row int64, uni
 		return fmt.Errorf("column %q of %s is %s: save it as text, with the admin ID of each row", r.UnitColumn, s.table.Name(), column.TypeName())
 	}
 	var row int64
-	want := []frame.Column{frame.NewColumn(r.UnitColumn, arrow.BinaryTypes.String, false)}
+	want := []frame.Column{frame.NewColumn(r.UnitColumn, arrow.BinaryTypes.String)}
 	return s.table.Scan(ctx, want, func(batch frame.Batch) error {
 		units := batch.Arrays[0].(*array.String)
 		for i := range batch.Rows {
@@ -103,7 +103,7 @@ func (r *run) dropReplacedUnits(ctx context.Context) error {
 // stamp has every row of an input name its unit. Otherwise a rerun would add some rows twice, and remove others for good.
 func (r *run) stamp(ctx context.Context, s *source, unit string) error {
 	s.stampColumn, s.stamp = r.UnitColumn, unit
-	text := frame.NewColumn(r.UnitColumn, arrow.BinaryTypes.String, false)
+	text := frame.NewColumn(r.UnitColumn, arrow.BinaryTypes.String)
 	position := frame.Position(s.schema.Columns, r.UnitColumn)
 	if position < 0 {
 		s.schema = s.schema.With(text)

@@ -82,7 +82,7 @@ func TestSort_IsStableAndKeepsGroupsWhole(t *testing.T) {
 	var got []int64
 	var runs, groups atomic.Int64
 	err := Sort(t.Context(), SortOptions{
-		By: []frame.Column{frame.NewColumn("text", arrow.BinaryTypes.String, false)}, At: []int{0}, Grouped: true,
+		By: []frame.Column{frame.NewColumn("text", arrow.BinaryTypes.String)}, At: []int{0}, Grouped: true,
 		Keys: numbered(texts), Rows: numbered(texts), Count: int64(len(texts)), RowBytes: runBytes / 4000,
 	}, func(run Run) (frame.Batch, error) {
 		runs.Add(1)

@@ -60,7 +60,7 @@ func Create(target Files, previous *Table, layout OutputSpec) (*Output, error) {
 	o := &Output{target: target, layout: layout}
 	whole := layout.Schema.Without(Simplified, DuplicateGeoID)
 	main := whole
-	joinID := frame.NewColumn(JoinID, arrow.PrimitiveTypes.Int64, false)
+	joinID := frame.NewColumn(JoinID, arrow.PrimitiveTypes.Int64)
 	var err error
 	add := func(p *part, schema frame.Schema) {
 		if err == nil {
