@@ -12,7 +12,7 @@ import (
 // sorted brings the rows of each group together, and so works for every function and any number of groups.
 func (p *plan) sorted(ctx context.Context, visit func(frame.Batch) error) (rows int64, err error) {
 	sorting := spill.SortOptions{
-		By: p.By, Grouped: true, Count: p.Table.Rows, RowBytes: p.Table.RowBytes,
+		By: p.By, FindGroups: true, RowCount: p.Table.Rows, RowBytes: p.Table.RowBytes,
 		Keys: func(visit func(frame.Batch) error) error { return p.Table.Scan(ctx, p.By, visit) },
 		Rows: func(visit func(frame.Batch) error) (err error) {
 			rows, err = scan(ctx, p, func(batch frame.Batch) frame.Batch { return batch }, visit)
@@ -20,10 +20,10 @@ func (p *plan) sorted(ctx context.Context, visit func(frame.Batch) error) (rows 
 		},
 	}
 	for i := range p.By {
-		sorting.At = append(sorting.At, i)
+		sorting.Positions = append(sorting.Positions, i)
 	}
 	if p.Lead != nil {
-		sorting.Then = func(batch frame.Batch) frame.KeyFunc {
+		sorting.TieBreak = func(batch frame.Batch) frame.KeyFunc {
 			return frame.DescendingKey(*p.Lead, batch.Arrays[len(batch.Arrays)-1])
 		}
 	}
@@ -32,7 +32,7 @@ func (p *plan) sorted(ctx context.Context, visit func(frame.Batch) error) (rows 
 }
 
 func (p *plan) reduceRun(run spill.Run) (frame.Batch, error) {
-	all := groups{order: run.Order, starts: run.Starts}
+	all := groups{order: run.Order, starts: run.GroupStarts}
 	placed := placement{groups: make([]int32, run.Rows), ranks: make([]uint64, run.Rows), count: all.count()}
 	for group := range all.count() {
 		for rank, row := range all.rows(group) {

@@ -31,11 +31,11 @@ func (r *run) sortByIndex(ctx context.Context, rows spill.Scanner, visit func(fr
 		}
 		return batch
 	}
-	sorting := spill.SortOptions{By: index, Keys: r.scanInAnyOrder(ctx, index), Count: r.rows(), Rows: func(visit func(frame.Batch) error) error {
+	sorting := spill.SortOptions{By: index, Keys: r.scanInAnyOrder(ctx, index), RowCount: r.rows(), Rows: func(visit func(frame.Batch) error) error {
 		return rows(func(batch frame.Batch) error { return visit(recode(batch, (*frame.DictionaryEncoder).Encode)) })
 	}}
 	for _, column := range index {
-		sorting.At = append(sorting.At, frame.Position(r.schema.Columns, column.Name))
+		sorting.Positions = append(sorting.Positions, frame.Position(r.schema.Columns, column.Name))
 	}
 	for _, s := range r.sources {
 		sorting.RowBytes = max(sorting.RowBytes, s.table.RowBytes)

@@ -1,4 +1,13 @@
-// Package spill finds repeated rows and sorts rows in bounded memory, by dealing them into buckets in a temporary file.
+// Package spill finds duplicate rows and sorts rows in bounded memory.
+// Both split the rows into buckets in a temporary file, and then process a few buckets at a time.
+//
+// The files:
+//
+//   - buckets.go: the temporary file
+//   - duplicates.go: the search for duplicates, which assigns rows to buckets by hash
+//   - sort.go: the external sort, which assigns rows to buckets by key range
+//   - keys.go: the radix sort of the keys of one bucket
+//   - ipc.go: the encoding of rows in the temporary file
 package spill
 
 import (
@@ -10,68 +19,72 @@ import (
 	"scrubber/internal/tempfile"
 )
 
-// maxBuckets keeps the pieces large enough to read one by one.
+// maxBuckets limits the number of buckets. With more, each batch's segments would be too small to read efficiently.
 const maxBuckets = 1024
 
-// Rows visits batches, the same ones each time.
+// Scanner calls visit for each batch of a table. Every call must produce the same batches.
 type Scanner func(visit func(frame.Batch) error) error
 
-// deal is one batch, encoded and ordered by bucket.
-type deal struct {
+// bucketedBatch is an encoded batch whose rows are ordered by bucket. The rows of one bucket form a segment.
+type bucketedBatch struct {
 	data []byte
-	// starts holds where each bucket's piece starts in data, then the end of the last.
-	starts []int64
+	// offsets holds the start of each bucket's segment in data, followed by the end of the last segment.
+	offsets []int64
 }
 
-type buckets struct {
-	file  *os.File
-	count int
-	size  int64
-	// deals holds, for each batch, its starts within the file.
-	deals [][]int64
+// bucketFile is a temporary file of bucketedBatches.
+type bucketFile struct {
+	file    *os.File
+	buckets int
+	size    int64
+	// offsets holds the offsets of each batch, relative to the start of the file.
+	offsets [][]int64
 }
 
-// spare holds buffers that have served, since fresh ones must be zeroed and collected.
-var spare sync.Pool
+// bufferPool recycles large buffers, which are costly to zero and to collect.
+var bufferPool sync.Pool
 
-func borrow(capacity int) []byte {
-	if used, ok := spare.Get().(*[]byte); ok && cap(*used) >= capacity {
-		return (*used)[:0]
+// getBuffer returns an empty buffer with at least the given capacity.
+func getBuffer(capacity int) []byte {
+	if buffer, ok := bufferPool.Get().(*[]byte); ok && cap(*buffer) >= capacity {
+		return (*buffer)[:0]
 	}
 	return make([]byte, 0, capacity+capacity/4)
 }
 
-func giveBack(buffer []byte) { spare.Put(&buffer) }
+func putBuffer(buffer []byte) { bufferPool.Put(&buffer) }
 
 func bucketCount(total, perBucket int64) int { return int(min(total/perBucket+1, maxBuckets)) }
 
-func newBuckets(count int) (*buckets, error) {
+func newBucketFile(buckets int) (*bucketFile, error) {
 	file, err := tempfile.New()
-	return &buckets{file: file, count: count}, err
+	return &bucketFile{file: file, buckets: buckets}, err
 }
 
-func (b *buckets) add(d deal) error {
-	defer giveBack(d.data)
-	if _, err := b.file.Write(d.data); err != nil {
+// write appends a batch to the file. The caller must not use the batch afterwards.
+func (f *bucketFile) write(batch bucketedBatch) error {
+	defer putBuffer(batch.data)
+	if _, err := f.file.Write(batch.data); err != nil {
 		return tempfile.Explain(err)
 	}
-	for i := range d.starts {
-		d.starts[i] += b.size
+	for i := range batch.offsets {
+		batch.offsets[i] += f.size
 	}
-	b.deals, b.size = append(b.deals, d.starts), b.size+int64(len(d.data))
+	f.offsets = append(f.offsets, batch.offsets)
+	f.size += int64(len(batch.data))
 	return nil
 }
 
-// read returns a bucket's pieces end to end, in the order added.
-func (b *buckets) read(bucket int) ([]byte, error) {
+// read returns the concatenated segments of one bucket, in the order in which they were written.
+func (f *bucketFile) read(bucket int) ([]byte, error) {
 	var size int64
-	for _, starts := range b.deals {
-		size += starts[bucket+1] - starts[bucket]
+	for _, offsets := range f.offsets {
+		size += offsets[bucket+1] - offsets[bucket]
 	}
-	data := borrow(int(size))[:size]
+	data := getBuffer(int(size))[:size]
 	rest := data
-	for _, starts := range b.deals {
-		read, err := b.file.ReadAt(rest[:starts[bucket+1]-starts[bucket]], starts[bucket])
+	for _, offsets := range f.offsets {
+		read, err := f.file.ReadAt(rest[:offsets[bucket+1]-offsets[bucket]], offsets[bucket])
 		if err != nil {
 			return nil, tempfile.Explain(err)
 		}
@@ -80,55 +93,63 @@ func (b *buckets) read(bucket int) ([]byte, error) {
 	return data, nil
 }
 
-func (b *buckets) close() { _ = b.file.Close() }
+func (f *bucketFile) close() { _ = f.file.Close() }
 
-// each works on every bucket in parallel, and consumes the results in order. Work must not keep the data.
-func each[T any](ctx context.Context, b *buckets, work func(data []byte) (T, error), consume func(T) error) error {
-	pipe := frame.Pipeline[T]{Consume: consume}
-	for bucket := range b.count {
+// processBuckets calls process for the buckets in parallel, and passes the results to consume in the order of the buckets.
+// The result of process must not refer to data, which is reused.
+func processBuckets[T any](
+	ctx context.Context, file *bucketFile, process func(data []byte) (T, error), consume func(T) error,
+) error {
+	pipeline := frame.Pipeline[T]{Consume: consume}
+	for bucket := range file.buckets {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if err := pipe.Go(func() (result T, err error) {
-			data, err := b.read(bucket)
+		err := pipeline.Go(func() (T, error) {
+			data, err := file.read(bucket)
 			if err != nil {
-				return result, err
+				var zero T
+				return zero, err
 			}
-			defer giveBack(data)
-			return work(data)
-		}); err != nil {
+			defer putBuffer(data)
+			return process(data)
+		})
+		if err != nil {
 			return err
 		}
 	}
-	return pipe.Wait()
+	return pipeline.Wait()
 }
 
-// byBucket orders rows by their bucket, and says where each bucket's rows start.
-func byBucket(bucketOf []int32, count int) (order []int32, starts []int) {
-	starts = make([]int, count+2)
-	for _, bucket := range bucketOf {
+// orderByBucket is a counting sort of row numbers by their bucket.
+// starts holds the position in order of each bucket's first row, followed by the number of rows.
+func orderByBucket(bucketOfRow []int32, buckets int) (order []int32, starts []int) {
+	// The counts are stored two places to the right. Summing them moves each start one place to the right of where
+	// it belongs, and placing the rows advances it to the start of the next bucket.
+	starts = make([]int, buckets+2)
+	for _, bucket := range bucketOfRow {
 		starts[bucket+2]++
 	}
 	for i := 2; i < len(starts); i++ {
 		starts[i] += starts[i-1]
 	}
-	order = make([]int32, len(bucketOf))
-	for row, bucket := range bucketOf {
+	order = make([]int32, len(bucketOfRow))
+	for row, bucket := range bucketOfRow {
 		order[starts[bucket+1]] = int32(row)
 		starts[bucket+1]++
 	}
-	return order, starts[:count+1]
+	return order, starts[:buckets+1]
 }
 
-// dealRecords encodes a record for each row, into its bucket.
-func dealRecords(bucketOf []int32, count, sizeHint int, record func(to []byte, row int) []byte) deal {
-	order, starts := byBucket(bucketOf, count)
-	d := deal{data: borrow(sizeHint), starts: make([]int64, count+1)}
-	for bucket := range count {
+// bucketRecords builds a batch that has one record for each row. appendRecord encodes a row's record.
+func bucketRecords(bucketOfRow []int32, buckets, sizeHint int, appendRecord func(dst []byte, row int) []byte) bucketedBatch {
+	order, starts := orderByBucket(bucketOfRow, buckets)
+	batch := bucketedBatch{data: getBuffer(sizeHint), offsets: make([]int64, buckets+1)}
+	for bucket := range buckets {
 		for _, row := range order[starts[bucket]:starts[bucket+1]] {
-			d.data = record(d.data, int(row))
+			batch.data = appendRecord(batch.data, int(row))
 		}
-		d.starts[bucket+1] = int64(len(d.data))
+		batch.offsets[bucket+1] = int64(len(batch.data))
 	}
-	return d
+	return batch
 }

@@ -12,66 +12,76 @@ import (
 )
 
 const (
+	// runBytes is the intended decoded size of a Run.
 	runBytes         = 12 << 20
 	samplesPerBucket = 64
 )
 
-// SortOptions describes rows to sort. The sort is stable.
+// SortOptions describes the rows to sort and their order.
 type SortOptions struct {
-	// By are the columns to sort by, ascending, and At their positions in the rows.
-	By []frame.Column
-	At []int
-	// Then, if set, orders the rows that are equal in By.
-	Then func(frame.Batch) frame.KeyFunc
-	// Grouped asks for the Starts of each run.
-	Grouped bool
-	// Keys visits the columns By alone, for a sample, in any order.
-	Keys, Rows Scanner
-	// Count and RowBytes are estimates.
-	Count    int64
+	// Rows produces the rows.
+	Rows Scanner
+	// By lists the columns to sort by, ascending. Positions holds their positions in the batches of Rows.
+	By        []frame.Column
+	Positions []int
+	// Keys produces only the columns in By. It is used for a sample, so the order of its batches does not matter.
+	Keys Scanner
+	// TieBreak, if set, orders the rows that are equal in By.
+	TieBreak func(frame.Batch) frame.KeyFunc
+	// FindGroups makes Sort set the GroupStarts of each Run.
+	FindGroups bool
+	// RowCount and RowBytes estimate the number and the size of the rows.
+	RowCount int64
 	RowBytes int
 }
 
-// Run is a stretch of the sorted rows. Rows that are equal in the columns sorted by are always in one run.
+// Run holds all rows whose keys are in one range. So rows that are equal in SortOptions.By are always in the same Run.
 type Run struct {
-	// Batch has the rows unsorted, and Order lists them sorted.
+	// Batch holds the rows, unsorted.
 	frame.Batch
+	// Order lists the rows of Batch in sorted order.
 	Order []int32
-	// Starts holds where in Order each group of equal rows starts, then the end of the last.
-	Starts []int32
+	// GroupStarts holds the position in Order at which each group of equal rows starts, followed by the number of rows.
+	GroupStarts []int32
 }
 
-// Sort has each run turned into a batch, in parallel, and visits those in order.
-func Sort(ctx context.Context, s SortOptions, work func(Run) (frame.Batch, error), visit func(frame.Batch) error) error {
-	splitters, err := s.splitters()
+// Sort is a stable external sort. It splits the rows into Runs, and calls process for the Runs in parallel.
+// It passes the resulting batches to visit in the order of their keys.
+func Sort(
+	ctx context.Context, options SortOptions, process func(Run) (frame.Batch, error), visit func(frame.Batch) error,
+) error {
+	splitters, err := options.chooseSplitters()
 	if err != nil {
 		return err
 	}
-	runs, err := newBuckets(len(splitters) + 1)
+	file, err := newBucketFile(len(splitters) + 1)
 	if err != nil {
 		return err
 	}
-	defer runs.close()
+	defer file.close()
 
-	pipe := frame.Pipeline[deal]{Consume: runs.add}
-	if err := s.Rows(func(batch frame.Batch) error {
-		return pipe.Go(func() (deal, error) { return s.deal(batch, splitters) })
-	}); err != nil {
+	pipeline := frame.Pipeline[bucketedBatch]{Consume: file.write}
+	err = options.Rows(func(batch frame.Batch) error {
+		return pipeline.Go(func() (bucketedBatch, error) { return options.bucketByRange(batch, splitters) })
+	})
+	if err != nil {
 		return err
 	}
-	if err := pipe.Wait(); err != nil {
+	if err := pipeline.Wait(); err != nil {
 		return err
 	}
-	return each(ctx, runs, func(data []byte) (frame.Batch, error) {
+
+	processBucket := func(data []byte) (frame.Batch, error) {
 		if len(data) == 0 {
 			return frame.Batch{}, nil
 		}
-		batch, err := decode(data)
+		batch, err := decodeSegments(data)
 		if err != nil {
 			return frame.Batch{}, err
 		}
-		return work(s.run(batch))
-	}, func(batch frame.Batch) error {
+		return process(options.sortRun(batch))
+	}
+	return processBuckets(ctx, file, processBucket, func(batch frame.Batch) error {
 		if batch.Rows == 0 {
 			return nil
 		}
@@ -79,84 +89,96 @@ func Sort(ctx context.Context, s SortOptions, work func(Run) (frame.Batch, error
 	})
 }
 
-func (s SortOptions) key(keys frame.Batch) frame.KeyFunc {
-	return frame.MultiColumnKey(s.By, keys.Arrays)
+// key returns the sort keys of a batch that has only the columns in By.
+func (o SortOptions) key(keys frame.Batch) frame.KeyFunc {
+	return frame.MultiColumnKey(o.By, keys.Arrays)
 }
 
-// splitters returns the keys that cut the rows into runs of about equal size.
-func (s SortOptions) splitters() ([][]byte, error) {
-	count := bucketCount(s.Count*int64(s.RowBytes), runBytes)
-	if count == 1 {
+// chooseSplitters samples the keys, and returns the keys that divide the rows into runs of about equal size.
+func (o SortOptions) chooseSplitters() ([][]byte, error) {
+	buckets := bucketCount(o.RowCount*int64(o.RowBytes), runBytes)
+	if buckets == 1 {
 		return nil, nil
 	}
-	stride := int(s.Count/int64(count*samplesPerBucket)) + 1
-	random := rand.New(rand.NewPCG(1, 1)) // A fixed stride could keep in step with the data.
+	// The distance between samples is random, because a fixed distance could coincide with a pattern in the data.
+	meanDistance := int(o.RowCount/int64(buckets*samplesPerBucket)) + 1
+	random := rand.New(rand.NewPCG(1, 1))
 	var samples [][]byte
 	row := 0
-	err := s.Keys(func(batch frame.Batch) error {
-		for key := s.key(batch); row < batch.Rows; row += 1 + random.IntN(2*stride) {
+	err := o.Keys(func(batch frame.Batch) error {
+		key := o.key(batch)
+		for row < batch.Rows {
 			samples = append(samples, key(nil, row))
+			row += 1 + random.IntN(2*meanDistance)
 		}
 		row -= batch.Rows
 		return nil
 	})
+	if err != nil || len(samples) == 0 {
+		return nil, err
+	}
 	slices.SortFunc(samples, bytes.Compare)
 	var splitters [][]byte
-	for i := 1; i < count && len(samples) > 0; i++ {
-		splitters = append(splitters, samples[i*len(samples)/count])
+	for i := 1; i < buckets; i++ {
+		splitters = append(splitters, samples[i*len(samples)/buckets])
 	}
-	return slices.CompactFunc(splitters, bytes.Equal), err
+	return slices.CompactFunc(splitters, bytes.Equal), nil
 }
 
-func (s SortOptions) deal(batch frame.Batch, splitters [][]byte) (deal, error) {
-	key, bucketOf := s.key(batch.Select(s.At)), make([]int32, batch.Rows)
-	words := make([]uint64, len(splitters))
+// bucketByRange encodes a batch. A row's bucket is the number of splitters that are less than or equal to its key.
+func (o SortOptions) bucketByRange(batch frame.Batch, splitters [][]byte) (bucketedBatch, error) {
+	splitterWords := make([]uint64, len(splitters))
 	for i, splitter := range splitters {
-		words[i] = firstWord(splitter)
+		splitterWords[i] = firstWord(splitter)
 	}
+	key := o.key(batch.Select(o.Positions))
+	bucketOfRow := make([]int32, batch.Rows)
 	var buffer []byte
-	for row := range bucketOf {
+	for row := range bucketOfRow {
 		buffer = key(buffer[:0], row)
+		// The first eight bytes usually decide. Entire keys are compared only if a splitter starts with the same bytes.
 		word := firstWord(buffer)
-		bucket := countBelow(words, word)
-		if rest := splitters[bucket:]; len(rest) > 0 && words[bucket] == word {
+		bucket := countLess(splitterWords, word)
+		if rest := splitters[bucket:]; len(rest) > 0 && splitterWords[bucket] == word {
 			bucket += sort.Search(len(rest), func(i int) bool { return bytes.Compare(rest[i], buffer) > 0 })
 		}
-		bucketOf[row] = int32(bucket)
+		bucketOfRow[row] = int32(bucket)
 	}
-	order, starts := byBucket(bucketOf, len(splitters)+1)
-	dealt, err := batch.Take(order)
+	order, starts := orderByBucket(bucketOfRow, len(splitters)+1)
+	ordered, err := batch.Take(order)
 	if err != nil {
-		return deal{}, err
+		return bucketedBatch{}, err
 	}
-	return encode(dealt, starts)
+	return encodeSegments(ordered, starts)
 }
 
-// countBelow searches sorted words without branching on them, since the processor would guess wrong half of the time.
-func countBelow(words []uint64, word uint64) (count int) {
-	for size := len(words); size > 0; size /= 2 {
-		_, below := bits.Sub64(words[count+size/2], word, 0)
-		count += -int(below) & (size - size/2)
+// countLess returns how many of the sorted words are less than word.
+// It is a binary search without a branch on the comparison, which the CPU would mispredict half of the time.
+func countLess(sorted []uint64, word uint64) int {
+	count := 0
+	for size := len(sorted); size > 0; size /= 2 {
+		_, isLess := bits.Sub64(sorted[count+size/2], word, 0)
+		count += -int(isLess) & (size - size/2)
 	}
 	return count
 }
 
-func (s SortOptions) run(batch frame.Batch) Run {
-	by := s.key(batch.Select(s.At))
-	groups := NewKeys(by, batch.Rows)
+func (o SortOptions) sortRun(batch frame.Batch) Run {
+	key := o.key(batch.Select(o.Positions))
+	groupKeys := NewKeys(key, batch.Rows)
 	run := Run{Batch: batch}
-	if s.Then == nil {
-		run.Order = groups.Order()
+	if o.TieBreak == nil {
+		run.Order = groupKeys.Order()
 	} else {
-		run.Order = NewKeys(frame.ConcatKeys(by, s.Then(batch)), batch.Rows).Order()
+		run.Order = NewKeys(frame.ConcatKeys(key, o.TieBreak(batch)), batch.Rows).Order()
 	}
-	if s.Grouped {
+	if o.FindGroups {
 		for i, row := range run.Order {
-			if i == 0 || !bytes.Equal(groups.At(row), groups.At(run.Order[i-1])) {
-				run.Starts = append(run.Starts, int32(i))
+			if i == 0 || !bytes.Equal(groupKeys.At(row), groupKeys.At(run.Order[i-1])) {
+				run.GroupStarts = append(run.GroupStarts, int32(i))
 			}
 		}
-		run.Starts = append(run.Starts, int32(batch.Rows))
+		run.GroupStarts = append(run.GroupStarts, int32(batch.Rows))
 	}
 	return run
 }

@@ -16,7 +16,7 @@ import (
 	"scrubber/internal/openplaces/aggregate/frame"
 )
 
-// randomTexts share long prefixes, have zero bytes, and repeat.
+// randomTexts returns strings that have long common prefixes, zero bytes and duplicates.
 func randomTexts(count int) []string {
 	random := rand.New(rand.NewPCG(1, 2))
 	parts := []string{"", "\x00", "\xff", "a", "b", "a-long-shared-prefix"}
@@ -29,8 +29,8 @@ func randomTexts(count int) []string {
 	return texts
 }
 
-// numbered visits batches of a text and its row number.
-func numbered(texts []string) Scanner {
+// scanWithRowNumbers returns a scanner for two columns: the texts and their row numbers.
+func scanWithRowNumbers(texts []string) Scanner {
 	return func(visit func(frame.Batch) error) error {
 		first := int64(0)
 		for chunk := range slices.Chunk(texts, 3000) {
@@ -45,33 +45,35 @@ func numbered(texts []string) Scanner {
 	}
 }
 
-func TestSieve_EqualHashesAreNoProof(t *testing.T) {
+func TestDuplicateFinder_HashCollisions(t *testing.T) {
 	texts := randomTexts(80_000)
 	var want, got []Duplicate
 	seen := map[string]Duplicate{}
 	for row, text := range texts {
-		repeat, repeated := seen[text]
-		if repeat.Previous, repeat.Row = repeat.Row, int64(row); repeated {
-			want = append(want, repeat)
+		duplicate, found := seen[text]
+		duplicate.Previous = duplicate.Row
+		duplicate.Row = int64(row)
+		if found {
+			want = append(want, duplicate)
 		} else {
-			repeat.First = repeat.Row
+			duplicate.First = duplicate.Row
 		}
-		seen[text] = repeat
+		seen[text] = duplicate
 	}
 
 	finder, err := NewDuplicateFinder(int64(len(texts)))
 	require.NoError(t, err)
 	defer finder.Close()
 	finder.hash = func(key []byte) uint64 { return uint64(len(key)) << 60 }
-	require.NoError(t, numbered(texts)(func(batch frame.Batch) error { return finder.Add(batch.Select([]int{0})) }))
-	require.NoError(t, finder.Find(t.Context(), numbered(texts), 1, func(repeat Duplicate) { got = append(got, repeat) }))
+	require.NoError(t, scanWithRowNumbers(texts)(func(batch frame.Batch) error { return finder.Add(batch.Select([]int{0})) }))
+	require.NoError(t, finder.Find(t.Context(), scanWithRowNumbers(texts), 1, func(duplicate Duplicate) { got = append(got, duplicate) }))
 
 	slices.SortFunc(got, func(a, b Duplicate) int { return cmp.Compare(a.Row, b.Row) })
 	require.NotEmpty(t, want)
 	assert.True(t, slices.Equal(want, got))
 }
 
-func TestSort_IsStableAndKeepsGroupsWhole(t *testing.T) {
+func TestSort_IsStableAndDoesNotSplitGroups(t *testing.T) {
 	texts := randomTexts(40_000)
 	want := make([]int64, len(texts))
 	for i := range want {
@@ -81,12 +83,18 @@ func TestSort_IsStableAndKeepsGroupsWhole(t *testing.T) {
 
 	var got []int64
 	var runs, groups atomic.Int64
-	err := Sort(t.Context(), SortOptions{
-		By: []frame.Column{frame.NewColumn("text", arrow.BinaryTypes.String)}, At: []int{0}, Grouped: true,
-		Keys: numbered(texts), Rows: numbered(texts), Count: int64(len(texts)), RowBytes: runBytes / 4000,
-	}, func(run Run) (frame.Batch, error) {
+	options := SortOptions{
+		Rows:       scanWithRowNumbers(texts),
+		By:         []frame.Column{frame.NewColumn("text", arrow.BinaryTypes.String)},
+		Positions:  []int{0},
+		Keys:       scanWithRowNumbers(texts),
+		FindGroups: true,
+		RowCount:   int64(len(texts)),
+		RowBytes:   runBytes / 4000,
+	}
+	err := Sort(t.Context(), options, func(run Run) (frame.Batch, error) {
 		runs.Add(1)
-		groups.Add(int64(len(run.Starts) - 1))
+		groups.Add(int64(len(run.GroupStarts) - 1))
 		return run.Take(run.Order)
 	}, func(batch frame.Batch) error {
 		got = append(got, batch.Arrays[1].(*array.Int64).Int64Values()...)
