@@ -115,7 +115,7 @@ func (o originals) Confirm(ctx context.Context, group []*finding.Finding) ([]pur
 	for i, f := range group {
 		looks.Go(func() error {
 			for _, files := range o[f.Path].proof {
-				if err := files.Unchanged(ctx); errors.Is(err, store.ErrChanged) {
+				if err := files.CheckUnchanged(ctx); errors.Is(err, store.ErrChanged) {
 					orders[i].KeepReason = "it or its output has changed since the merge: run again, but not with --how replace if other originals have gone"
 					return nil
 				} else if err != nil {

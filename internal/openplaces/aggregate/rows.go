@@ -99,7 +99,7 @@ func (r Rows) write(ctx context.Context, grouping group.Grouping, result *RowsRe
 		return err
 	}
 	defer draft.Discard()
-	if err := r.Input.Unchanged(ctx); err != nil {
+	if err := r.Input.CheckUnchanged(ctx); err != nil {
 		return err
 	}
 	if _, err := draft.Commit(ctx); err != nil {

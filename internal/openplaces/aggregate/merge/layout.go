@@ -27,14 +27,14 @@ func (r *run) layout(ctx context.Context) (layout table.OutputSpec, repeated fra
 		geometry.Geo = &frame.Geo{CRS: []byte("null")}
 		add(geometry, frame.Geometry)
 	case geometry.Geo == nil:
-		layout.Numbered = slices.ContainsFunc(r.sources, func(s *source) bool { return s.table.HasJoinID })
+		layout.AddJoinID = slices.ContainsFunc(r.sources, func(s *source) bool { return s.table.HasJoinID })
 		return layout, nil, nil
 	}
 	if r.Combined {
 		return layout, nil, nil
 	}
 
-	layout.Key = table.JoinID
+	layout.JoinKey = table.JoinID
 	if r.wantsSimplified() {
 		add(geometry, table.Simplified)
 	}
@@ -43,7 +43,7 @@ func (r *run) layout(ctx context.Context) (layout table.OutputSpec, repeated fra
 		if repeated, faithful, err = r.repeatedGeoIDs(ctx, geoID, geometry); err != nil || !faithful {
 			return layout, nil, err
 		}
-		layout.Key = table.GeoID
+		layout.JoinKey = table.GeoID
 	}
 	if repeated != nil {
 		add(frame.NewColumn(table.DuplicateGeoID, arrow.PrimitiveTypes.Uint8), table.DuplicateGeoID)

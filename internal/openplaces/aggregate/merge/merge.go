@@ -92,7 +92,7 @@ func (m Merge) Run(ctx context.Context) (Result, error) {
 	}
 	// The pipeline that writes the inputs does not take the data lock.
 	for _, input := range m.Inputs {
-		if err := input.Unchanged(ctx); err != nil {
+		if err := input.CheckUnchanged(ctx); err != nil {
 			return Result{}, err
 		}
 	}

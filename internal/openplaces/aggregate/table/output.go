@@ -14,237 +14,275 @@ import (
 	"scrubber/internal/store"
 )
 
-// DuplicateGeoID is a column that is never written. It is null, except in a row whose GeoID the sidecars get from another row.
-const DuplicateGeoID = "\x00repeated"
+// DuplicateGeoID is a virtual column that Output accepts and never writes. It is null except in the rows whose GeoID
+// another row also has. The sidecars leave out the rows in which it is not null, so that they have each key once.
+const DuplicateGeoID = "\x00duplicate_geo_id"
 
-// OutputSpec says how a table is spread over files.
+// OutputSpec describes the columns and the files of a table to be written.
 type OutputSpec struct {
-	// Schema is that of the batches to write. It may have the columns Simplified and DuplicateGeoID, but not JoinID.
+	// Schema describes the batches that are passed to Write. It can have the columns Simplified and DuplicateGeoID,
+	// but not JoinID.
 	Schema frame.Schema
-	// Key joins the table to a sidecar: JoinID or GeoID. If it is empty, there is one file.
-	Key string
-	// Numbered adds JoinID to a table that has no sidecar.
-	Numbered bool
+	// JoinKey is the column that joins the attribute file to its sidecars: JoinID or GeoID.
+	// If it is empty, the table is written as one file.
+	JoinKey string
+	// AddJoinID adds the column JoinID to a table that has no sidecar.
+	AddJoinID bool
 }
 
-// Output is a table being written. Nothing changes at its keys until Commit. Discard it after use, committed or not.
+// Output is a table being written. It writes to drafts, so the table's files do not change until Commit.
+// The caller must call Discard, even after Commit.
 type Output struct {
 	target Files
-	layout OutputSpec
-	// parts are in the order of their commits.
-	parts []*part
+	spec   OutputSpec
+	// files is in the order in which the files are committed.
+	files []*outputFile
 	rows  int64
 }
 
-// part is one file of an output.
-type part struct {
+// fileRole says which of a table's files an outputFile is.
+type fileRole int
+
+const (
+	mainFile fileRole = iota
+	// interimFile is a combined file at the main file's key, which mainFile later replaces. See Create.
+	interimFile
+	geoSidecar
+	simplifiedSidecar
+)
+
+// outputFile is one file of an Output.
+type outputFile struct {
+	role   fileRole
 	key    string
+	schema frame.Schema
+	// positions selects the file's columns from a batch, to which JoinID has been appended.
+	positions []int
+
 	draft  store.Draft
 	writer *frame.Writer
-	// content is the draft, once it is finished.
+	rows   int64
+	// content reads the finished draft.
 	content *io.SectionReader
-	// positions picks its columns from a batch to which JoinID has been added.
-	positions []int
-	sidecar   bool
-	// interim says that a later part replaces this one.
-	interim bool
-	rows    int64
 }
 
-// Create starts a table that is to replace the given files. Previous is the table that they hold, or nil.
+func (f *outputFile) isSidecar() bool { return f.role == geoSidecar || f.role == simplifiedSidecar }
+
+// Create starts writing a table that will replace target. previous is the table that target holds, or nil.
 //
-// A main file and its sidecars cannot change in one step, and either order would for a moment join rows to the wrong geometry.
-// So the new table goes in first as one combined file, for which readers ignore the sidecars. Then the sidecars are replaced,
-// and then the main file again. After any step, a reader sees the whole old table or the whole new one.
-func Create(target Files, previous *Table, layout OutputSpec) (*Output, error) {
-	o := &Output{target: target, layout: layout}
-	whole := layout.Schema.Without(Simplified, DuplicateGeoID)
-	main := whole
-	joinID := frame.NewColumn(JoinID, arrow.PrimitiveTypes.Int64)
-	var err error
-	add := func(p *part, schema frame.Schema) {
-		if err == nil {
-			err = o.add(p, schema)
+// A main file and its sidecars cannot be replaced in one step. In either order, a reader could for a moment join rows
+// to the wrong geometry. So Commit first stores the new table as one combined file, for which readers ignore the sidecars.
+// Then it replaces the sidecars, and then the main file again. After each step, readers see a complete table, old or new.
+func Create(target Files, previous *Table, spec OutputSpec) (*Output, error) {
+	output := &Output{target: target, spec: spec}
+	for _, file := range planFiles(target.Key, previous, spec) {
+		if err := output.startFile(file); err != nil {
+			output.Discard()
+			return nil, err
 		}
 	}
-	if layout.Key != "" {
+	return output, nil
+}
+
+// planFiles returns the role, key and schema of each file to write, in the order in which they must be committed.
+func planFiles(key string, previous *Table, spec OutputSpec) []*outputFile {
+	var files []*outputFile
+	joinID := frame.NewColumn(JoinID, arrow.PrimitiveTypes.Int64)
+	combined := spec.Schema.Without(Simplified, DuplicateGeoID)
+	main := combined
+	if spec.JoinKey != "" {
 		if previous != nil && !previous.Combined() {
-			add(&part{key: target.Key, interim: true}, whole)
+			files = append(files, &outputFile{role: interimFile, key: key, schema: combined})
 		}
-		key, stored := whole.Column(layout.Key)
-		if !stored {
-			key = joinID
+		joinKey, found := combined.Column(spec.JoinKey)
+		if !found {
+			joinKey = joinID
 		}
-		geometry, _ := whole.Column(frame.Geometry)
-		sidecar := frame.Schema{Columns: []frame.Column{key, geometry}}
-		add(&part{key: dataroot.GeoKey(target.Key), sidecar: true}, sidecar)
-		if layout.Schema.Has(Simplified) {
-			add(&part{key: dataroot.SimplifiedKey(target.Key), sidecar: true}, sidecar)
+		geometry, _ := combined.Column(frame.Geometry)
+		sidecar := frame.Schema{Columns: []frame.Column{joinKey, geometry}}
+		files = append(files, &outputFile{role: geoSidecar, key: dataroot.GeoKey(key), schema: sidecar})
+		if spec.Schema.Has(Simplified) {
+			files = append(files, &outputFile{role: simplifiedSidecar, key: dataroot.SimplifiedKey(key), schema: sidecar})
 		}
-		main = whole.Without(frame.Geometry)
+		main = combined.Without(frame.Geometry)
 		main.GeometryInSidecar = true
 	}
-	if layout.Key == JoinID || layout.Numbered {
+	if spec.JoinKey == JoinID || spec.AddJoinID {
 		main = main.With(joinID)
 	}
-	if add(&part{key: target.Key}, main); err != nil {
-		o.Discard()
-		return nil, err
-	}
-	return o, nil
+	return append(files, &outputFile{role: mainFile, key: key, schema: main})
 }
 
-func (o *Output) add(p *part, schema frame.Schema) (err error) {
-	columns := o.layout.Schema.Columns
-	for _, column := range schema.Columns {
+// startFile creates a file's draft and adds the file to the output.
+func (o *Output) startFile(file *outputFile) error {
+	columns := o.spec.Schema.Columns
+	for _, column := range file.schema.Columns {
 		position := frame.Position(columns, column.Name)
 		if column.Name == JoinID {
 			position = len(columns)
-		} else if column.Name == frame.Geometry && p.key == dataroot.SimplifiedKey(o.target.Key) {
+		} else if column.Name == frame.Geometry && file.role == simplifiedSidecar {
 			position = frame.Position(columns, Simplified)
 		}
-		p.positions = append(p.positions, position)
+		file.positions = append(file.positions, position)
 	}
-	if p.draft, err = store.NewDraft(o.target.Store, p.key); err != nil {
+	draft, err := store.NewDraft(o.target.Store, file.key)
+	if err != nil {
 		return err
 	}
-	o.parts = append(o.parts, p)
-	p.writer, err = frame.NewWriter(p.draft, schema)
+	file.draft = draft
+	o.files = append(o.files, file)
+	file.writer, err = frame.NewWriter(draft, file.schema)
 	return err
 }
 
-// Rows is the number of rows written.
+// Rows returns the number of rows written.
 func (o *Output) Rows() int64 { return o.rows }
 
-// Write adds rows.
+// Write adds rows. The batch must have an array for each column of OutputSpec.Schema.
 func (o *Output) Write(batch frame.Batch) error {
-	batch.Arrays = append(slices.Clip(batch.Arrays), frame.Sequence(o.rows+1, 1, batch.Rows))
+	joinIDs := frame.Sequence(o.rows+1, 1, batch.Rows)
+	batch.Arrays = append(slices.Clip(batch.Arrays), joinIDs)
 	o.rows += int64(batch.Rows)
-	repeated := frame.Position(o.layout.Schema.Columns, DuplicateGeoID)
-	for _, p := range o.parts {
-		rows := batch.Select(p.positions)
-		if p.sidecar && repeated >= 0 {
+	duplicateColumn := frame.Position(o.spec.Schema.Columns, DuplicateGeoID)
+	for _, file := range o.files {
+		selected := batch.Select(file.positions)
+		if file.isSidecar() && duplicateColumn >= 0 {
 			var err error
-			if rows, err = rows.Filter(batch.Arrays[repeated].IsNull); err != nil {
+			selected, err = selected.Filter(batch.Arrays[duplicateColumn].IsNull)
+			if err != nil {
 				return err
 			}
 		}
-		p.rows += int64(rows.Rows)
-		if err := p.writer.Write(rows); err != nil {
+		file.rows += int64(selected.Rows)
+		if err := file.writer.Write(selected); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Finish writes the footers. It returns each table that a reader may find during or after Commit, for checking.
-func (o *Output) Finish(footer map[string]string) (tables []*Table, err error) {
+// Finish completes the drafts, and adds the given entries to the main file's footer.
+// It opens and returns each table that a reader can see during or after Commit, so that the caller can verify them first.
+func (o *Output) Finish(footer map[string]string) ([]*Table, error) {
+	var tables []*Table
 	var geo *frame.File
-	for _, p := range o.parts {
+	for _, file := range o.files {
 		entries := footer
-		if p.sidecar {
+		if file.isSidecar() {
 			entries = nil
 		}
-		file, err := p.finish("the draft of "+location(o.target.Store, p.key), entries)
-		switch {
-		case err != nil:
+		opened, err := file.finish("the draft of "+location(o.target.Store, file.key), entries)
+		if err != nil {
 			return nil, err
-		case p.key == dataroot.GeoKey(o.target.Key):
-			geo = file
-		case !p.sidecar:
-			tables = append(tables, newTable(o.target, file))
+		}
+		switch file.role {
+		case geoSidecar:
+			geo = opened
+		case mainFile, interimFile:
+			tables = append(tables, newTable(o.target, opened))
 		}
 	}
 	if geo == nil {
 		return tables, nil
 	}
 	final := tables[len(tables)-1]
-	joined, err := newSidecar(final.main, geo)
+	sidecar, err := newSidecar(final.main, geo)
 	if err != nil {
 		return nil, err
 	}
-	final.join(joined)
+	final.attachGeometry(sidecar)
 	return tables, nil
 }
 
-func (p *part) finish(name string, footer map[string]string) (file *frame.File, err error) {
-	if err := p.writer.Close(footer); err != nil {
+// finish writes the file's footer, and opens the draft for reading.
+func (f *outputFile) finish(name string, footer map[string]string) (*frame.File, error) {
+	if err := f.writer.Close(footer); err != nil {
 		return nil, err
 	}
-	if p.content, err = p.draft.Seal(); err != nil {
+	content, err := f.draft.Seal()
+	if err != nil {
 		return nil, err
 	}
-	if file, err = frame.Open(name, p.content, nil); err == nil && file.Rows != p.rows {
-		return nil, fmt.Errorf("%s reads back with %d rows instead of %d", name, file.Rows, p.rows)
+	f.content = content
+	opened, err := frame.Open(name, content, nil)
+	if err != nil {
+		return nil, err
 	}
-	return file, err
+	if opened.Rows != f.rows {
+		return nil, fmt.Errorf("%s reads back with %d rows instead of %d", name, opened.Rows, f.rows)
+	}
+	return opened, nil
 }
 
-// Commit publishes a finished output, unless somebody else has changed the table, and returns the files as they now are.
+// Commit replaces the target with the finished drafts, and returns the new state of the files.
+// It fails if another process has changed the target.
 func (o *Output) Commit(ctx context.Context) (Files, error) {
-	if err := o.target.Unchanged(ctx); err != nil {
+	if err := o.target.CheckUnchanged(ctx); err != nil {
 		return Files{}, err
 	}
-	files := o.target
-	objects := map[string]*store.Object{
-		files.Key: &files.Main, dataroot.GeoKey(files.Key): &files.Geo, dataroot.SimplifiedKey(files.Key): &files.Simplified,
+	expected := o.target
+	objects := map[fileRole]*store.Object{
+		interimFile:       &expected.Main,
+		geoSidecar:        &expected.Geo,
+		simplifiedSidecar: &expected.Simplified,
+		mainFile:          &expected.Main,
 	}
-	for i, p := range o.parts {
-		object := objects[p.key]
-		etag, err := p.draft.Commit(ctx, store.Condition{Absent: object.Key == "", ETag: object.ETag})
-		if err != nil && i > 0 && o.parts[0].interim {
-			err = fmt.Errorf("%w. %s holds all the new rows, as one combined file: run again to split it", err, files.Name())
-		}
+	interimCommitted := false
+	for _, file := range o.files {
+		object := objects[file.role]
+		etag, err := file.draft.Commit(ctx, store.Condition{Absent: object.Key == "", ETag: object.ETag})
 		if err != nil {
+			if interimCommitted {
+				err = fmt.Errorf("%w. %s holds all the new rows, as one combined file: run again to split it", err, expected.Name())
+			}
 			return Files{}, err
 		}
-		*object = store.Object{Key: p.key, ETag: etag}
+		*object = store.Object{Key: file.key, ETag: etag}
+		if file.role == interimFile {
+			interimCommitted = true
+		}
 	}
-	stored, err := Stat(ctx, files.Store, files.Key)
-	if err == nil && stored.Version() != files.Version() {
-		err = fmt.Errorf("%s was %w as soon as it was written", files.Name(), store.ErrChanged)
+	stored, err := Stat(ctx, expected.Store, expected.Key)
+	if err == nil && stored.Version() != expected.Version() {
+		err = fmt.Errorf("%s was %w as soon as it was written", expected.Name(), store.ErrChanged)
 	}
 	return stored, err
 }
 
-// ReadBack fails unless the storage returns the very bytes that were committed.
+// ReadBack reads the committed files from storage, and fails if their bytes differ from the drafts.
 func (o *Output) ReadBack(ctx context.Context) error {
-	for _, p := range o.parts {
-		if p.interim {
+	for _, file := range o.files {
+		if file.role == interimFile {
 			continue
 		}
-		drafted, err := checksum(p.content)
+		draftSum, err := checksum(file.content)
 		if err != nil {
 			return err
 		}
-		stored, err := checksum(dataroot.NewReader(ctx, o.target.Store, store.Object{Key: p.key, Size: p.content.Size()}))
+		object := store.Object{Key: file.key, Size: file.content.Size()}
+		storedSum, err := checksum(dataroot.NewReader(ctx, o.target.Store, object))
 		if err != nil {
 			return err
 		}
-		if stored != drafted {
-			return fmt.Errorf("%s does not read back as it was written: check the storage, and run again", location(o.target.Store, p.key))
+		if storedSum != draftSum {
+			return fmt.Errorf("%s does not read back as it was written: check the storage, and run again",
+				location(o.target.Store, file.key))
 		}
 	}
 	return nil
 }
 
 func checksum(content *io.SectionReader) (uint64, error) {
+	// The buffer is large because on S3 each read is a request.
+	buffer := make([]byte, min(content.Size(), 8<<20))
 	hash := xxh3.New()
-	// Each read may be a request.
-	_, err := io.CopyBuffer(hash, io.NewSectionReader(content, 0, content.Size()), make([]byte, min(content.Size(), 8<<20)))
+	_, err := io.CopyBuffer(hash, io.NewSectionReader(content, 0, content.Size()), buffer)
 	return hash.Sum64(), err
 }
 
-// Discard removes the drafts.
+// Discard removes the drafts. It does not affect committed files.
 func (o *Output) Discard() {
-	for _, p := range o.parts {
-		p.draft.Discard()
-	}
-}
-
-// SweepDrafts removes what a killed writer left of a table. It is for the holder of the data lock.
-func (f Files) SweepDrafts() {
-	for _, key := range []string{f.Key, dataroot.GeoKey(f.Key), dataroot.SimplifiedKey(f.Key)} {
-		store.SweepDrafts(f.Store, key)
+	for _, file := range o.files {
+		file.draft.Discard()
 	}
 }

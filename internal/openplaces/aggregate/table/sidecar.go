@@ -15,82 +15,98 @@ import (
 	"scrubber/internal/openplaces/aggregate/spill"
 )
 
-const noRow = -1
+// noMatch is the element of sidecar.matches for an attribute row that has no geometry.
+const noMatch = -1
 
-// sidecar is a file of geometries that belong to the rows of an attribute file by a key.
+// sidecar is a file of geometries, which are joined to the rows of an attribute file by a key column.
 type sidecar struct {
 	file, attributes *frame.File
 	key, geometry    frame.Column
 
-	// matching lets two passes start at once.
-	matching sync.Mutex
-	matched  bool
-	// positions holds each attribute row's row in the sidecar, or noRow. It is nil where the two files run in step.
-	positions []int32
-	// lastUse holds for each row of the sidecar the last attribute row that has it.
+	// mu guards the join, because two scans may start in parallel.
+	mu     sync.Mutex
+	joined bool
+	// matches holds the sidecar row of each attribute row, or noMatch.
+	// It is nil if both files have the same keys in the same order.
+	matches []int32
+	// lastUse holds, for each sidecar row, the last attribute row that matches it.
 	lastUse []int32
 }
 
+// newSidecar checks that a file can be joined to the attribute file without losing data.
 func newSidecar(attributes, file *frame.File) (*sidecar, error) {
-	s := &sidecar{file: file, attributes: attributes}
-	var found bool
-	if s.geometry, found = file.Schema.PrimaryGeometry(); !found {
-		return nil, fmt.Errorf("%s is no GeoParquet file: write it again with geopandas", file.Name)
+	geometry, found := file.Schema.PrimaryGeometry()
+	if !found {
+		return nil, fmt.Errorf("%s is not a GeoParquet file: write it again with geopandas", file.Name)
 	}
-	if s.key, found = attributes.Schema.Column(JoinID); !found {
-		s.key, found = attributes.Schema.Column(GeoID)
+	key, found := attributes.Schema.Column(JoinID)
+	if !found {
+		key, found = attributes.Schema.Column(GeoID)
 	}
-	if attributes.Rows > 0 && (!found || !file.Schema.Has(s.key.Name)) {
-		return nil, fmt.Errorf("%s and %s are not joined by %s or %s: write both again", attributes.Name, file.Name, JoinID, GeoID)
+	if attributes.Rows > 0 && (!found || !file.Schema.Has(key.Name)) {
+		return nil, fmt.Errorf("%s and %s are not joined by %s or %s: write both again",
+			attributes.Name, file.Name, JoinID, GeoID)
 	}
-	for _, column := range file.Schema.Without(s.geometry.Name, JoinID, GeoID, frame.BoxColumn, frame.UnnamedIndex).Columns {
+	for _, column := range file.Schema.Without(geometry.Name, JoinID, GeoID, frame.BoxColumn, frame.UnnamedIndex).Columns {
 		if !attributes.Schema.Has(column.Name) && !column.AllNull {
-			return nil, fmt.Errorf("%s has a column %q, but only a sidecar's geometry is read: move the column to %s", file.Name, column.Name, attributes.Name)
+			return nil, fmt.Errorf("%s has a column %q, but only a sidecar's geometry is read: move the column to %s",
+				file.Name, column.Name, attributes.Name)
 		}
 	}
 	if max(attributes.Rows, file.Rows) > math.MaxInt32 {
 		return nil, fmt.Errorf("%s has more rows than the limit of %d for a table with a sidecar", attributes.Name, math.MaxInt32)
 	}
-	return s, nil
+	return &sidecar{file: file, attributes: attributes, key: key, geometry: geometry}, nil
 }
 
-// match finds each attribute row's geometry, as a left join does.
-func (s *sidecar) match(ctx context.Context) error {
-	s.matching.Lock()
-	defer s.matching.Unlock()
-	if s.matched {
+// ensureJoined computes the left join of the attribute rows with the sidecar's rows, unless an earlier call did.
+func (s *sidecar) ensureJoined(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.joined {
 		return nil
 	}
-	inStep, err := s.inStep(ctx)
-	if err == nil && !inStep {
-		err = s.join(ctx)
+	aligned, err := s.keysAreAligned(ctx)
+	if err != nil {
+		return err
 	}
-	s.matched = err == nil
-	return err
+	if !aligned {
+		if err := s.matchRows(ctx); err != nil {
+			return err
+		}
+	}
+	s.joined = true
+	return nil
 }
 
-func (s *sidecar) inStep(ctx context.Context) (bool, error) {
+// keysAreAligned reports whether both files have the same keys in the same order, which is the usual case.
+func (s *sidecar) keysAreAligned(ctx context.Context) (bool, error) {
 	if s.file.Rows != s.attributes.Rows {
 		return false, nil
 	}
-	want := []frame.Column{s.key}
-	ours, theirs := s.attributes.Reader(want), s.file.Reader(want)
-	for rows := frame.BatchRows(0); ours.Remaining() > 0; {
-		a, err := ours.Next(ctx, rows)
+	attributeReader := s.attributes.Reader([]frame.Column{s.key})
+	sidecarReader := s.file.Reader([]frame.Column{s.key})
+	batchRows := frame.BatchRows(0)
+	for attributeReader.Remaining() > 0 {
+		attributeKeys, err := attributeReader.Next(ctx, batchRows)
 		if err != nil {
 			return false, err
 		}
-		b, err := theirs.Next(ctx, rows)
-		if err != nil || !array.Equal(a.Arrays[0], b.Arrays[0]) {
+		sidecarKeys, err := sidecarReader.Next(ctx, batchRows)
+		if err != nil {
 			return false, err
+		}
+		if !array.Equal(attributeKeys.Arrays[0], sidecarKeys.Arrays[0]) {
+			return false, nil
 		}
 	}
 	return true, nil
 }
 
-// join numbers the sidecar's rows first, so that an attribute row's key is a repeat of the one that it joins.
-func (s *sidecar) join(ctx context.Context) error {
-	keys := func(visit func(frame.Batch) error) error {
+// matchRows sets matches and lastUse. It passes the sidecar's keys and then the attribute file's keys to a DuplicateFinder,
+// so each attribute row that has a match is reported as a duplicate of its sidecar row.
+func (s *sidecar) matchRows(ctx context.Context) error {
+	scanKeys := func(visit func(frame.Batch) error) error {
 		if err := s.file.Scan(ctx, []frame.Column{s.key}, visit); err != nil {
 			return err
 		}
@@ -101,70 +117,91 @@ func (s *sidecar) join(ctx context.Context) error {
 		return err
 	}
 	defer finder.Close()
-	if err := keys(finder.Add); err != nil {
+	if err := scanKeys(finder.Add); err != nil {
 		return err
 	}
 
-	s.positions, s.lastUse = slices.Repeat([]int32{noRow}, int(s.attributes.Rows)), make([]int32, s.file.Rows)
+	s.matches = slices.Repeat([]int32{noMatch}, int(s.attributes.Rows))
+	s.lastUse = make([]int32, s.file.Rows)
 	ambiguous := false
-	err = finder.Find(ctx, keys, 1, func(repeat spill.Duplicate) {
-		if row := repeat.Row - s.file.Rows; row < 0 {
+	err = finder.Find(ctx, scanKeys, 1, func(duplicate spill.Duplicate) {
+		switch {
+		case duplicate.Row < s.file.Rows:
 			ambiguous = true
-		} else if repeat.First < s.file.Rows {
-			s.positions[row], s.lastUse[repeat.First] = int32(repeat.First), max(s.lastUse[repeat.First], int32(row))
+		case duplicate.First < s.file.Rows:
+			attributeRow := int32(duplicate.Row - s.file.Rows)
+			s.matches[attributeRow] = int32(duplicate.First)
+			s.lastUse[duplicate.First] = max(s.lastUse[duplicate.First], attributeRow)
 		}
 	})
-	if err == nil && ambiguous {
-		return fmt.Errorf("%s has several rows for one %s, so the rows of %s have no one geometry: write both again", s.file.Name, s.key.Name, s.attributes.Name)
+	if err != nil {
+		return err
 	}
-	return err
+	if ambiguous {
+		return fmt.Errorf("%s has several rows for one %s, so the geometry of the rows of %s is ambiguous: write both again",
+			s.file.Name, s.key.Name, s.attributes.Name)
+	}
+	return nil
 }
 
-// geometries reads a sidecar forwards, in the order of the attribute rows.
-type geometries struct {
+// geometryReader returns a sidecar's geometries in the order of the attribute rows. It reads the sidecar once, forwards.
+type geometryReader struct {
 	*sidecar
 	reader *frame.Reader
-	row    int
-	// held are the geometries that have been read and that a later batch needs.
-	held map[int32][]byte
+	// attributeRow is the next attribute row.
+	attributeRow int
+	// cache holds the geometries that have been read and that a later batch needs, by their sidecar row.
+	cache map[int32][]byte
 }
 
-func (s *sidecar) open(ctx context.Context) (*geometries, error) {
-	return &geometries{sidecar: s, reader: s.file.Reader([]frame.Column{s.geometry}), held: map[int32][]byte{}}, s.match(ctx)
+func (s *sidecar) newReader(ctx context.Context) (*geometryReader, error) {
+	if err := s.ensureJoined(ctx); err != nil {
+		return nil, err
+	}
+	return &geometryReader{sidecar: s, reader: s.file.Reader([]frame.Column{s.geometry}), cache: map[int32][]byte{}}, nil
 }
 
-func (g *geometries) next(ctx context.Context, rows int) (arrow.Array, error) {
-	if g.positions == nil {
-		batch, err := g.reader.Next(ctx, rows)
+// next returns the geometries of the next attribute rows.
+func (r *geometryReader) next(ctx context.Context, rows int) (arrow.Array, error) {
+	if r.matches == nil {
+		batch, err := r.reader.Next(ctx, rows)
 		if err != nil {
 			return nil, err
 		}
 		return batch.Arrays[0], nil
 	}
-	positions, first := g.positions[g.row:g.row+rows], int32(g.file.Rows-g.reader.Remaining())
-	batch, err := g.reader.Next(ctx, int(max(slices.Max(positions)+1-first, 0)))
+
+	// Read the sidecar up to the last row that this batch needs.
+	matches := r.matches[r.attributeRow : r.attributeRow+rows]
+	firstNew := int32(r.file.Rows - r.reader.Remaining())
+	batch, err := r.reader.Next(ctx, int(max(slices.Max(matches)+1-firstNew, 0)))
 	if err != nil {
 		return nil, err
 	}
-	fresh, builder := batch.Arrays[0].(*array.Binary), array.NewBinaryBuilder(frame.Allocator, arrow.BinaryTypes.Binary)
+	newGeometries := batch.Arrays[0].(*array.Binary)
+
+	builder := array.NewBinaryBuilder(frame.Allocator, arrow.BinaryTypes.Binary)
 	builder.Reserve(rows)
-	for _, position := range positions {
-		geometry := g.held[position]
-		if position >= first {
-			geometry = fresh.Value(int(position - first))
-		} else if position != noRow && int(g.lastUse[position]) == g.row {
-			delete(g.held, position)
+	for _, sidecarRow := range matches {
+		var geometry []byte
+		if sidecarRow >= firstNew {
+			geometry = newGeometries.Value(int(sidecarRow - firstNew))
+		} else if sidecarRow != noMatch {
+			geometry = r.cache[sidecarRow]
+			if int(r.lastUse[sidecarRow]) == r.attributeRow {
+				delete(r.cache, sidecarRow)
+			}
 		}
 		if len(geometry) == 0 {
 			builder.AppendNull()
 		} else {
 			builder.Append(geometry)
 		}
-		g.row++
+		r.attributeRow++
 	}
-	for i := range fresh.Len() {
-		if position := first + int32(i); int(g.lastUse[position]) >= g.row {
-			g.held[position] = bytes.Clone(fresh.Value(i))
+	for i := range newGeometries.Len() {
+		if sidecarRow := firstNew + int32(i); int(r.lastUse[sidecarRow]) >= r.attributeRow {
+			r.cache[sidecarRow] = bytes.Clone(newGeometries.Value(i))
 		}
 	}
 	return builder.NewArray(), nil

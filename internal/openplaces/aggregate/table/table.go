@@ -1,17 +1,17 @@
-// Package table reads and writes an openplaces table: an attribute file and its geometry sidecars, or one combined file.
+// Package table reads and writes openplaces tables.
+// A table is either an attribute file with optional geometry sidecars, or one combined file that includes the geometry.
+//
+// files.go finds a table's files, table.go reads them, sidecar.go joins the geometry to the rows, and output.go writes a table.
 package table
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"sync"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"scrubber/internal/openplaces/aggregate/digest"
@@ -20,92 +20,44 @@ import (
 	"scrubber/internal/store"
 )
 
-// The columns that may join a table to its sidecars. A reader prefers JoinID.
+// The columns that can join an attribute file to its sidecars. Readers use JoinID if the attribute file has both.
 const (
 	JoinID = dataroot.JoinColumn
 	GeoID  = "geo_id"
 )
 
-// Simplified is a column that no schema lists: the geometry of the simplified sidecar, or else the full one.
+// Simplified is a virtual column that Scan accepts. It is the geometry of the simplified sidecar,
+// or the full geometry if the table has no such sidecar.
 const Simplified = "\x00simplified"
 
-// Files is what lay at a table's keys at one moment. A file that was absent has no key.
-type Files struct {
-	Store store.Store
-	Key   string
-	// Main is the attribute file, or the combined one.
-	Main, Geo, Simplified store.Object
-}
-
-// Stat finds a table's files.
-func Stat(ctx context.Context, s store.Store, key string) (Files, error) {
-	files := Files{Store: s, Key: key}
-	var failures []error
-	look := func(key string) store.Object {
-		object, err := s.Stat(ctx, key)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			failures = append(failures, err)
-		} else if err != nil && store.IsLink(s, key) {
-			// Taken for absent, a sidecar's geometry would be left out.
-			failures = append(failures, fmt.Errorf("%s is a symbolic link, which is not followed: put the file itself there", location(s, key)))
-		}
-		return object
-	}
-	files.Main, files.Geo, files.Simplified = look(key), look(dataroot.GeoKey(key)), look(dataroot.SimplifiedKey(key))
-	return files, errors.Join(failures...)
-}
-
-// Name is how messages refer to the table.
-func (f Files) Name() string { return location(f.Store, f.Key) }
-
-func location(s store.Store, key string) string { return s.URL() + path.Join("/", key) }
-
-// Exists reports whether the table does.
-func (f Files) Exists() bool { return f.Main.Key != "" }
-
-// Sidecars returns those that exist.
-func (f Files) Sidecars() []store.Object {
-	return slices.DeleteFunc([]store.Object{f.Geo, f.Simplified}, func(object store.Object) bool { return object.Key == "" })
-}
-
-// Version is a text that changes whenever one of the files does.
-func (f Files) Version() string { return f.Main.ETag + "/" + f.Geo.ETag + "/" + f.Simplified.ETag }
-
-// Unchanged fails with store.ErrChanged if any of the files has been written or removed since.
-func (f Files) Unchanged(ctx context.Context) error {
-	now, err := Stat(ctx, f.Store, f.Key)
-	if err == nil && now.Version() != f.Version() {
-		return fmt.Errorf("%s was %w meanwhile: run again", f.Name(), store.ErrChanged)
-	}
-	return err
-}
-
-// Table is a table as openplaces reads it: with its geometry joined on, and without JoinID.
+// Table is an open table. Like openplaces, it joins the sidecar's geometry to the rows and hides JoinID.
 type Table struct {
 	Files
-	Schema   frame.Schema
-	Rows     int64
+	Schema frame.Schema
+	Rows   int64
+	// RowBytes estimates the memory that one decoded row uses.
 	RowBytes int
-	// Footer holds the main file's metadata, less the entries that describe the schema.
+	// Footer holds the main file's key-value metadata, without the entries that describe the schema.
 	Footer   map[string]string
 	Coverage dataroot.Coverage
-	// HasJoinID says that the main file has that column.
+	// HasJoinID is set if the main file has the column JoinID.
 	HasJoinID bool
 
-	main            *frame.File
+	main *frame.File
+	// geo and simplified are nil if the table has no such sidecar, or if readers ignore it.
 	geo, simplified *sidecar
 }
 
-// Open finds a table and reads its footers.
-func Open(ctx context.Context, s store.Store, key string) (*Table, error) {
-	files, err := Stat(ctx, s, key)
+// Open finds a table's files and opens them. The table uses ctx for all later reads.
+func Open(ctx context.Context, storage store.Store, key string) (*Table, error) {
+	files, err := Stat(ctx, storage, key)
 	if err != nil {
 		return nil, err
 	}
 	return files.Open(ctx)
 }
 
-// Open reads a table's footers.
+// Open reads the footers of the files. The table uses ctx for all later reads.
 func (f Files) Open(ctx context.Context) (*Table, error) {
 	if !f.Exists() {
 		return nil, fmt.Errorf("%s: %w", f.Name(), fs.ErrNotExist)
@@ -123,14 +75,15 @@ func (f Files) Open(ctx context.Context) (*Table, error) {
 		return nil, err
 	}
 	t := newTable(f, main)
-	if t.Coverage = coverage; t.Combined() || f.Geo.Key == "" {
+	t.Coverage = coverage
+	if t.Combined() || f.Geo.Key == "" {
 		return t, nil
 	}
 	geo, err := t.openSidecar(ctx, f.Geo)
 	if err != nil {
 		return nil, err
 	}
-	t.join(geo)
+	t.attachGeometry(geo)
 	if f.Simplified.Key != "" {
 		t.simplified, err = t.openSidecar(ctx, f.Simplified)
 	}
@@ -139,15 +92,24 @@ func (f Files) Open(ctx context.Context) (*Table, error) {
 
 func newTable(files Files, main *frame.File) *Table {
 	return &Table{
-		Files: files, main: main, Schema: main.Schema.Without(JoinID), HasJoinID: main.Schema.Has(JoinID),
-		Rows: main.Rows, RowBytes: main.RowBytes, Footer: main.Footer,
+		Files:     files,
+		Schema:    main.Schema.Without(JoinID),
+		Rows:      main.Rows,
+		RowBytes:  main.RowBytes,
+		Footer:    main.Footer,
+		HasJoinID: main.Schema.Has(JoinID),
+		main:      main,
 	}
 }
 
-func (t *Table) join(geo *sidecar) {
+// attachGeometry adds a sidecar's geometry to the table as the column frame.Geometry.
+func (t *Table) attachGeometry(geo *sidecar) {
 	geometry := geo.geometry
-	geometry.Name, geometry.Nullable = frame.Geometry, true
-	t.geo, t.Schema, t.RowBytes = geo, t.Schema.With(geometry), t.RowBytes+geo.file.RowBytes
+	geometry.Name = frame.Geometry
+	geometry.Nullable = true
+	t.geo = geo
+	t.Schema = t.Schema.With(geometry)
+	t.RowBytes += geo.file.RowBytes
 }
 
 func (t *Table) openSidecar(ctx context.Context, object store.Object) (*sidecar, error) {
@@ -162,69 +124,79 @@ func (t *Table) openSidecar(ctx context.Context, object store.Object) (*sidecar,
 	return newSidecar(t.main, file)
 }
 
-// Rename gives a column of the main file another name from now on. The file stays as it is.
-func (t *Table) Rename(old, name string) {
-	t.main.Rename(old, name)
-	t.Schema = t.Schema.Renamed(old, name)
+// Rename changes the name under which a column of the main file is read. It does not modify the file.
+func (t *Table) Rename(oldName, newName string) {
+	t.main.Rename(oldName, newName)
+	t.Schema = t.Schema.Renamed(oldName, newName)
 }
 
 // Combined reports whether the main file holds the geometry. Readers then ignore any sidecar.
 func (t *Table) Combined() bool { return t.main.Schema.Has(frame.Geometry) }
 
-// HasSimplified reports whether readers can get a simplified geometry.
+// HasSimplified reports whether the table has a simplified sidecar that readers use.
 func (t *Table) HasSimplified() bool { return t.simplified != nil }
 
-// Scan is a frame.Scan. Columns that the table lacks are null.
-func (t *Table) Scan(ctx context.Context, want []frame.Column, visit func(frame.Batch) error) error {
-	var own []frame.Column
-	joined := make([]*geometries, len(want))
-	for i, column := range want {
+// Scan reads the given columns of all rows, and calls visit for each batch. A column that the table lacks is read as nulls.
+func (t *Table) Scan(ctx context.Context, columns []frame.Column, visit func(frame.Batch) error) error {
+	var mainColumns []frame.Column
+	// geometryReaders has an element for each of the columns. It is nil for a column of the main file.
+	geometryReaders := make([]*geometryReader, len(columns))
+	for i, column := range columns {
 		source := t.geo
 		if column.Name == Simplified {
-			column.Name, source = frame.Geometry, cmp.Or(t.simplified, t.geo)
+			column.Name = frame.Geometry
+			source = cmp.Or(t.simplified, t.geo)
 		}
 		if column.Name != frame.Geometry || source == nil || t.Rows == 0 {
-			own = append(own, column)
+			mainColumns = append(mainColumns, column)
 			continue
 		}
-		var err error
-		if joined[i], err = source.open(ctx); err != nil {
-			return err
-		}
-	}
-	reader := t.main.Reader(own)
-	return frame.ReadAhead(t.Rows, t.RowBytes, visit, func(rows int) (frame.Batch, error) {
-		batch, err := reader.Next(ctx, rows)
-		for i, source := range joined {
-			if source != nil && err == nil {
-				var values arrow.Array
-				values, err = source.next(ctx, rows)
-				batch.Arrays = slices.Insert(batch.Arrays, i, values)
-			}
-		}
-		return batch, err
-	})
-}
-
-// Digest returns a column for hashing, as frame.File does. A geometry is the one that a reader joins to its row.
-func (t *Table) Digest(ctx context.Context, name string, mixed bool) digest.Column {
-	if name != frame.Geometry || t.geo == nil {
-		return t.main.Digest(name, mixed)
-	}
-	open := sync.OnceValues(func() (*geometries, error) { return t.geo.open(ctx) })
-	return func(cells []uint64) error {
-		source, err := open()
+		reader, err := source.newReader(ctx)
 		if err != nil {
 			return err
 		}
-		for batch := range slices.Chunk(cells, frame.BatchRows(t.geo.file.RowBytes)) {
-			values, err := source.next(ctx, len(batch))
+		geometryReaders[i] = reader
+	}
+
+	mainReader := t.main.Reader(mainColumns)
+	return frame.ReadAhead(t.Rows, t.RowBytes, visit, func(rows int) (frame.Batch, error) {
+		batch, err := mainReader.Next(ctx, rows)
+		if err != nil {
+			return frame.Batch{}, err
+		}
+		for i, reader := range geometryReaders {
+			if reader == nil {
+				continue
+			}
+			geometries, err := reader.next(ctx, rows)
+			if err != nil {
+				return frame.Batch{}, err
+			}
+			batch.Arrays = slices.Insert(batch.Arrays, i, geometries)
+		}
+		return batch, nil
+	})
+}
+
+// Digest is like frame.File.Digest. For the geometry in a sidecar, it hashes the value that is joined to each row.
+func (t *Table) Digest(ctx context.Context, name string, mixedAsText bool) digest.Column {
+	if name != frame.Geometry || t.geo == nil {
+		return t.main.Digest(name, mixedAsText)
+	}
+	openReader := sync.OnceValues(func() (*geometryReader, error) { return t.geo.newReader(ctx) })
+	return func(hashes []uint64) error {
+		reader, err := openReader()
+		if err != nil {
+			return err
+		}
+		for batch := range slices.Chunk(hashes, frame.BatchRows(t.geo.file.RowBytes)) {
+			geometries, err := reader.next(ctx, len(batch))
 			if err != nil {
 				return err
 			}
 			for row := range batch {
-				if values.IsValid(row) {
-					batch[row] = digest.HashBinary(values.(*array.Binary).Value(row))
+				if geometries.IsValid(row) {
+					batch[row] = digest.HashBinary(geometries.(*array.Binary).Value(row))
 				}
 			}
 		}
