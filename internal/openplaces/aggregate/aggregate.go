@@ -154,7 +154,7 @@ func (r *rollUp) underLock(ctx context.Context, t task) error {
 		return err
 	}
 	m.Target.SweepDrafts()
-	if m.Replace && !r.chosen && m.Leftovers() {
+	if m.Replace && !r.chosen && m.InputsAreLeftovers() {
 		m.Replace = false
 		r.plan.Notes = append(r.plan.Notes, "the inputs of "+t.key+" are what is left of those that replaced it, so it keeps all its rows: "+
 			"to narrow it, name them with --partition")
@@ -179,7 +179,7 @@ func (r *rollUp) write(ctx context.Context, m merge.Merge) (merge.Result, error)
 		return merge.Result{}, err
 	}
 	verb := "wrote "
-	if result.Unchanged {
+	if result.UpToDate {
 		verb = "up to date: "
 	}
 	r.plan.Notes = append(r.plan.Notes, verb+m.Target.Key+": "+describe(result, len(m.Inputs)))
@@ -218,8 +218,8 @@ func describe(result merge.Result, inputs int) string {
 		return display.Number(n) + " " + english.PluralWord(int(n), noun, "")
 	}
 	text := count(result.Rows, "row") + " after merging " + count(int64(inputs), "input")
-	if result.Known > 0 {
-		text += "; it already had " + display.Number(result.Known) + " of their rows"
+	if result.AlreadyPresent > 0 {
+		text += "; it already had " + display.Number(result.AlreadyPresent) + " of their rows"
 	}
 	if result.Replaced > 0 {
 		text += "; " + count(result.Replaced, "old row") + " gave way"

@@ -12,99 +12,119 @@ import (
 	"scrubber/internal/openplaces/dataroot"
 )
 
+// The keys of footer entries.
 const (
-	// emptyDetailKey says more about an empty table's reason.
+	// emptyDetailKey gives the details of dataroot.EmptyReasonKey.
 	emptyDetailKey = "openplaces:empty_detail"
-	// ownPrefix starts the keys of the scrubber's marks, each of which is true only of the file that got it.
-	ownPrefix = "scrubber:"
-	// unrecordedKey marks a roll-up that has rows of partitions that its coverage may lack. Its value is the version of this mark.
-	unrecordedKey = ownPrefix + "unrecorded_rows"
-	// replacedKey lists a fingerprint for each input of the replace that made a roll-up.
-	replacedKey = ownPrefix + "replaced_from_v1"
+	// scrubberPrefix starts the keys of the scrubber's own entries. Each describes only its own file, so a merge drops them.
+	scrubberPrefix = "scrubber:"
+	// unrecordedRowsKey marks a roll-up that may have rows of partitions that its coverage does not list.
+	// Its value is the version of the entry's format.
+	unrecordedRowsKey = scrubberPrefix + "unrecorded_rows"
+	// replacedFromKey lists the fingerprints of the inputs of the last merge with Replace.
+	replacedFromKey = scrubberPrefix + "replaced_from_v1"
 )
 
-// HasUnrecordedRows reports whether a roll-up may hold more than its coverage says.
-func HasUnrecordedRows(t *table.Table) bool {
-	return t.Rows > 0 && (len(t.Coverage) == 0 || t.Footer[unrecordedKey] != "")
+// HasUnrecordedRows reports whether a roll-up may have rows of partitions that its coverage does not list.
+func HasUnrecordedRows(rollUp *table.Table) bool {
+	return rollUp.Rows > 0 && (len(rollUp.Coverage) == 0 || rollUp.Footer[unrecordedRowsKey] != "")
 }
 
-// fingerprint changes whenever one of the input's files does.
+// fingerprint returns a string that changes whenever one of the input's files changes.
+// Footers store it, so the formula must not change.
 func (in Input) fingerprint() string {
 	return strconv.FormatUint(xxh3.HashString(in.ID+"/"+in.Version()), 36)
 }
 
-func (m Merge) fingerprints() string {
-	var all []string
+// inputFingerprints returns the fingerprints of all inputs, separated by spaces.
+func (m Merge) inputFingerprints() string {
+	var fingerprints []string
 	for _, input := range m.Inputs {
-		all = append(all, input.fingerprint())
+		fingerprints = append(fingerprints, input.fingerprint())
 	}
-	return strings.Join(all, " ")
+	return strings.Join(fingerprints, " ")
 }
 
-// Version is a text that changes whenever a file of the output or of an input does.
-func (m Merge) Version() string { return m.Target.Version() + " " + m.fingerprints() }
+// Version returns a string that changes whenever a file of the output or of an input changes.
+func (m Merge) Version() string { return m.Target.Version() + " " + m.inputFingerprints() }
 
-// Leftovers reports whether the inputs are some, but not all, of the very files that replaced Previous: what an unfinished purge leaves.
-func (m Merge) Leftovers() bool {
+// InputsAreLeftovers reports whether the inputs are some, but not all, of the unchanged inputs of the last merge with Replace.
+// That is the state after a purge that deleted only some of the originals.
+func (m Merge) InputsAreLeftovers() bool {
 	if m.Previous == nil {
 		return false
 	}
-	merged := strings.Fields(m.Previous.Footer[replacedKey])
-	return len(m.Inputs) < len(merged) && !slices.ContainsFunc(m.Inputs, func(in Input) bool { return !slices.Contains(merged, in.fingerprint()) })
-}
-
-// mark adds to the footer of a roll-up of partitions what a later replace must know.
-func (r *run) mark(footer map[string]string) {
-	switch {
-	case r.Replace:
-		footer[replacedKey] = r.fingerprints()
-	case r.Previous != nil:
-		if merged := r.Previous.Footer[replacedKey]; merged != "" {
-			footer[replacedKey] = merged
-		}
-		if HasUnrecordedRows(r.Previous) {
-			footer[unrecordedKey] = "1"
+	recorded := strings.Fields(m.Previous.Footer[replacedFromKey])
+	for _, input := range m.Inputs {
+		if !slices.Contains(recorded, input.fingerprint()) {
+			return false
 		}
 	}
+	return len(m.Inputs) < len(recorded)
 }
 
-// mergedFooter keeps the entries on which the sources that have them agree: any other would be untrue of some rows.
-func (r *run) mergedFooter() (map[string]string, error) {
-	footer, disputed := map[string]string{}, []string{dataroot.EmptyReasonKey, emptyDetailKey}
-	for _, s := range r.sources {
-		for key, value := range s.table.Footer {
-			if earlier, known := footer[key]; known && earlier != value || strings.HasPrefix(key, ownPrefix) {
-				disputed = append(disputed, key)
+// mergeFooters returns the output's footer entries. An entry of the sources is kept if all sources that have it agree
+// on its value. Any other entry would be wrong for some of the rows.
+func (m *merger) mergeFooters() (map[string]string, error) {
+	footer := map[string]string{}
+	dropped := []string{dataroot.EmptyReasonKey, emptyDetailKey}
+	for _, source := range m.sources {
+		for key, value := range source.table.Footer {
+			earlier, found := footer[key]
+			conflicts := found && earlier != value
+			if conflicts || strings.HasPrefix(key, scrubberPrefix) {
+				dropped = append(dropped, key)
 			}
 			footer[key] = value
 		}
 	}
-	for _, key := range disputed {
+	for _, key := range dropped {
 		delete(footer, key)
 	}
-	footer[dataroot.CoverageKey] = r.result.Coverage.String()
-	if r.UnitColumn == "" {
-		r.mark(footer)
+	footer[dataroot.CoverageKey] = m.coverage.String()
+	if !m.mergesUnits() {
+		m.addReplaceEntries(footer)
 	}
-	if r.rows() > 0 {
+	if m.rowCount() > 0 {
 		return footer, nil
 	}
-	return footer, r.explainEmpty(footer)
+	return footer, m.addEmptyReason(footer)
 }
 
-// explainEmpty passes on why the inputs are empty. To openplaces, an empty table with no reason has not been built.
-func (r *run) explainEmpty(footer map[string]string) error {
+// addReplaceEntries adds the entries with which a later merge with Replace finds out whether it would lose rows.
+func (m *merger) addReplaceEntries(footer map[string]string) {
+	switch {
+	case m.Replace:
+		footer[replacedFromKey] = m.inputFingerprints()
+	case m.Previous != nil:
+		if recorded := m.Previous.Footer[replacedFromKey]; recorded != "" {
+			footer[replacedFromKey] = recorded
+		}
+		if HasUnrecordedRows(m.Previous) {
+			footer[unrecordedRowsKey] = "1"
+		}
+	}
+}
+
+// addEmptyReason records why an output is empty, if every input gives a reason.
+// openplaces treats an empty table without a reason as not built, so such an input must not empty an output that has rows.
+func (m *merger) addEmptyReason(footer map[string]string) error {
 	var details []string
-	for _, input := range r.Inputs {
+	allGiveReasons := true
+	for _, input := range m.Inputs {
 		reason := input.Footer[dataroot.EmptyReasonKey]
-		if reason == "" && r.Previous != nil && r.Previous.Rows > 0 {
-			return fmt.Errorf("%s is empty and gives no reason, and would leave %s with none of its %d rows: build it again",
-				input.Name(), r.Target.Name(), r.Previous.Rows)
+		if reason == "" {
+			if m.Previous != nil && m.Previous.Rows > 0 {
+				return fmt.Errorf("%s is empty and gives no reason, and would leave %s with none of its %d rows: build it again",
+					input.Name(), m.Target.Name(), m.Previous.Rows)
+			}
+			allGiveReasons = false
 		}
 		details = append(details, strings.TrimSuffix(input.ID+": "+reason+": "+input.Footer[emptyDetailKey], ": "))
 	}
-	if !slices.ContainsFunc(r.Inputs, func(in Input) bool { return in.Footer[dataroot.EmptyReasonKey] == "" }) {
-		footer[dataroot.EmptyReasonKey], footer[emptyDetailKey] = r.Inputs[0].Footer[dataroot.EmptyReasonKey], strings.Join(details, "; ")
+	if allGiveReasons {
+		footer[dataroot.EmptyReasonKey] = m.Inputs[0].Footer[dataroot.EmptyReasonKey]
+		footer[emptyDetailKey] = strings.Join(details, "; ")
 	}
 	return nil
 }

@@ -1,4 +1,18 @@
-// Package merge concatenates tables into one, in bounded memory.
+// Package merge concatenates tables into one table, in bounded memory, and verifies the result before it commits it.
+//
+// There are two kinds of merge. A merge of partitions adds the rows that the output does not have yet.
+// A merge of admin units replaces the output's rows of each input's unit.
+//
+// The files:
+//
+//   - merge.go: the steps of a merge
+//   - source.go: the rows that one table contributes
+//   - partitions.go, upgrade.go: the merge of partitions, and the recipe's legacy columns
+//   - units.go: the merge of admin units
+//   - output_spec.go: the choice of sidecars and of their join key
+//   - footer.go: the output's footer entries
+//   - sort.go: sorting by the index
+//   - verify.go: the comparison of the output with the inputs
 package merge
 
 import (
@@ -15,150 +29,178 @@ import (
 
 // Input is the table of one partition or admin unit.
 type Input struct {
+	// ID is the name of the partition, or the admin ID of the unit.
 	ID string
 	*table.Table
 }
 
-// Merge is the work of writing one output.
+// Merge describes the merge of some inputs into one output.
 type Merge struct {
 	Inputs []Input
-	// Target is what lies at the output's keys, and Previous the table that it holds, or nil.
+	// Target is the state of the output's files before the merge. Previous is the table that they hold, or nil.
 	Target   table.Files
 	Previous *table.Table
-	// Replace leaves out the rows of Previous.
+	// Replace leaves out all rows of Previous.
 	Replace bool
-	// UnitColumn, if set, makes this a merge of admin units: it is the column that names each row's unit,
-	// and an input replaces its unit's rows. If it is empty, rows that Previous has are not added again.
-	UnitColumn  string
-	Combined    bool
+	// UnitColumn is the column that names each row's admin unit. It is set for a merge of admin units,
+	// and empty for a merge of partitions.
+	UnitColumn string
+	// Combined writes the geometry to the main file instead of a sidecar.
+	Combined bool
+	// MixedAsText allows a column that is text in one table and numbers or booleans in another, and makes it text.
 	MixedAsText bool
-	// Upgrade is applied to Previous and to each input of a merge of partitions.
+	// Upgrade is applied to Previous and to each input, in a merge of partitions.
 	Upgrade recipe.Upgrade
-	// ReadBack fetches the output from the storage once it is there.
+	// ReadBack reads the output from storage after the commit, and checks that it was stored correctly.
 	ReadBack bool
 }
 
-// Result is what a merge did.
+// Result describes a completed merge.
 type Result struct {
-	Files    table.Files
-	Rows     int64
-	Coverage dataroot.Coverage
-	// Known counts the inputs' rows that the output already had, and Replaced its rows that gave way.
-	Known, Replaced int64
-	// Unchanged says that there was nothing to write.
-	Unchanged bool
-	Warnings  []string
+	// Files is the state of the output's files after the merge.
+	Files table.Files
+	Rows  int64
+	// AlreadyPresent is the number of input rows that were not added because the output already had them.
+	AlreadyPresent int64
+	// Replaced is the number of the output's previous rows that an input of the same admin unit replaced.
+	Replaced int64
+	// UpToDate is set if the output needed no change, and so was not written.
+	UpToDate bool
+	Warnings []string
 }
 
-// run is a Merge under way.
-type run struct {
+// merger holds the state of a running Merge.
+type merger struct {
 	Merge
-	result Result
-	// sources are the kept rows of Previous, if any, then the inputs.
+	// sources holds Previous, if its rows are kept, followed by the inputs.
 	sources []*source
-	schema  frame.Schema
-	footer  map[string]string
+	// schema, coverage and footer are those of the output.
+	schema   frame.Schema
+	coverage dataroot.Coverage
+	footer   map[string]string
+	result   Result
 }
 
-// Run writes the output. After an error, a reader finds either the old table or the whole new one.
+// Run writes the output. Even after an error, readers see a complete table: either the old one or the new one.
 func (m Merge) Run(ctx context.Context) (Result, error) {
-	r := &run{Merge: m}
-	if err := r.prepare(ctx); err != nil {
+	return (&merger{Merge: m}).run(ctx)
+}
+
+func (m *merger) run(ctx context.Context) (Result, error) {
+	if err := m.prepare(ctx); err != nil {
 		return Result{}, err
 	}
-	write := r.writeDistinct
-	if m.UnitColumn != "" {
-		write = r.writeAll
+	writeDraft := m.writeDistinctRows
+	if m.mergesUnits() {
+		writeDraft = m.writeAllRows
 	}
-	output, err := write(ctx)
+	output, err := writeDraft(ctx)
 	if err != nil {
 		return Result{}, err
 	}
 	if output == nil {
-		r.result.Unchanged, r.result.Files, r.result.Rows = true, m.Target, m.Previous.Rows
-		return r.result, r.verify(ctx, m.Previous)
+		m.result.UpToDate = true
+		m.result.Files = m.Target
+		m.result.Rows = m.Previous.Rows
+		// The inputs are about to be deleted as well, so an unchanged output needs the same verification.
+		return m.result, m.verify(ctx, m.Previous)
 	}
 	defer output.Discard()
 
-	if r.result.Rows = r.rows(); output.Rows() != r.result.Rows {
-		return Result{}, fmt.Errorf("the merge into %s produced %d rows instead of %d", m.Target.Name(), output.Rows(), r.result.Rows)
+	m.result.Rows = m.rowCount()
+	if output.Rows() != m.result.Rows {
+		return Result{}, fmt.Errorf("the merge into %s produced %d rows instead of %d",
+			m.Target.Name(), output.Rows(), m.result.Rows)
 	}
-	drafts, err := output.Finish(r.footer)
+	drafts, err := output.Finish(m.footer)
 	if err != nil {
 		return Result{}, err
 	}
-	if err := r.verify(ctx, drafts...); err != nil {
+	if err := m.verify(ctx, drafts...); err != nil {
 		return Result{}, err
 	}
-	// The pipeline that writes the inputs does not take the data lock.
+	// openplaces does not take the data lock when it writes an input, so one may have changed during the merge.
 	for _, input := range m.Inputs {
 		if err := input.CheckUnchanged(ctx); err != nil {
 			return Result{}, err
 		}
 	}
-	if r.result.Files, err = output.Commit(ctx); err == nil && m.ReadBack {
+	m.result.Files, err = output.Commit(ctx)
+	if err == nil && m.ReadBack {
 		err = output.ReadBack(ctx)
 	}
-	return r.result, err
+	return m.result, err
 }
 
-func (r *run) prepare(ctx context.Context) (err error) {
-	if r.Previous != nil && !r.Replace {
-		r.sources, r.result.Coverage = append(r.sources, newSource(r.Previous)), r.Previous.Coverage
+// prepare sets the sources, and the output's coverage, schema and footer.
+func (m *merger) prepare(ctx context.Context) error {
+	if m.keepsPrevious() {
+		m.sources = append(m.sources, newSource(m.Previous))
+		m.coverage = m.Previous.Coverage
 	}
-	for _, input := range r.Inputs {
-		r.sources = append(r.sources, newSource(input.Table))
+	for _, input := range m.Inputs {
+		m.sources = append(m.sources, newSource(input.Table))
 	}
-	if r.UnitColumn != "" {
-		err = r.prepareUnits(ctx)
+	var err error
+	if m.mergesUnits() {
+		err = m.prepareUnits(ctx)
 	} else {
-		err = r.preparePartitions()
+		err = m.preparePartitions()
 	}
 	if err != nil {
 		return err
 	}
-	r.result.Coverage = dataroot.NewCoverage(r.result.Coverage)
+	m.coverage = dataroot.NewCoverage(m.coverage)
 
 	var schemas []frame.Source
-	for _, s := range r.sources {
-		schemas = append(schemas, s.described())
+	for _, source := range m.sources {
+		schemas = append(schemas, source.schemaToUnify())
 	}
-	if r.schema, err = frame.Unify(schemas, r.MixedAsText); err != nil {
+	m.schema, err = frame.Unify(schemas, m.MixedAsText)
+	if err != nil {
 		return err
 	}
-	for _, column := range r.schema.IndexColumns() {
+	for _, column := range m.schema.IndexColumns() {
 		if !column.Sortable() {
-			return fmt.Errorf("the index %q of the inputs of %s is %s, which has no order: save them with another index", column.Name, r.Target.Name(), column.TypeName())
+			return fmt.Errorf("the index %q of the inputs of %s is %s, which cannot be sorted: save them with another index",
+				column.Name, m.Target.Name(), column.TypeName())
 		}
 	}
-	r.warnOfBareInputs()
-	r.footer, err = r.mergedFooter()
+	for _, source := range m.inputSources() {
+		if m.schema.Has(frame.Geometry) && source.rows > 0 && !source.schema.Has(frame.Geometry) {
+			m.warnf("%s has no geometry, so the geometry of its rows is null", source.table.Name())
+		}
+	}
+	m.footer, err = m.mergeFooters()
 	return err
 }
 
-func (r *run) warnOfBareInputs() {
-	for _, s := range r.inputs() {
-		if r.schema.Has(frame.Geometry) && s.rows > 0 && !s.schema.Has(frame.Geometry) {
-			r.result.Warnings = append(r.result.Warnings, s.table.Name()+" has no geometry, so its rows get none")
-		}
-	}
+func (m *merger) warnf(format string, args ...any) {
+	m.result.Warnings = append(m.result.Warnings, fmt.Sprintf(format, args...))
 }
 
-// inputs returns the sources that are not the previous output.
-func (r *run) inputs() []*source { return r.sources[len(r.sources)-len(r.Inputs):] }
+func (m Merge) mergesUnits() bool { return m.UnitColumn != "" }
 
-func (r *run) rows() (total int64) {
-	for _, s := range r.sources {
-		total += s.rows
+// keepsPrevious reports whether Previous contributes rows. If it does, it is the first source.
+func (m Merge) keepsPrevious() bool { return m.Previous != nil && !m.Replace }
+
+// inputSources returns the source of each input.
+func (m *merger) inputSources() []*source { return m.sources[len(m.sources)-len(m.Inputs):] }
+
+// rowCount returns the number of rows that the sources contribute.
+func (m *merger) rowCount() int64 {
+	var total int64
+	for _, source := range m.sources {
+		total += source.rows
 	}
 	return total
 }
 
-// scan visits some columns of all sources' rows.
-func (r *run) scan(ctx context.Context, want []frame.Column) spill.Scanner {
+// scanner returns a scanner for some columns of all sources, in the order of the sources.
+func (m *merger) scanner(ctx context.Context, columns []frame.Column) spill.Scanner {
 	return func(visit func(frame.Batch) error) error {
-		for _, s := range r.sources {
-			if err := s.scan(ctx, want, visit); err != nil {
+		for _, source := range m.sources {
+			if err := source.scan(ctx, columns, visit); err != nil {
 				return err
 			}
 		}
@@ -166,37 +208,40 @@ func (r *run) scan(ctx context.Context, want []frame.Column) spill.Scanner {
 	}
 }
 
-func (r *run) writeAll(ctx context.Context) (*table.Output, error) {
-	return r.write(ctx, func(frame.Batch) error { return nil })
+// writeAllRows writes the rows of all sources to a draft.
+func (m *merger) writeAllRows(ctx context.Context) (*table.Output, error) {
+	return m.writeAndObserve(ctx, func(frame.Batch) error { return nil })
 }
 
-// write drafts the output. Observe sees the columns of the schema, in the order of the sources.
-func (r *run) write(ctx context.Context, observe func(frame.Batch) error) (*table.Output, error) {
-	layout, repeated, err := r.layout(ctx)
+// writeAndObserve is like writeAllRows, and also passes each batch to observe.
+// Those batches have the columns of the schema, and are in the order of the sources.
+func (m *merger) writeAndObserve(ctx context.Context, observe func(frame.Batch) error) (*table.Output, error) {
+	spec, duplicateGeoIDs, err := m.outputSpec(ctx)
 	if err != nil {
 		return nil, err
 	}
-	output, err := table.Create(r.Target, r.Previous, layout)
+	output, err := table.Create(m.Target, m.Previous, spec)
 	if err != nil {
 		return nil, err
 	}
-	rows := func(visit func(frame.Batch) error) error {
-		var first int64
-		return r.scan(ctx, layout.Schema.Without(table.DuplicateGeoID).Columns)(func(batch frame.Batch) error {
-			if err := observe(frame.Batch{Rows: batch.Rows, Arrays: batch.Arrays[:len(r.schema.Columns)]}); err != nil {
+	scanSources := m.scanner(ctx, spec.Schema.Without(table.DuplicateGeoID).Columns)
+	scanRows := func(visit func(frame.Batch) error) error {
+		var firstRow int64
+		return scanSources(func(batch frame.Batch) error {
+			if err := observe(frame.Batch{Rows: batch.Rows, Arrays: batch.Arrays[:len(m.schema.Columns)]}); err != nil {
 				return err
 			}
-			if repeated != nil {
-				batch.Arrays = append(slices.Clip(batch.Arrays), marks(repeated, first, batch.Rows))
+			if duplicateGeoIDs != nil {
+				batch.Arrays = append(slices.Clip(batch.Arrays), duplicateGeoIDColumn(duplicateGeoIDs, firstRow, batch.Rows))
 			}
-			first += int64(batch.Rows)
+			firstRow += int64(batch.Rows)
 			return visit(batch)
 		})
 	}
-	if len(r.schema.Index) == 0 {
-		err = rows(output.Write)
+	if len(m.schema.Index) == 0 {
+		err = scanRows(output.Write)
 	} else {
-		err = r.sortByIndex(ctx, rows, output.Write)
+		err = m.sortByIndex(ctx, scanRows, output.Write)
 	}
 	if err != nil {
 		output.Discard()

@@ -14,121 +14,154 @@ import (
 	"scrubber/internal/openplaces/dataroot"
 )
 
-// Partitions lists what an input adds to the coverage of a roll-up: itself, or what it was rolled up from.
+// Partitions returns what an input adds to the output's coverage: its own ID, and the partitions that it was rolled up from.
 func (in Input) Partitions() []string {
-	// An input that is complete is still only one part of the output.
-	return slices.DeleteFunc(append([]string{in.ID}, in.Coverage...), func(part string) bool { return part == dataroot.CoverageAll })
+	var partitions []string
+	for _, partition := range append([]string{in.ID}, in.Coverage...) {
+		// That an input is complete does not mean that the output is.
+		if partition != dataroot.CoverageAll {
+			partitions = append(partitions, partition)
+		}
+	}
+	return partitions
 }
 
-func (r *run) preparePartitions() error {
-	for _, input := range r.Inputs {
-		r.result.Coverage = slices.Concat(r.result.Coverage, input.Partitions())
+// preparePartitions sets the coverage, and adjusts the schemas of the sources.
+func (m *merger) preparePartitions() error {
+	for _, input := range m.Inputs {
+		m.coverage = slices.Concat(m.coverage, input.Partitions())
 	}
-	for _, s := range r.sources {
-		if err := r.upgrade(s); err != nil {
+	for _, source := range m.sources {
+		if err := m.upgrade(source); err != nil {
 			return err
 		}
-		// An unnamed index of integers is the row numbers that a filter left, which mean nothing across partitions.
-		if index := s.schema.IndexColumns(); len(index) == 1 && index[0].Label() == "" && arrow.IsInteger(index[0].Type.ID()) {
-			s.schema = s.schema.Without(index[0].Name)
+		// An unnamed integer index holds the row numbers from before a filter. They mean nothing across partitions.
+		index := source.schema.IndexColumns()
+		if len(index) == 1 && index[0].Label() == "" && arrow.IsInteger(index[0].Type.ID()) {
+			source.schema = source.schema.Without(index[0].Name)
 		}
 	}
 	return nil
 }
 
-// writeDistinct drafts the output without the rows that Previous has. It returns nil if Previous is that already.
-func (r *run) writeDistinct(ctx context.Context) (*table.Output, error) {
-	if r.rerun() && r.Previous.Rows > 0 && slices.ContainsFunc(r.schema.Index, func(name string) bool { return !r.Previous.Schema.Has(name) }) {
-		return nil, fmt.Errorf("%s covers some of these partitions but lacks their index, so their rows would be added twice: use --how replace", r.Target.Name())
+// writeDistinctRows writes a draft with the rows of Previous and the input rows that Previous does not have.
+// It returns a nil draft if Previous is up to date.
+func (m *merger) writeDistinctRows(ctx context.Context) (*table.Output, error) {
+	if m.isRerun() && m.previousLacksIndex() {
+		return nil, fmt.Errorf("%s covers some of these partitions but lacks their index, "+
+			"so their rows would be added twice: use --how replace", m.Target.Name())
 	}
-	finder, err := spill.NewDuplicateFinder(r.rows())
+	finder, err := spill.NewDuplicateFinder(m.rowCount())
 	if err != nil {
 		return nil, err
 	}
 	defer finder.Close()
 
-	own, _ := r.identifying()
-	sift := func(batch frame.Batch) error { return finder.Add(batch.Select(own)) }
-	// New partitions rarely repeat a row, so one pass can both write them and look for repeats.
-	var hopeful *table.Output
-	if r.rerun() {
-		err = r.scan(ctx, r.schema.Columns)(sift)
+	keyPositions, _ := m.splitComputedColumns()
+	addToFinder := func(batch frame.Batch) error { return finder.Add(batch.Select(keyPositions)) }
+	// New partitions rarely have duplicates. So unless this is a rerun, the pass that hashes the rows also writes them.
+	// That draft is the result if no row has to be dropped.
+	var draft *table.Output
+	if m.isRerun() {
+		err = m.scanner(ctx, m.schema.Columns)(addToFinder)
 	} else {
-		hopeful, err = r.write(ctx, sift)
+		draft, err = m.writeAndObserve(ctx, addToFinder)
 	}
-	if err == nil {
-		err = r.dropKnown(ctx, finder)
-	}
-	if hopeful != nil && err == nil && r.result.Known == 0 {
-		return hopeful, nil
-	}
-	if hopeful != nil {
-		hopeful.Discard()
-	}
-	if err != nil || r.upToDate() {
+	if err != nil {
 		return nil, err
 	}
-	return r.writeAll(ctx)
+	err = m.dropRowsAlreadyPresent(ctx, finder)
+	if draft != nil {
+		if err == nil && m.result.AlreadyPresent == 0 {
+			return draft, nil
+		}
+		draft.Discard()
+	}
+	if err != nil || m.previousIsUpToDate() {
+		return nil, err
+	}
+	return m.writeAllRows(ctx)
 }
 
-func (r *run) extendsPrevious() bool { return len(r.sources) > len(r.Inputs) }
-
-func (r *run) rerun() bool {
-	return r.extendsPrevious() && slices.ContainsFunc(r.Inputs, func(in Input) bool { return r.Previous.Coverage.Has(in.ID) })
+// isRerun reports whether the rows of Previous are kept, and Previous already covers one of the inputs.
+func (m *merger) isRerun() bool {
+	return m.keepsPrevious() && slices.ContainsFunc(m.Inputs, func(in Input) bool { return m.Previous.Coverage.Has(in.ID) })
 }
 
-func (r *run) upToDate() bool {
-	return r.extendsPrevious() && !r.sources[0].renamed && r.rows() == r.Previous.Rows && maps.Equal(r.footer, r.Previous.Footer) &&
-		len(r.schema.Columns) == len(r.sources[0].schema.Columns) &&
-		r.Previous.Combined() == (r.Combined && r.schema.Has(frame.Geometry)) && r.Previous.HasSimplified() == r.wantsSimplified()
+// previousLacksIndex reports whether Previous has rows, but lacks a column of the output's index.
+func (m *merger) previousLacksIndex() bool {
+	isMissing := func(name string) bool { return !m.Previous.Schema.Has(name) }
+	return m.Previous.Rows > 0 && slices.ContainsFunc(m.schema.Index, isMissing)
 }
 
-// dropKnown drops the inputs' rows that Previous has, and fails if the inputs repeat each other.
-func (r *run) dropKnown(ctx context.Context, finder *spill.DuplicateFinder) error {
+// previousIsUpToDate reports whether the output would be the same table as Previous, in the same files.
+func (m *merger) previousIsUpToDate() bool {
+	if !m.keepsPrevious() {
+		return false
+	}
+	previous := m.sources[0]
+	sameRows := m.rowCount() == m.Previous.Rows
+	sameColumns := !previous.renamed && len(m.schema.Columns) == len(previous.schema.Columns)
+	combined := m.Combined && m.schema.Has(frame.Geometry)
+	sameFiles := m.Previous.Combined() == combined && m.Previous.HasSimplified() == m.needsSimplifiedSidecar()
+	sameData := sameRows && sameColumns && maps.Equal(m.footer, m.Previous.Footer)
+	return sameData && sameFiles
+}
+
+// dropRowsAlreadyPresent drops the input rows that Previous has. The finder must have been given the rows of all sources.
+// It fails if two input rows are equal, or if an input row differs from a row of Previous only in computed columns.
+func (m *merger) dropRowsAlreadyPresent(ctx context.Context, finder *spill.DuplicateFinder) error {
+	// The finder numbers the rows across all sources. starts holds the number of the first row of each source.
 	starts := []int64{0}
-	for _, s := range r.sources {
-		starts = append(starts, starts[len(starts)-1]+s.rows)
+	for _, source := range m.sources {
+		starts = append(starts, starts[len(starts)-1]+source.rows)
 	}
 	locate := func(row int64) (*source, int64) {
-		after, _ := slices.BinarySearch(starts, row+1)
-		return r.sources[after-1], row - starts[after-1]
+		next, _ := slices.BinarySearch(starts, row+1)
+		return m.sources[next-1], row - starts[next-1]
 	}
-	previous, firstNew := r.sources[0], starts[len(r.sources)-len(r.Inputs)]
+	firstInputRow := starts[len(m.sources)-len(m.Inputs)]
 
-	own, computed := r.identifying()
+	keyPositions, computedPositions := m.splitComputedColumns()
 	var columns []frame.Column
-	for _, position := range slices.Concat(own, computed) {
-		columns = append(columns, r.schema.Columns[position])
+	for _, position := range slices.Concat(keyPositions, computedPositions) {
+		columns = append(columns, m.schema.Columns[position])
 	}
 
-	var duplicates, stale int64
-	var earliest spill.Duplicate
-	// Repeats come only once the rows have been read again, so dropping rows does not disturb their numbers.
-	err := finder.Find(ctx, r.scan(ctx, columns), len(own), func(repeat spill.Duplicate) {
+	var inputDuplicates, outdatedRows int64
+	var firstDuplicate spill.Duplicate
+	// Find finishes its scan before it reports a duplicate, so dropping rows here does not change the row numbers.
+	err := finder.Find(ctx, m.scanner(ctx, columns), len(keyPositions), func(duplicate spill.Duplicate) {
 		switch {
-		case repeat.Previous >= firstNew:
-			if duplicates++; duplicates == 1 || repeat.Row < earliest.Row {
-				earliest = repeat
+		case duplicate.Row < firstInputRow:
+			// Previous has this row twice, and keeps both.
+		case duplicate.Previous >= firstInputRow:
+			inputDuplicates++
+			if inputDuplicates == 1 || duplicate.Row < firstDuplicate.Row {
+				firstDuplicate = duplicate
 			}
-		case repeat.Row >= firstNew && !repeat.SameValues:
-			stale++
-		case repeat.Row >= firstNew:
-			s, row := locate(repeat.Row)
-			s.drop(row)
-			previous.mark(&previous.givingWay, repeat.First)
-			r.result.Known++
+		case !duplicate.SameValues:
+			outdatedRows++
+		default:
+			input, row := locate(duplicate.Row)
+			input.drop(row)
+			m.sources[0].markSuperseded(duplicate.First)
+			m.result.AlreadyPresent++
 		}
 	})
-	if err == nil && stale > 0 {
-		return fmt.Errorf("%s has %d of the inputs' rows with other values in the columns that the recipe's transformations compute: %s",
-			r.Target.Name(), stale, upgradeRemedy)
-	}
-	if err != nil || duplicates == 0 {
+	switch {
+	case err != nil:
 		return err
+	case outdatedRows > 0:
+		return fmt.Errorf("%s has %d of the inputs' rows with other values in the columns that "+
+			"the recipe's transformations compute: %s", m.Target.Name(), outdatedRows, upgradeRemedy)
+	case inputDuplicates > 0:
+		earlier, earlierRow := locate(firstDuplicate.Previous)
+		later, laterRow := locate(firstDuplicate.Row)
+		return fmt.Errorf("the partitions for %s hold %d duplicate row(s): "+
+			"the first is row %d of %s, which equals row %d of %s, counting from 0. "+
+			"Values are not shown, since they may be personal data. Save each row in one partition only",
+			m.Target.Name(), inputDuplicates, laterRow, later.table.Name(), earlierRow, earlier.table.Name())
 	}
-	first, firstRow := locate(earliest.Previous)
-	second, secondRow := locate(earliest.Row)
-	return fmt.Errorf("the partitions for %s hold %d duplicate row(s): the first is row %d of %s, which equals row %d of %s, counting from 0. "+
-		"Values are not shown, since they may be personal data. Save each row in one partition only",
-		r.Target.Name(), duplicates, secondRow, second.table.Name(), firstRow, first.table.Name())
+	return nil
 }

@@ -6,59 +6,73 @@ import (
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"golang.org/x/sync/errgroup"
 
 	"scrubber/internal/openplaces/aggregate/frame"
 	"scrubber/internal/openplaces/aggregate/spill"
 	"scrubber/internal/openplaces/aggregate/table"
 )
 
-// sortByIndex visits the rows in order. Columns of few texts go through the sort as numbers.
-func (r *run) sortByIndex(ctx context.Context, rows spill.Scanner, visit func(frame.Batch) error) error {
-	index := r.schema.IndexColumns()
-	coders := map[int]*frame.DictionaryEncoder{}
-	for i, column := range r.schema.Columns {
-		// geo_id is left as text, because the sidecars filter it.
-		few := column.Categorical() || r.UnitColumn != "" && column.Name == r.UnitColumn
-		if few && column.Name != table.GeoID && !slices.Contains(r.schema.Index, column.Name) {
-			coders[i] = frame.NewDictionaryEncoder(column)
-		}
-	}
-	recode := func(batch frame.Batch, change func(*frame.DictionaryEncoder, arrow.Array) arrow.Array) frame.Batch {
+// sortByIndex sorts the rows by the schema's index, and passes them to visit.
+func (m *merger) sortByIndex(ctx context.Context, scanRows spill.Scanner, visit func(frame.Batch) error) error {
+	encoders := m.dictionaryEncoders()
+	mapEncodedColumns := func(batch frame.Batch, convert func(*frame.DictionaryEncoder, arrow.Array) arrow.Array) frame.Batch {
 		batch.Arrays = slices.Clone(batch.Arrays)
-		for i, coder := range coders {
-			batch.Arrays[i] = change(coder, batch.Arrays[i])
+		for position, encoder := range encoders {
+			batch.Arrays[position] = convert(encoder, batch.Arrays[position])
 		}
 		return batch
 	}
-	sorting := spill.SortOptions{By: index, Keys: r.scanInAnyOrder(ctx, index), RowCount: r.rows(), Rows: func(visit func(frame.Batch) error) error {
-		return rows(func(batch frame.Batch) error { return visit(recode(batch, (*frame.DictionaryEncoder).Encode)) })
-	}}
+	scanEncoded := func(visit func(frame.Batch) error) error {
+		return scanRows(func(batch frame.Batch) error {
+			return visit(mapEncodedColumns(batch, (*frame.DictionaryEncoder).Encode))
+		})
+	}
+
+	index := m.schema.IndexColumns()
+	options := spill.SortOptions{
+		Rows:     scanEncoded,
+		By:       index,
+		Keys:     m.unorderedScanner(ctx, index),
+		RowCount: m.rowCount(),
+	}
 	for _, column := range index {
-		sorting.Positions = append(sorting.Positions, frame.Position(r.schema.Columns, column.Name))
+		options.Positions = append(options.Positions, frame.Position(m.schema.Columns, column.Name))
 	}
-	for _, s := range r.sources {
-		sorting.RowBytes = max(sorting.RowBytes, s.table.RowBytes)
+	for _, source := range m.sources {
+		options.RowBytes = max(options.RowBytes, source.table.RowBytes)
 	}
-	return spill.Sort(ctx, sorting, func(run spill.Run) (frame.Batch, error) { return run.Take(run.Order) },
-		func(batch frame.Batch) error { return visit(recode(batch, (*frame.DictionaryEncoder).DictionaryArray)) })
+	takeSorted := func(run spill.Run) (frame.Batch, error) { return run.Take(run.Order) }
+	return spill.Sort(ctx, options, takeSorted, func(batch frame.Batch) error {
+		return visit(mapEncodedColumns(batch, (*frame.DictionaryEncoder).DictionaryArray))
+	})
 }
 
-// scanInAnyOrder reads several sources at once, since a single column keeps only one core busy.
-func (r *run) scanInAnyOrder(ctx context.Context, want []frame.Column) spill.Scanner {
-	return func(visit func(frame.Batch) error) error {
-		var visiting sync.Mutex
-		scans, ctx := errgroup.WithContext(ctx)
-		scans.SetLimit(4)
-		for _, s := range r.sources {
-			scans.Go(func() error {
-				return s.scan(ctx, want, func(batch frame.Batch) error {
-					visiting.Lock()
-					defer visiting.Unlock()
-					return visit(batch)
-				})
-			})
+// dictionaryEncoders returns, by position, an encoder for each text column that is known to have few distinct values.
+// The sort moves their codes instead of their strings, which is faster.
+func (m *merger) dictionaryEncoders() map[int]*frame.DictionaryEncoder {
+	encoders := map[int]*frame.DictionaryEncoder{}
+	for position, column := range m.schema.Columns {
+		hasFewValues := column.Categorical() || m.mergesUnits() && column.Name == m.UnitColumn
+		// The sort needs the strings of the index, and the filter for the sidecars needs those of geo_id.
+		needsStrings := column.Name == table.GeoID || slices.Contains(m.schema.Index, column.Name)
+		if hasFewValues && !needsStrings {
+			encoders[position] = frame.NewDictionaryEncoder(column)
 		}
-		return scans.Wait()
+	}
+	return encoders
+}
+
+// unorderedScanner is like scanner, but reads several sources in parallel, because reading one column uses only one core.
+// The calls of visit do not overlap.
+func (m *merger) unorderedScanner(ctx context.Context, columns []frame.Column) spill.Scanner {
+	return func(visit func(frame.Batch) error) error {
+		var mu sync.Mutex
+		return eachSource(ctx, m.sources, func(ctx context.Context, i int) error {
+			return m.sources[i].scan(ctx, columns, func(batch frame.Batch) error {
+				mu.Lock()
+				defer mu.Unlock()
+				return visit(batch)
+			})
+		})
 	}
 }

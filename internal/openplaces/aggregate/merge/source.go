@@ -9,26 +9,33 @@ import (
 
 	"scrubber/internal/openplaces/aggregate/frame"
 	"scrubber/internal/openplaces/aggregate/table"
+	"scrubber/internal/parallel"
 )
 
-// source is the rows that one table gives to a merge.
+// sourceConcurrency is how many sources are read in parallel, where their order does not matter.
+const sourceConcurrency = 4
+
+// source is a table that contributes rows to a merge: an input, or the previous output.
 type source struct {
-	table  *table.Table
+	table *table.Table
+	// schema is the table's schema with the merge's adjustments, such as an added unit column.
 	schema frame.Schema
-	// dropped marks the rows to leave out, and rows counts the others.
+	// renamed is set if the table stores a column under a legacy name.
+	renamed bool
+	// dropped holds the rows that are not written. rows is the number of the other rows.
 	dropped frame.Bitmap
 	rows    int64
-	// renamed says that the table stores a column under its legacy name.
-	renamed bool
-	// givingWay marks the rows of a previous output that the inputs replace or repeat.
-	givingWay frame.Bitmap
-	// stampColumn, if set, is the column that has the value stamp in every row.
-	stampColumn, stamp string
+	// superseded holds the rows of the previous output that an input replaces or duplicates.
+	// The verification expects the input's rows instead of these.
+	superseded frame.Bitmap
+	// unitColumn, if set, is read as the value unit in every row.
+	unitColumn, unit string
 }
 
 func newSource(t *table.Table) *source { return &source{table: t, schema: t.Schema, rows: t.Rows} }
 
-func (s *source) described() frame.Source {
+// schemaToUnify describes the source for frame.Unify. The types of a source without rows do not constrain the result.
+func (s *source) schemaToUnify() frame.Source {
 	schema := s.schema
 	if s.rows == 0 {
 		schema.Columns = slices.Clone(schema.Columns)
@@ -39,49 +46,69 @@ func (s *source) described() frame.Source {
 	return frame.Source{Name: s.table.Name(), Schema: schema, Empty: s.rows == 0}
 }
 
-// drop leaves out a row, by its number in the table.
+// drop leaves a row out of the output. row is its number in the table.
 func (s *source) drop(row int64) {
-	s.mark(&s.dropped, row)
+	if s.dropped == nil {
+		s.dropped = frame.NewBitmap(s.table.Rows)
+	}
+	s.dropped.Set(row)
 	s.rows--
 }
 
-func (s *source) mark(marks *frame.Bitmap, row int64) {
-	if *marks == nil {
-		*marks = frame.NewBitmap(s.table.Rows)
+func (s *source) markSuperseded(row int64) {
+	if s.superseded == nil {
+		s.superseded = frame.NewBitmap(s.table.Rows)
 	}
-	marks.Set(row)
+	s.superseded.Set(row)
 }
 
-func (s *source) scan(ctx context.Context, want []frame.Column, visit func(frame.Batch) error) error {
+// scan reads the given columns of the rows that are not dropped, and calls visit for each batch.
+func (s *source) scan(ctx context.Context, columns []frame.Column, visit func(frame.Batch) error) error {
 	if s.rows == 0 {
 		return nil
 	}
-	var first int64
-	var stamps arrow.Array
-	return s.table.Scan(ctx, want, func(batch frame.Batch) (err error) {
-		if i := frame.Position(want, s.stampColumn); i >= 0 && s.stampColumn != "" {
-			if stamps == nil || stamps.Len() != batch.Rows {
-				stamps = repeatText(s.stamp, batch.Rows)
+	unitPosition := -1
+	if s.unitColumn != "" {
+		unitPosition = frame.Position(columns, s.unitColumn)
+	}
+	var units arrow.Array
+	var rowsRead int64
+	return s.table.Scan(ctx, columns, func(batch frame.Batch) error {
+		if unitPosition >= 0 {
+			if units == nil || units.Len() != batch.Rows {
+				units = repeatString(s.unit, batch.Rows)
 			}
-			batch.Arrays[i] = stamps
+			batch.Arrays[unitPosition] = units
 		}
-		offset := first
-		first += int64(batch.Rows)
-		if s.dropped != nil {
-			if batch, err = batch.Filter(func(row int) bool { return !s.dropped.Has(offset + int64(row)) }); err != nil || batch.Rows == 0 {
-				return err
-			}
+		firstRow := rowsRead
+		rowsRead += int64(batch.Rows)
+		if s.dropped == nil {
+			return visit(batch)
 		}
-		return visit(batch)
+		kept, err := batch.Filter(func(row int) bool { return !s.dropped.Has(firstRow + int64(row)) })
+		if err != nil || kept.Rows == 0 {
+			return err
+		}
+		return visit(kept)
 	})
 }
 
-func repeatText(text string, rows int) arrow.Array {
+func repeatString(value string, rows int) arrow.Array {
 	builder := array.NewStringBuilder(frame.Allocator)
 	builder.Reserve(rows)
-	builder.ReserveData(rows * len(text))
+	builder.ReserveData(rows * len(value))
 	for range rows {
-		builder.Append(text)
+		builder.Append(value)
 	}
 	return builder.NewArray()
+}
+
+// eachSource calls do in parallel with the position of each source.
+// If ctx is cancelled, it returns the cause, such as the loss of the data lock.
+func eachSource(ctx context.Context, sources []*source, do func(ctx context.Context, i int) error) error {
+	err := parallel.Each(ctx, sourceConcurrency, len(sources), do)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
 }

@@ -14,35 +14,51 @@ import (
 	"scrubber/internal/openplaces/dataroot"
 )
 
-func (r *run) prepareUnits(ctx context.Context) error {
-	if r.extendsPrevious() {
-		if err := r.dropReplacedUnits(ctx); err != nil {
+// prepareUnits drops the previous rows of the inputs' units, gives each input the unit column, and sets the coverage.
+func (m *merger) prepareUnits(ctx context.Context) error {
+	if m.keepsPrevious() {
+		m.coverage = m.coverageOutsideInputs()
+		if err := m.dropReplacedRows(ctx); err != nil {
 			return err
 		}
 	}
-	for i, s := range r.inputs() {
-		input := r.Inputs[i]
-		if err := r.stamp(ctx, s, input.ID); err != nil {
+	for i, source := range m.inputSources() {
+		input := m.Inputs[i]
+		if err := m.setUnitColumn(ctx, source, input.ID); err != nil {
 			return err
 		}
-		// An input that records only some of its unit's parts must not pass for the whole unit.
+		// If an input covers only some parts of its unit, the output must not claim to cover the entire unit.
 		if len(input.Coverage) == 0 || input.Coverage.Has(input.ID) {
-			r.result.Coverage = append(r.result.Coverage, input.ID)
+			m.coverage = append(m.coverage, input.ID)
 		} else {
-			r.result.Coverage = append(r.result.Coverage, input.Coverage...)
+			m.coverage = append(m.coverage, input.Coverage...)
 		}
 	}
 	return nil
 }
 
-// eachUnit visits the unit that each row names: "" for none.
-func (r *run) eachUnit(ctx context.Context, s *source, visit func(row int64, unit string)) error {
-	if column, _ := s.schema.Column(r.UnitColumn); !column.AllNull && column.Storage().ID() != arrow.STRING {
-		return fmt.Errorf("column %q of %s is %s: save it as text, with the admin ID of each row", r.UnitColumn, s.table.Name(), column.TypeName())
+// coverageOutsideInputs returns the coverage of Previous without the inputs' units and the units within them.
+func (m *merger) coverageOutsideInputs() dataroot.Coverage {
+	var outside dataroot.Coverage
+	for _, unit := range m.Previous.Coverage {
+		contains := func(input Input) bool { return strings.HasPrefix(unit+"-", input.ID+"-") }
+		if !slices.ContainsFunc(m.Inputs, contains) {
+			outside = append(outside, unit)
+		}
+	}
+	return outside
+}
+
+// scanUnits calls visit with the value of the unit column in each row of a source's table. A null is passed as "".
+func (m *merger) scanUnits(ctx context.Context, source *source, visit func(row int64, unit string)) error {
+	column, _ := source.schema.Column(m.UnitColumn)
+	if !column.AllNull && column.Storage().ID() != arrow.STRING {
+		return fmt.Errorf("column %q of %s is %s: save it as text, with the admin ID of each row",
+			m.UnitColumn, source.table.Name(), column.TypeName())
 	}
 	var row int64
-	want := []frame.Column{frame.NewColumn(r.UnitColumn, arrow.BinaryTypes.String)}
-	return s.table.Scan(ctx, want, func(batch frame.Batch) error {
+	asText := frame.NewColumn(m.UnitColumn, arrow.BinaryTypes.String)
+	return source.table.Scan(ctx, []frame.Column{asText}, func(batch frame.Batch) error {
 		units := batch.Arrays[0].(*array.String)
 		for i := range batch.Rows {
 			visit(row, units.Value(i))
@@ -52,83 +68,86 @@ func (r *run) eachUnit(ctx context.Context, s *source, visit func(row int64, uni
 	})
 }
 
-func (r *run) dropReplacedUnits(ctx context.Context) error {
-	previous := r.sources[0]
-	// replaced holds the number of old rows of each input's unit.
-	replaced := map[string]*int64{}
-	for _, input := range r.Inputs {
-		replaced[input.ID] = new(int64)
-	}
-	r.result.Coverage = slices.DeleteFunc(slices.Clone(r.result.Coverage), func(part string) bool {
-		return slices.ContainsFunc(r.Inputs, func(in Input) bool { return strings.HasPrefix(part+"-", in.ID+"-") })
-	})
+// dropReplacedRows drops the rows of Previous that belong to the unit of an input.
+func (m *merger) dropReplacedRows(ctx context.Context) error {
+	previous := m.sources[0]
 	if previous.rows == 0 {
 		return nil
 	}
-	if !previous.schema.Has(r.UnitColumn) {
-		return fmt.Errorf("%s has no column %q, so there is no telling which of its rows the inputs replace: add the column, with the admin ID of each row",
-			r.Target.Name(), r.UnitColumn)
+	if !previous.schema.Has(m.UnitColumn) {
+		return fmt.Errorf("%s has no column %q, so the rows that the inputs replace cannot be identified: "+
+			"add the column, with the admin ID of each row", m.Target.Name(), m.UnitColumn)
 	}
-	kept := map[string]bool{}
-	err := r.eachUnit(ctx, previous, func(row int64, unit string) {
-		if rows := replaced[unit]; rows != nil {
+	// The counters are pointers so that each row needs only one map lookup.
+	replacedRows := map[string]*int64{}
+	for _, input := range m.Inputs {
+		replacedRows[input.ID] = new(int64)
+	}
+	keptUnits := map[string]bool{}
+	err := m.scanUnits(ctx, previous, func(row int64, unit string) {
+		if count := replacedRows[unit]; count != nil {
 			previous.drop(row)
-			previous.mark(&previous.givingWay, row)
-			*rows++
-			r.result.Replaced++
-		} else if !kept[unit] {
-			kept[strings.Clone(unit)] = true
+			previous.markSuperseded(row)
+			*count++
+			m.result.Replaced++
+		} else if !keptUnits[unit] {
+			keptUnits[strings.Clone(unit)] = true
 		}
 	})
 	if err != nil {
 		return err
 	}
-	for _, input := range r.Inputs {
-		// To openplaces such a table has not been built, and the output may be the only copy of the unit's rows.
-		if rows := *replaced[input.ID]; rows > 0 && input.Rows == 0 && input.Footer[dataroot.EmptyReasonKey] == "" {
+	for _, input := range m.Inputs {
+		// openplaces treats an empty table without a reason as not built, and the output may be the only copy of the rows.
+		notBuilt := input.Rows == 0 && input.Footer[dataroot.EmptyReasonKey] == ""
+		if count := *replacedRows[input.ID]; count > 0 && notBuilt {
 			return fmt.Errorf("%s is empty and gives no reason, and would remove the %d row(s) of %s from %s: build it again",
-				input.Name(), rows, input.ID, r.Target.Name())
+				input.Name(), count, input.ID, m.Target.Name())
 		}
 	}
-	if kept[""] {
-		r.result.Warnings = append(r.result.Warnings, fmt.Sprintf("%s has rows with no %s, which no input replaces: they are kept", r.Target.Name(), r.UnitColumn))
+	if keptUnits[""] {
+		m.warnf("%s has rows with no %s, which no input replaces: they are kept", m.Target.Name(), m.UnitColumn)
+		delete(keptUnits, "")
 	}
-	// openplaces records no coverage when it merges units, but the rows show which it has merged.
-	if delete(kept, ""); r.Previous.Footer[dataroot.CoverageKey] == "" {
-		r.result.Coverage = slices.AppendSeq(r.result.Coverage, maps.Keys(kept))
+	// openplaces records no coverage when it merges units. In that case the coverage is taken from the rows.
+	if m.Previous.Footer[dataroot.CoverageKey] == "" {
+		m.coverage = slices.AppendSeq(m.coverage, maps.Keys(keptUnits))
 	}
 	return nil
 }
 
-// stamp has every row of an input name its unit. Otherwise a rerun would add some rows twice, and remove others for good.
-func (r *run) stamp(ctx context.Context, s *source, unit string) error {
-	s.stampColumn, s.stamp = r.UnitColumn, unit
-	text := frame.NewColumn(r.UnitColumn, arrow.BinaryTypes.String)
-	position := frame.Position(s.schema.Columns, r.UnitColumn)
+// setUnitColumn makes every row of an input name the input's unit. It fails if a row names another unit.
+// A rerun relies on the column: with a wrong value it would add some rows twice and delete others.
+func (m *merger) setUnitColumn(ctx context.Context, source *source, unit string) error {
+	source.unitColumn = m.UnitColumn
+	source.unit = unit
+	textColumn := frame.NewColumn(m.UnitColumn, arrow.BinaryTypes.String)
+	position := frame.Position(source.schema.Columns, m.UnitColumn)
 	if position < 0 {
-		s.schema = s.schema.With(text)
+		source.schema = source.schema.With(textColumn)
 		return nil
 	}
-	var blank, foreign int64
-	if err := r.eachUnit(ctx, s, func(_ int64, named string) {
-		if named == "" {
-			blank++
-		} else if named != unit {
-			foreign++
+	var blankRows, otherUnitRows int64
+	err := m.scanUnits(ctx, source, func(_ int64, rowUnit string) {
+		if rowUnit == "" {
+			blankRows++
+		} else if rowUnit != unit {
+			otherUnitRows++
 		}
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
-	if foreign > 0 {
-		return fmt.Errorf("%d row(s) of %s name another unit than %s in column %q, so a rerun of that unit would remove them: correct or rename the column",
-			foreign, s.table.Name(), unit, r.UnitColumn)
+	if otherUnitRows > 0 {
+		return fmt.Errorf("%d row(s) of %s name another unit than %s in column %q, so a rerun of that unit would remove them: "+
+			"correct or rename the column", otherUnitRows, source.table.Name(), unit, m.UnitColumn)
 	}
-	if blank > 0 {
-		r.result.Warnings = append(r.result.Warnings, fmt.Sprintf("%d row(s) of %s have no %s: they get %s", blank, s.table.Name(), r.UnitColumn, unit))
+	if blankRows > 0 {
+		m.warnf("%d row(s) of %s have no %s: it is set to %s", blankRows, source.table.Name(), m.UnitColumn, unit)
 	}
-	if s.schema.Columns[position].AllNull {
-		s.schema.Columns = slices.Clone(s.schema.Columns)
-		s.schema.Columns[position] = text
+	if source.schema.Columns[position].AllNull {
+		source.schema.Columns = slices.Clone(source.schema.Columns)
+		source.schema.Columns[position] = textColumn
 	}
 	return nil
 }

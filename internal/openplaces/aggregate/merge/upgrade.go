@@ -8,50 +8,64 @@ import (
 	"scrubber/internal/openplaces/recipe"
 )
 
-// upgradeRemedy ends the refusals of what only openplaces can compute.
+// upgradeRemedy is the advice in the errors about values that only openplaces can compute.
 const upgradeRemedy = "roll these partitions up with openplaces once, which brings the output up to date"
 
-// upgrade renames a source's legacy columns. It fails where openplaces would go on to compute values.
-func (r *run) upgrade(s *source) error {
-	for _, rename := range r.Upgrade.Renames {
-		if !s.schema.Has(rename.Old) || slices.Contains(s.schema.Index, rename.Old) {
+// upgrade renames a source's legacy columns, as openplaces does.
+// It fails if openplaces would also compute values, because the scrubber cannot run a recipe's transformations.
+func (m *merger) upgrade(source *source) error {
+	name := source.table.Name()
+	for _, rename := range m.Upgrade.Renames {
+		if !source.schema.Has(rename.Old) || slices.Contains(source.schema.Index, rename.Old) {
 			continue
 		}
 		switch {
-		case s.schema.Has(rename.New):
-			return fmt.Errorf("%s has both %q and %q, which the recipe's legacy_columns make one: %s", s.table.Name(), rename.Old, rename.New, upgradeRemedy)
+		case source.schema.Has(rename.New):
+			return fmt.Errorf("%s has both %q and %q, but the recipe's legacy_columns rename one to the other: %s",
+				name, rename.Old, rename.New, upgradeRemedy)
 		case rename.Old == frame.Geometry || rename.New == frame.Geometry:
-			return fmt.Errorf("the recipe's legacy_columns rename the geometry of %s: %s", s.table.Name(), upgradeRemedy)
-		case r.Upgrade.Patterns:
-			return fmt.Errorf("%s has the legacy column %q, and so needs the recipe's transformation_patterns: %s", s.table.Name(), rename.Old, upgradeRemedy)
+			return fmt.Errorf("the recipe's legacy_columns rename the geometry of %s: %s", name, upgradeRemedy)
+		case m.Upgrade.Patterns:
+			return fmt.Errorf("%s has the legacy column %q, and so needs the recipe's transformation_patterns: %s",
+				name, rename.Old, upgradeRemedy)
 		}
-		s.table.Rename(rename.Old, rename.New)
-		s.schema, s.renamed = s.table.Schema, true
+		source.table.Rename(rename.Old, rename.New)
+		source.schema = source.table.Schema
+		source.renamed = true
 	}
-	for _, step := range r.Upgrade.Transformations {
-		if s.rows > 0 && applies(step, s.schema) && !s.schema.Has(step.Output) {
-			return fmt.Errorf("%s lacks column %q, which the recipe's transformations compute after its legacy_columns: %s", s.table.Name(), step.Output, upgradeRemedy)
+	for _, transformation := range m.Upgrade.Transformations {
+		if source.rows > 0 && appliesTo(transformation, source.schema) && !source.schema.Has(transformation.Output) {
+			return fmt.Errorf("%s lacks column %q, which the recipe's transformations compute after its legacy_columns: %s",
+				name, transformation.Output, upgradeRemedy)
 		}
 	}
 	return nil
 }
 
-// applies is false for a transformation that openplaces skips, since the table has none of its inputs.
-func applies(step recipe.Transformation, schema frame.Schema) bool {
-	return len(step.Inputs) == 0 || slices.ContainsFunc(step.Inputs, schema.Has)
+// appliesTo reports whether openplaces runs a transformation on a table. It skips one if the table has none of its inputs.
+func appliesTo(transformation recipe.Transformation, schema frame.Schema) bool {
+	return len(transformation.Inputs) == 0 || slices.ContainsFunc(transformation.Inputs, schema.Has)
 }
 
-// identifying returns the positions of the columns that tell rows apart, and of those that openplaces computes from them again.
-func (r *run) identifying() (own, computed []int) {
-	for i, column := range r.schema.Columns {
-		first := slices.IndexFunc(r.Upgrade.Transformations, func(step recipe.Transformation) bool {
-			return step.Output == column.Name && applies(step, r.schema)
-		})
-		if first >= 0 && len(r.Upgrade.Transformations[first].Inputs) > 0 && !slices.Contains(r.Upgrade.Transformations[first].Inputs, column.Name) {
-			computed = append(computed, i)
+// splitComputedColumns returns the positions of the columns that identify a row, and the positions of the columns
+// that openplaces computes from other columns.
+func (m *merger) splitComputedColumns() (keys, computed []int) {
+	for position, column := range m.schema.Columns {
+		if m.isComputed(column.Name) {
+			computed = append(computed, position)
 		} else {
-			own = append(own, i)
+			keys = append(keys, position)
 		}
 	}
-	return own, computed
+	return keys, computed
+}
+
+// isComputed reports whether the first transformation that writes a column computes it from other columns only.
+func (m *merger) isComputed(name string) bool {
+	for _, transformation := range m.Upgrade.Transformations {
+		if transformation.Output == name && appliesTo(transformation, m.schema) {
+			return len(transformation.Inputs) > 0 && !slices.Contains(transformation.Inputs, name)
+		}
+	}
+	return false
 }

@@ -6,70 +6,72 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"golang.org/x/sync/errgroup"
 
 	"scrubber/internal/openplaces/aggregate/digest"
 	"scrubber/internal/openplaces/aggregate/frame"
 	"scrubber/internal/openplaces/aggregate/table"
 )
 
-// verify shows that each of the tables holds every row of the inputs, the rows of Previous that do not give way, and no other.
-func (r *run) verify(ctx context.Context, outputs ...*table.Table) error {
-	sources := slices.Clone(r.sources)
+// verify checks that each of the given tables has exactly the expected rows:
+// every row of the inputs, and the kept rows of Previous that no input supersedes.
+func (m *merger) verify(ctx context.Context, outputs ...*table.Table) error {
+	sources := slices.Clone(m.sources)
 	for _, output := range outputs {
 		sources = append(sources, newSource(output))
 	}
 	sums := make([]digest.Sum, len(sources))
-	summing, summingCtx := errgroup.WithContext(ctx)
-	summing.SetLimit(4)
-	for i, s := range sources {
-		summing.Go(func() (err error) {
-			sums[i], err = r.sum(summingCtx, s)
-			return err
-		})
-	}
-	if err := summing.Wait(); err != nil {
+	err := eachSource(ctx, sources, func(ctx context.Context, i int) error {
+		sum, err := m.checksum(ctx, sources[i])
+		sums[i] = sum
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	var want digest.Sum
-	for _, sum := range sums[:len(r.sources)] {
-		want.Add(sum)
+
+	var expected digest.Sum
+	for _, sum := range sums[:len(m.sources)] {
+		expected.Add(sum)
 	}
-	for _, got := range sums[len(r.sources):] {
-		if difference := got.Difference(want); difference != "" {
+	for _, actual := range sums[len(m.sources):] {
+		if difference := actual.Difference(expected); difference != "" {
 			return fmt.Errorf("the merge into %s does not match its inputs: %s. No file was changed. "+
-				"Write the inputs again with pyarrow, and report this if it persists", r.Target.Name(), difference)
+				"Write the inputs again with pyarrow, and report this if it persists", m.Target.Name(), difference)
 		}
 	}
 	return nil
 }
 
-func (r *run) sum(ctx context.Context, s *source) (digest.Sum, error) {
+// checksum sums the rows of a source's table that are not superseded. It includes an input's dropped rows,
+// which shows that the output really has them.
+func (m *merger) checksum(ctx context.Context, source *source) (digest.Sum, error) {
 	columns := map[string]digest.Column{}
-	for _, column := range s.schema.Columns {
-		columns[column.Name] = s.table.Digest(ctx, column.Name, r.mixed(column.Name))
+	for _, column := range source.schema.Columns {
+		columns[column.Name] = source.table.Digest(ctx, column.Name, m.convertsToText(column.Name))
 	}
-	// Beside tables that have an unnamed index, one without any is indexed by its row numbers.
-	if index, known := r.schema.Column(frame.UnnamedIndex); known && arrow.IsInteger(index.Type.ID()) && len(s.schema.Index) == 0 {
-		columns[index.Name] = s.table.Digest(ctx, index.Name, false)
+	// If the output has an unnamed integer index, a table without an index contributes its row numbers to it.
+	index, found := m.schema.Column(frame.UnnamedIndex)
+	if found && arrow.IsInteger(index.Type.ID()) && len(source.schema.Index) == 0 {
+		columns[index.Name] = source.table.Digest(ctx, index.Name, m.convertsToText(index.Name))
 	}
-	if s.stampColumn != "" {
-		columns[s.stampColumn] = digest.Constant(s.stamp)
+	if source.unitColumn != "" {
+		columns[source.unitColumn] = digest.Constant(source.unit)
 	}
-	sum, err := digest.SumRows(ctx, columns, s.table.Rows, s.givingWay.Has)
+	sum, err := digest.SumRows(ctx, columns, source.table.Rows, source.superseded.Has)
 	if err != nil {
-		return digest.Sum{}, fmt.Errorf("check %s: %w", s.table.Name(), err)
+		return digest.Sum{}, fmt.Errorf("check %s: %w", source.table.Name(), err)
 	}
 	return sum, nil
 }
 
-// mixed reports whether the merge turns some of a column's values into text.
-func (r *run) mixed(name string) bool {
-	if merged, _ := r.schema.Column(name); !r.MixedAsText || merged.Type == nil || merged.Storage().ID() != arrow.STRING {
+// convertsToText reports whether the merge converts some values of the named column to text.
+func (m *merger) convertsToText(name string) bool {
+	merged, found := m.schema.Column(name)
+	if !m.MixedAsText || !found || merged.Storage().ID() != arrow.STRING {
 		return false
 	}
-	return slices.ContainsFunc(r.sources, func(s *source) bool {
-		column, known := s.schema.Column(name)
-		return known && !column.AllNull && column.Storage().ID() != arrow.STRING
+	return slices.ContainsFunc(m.sources, func(s *source) bool {
+		column, found := s.schema.Column(name)
+		return found && !column.AllNull && column.Storage().ID() != arrow.STRING
 	})
 }
