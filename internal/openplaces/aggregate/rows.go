@@ -155,7 +155,7 @@ func (r Rows) grouping(input *table.Table, result *RowsResult) (g group.Grouping
 			g.By = append(g.By, key)
 		}
 	}
-	if g.Lead, err = r.lead(input, result); err != nil {
+	if g.SortBy, err = r.lead(input, result); err != nil {
 		return g, err
 	}
 	if g.Rules, err = r.registeredRules(input.Schema, g.By, result); err != nil {

@@ -14,174 +14,219 @@ import (
 
 var errOverflow = errors.New("a sum is too large for its type: save the column as floating point")
 
-// narrowError says that a column's sums need 64 bits.
-type narrowError struct{ column string }
+// narrowSumError reports that the sums of a column do not fit the column's integer type, and need 64 bits.
+type narrowSumError struct{ column string }
 
-func (narrowError) Error() string { return errOverflow.Error() }
+func (narrowSumError) Error() string { return errOverflow.Error() }
 
-// newArithmetic handles the functions that need numbers. Their results have the types that pandas gives them.
-func newArithmetic(rule Rule, wide bool) (reducer, error) {
-	r, types := reducer{from: rule.From}, arrow.PrimitiveTypes
-	id := r.from.Type.ID()
-	numeric := arrow.IsInteger(id) || id == arrow.FLOAT32 || id == arrow.FLOAT64 || id == arrow.BOOL || id == arrow.DECIMAL128
-	temporal := id == arrow.DURATION || id == arrow.TIMESTAMP && rule.Function != Sum
-	if !numeric && !temporal {
-		if !r.from.AllNull {
-			return reducer{}, unsuited(rule)
+// newArithmeticReducer implements Sum, Mean, Median, Any and All. The results have the types that pandas gives them.
+func newArithmeticReducer(rule Rule, wideSums map[string]bool) (reducer, error) {
+	r := reducer{input: rule.From}
+	if !supportsArithmetic(r.input.Type, rule.Function) {
+		if !r.input.AllNull {
+			return reducer{}, unsupportedType(rule)
 		}
-		r.from.Type, id = types.Float64, arrow.FLOAT64
+		// The type of a column without values is arbitrary, so it can be read as numbers.
+		r.input.Type = arrow.PrimitiveTypes.Float64
 	}
+	input := r.input.Type
+	r.output = rule.From.Derived(rule.Name, arithmeticResultType(rule, input, wideSums))
+	resultType := r.output.Storage()
 
-	result := r.from.Type
-	stored := func() arrow.DataType { return frame.NewColumn("", result).Storage() }
 	switch {
-	case rule.Function == Any || rule.Function == All:
-		result, r.reduce = arrow.FixedWidthTypes.Boolean, truth(rule.Function == All)
-	case rule.Function != Sum || arrow.IsFloating(id):
-		if id != arrow.FLOAT32 && !temporal {
-			result = types.Float64
-		}
-		if rule.Function == Median {
-			r.reduce = median(stored())
-		} else {
-			r.start = func() accumulator { return &floatSums{mean: rule.Function == Mean, as: stored()} }
-		}
-	case id == arrow.DECIMAL128:
-		result = &arrow.Decimal128Type{Precision: decimal128.MaxPrecision, Scale: result.(*arrow.Decimal128Type).Scale}
-		r.reduce = sumDecimals(result)
-	case arrow.IsUnsignedInteger(id):
-		if wide {
-			result = types.Uint64
-		}
-		r.start = func() accumulator { return &integerSums[uint64]{column: rule.Name, as: result} }
+	case rule.Function == Any:
+		r.reduce = anyTrue
+	case rule.Function == All:
+		r.reduce = allTrue
+	case rule.Function == Median:
+		r.reduce = median(resultType)
+	case rule.Function == Mean || arrow.IsFloating(input.ID()):
+		r.newAccumulator = func() accumulator { return &floatSums{mean: rule.Function == Mean, resultType: resultType} }
+	case input.ID() == arrow.DECIMAL128:
+		r.reduce = sumDecimals(resultType)
+	case arrow.IsUnsignedInteger(input.ID()):
+		r.newAccumulator = func() accumulator { return &integerSums[uint64]{column: rule.Name, resultType: resultType} }
 	default:
-		if wide || id == arrow.BOOL {
-			result = types.Int64
-		}
-		r.start = func() accumulator { return &integerSums[int64]{column: rule.Name, as: stored()} }
+		r.newAccumulator = func() accumulator { return &integerSums[int64]{column: rule.Name, resultType: resultType} }
 	}
-	r.column = rule.From.Derived(rule.Name, result)
 	return r, nil
 }
 
-// floatSums adds up as pandas does, by Kahan's method.
-type floatSums struct {
-	mean bool
-	as   arrow.DataType
-	sums []floatSum
+func supportsArithmetic(input arrow.DataType, function Function) bool {
+	switch input.ID() {
+	case arrow.FLOAT32, arrow.FLOAT64, arrow.BOOL, arrow.DECIMAL128, arrow.DURATION:
+		return true
+	case arrow.TIMESTAMP:
+		return function != Sum
+	}
+	return arrow.IsInteger(input.ID())
 }
 
-type floatSum struct{ sum, lost, count float64 }
+func arithmeticResultType(rule Rule, input arrow.DataType, wideSums map[string]bool) arrow.DataType {
+	id := input.ID()
+	switch rule.Function {
+	case Any, All:
+		return arrow.FixedWidthTypes.Boolean
+	case Mean, Median:
+		if id == arrow.FLOAT32 || id == arrow.DURATION || id == arrow.TIMESTAMP {
+			return input
+		}
+		return arrow.PrimitiveTypes.Float64
+	}
+	switch {
+	case id == arrow.DECIMAL128:
+		return &arrow.Decimal128Type{Precision: decimal128.MaxPrecision, Scale: input.(*arrow.Decimal128Type).Scale}
+	case wideSums[rule.Name] && arrow.IsUnsignedInteger(id):
+		return arrow.PrimitiveTypes.Uint64
+	case wideSums[rule.Name] && !arrow.IsFloating(id), id == arrow.BOOL:
+		return arrow.PrimitiveTypes.Int64
+	}
+	return input
+}
 
-func (f *floatSums) add(values arrow.Array, placed placement) error {
-	f.sums = extend(f.sums, placed.count)
+// floatSums is the accumulator for Mean, and for the Sum of floats. Like pandas, it uses Kahan summation.
+type floatSums struct {
+	mean       bool
+	resultType arrow.DataType
+	groups     []kahanSum
+}
+
+type kahanSum struct{ sum, compensation, count float64 }
+
+func (f *floatSums) add(values arrow.Array, assigned assignment) error {
+	f.groups = growTo(f.groups, assigned.groupCount)
 	present := frame.Present(values)
-	for row, value := range numbers[float64](values) {
+	for row, value := range toNumbers[float64](values) {
 		if present != nil && !present.Has(int64(row)) {
 			continue
 		}
-		s := &f.sums[placed.groups[row]]
-		corrected := value - s.lost
-		next := s.sum + corrected
-		if s.lost = next - s.sum - corrected; math.IsNaN(s.lost) {
-			s.lost = 0
+		state := &f.groups[assigned.groupOfRow[row]]
+		corrected := value - state.compensation
+		sum := state.sum + corrected
+		state.compensation = sum - state.sum - corrected
+		// An infinite value makes the compensation NaN, which would turn an infinite sum into NaN.
+		if math.IsNaN(state.compensation) {
+			state.compensation = 0
 		}
-		s.sum, s.count = next, s.count+1
+		state.sum = sum
+		state.count++
 	}
 	return nil
 }
 
 func (f *floatSums) result() (arrow.Array, error) {
-	reduced := make([]float64, len(f.sums))
-	for group, s := range f.sums {
-		if reduced[group] = s.sum; f.mean {
-			reduced[group] /= s.count
+	results := make([]float64, len(f.groups))
+	for group, state := range f.groups {
+		results[group] = state.sum
+		if f.mean {
+			results[group] /= state.count
 		}
 	}
-	return fromFloats(reduced, f.as, func(group int) bool { return !f.mean || f.sums[group].count > 0 }), nil
+	// The sum of no values is 0, and their mean is null.
+	valid := func(group int) bool { return !f.mean || f.groups[group].count > 0 }
+	return fromFloats(results, f.resultType, valid), nil
 }
 
-func (f *floatSums) bytes() int { return 24 * len(f.sums) }
+func (f *floatSums) bytes() int { return 24 * len(f.groups) }
 
-// integerSums adds up exactly, or fails. With ones, it counts the values instead.
+// integerSums is the accumulator for Count, and for the Sum of integers. A sum that overflows is an error.
 type integerSums[T int64 | uint64] struct {
-	column string
-	as     arrow.DataType
-	ones   bool
-	sums   []T
+	column     string
+	resultType arrow.DataType
+	// countOnly adds 1 for each value, instead of the value.
+	countOnly bool
+	sums      []T
 }
 
-func (s *integerSums[T]) add(values arrow.Array, placed placement) error {
-	s.sums = extend(s.sums, placed.count)
+func (s *integerSums[T]) add(values arrow.Array, assigned assignment) error {
+	s.sums = growTo(s.sums, assigned.groupCount)
 	var integers []T
-	if s.ones {
+	if s.countOnly {
 		integers = slices.Repeat([]T{1}, values.Len())
 	} else {
-		integers = numbers[T](values)
+		integers = toNumbers[T](values)
 	}
 	present := frame.Present(values)
 	for row, value := range integers {
-		if sum := &s.sums[placed.groups[row]]; present == nil || present.Has(int64(row)) {
-			if (*sum+value < *sum) != (value < 0) {
-				return errOverflow
-			}
-			*sum += value
+		if present != nil && !present.Has(int64(row)) {
+			continue
 		}
+		sum := &s.sums[assigned.groupOfRow[row]]
+		// Without an overflow, a sum decreases exactly when the value is negative.
+		if (*sum+value < *sum) != (value < 0) {
+			return errOverflow
+		}
+		*sum += value
 	}
 	return nil
 }
 
 func (s *integerSums[T]) result() (arrow.Array, error) {
-	narrowed, err := frame.Cast(frame.FromSlice(arrow.GetDataType[T](), s.sums, nil), s.as)
+	narrowed, err := frame.Cast(frame.FromSlice(arrow.GetDataType[T](), s.sums, nil), s.resultType)
 	if err != nil {
-		return nil, narrowError{s.column}
+		return nil, narrowSumError{s.column}
 	}
 	return narrowed, nil
 }
 
 func (s *integerSums[T]) bytes() int { return 8 * len(s.sums) }
 
-func median(as arrow.DataType) func(arrow.Array, groups) (arrow.Array, error) {
-	return func(values arrow.Array, all groups) (arrow.Array, error) {
-		floats, present := numbers[float64](values), all.present(values)
-		medians := make([]float64, present.count())
-		var members []float64
+func median(resultType arrow.DataType) reduceFunc {
+	return func(values arrow.Array, groups groupedRows) (arrow.Array, error) {
+		floats := toNumbers[float64](values)
+		groups = groups.withoutMissing(values)
+		medians := make([]float64, groups.count())
+		var sorted []float64
 		for group := range medians {
-			members = members[:0]
-			for _, row := range present.rows(group) {
-				members = append(members, floats[row])
+			sorted = sorted[:0]
+			for _, row := range groups.rows(group) {
+				sorted = append(sorted, floats[row])
 			}
-			if size := len(members); size > 0 {
-				slices.Sort(members)
-				medians[group] = (members[(size-1)/2] + members[size/2]) / 2
+			if size := len(sorted); size > 0 {
+				slices.Sort(sorted)
+				medians[group] = (sorted[(size-1)/2] + sorted[size/2]) / 2
 			}
 		}
-		return fromFloats(medians, as, present.filled), nil
+		return fromFloats(medians, resultType, groups.hasRows), nil
 	}
 }
 
-func sumDecimals(result arrow.DataType) func(arrow.Array, groups) (arrow.Array, error) {
-	return func(values arrow.Array, all groups) (arrow.Array, error) {
-		decimals, present := values.(*array.Decimal128), all.present(values)
-		sums := make([]decimal128.Num, present.count())
+func sumDecimals(resultType arrow.DataType) reduceFunc {
+	return func(values arrow.Array, groups groupedRows) (arrow.Array, error) {
+		decimals := values.(*array.Decimal128)
+		groups = groups.withoutMissing(values)
+		sums := make([]decimal128.Num, groups.count())
 		for group := range sums {
-			for _, row := range present.rows(group) {
-				if sums[group] = sums[group].Add(decimals.Value(int(row))); !sums[group].FitsInPrecision(decimal128.MaxPrecision) {
+			for _, row := range groups.rows(group) {
+				sums[group] = sums[group].Add(decimals.Value(int(row)))
+				if !sums[group].FitsInPrecision(decimal128.MaxPrecision) {
 					return nil, errOverflow
 				}
 			}
 		}
-		return frame.FromSlice(result, sums, nil), nil
+		return frame.FromSlice(resultType, sums, nil), nil
 	}
 }
 
-func truth(ofAll bool) func(arrow.Array, groups) (arrow.Array, error) {
-	return func(values arrow.Array, all groups) (arrow.Array, error) {
-		floats, present, builder := numbers[float64](values), all.present(values), array.NewBooleanBuilder(frame.Allocator)
-		for group := range present.count() {
-			exception := slices.ContainsFunc(present.rows(group), func(row int32) bool { return (floats[row] != 0) != ofAll })
-			builder.Append(exception != ofAll)
-		}
-		return builder.NewArray(), nil
+// anyTrue implements Any. A value is true if it is not zero.
+func anyTrue(values arrow.Array, groups groupedRows) (arrow.Array, error) {
+	floats := toNumbers[float64](values)
+	isTrue := func(row int32) bool { return floats[row] != 0 }
+	return testGroups(groups.withoutMissing(values), func(rows []int32) bool { return slices.ContainsFunc(rows, isTrue) }), nil
+}
+
+// allTrue implements All. It is true for a group that has no values.
+func allTrue(values arrow.Array, groups groupedRows) (arrow.Array, error) {
+	floats := toNumbers[float64](values)
+	isFalse := func(row int32) bool { return floats[row] == 0 }
+	return testGroups(groups.withoutMissing(values), func(rows []int32) bool { return !slices.ContainsFunc(rows, isFalse) }), nil
+}
+
+// testGroups returns a boolean array with the result of test for each group.
+func testGroups(groups groupedRows, test func(rows []int32) bool) arrow.Array {
+	builder := array.NewBooleanBuilder(frame.Allocator)
+	for group := range groups.count() {
+		builder.Append(test(groups.rows(group)))
 	}
+	return builder.NewArray()
 }

@@ -1,8 +1,6 @@
 package group
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +12,7 @@ import (
 	"scrubber/internal/openplaces/aggregate/frame"
 )
 
-// Function says how a group's values become one. All but List pass over missing values.
+// Function is an aggregate function. All functions except List ignore missing values.
 type Function string
 
 // The functions have the names that pandas and the attribute registry use.
@@ -31,17 +29,21 @@ const (
 	Any     Function = "any"
 	All     Function = "all"
 	Join    Function = "join_nonnull"
-	// JoinAddresses is Join with one value for each building.
+	// JoinAddresses is like Join, but keeps only one address for each building.
 	JoinAddresses Function = "join_addresses"
 	List          Function = "list"
 
-	// anyOne is for the keys, which are the same throughout a group.
-	anyOne Function = ""
+	// anyValue selects an arbitrary value. It is used for the keys, which are equal within a group.
+	anyValue Function = ""
 )
 
-var functions = []Function{First, Last, Min, Max, Sum, Mean, Median, Count, NUnique, Any, All, Join, JoinAddresses, List}
+var (
+	functions = []Function{First, Last, Min, Max, Sum, Mean, Median, Count, NUnique, Any, All, Join, JoinAddresses, List}
+	// opaqueFunctions only select or count values, so they also work on a column that is frame.Column.Opaque.
+	opaqueFunctions = []Function{First, Last, anyValue, Min, Max, Count, NUnique}
+)
 
-// ParseFunction checks a function's name.
+// ParseFunction returns the function with the given name, ignoring case and surrounding space.
 func ParseFunction(name string) (Function, error) {
 	function := Function(strings.ToLower(strings.TrimSpace(name)))
 	if !slices.Contains(functions, function) {
@@ -50,92 +52,105 @@ func ParseFunction(name string) (Function, error) {
 	return function, nil
 }
 
-// reducer carries out a rule.
+// reducer is the implementation of a Rule. Exactly one of newAccumulator and reduce is set.
 type reducer struct {
-	// from is the column as it is to be read, and column the result.
-	from, column frame.Column
-	// input is the position of from in a batch.
-	input int
-	// One of these is set: start if a running value will do, reduce if the function needs a whole group at once.
-	start  func() accumulator
-	reduce func(values arrow.Array, all groups) (arrow.Array, error)
+	// input is the column to read, in the type to read it as. inputPosition is its position in a batch.
+	input         frame.Column
+	inputPosition int
+	// output is the column of the result.
+	output frame.Column
+	// newAccumulator is set if the function can be computed incrementally.
+	newAccumulator func() accumulator
+	// reduce is set if the function needs all values of a group together. That requires sort aggregation.
+	reduce reduceFunc
 }
 
-func newReducer(rule Rule, wide bool) (r reducer, err error) {
-	if rule.From.Opaque() && !slices.Contains([]Function{First, Last, anyOne, Min, Max, Count, NUnique}, rule.Function) {
-		return r, fmt.Errorf("%s would take values of type %s for bare numbers or bytes: convert the column, or choose another function", rule.Function, rule.From.TypeName())
+// reduceFunc returns one value for each of the groups.
+type reduceFunc func(values arrow.Array, groups groupedRows) (arrow.Array, error)
+
+// accumulator computes a function incrementally, for all groups.
+type accumulator interface {
+	// add adds the values of one batch.
+	add(values arrow.Array, assigned assignment) error
+	// result returns one value for each group, in the order of the groups' numbers.
+	result() (arrow.Array, error)
+	// bytes returns the memory that the accumulator uses.
+	bytes() int
+}
+
+// assignment assigns the rows of a batch to groups, which are numbered from 0.
+type assignment struct {
+	groupOfRow []int32
+	// groupCount is the number of groups so far, including those of earlier batches.
+	groupCount int
+	// ranks orders the rows within a group, lowest first. If it is nil, or two ranks are equal, the earlier row is first.
+	ranks []uint64
+}
+
+// growTo appends zero values until the slice has the given length.
+func growTo[T any](values []T, length int) []T {
+	return append(values, make([]T, length-len(values))...)
+}
+
+// newReducer returns the implementation of a rule, or an error if the function does not support the column's type.
+func newReducer(rule Rule, wideSums map[string]bool) (reducer, error) {
+	if rule.From.Opaque() && !slices.Contains(opaqueFunctions, rule.Function) {
+		return reducer{}, fmt.Errorf("%s would treat values of type %s as plain numbers or bytes: "+
+			"convert the column, or choose another function", rule.Function, rule.From.TypeName())
 	}
-	r.from, r.column = rule.From, rule.From
-	r.column.Name, r.column.Nullable = rule.Name, true
-	result := func(of arrow.DataType) { r.column = rule.From.Derived(rule.Name, of) }
+	r := reducer{input: rule.From, output: rule.From}
+	r.output.Name = rule.Name
+	r.output.Nullable = true
+	newSelector := func() accumulator { return &selector{function: rule.Function} }
 	switch rule.Function {
-	case First, Last, anyOne:
-		r.start = func() accumulator { return &picker{function: rule.Function} }
+	case First, Last, anyValue:
+		r.newAccumulator = newSelector
 	case Min, Max:
-		if rankable(rule.From) {
-			r.start = func() accumulator { return &picker{function: rule.Function} }
-		} else {
-			r.reduce, err = extreme(rule)
+		switch {
+		case rankable(rule.From):
+			r.newAccumulator = newSelector
+		case rule.From.Sortable():
+			r.reduce = minMaxByKey(rule)
+		default:
+			return reducer{}, unsupportedType(rule)
 		}
 	case Sum, Mean, Median, Any, All:
-		return newArithmetic(rule, wide)
+		return newArithmeticReducer(rule, wideSums)
 	case Count:
-		result(arrow.PrimitiveTypes.Int64)
-		r.start = func() accumulator { return &integerSums[int64]{as: arrow.PrimitiveTypes.Int64, ones: true} }
-	case NUnique:
-		r.column, r.reduce = frame.NewColumn(rule.Name, arrow.PrimitiveTypes.Int64), countDistinct
-	case Join, JoinAddresses:
-		result(arrow.BinaryTypes.String)
-		r.reduce = joiner(rule)
-		_, err = frame.Formatter(frame.Nulls(rule.From.Storage(), 0), rule.From.Type)
-	case List:
-		r.column, r.reduce = rule.From.AsList(rule.Name), list
-	}
-	if err != nil {
-		err = unsuited(rule)
-	}
-	return r, err
-}
-
-func unsuited(rule Rule) error {
-	return fmt.Errorf("%s does not work on values of type %s: choose another with --function %s=FUNCTION", rule.Function, rule.From.TypeName(), rule.From.Name)
-}
-
-// extreme is Min or Max for the types that have no ranks.
-func extreme(rule Rule) (func(arrow.Array, groups) (arrow.Array, error), error) {
-	column, ordered := rule.From, frame.DescendingKey
-	if !column.Sortable() {
-		return nil, errors.ErrUnsupported
-	}
-	if categorical, ok := column.Type.(*arrow.DictionaryType); ok && !categorical.Ordered {
-		column.Type = categorical.ValueType
-	}
-	if rule.Function == Min {
-		ordered = frame.AscendingKey
-	}
-	return func(values arrow.Array, all groups) (arrow.Array, error) {
-		// Missing values have the last keys, so one is chosen only if the group has no other.
-		key := ordered(column, values)
-		chosen := make([]int32, all.count())
-		var best, next []byte
-		for group := range chosen {
-			for i, row := range all.rows(group) {
-				if next = key(next[:0], int(row)); i == 0 || bytes.Compare(next, best) < 0 {
-					chosen[group], best, next = row, next, best
-				}
-			}
+		r.output = rule.From.Derived(rule.Name, arrow.PrimitiveTypes.Int64)
+		r.newAccumulator = func() accumulator {
+			return &integerSums[int64]{resultType: arrow.PrimitiveTypes.Int64, countOnly: true}
 		}
-		return frame.Take(values, chosen)
-	}, nil
+	case NUnique:
+		r.output = frame.NewColumn(rule.Name, arrow.PrimitiveTypes.Int64)
+		r.reduce = countDistinct
+	case Join, JoinAddresses:
+		if _, err := frame.Formatter(frame.Nulls(rule.From.Storage(), 0), rule.From.Type); err != nil {
+			return reducer{}, unsupportedType(rule)
+		}
+		r.output = rule.From.Derived(rule.Name, arrow.BinaryTypes.String)
+		r.reduce = joinValues(rule)
+	case List:
+		r.output = rule.From.AsList(rule.Name)
+		r.reduce = collectLists
+	}
+	return r, nil
 }
 
-func countDistinct(values arrow.Array, all groups) (arrow.Array, error) {
-	present, key := all.present(values), frame.EqualityKey(values)
-	counts := make([]int64, present.count())
+func unsupportedType(rule Rule) error {
+	return fmt.Errorf("%s does not work on values of type %s: choose another with --function %s=FUNCTION",
+		rule.Function, rule.From.TypeName(), rule.From.Name)
+}
+
+// countDistinct implements NUnique.
+func countDistinct(values arrow.Array, groups groupedRows) (arrow.Array, error) {
+	groups = groups.withoutMissing(values)
+	key := frame.EqualityKey(values)
+	counts := make([]int64, groups.count())
 	var keys []string
 	for group := range counts {
 		keys = keys[:0]
-		for _, row := range present.rows(group) {
+		for _, row := range groups.rows(group) {
 			keys = append(keys, string(key(nil, int(row))))
 		}
 		slices.Sort(keys)
@@ -144,11 +159,13 @@ func countDistinct(values arrow.Array, all groups) (arrow.Array, error) {
 	return frame.FromSlice(arrow.PrimitiveTypes.Int64, counts, nil), nil
 }
 
-func list(values arrow.Array, all groups) (arrow.Array, error) {
-	items, err := frame.Take(values, all.order)
+// collectLists implements List.
+func collectLists(values arrow.Array, groups groupedRows) (arrow.Array, error) {
+	items, err := frame.Take(values, groups.order)
 	if err != nil {
 		return nil, err
 	}
-	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(all.starts))}
-	return array.MakeFromData(array.NewData(frame.ListOf(items.DataType()), all.count(), buffers, []arrow.ArrayData{items.Data()}, 0, 0)), nil
+	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(groups.starts))}
+	lists := array.NewData(frame.ListOf(items.DataType()), groups.count(), buffers, []arrow.ArrayData{items.Data()}, 0, 0)
+	return array.MakeFromData(lists), nil
 }

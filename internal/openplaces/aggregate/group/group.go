@@ -1,96 +1,95 @@
-// Package group turns the rows of a table that share a key into one row.
+// Package group implements a group-by: it reduces the rows of a table that share a key to one row.
 //
-// If a running value for each group fits in memory, one pass over the table does. Otherwise the rows are sorted on disk first.
+// It uses hash aggregation, which reads the table once, if every function can be computed incrementally and the state
+// of all groups fits in memory. Otherwise it uses sort aggregation, which sorts the rows on disk.
+//
+// The files:
+//
+//   - plan.go: the columns to read, and the preparation of each batch
+//   - hash_aggregate.go, hash_table.go: hash aggregation
+//   - sort_aggregate.go: sort aggregation
+//   - function.go: the list of functions, and the choice of an implementation for each
+//   - select.go, arithmetic.go, join.go: the implementations
+//   - numbers.go: conversions between Arrow arrays and slices of numbers
 package group
 
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"scrubber/internal/openplaces/aggregate/frame"
 	"scrubber/internal/openplaces/aggregate/table"
 )
 
-// Rule makes one column of the result.
+// Rule defines one column of the result: Function applied to the values of the column From.
 type Rule struct {
 	Name     string
 	From     frame.Column
 	Function Function
 }
 
-// Grouping is a group-by. The result is sorted by the keys, which are its index.
+// Grouping describes a group-by. The keys become the index of the result, which is sorted by them.
 type Grouping struct {
 	Table *table.Table
-	By    []frame.Column
-	// Lead, if set, orders a group's rows, largest first: by its value, or by area if it is a geometry.
-	Lead  *frame.Column
-	Rules []Rule
+	// By lists the key columns.
+	By []frame.Column
+	// SortBy, if set, orders the rows within a group, largest first. A geometry is ordered by its area.
+	SortBy *frame.Column
+	Rules  []Rule
 }
 
-// Result is a finished draft, which the caller commits and discards.
+// Result is a finished draft. The caller must commit it if it is wanted, and must discard it in any case.
 type Result struct {
 	*table.Output
-	// NullKeys counts the rows that were dropped because a key is missing.
+	// NullKeys is the number of rows that were dropped because one of their keys is missing.
 	NullKeys int64
 }
 
-// Draft writes the result, to replace the given files.
+// Draft writes the result as a draft that can replace target. It adds the given entries to the footer.
 func (g Grouping) Draft(ctx context.Context, target table.Files, footer map[string]string) (Result, error) {
-	// As in pandas, a sum of small integers keeps their type unless one group's sum outgrows it.
-	wide := map[string]bool{}
+	// As in pandas, a sum of small integers keeps their type unless the sum of some group does not fit.
+	// In that case the group-by starts again, with 64 bits for that column.
+	wideSums := map[string]bool{}
 	for {
-		p, err := g.plan(wide)
-		if err != nil {
-			return Result{}, err
+		result, err := g.tryDraft(ctx, target, footer, wideSums)
+		narrow, ok := errors.AsType[narrowSumError](err)
+		if !ok || wideSums[narrow.column] {
+			return result, err
 		}
-		output, err := table.Create(target, nil, table.OutputSpec{Schema: p.schema})
-		if err != nil {
-			return Result{}, err
-		}
-		rows, err := p.streamed(ctx, output.Write)
-		if errors.Is(err, errMustSort) {
-			rows, err = p.sorted(ctx, output.Write)
-		}
-		if err == nil {
-			err = finish(ctx, output, footer, target.Exists())
-		}
-		if err == nil {
-			return Result{Output: output, NullKeys: g.Table.Rows - rows}, nil
-		}
-		output.Discard()
-		narrow, ok := errors.AsType[narrowError](err)
-		if !ok || wide[narrow.column] {
-			return Result{}, err
-		}
-		wide[narrow.column] = true
+		wideSums[narrow.column] = true
 	}
 }
 
-// finish decodes the draft to the last value if it is to replace a file.
-func finish(ctx context.Context, output *table.Output, footer map[string]string, replaces bool) error {
+func (g Grouping) tryDraft(
+	ctx context.Context, target table.Files, footer map[string]string, wideSums map[string]bool,
+) (Result, error) {
+	plan, err := newPlan(g, wideSums)
+	if err != nil {
+		return Result{}, err
+	}
+	output, err := table.Create(target, nil, table.OutputSpec{Schema: plan.schema})
+	if err != nil {
+		return Result{}, err
+	}
+	rows, err := plan.hashAggregate(ctx, output.Write)
+	if errors.Is(err, errMustSort) {
+		rows, err = plan.sortAggregate(ctx, output.Write)
+	}
+	if err == nil {
+		err = finish(ctx, output, target, footer)
+	}
+	if err != nil {
+		output.Discard()
+		return Result{}, err
+	}
+	return Result{Output: output, NullKeys: g.Table.Rows - rows}, nil
+}
+
+// finish completes the draft. If the draft will replace a file, finish checks that all of it can be decoded.
+func finish(ctx context.Context, output *table.Output, target table.Files, footer map[string]string) error {
 	drafts, err := output.Finish(footer)
-	if err != nil || !replaces {
+	if err != nil || !target.Exists() {
 		return err
 	}
 	return drafts[0].Scan(ctx, drafts[0].Schema.Columns, func(frame.Batch) error { return nil })
-}
-
-// scan does work on each prepared batch, in parallel, and consumes the results in order. It returns the number of rows.
-func scan[T any](ctx context.Context, p *plan, work func(frame.Batch) T, consume func(T) error) (int64, error) {
-	var rows atomic.Int64
-	pipe := frame.Pipeline[T]{Consume: consume}
-	err := p.Table.Scan(ctx, p.read, func(batch frame.Batch) error {
-		return pipe.Go(func() (result T, err error) {
-			if batch, err = p.prepare(batch); err != nil {
-				return result, err
-			}
-			rows.Add(int64(batch.Rows))
-			return work(batch), nil
-		})
-	})
-	if err == nil {
-		err = pipe.Wait()
-	}
-	return rows.Load(), err
 }

@@ -15,18 +15,18 @@ import (
 	"scrubber/internal/testenv/tables"
 )
 
-// The rows span several batches, with ties in the lead and gaps in every column.
-func TestOnePassAndSortingAgree(t *testing.T) {
+// The rows span several batches, with ties in the sort column and nulls in every column.
+func TestHashAndSortAggregationAgree(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 3))
-	sometimes := func(below int) string {
+	valueOrNull := func(below int) string {
 		if random.IntN(5) == 0 {
 			return tables.Null
 		}
 		return fmt.Sprint(random.IntN(below) - 2)
 	}
-	input := tables.Table{Columns: "key,lead:float,number:int,text"}
+	input := tables.Table{Columns: "key,sort_by:float,number:int,text"}
 	for row := range 140_000 {
-		input.Rows = append(input.Rows, fmt.Sprint(sometimes(row/8+1), ",", sometimes(row/20_000+2), ",", sometimes(1000), ",", sometimes(1000)))
+		input.Rows = append(input.Rows, fmt.Sprint(valueOrNull(row/8+1), ",", valueOrNull(row/20_000+2), ",", valueOrNull(1000), ",", valueOrNull(1000)))
 	}
 	root, err := store.OpenLocal(t.TempDir())
 	require.NoError(t, err)
@@ -35,36 +35,36 @@ func TestOnePassAndSortingAgree(t *testing.T) {
 	require.NoError(t, err)
 
 	columns := opened.Schema.Columns
-	g := Grouping{Table: opened, By: columns[:1]}
+	grouping := Grouping{Table: opened, By: columns[:1]}
 	for _, function := range []Function{First, Last, Min, Max, Sum, Mean, Count} {
-		g.Rules = append(g.Rules, Rule{Name: string(function), From: columns[2], Function: function})
+		grouping.Rules = append(grouping.Rules, Rule{Name: string(function), From: columns[2], Function: function})
 	}
-	g.Rules = append(g.Rules, Rule{Name: "text", From: columns[3], Function: First})
+	grouping.Rules = append(grouping.Rules, Rule{Name: "text", From: columns[3], Function: First})
 	run := func(key string, budget int) []string {
-		defer func(standard int) { runningBytes = standard }(runningBytes)
-		runningBytes = budget
-		result, err := g.Draft(t.Context(), table.Files{Store: root, Key: key}, nil)
+		defer func(standard int) { maxHashBytes = standard }(maxHashBytes)
+		maxHashBytes = budget
+		result, err := grouping.Draft(t.Context(), table.Files{Store: root, Key: key}, nil)
 		require.NoError(t, err)
 		defer result.Discard()
 		_, err = result.Commit(t.Context())
 		require.NoError(t, err)
 		return append(tables.Read(t, root, key), fmt.Sprint(result.NullKeys))
 	}
-	for i, lead := range []*frame.Column{nil, &columns[1]} {
-		g.Lead = lead
-		streamed := run(fmt.Sprint("streamed", i), runningBytes)
-		assert.Greater(t, len(streamed), 10_000)
-		assert.Equal(t, run(fmt.Sprint("sorted", i), 0), streamed)
+	for i, sortBy := range []*frame.Column{nil, &columns[1]} {
+		grouping.SortBy = sortBy
+		hashed := run(fmt.Sprint("hashed", i), maxHashBytes)
+		assert.Greater(t, len(hashed), 10_000)
+		assert.Equal(t, run(fmt.Sprint("sorted", i), 0), hashed)
 	}
 }
 
-func TestKeyIndex_EqualHashesAreNoProof(t *testing.T) {
+func TestHashTable_Collisions(t *testing.T) {
 	var keys spill.Keys
 	for _, key := range "abacb" {
 		keys.Add([]byte{byte(key)})
 	}
-	var index keyIndex
+	var groups hashTable
 	for range 2 {
-		assert.Equal(t, []int32{0, 1, 0, 2, 1}, index.number(keys, make([]uint32, keys.Len())))
+		assert.Equal(t, []int32{0, 1, 0, 2, 1}, groups.groupsOf(keys, make([]uint32, keys.Len())))
 	}
 }

@@ -13,92 +13,106 @@ import (
 	"scrubber/internal/openplaces/aggregate/frame"
 )
 
-const separator = " + "
+const joinSeparator = " + "
 
-func joiner(rule Rule) func(arrow.Array, groups) (arrow.Array, error) {
-	return func(values arrow.Array, all groups) (arrow.Array, error) {
+// joinValues implements Join and JoinAddresses.
+func joinValues(rule Rule) reduceFunc {
+	return func(values arrow.Array, groups groupedRows) (arrow.Array, error) {
 		format, err := frame.Formatter(values, rule.From.Type)
 		if err != nil {
 			return nil, err
 		}
-		present, builder := all.present(values), array.NewBinaryBuilder(frame.Allocator, arrow.BinaryTypes.String)
-		builder.Reserve(present.count())
+		groups = groups.withoutMissing(values)
+		builder := array.NewBinaryBuilder(frame.Allocator, arrow.BinaryTypes.String)
+		builder.Reserve(groups.count())
 		builder.ReserveData(int(values.Data().SizeInBytes()))
 		var joined []byte
-		var seen buildings
-		for group := range present.count() {
-			rows := present.rows(group)
+		var buildings buildingSet
+		for group := range groups.count() {
+			rows := groups.rows(group)
 			if len(rows) == 0 {
 				builder.AppendNull()
 				continue
 			}
+			onePerBuilding := rule.Function == JoinAddresses && len(rows) > 1
+			buildings.reset()
 			joined = joined[:0]
-			seen.reset()
 			for _, row := range rows {
-				if text := format(int(row)); rule.Function == Join || len(rows) == 1 || seen.add(text) {
-					joined = append(append(joined, separator...), text...)
+				text := format(int(row))
+				if onePerBuilding {
+					if isNew := buildings.add(text); !isNew {
+						continue
+					}
 				}
+				joined = append(joined, joinSeparator...)
+				joined = append(joined, text...)
 			}
-			builder.Append(joined[len(separator):])
+			builder.Append(joined[len(joinSeparator):])
 		}
+		// A BinaryBuilder returns an array.Binary whatever its type. MakeFromData turns that into an array.String.
 		return array.MakeFromData(builder.NewArray().Data()), nil
 	}
 }
 
-// buildings is a set of addresses less their unit, such as "APT 4".
-type buildings struct {
-	known map[string]struct{}
-	base  []byte
+// buildingSet is a set of addresses. It ignores case, spacing, and everything from a unit such as "APT 4" on.
+type buildingSet struct {
+	keys map[string]struct{}
+	// buffer is reused to build each key.
+	buffer []byte
 }
 
-func (b *buildings) reset() {
-	// Clearing takes as long as the map was ever large.
-	if b.known == nil || len(b.known) > 64 {
-		b.known = map[string]struct{}{}
+func (s *buildingSet) reset() {
+	// The time to clear a map depends on the largest size that it ever had, so a large map is replaced.
+	if s.keys == nil || len(s.keys) > 64 {
+		s.keys = map[string]struct{}{}
 	}
-	clear(b.known)
+	clear(s.keys)
 }
 
-// add reports whether the address is of a new building.
-func (b *buildings) add(address string) bool {
-	b.base = b.base[:0]
+// add adds an address, and reports whether its building is new.
+func (s *buildingSet) add(address string) bool {
+	key := s.buffer[:0]
 	for word := range strings.FieldsSeq(address) {
-		start := len(b.base)
-		if b.base = appendFolded(b.base, word); startsUnit(b.base[start:]) {
-			b.base = b.base[:start]
+		start := len(key)
+		key = appendCaseFolded(key, word)
+		if isUnitDesignator(key[start:]) {
+			key = key[:start]
 			break
 		}
-		b.base = append(b.base, ' ')
+		key = append(key, ' ')
 	}
-	if _, known := b.known[string(b.base)]; known {
+	s.buffer = key
+	if _, found := s.keys[string(key)]; found {
 		return false
 	}
-	b.known[string(b.base)] = struct{}{}
+	s.keys[string(key)] = struct{}{}
 	return true
 }
 
-func appendFolded(to []byte, word string) []byte {
-	start := len(to)
+// appendCaseFolded appends the case-folded word. It has a fast path for ASCII.
+func appendCaseFolded(dst []byte, word string) []byte {
+	start := len(dst)
 	for _, letter := range []byte(word) {
 		if letter >= utf8.RuneSelf {
-			return append(to[:start], cases.Fold().String(word)...)
+			return append(dst[:start], cases.Fold().String(word)...)
 		}
 		if 'A' <= letter && letter <= 'Z' {
 			letter += 'a' - 'A'
 		}
-		to = append(to, letter)
+		dst = append(dst, letter)
 	}
-	return to
+	return dst
 }
 
-func startsUnit(folded []byte) bool {
-	end := bytes.IndexFunc(folded, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' })
+// isUnitDesignator reports whether a case-folded word starts the unit in an address, as "apt", "unit-4" and "#3" do.
+func isUnitDesignator(word []byte) bool {
+	end := bytes.IndexFunc(word, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' })
 	if end < 0 {
-		end = len(folded)
+		end = len(word)
 	}
-	switch string(folded[:end]) {
+	switch string(word[:end]) {
 	case "apt", "ste", "unit", "suite", "apartment", "dept", "rm", "room", "fl", "floor", "bldg", "building":
 		return true
 	}
-	return folded[0] == '#'
+	return word[0] == '#'
 }

@@ -7,31 +7,32 @@ import (
 	"scrubber/internal/openplaces/aggregate/frame"
 )
 
-// numbers returns the values of a numeric, boolean or timestamp array as T, rounded where they must be. A null is any number.
-func numbers[T int64 | uint64 | float64](values arrow.Array) []T {
+// toNumbers converts the values of a numeric, boolean or timestamp array to T, rounding them if necessary.
+// The element for a null is arbitrary. The result may share memory with the array.
+func toNumbers[T int64 | uint64 | float64](values arrow.Array) []T {
 	switch values := values.(type) {
 	case *array.Int8:
-		return convert[T](values.Int8Values())
+		return convertSlice[T](values.Int8Values())
 	case *array.Int16:
-		return convert[T](values.Int16Values())
+		return convertSlice[T](values.Int16Values())
 	case *array.Int32:
-		return convert[T](values.Int32Values())
+		return convertSlice[T](values.Int32Values())
 	case *array.Int64:
-		return convert[T](values.Int64Values())
+		return convertSlice[T](values.Int64Values())
 	case *array.Uint8:
-		return convert[T](values.Uint8Values())
+		return convertSlice[T](values.Uint8Values())
 	case *array.Uint16:
-		return convert[T](values.Uint16Values())
+		return convertSlice[T](values.Uint16Values())
 	case *array.Uint32:
-		return convert[T](values.Uint32Values())
+		return convertSlice[T](values.Uint32Values())
 	case *array.Uint64:
-		return convert[T](values.Uint64Values())
+		return convertSlice[T](values.Uint64Values())
 	case *array.Float32:
-		return convert[T](values.Float32Values())
+		return convertSlice[T](values.Float32Values())
 	case *array.Float64:
-		return convert[T](values.Float64Values())
+		return convertSlice[T](values.Float64Values())
 	case *array.Timestamp:
-		return convert[T](values.TimestampValues())
+		return convertSlice[T](values.TimestampValues())
 	}
 	converted := make([]T, values.Len())
 	for row := range converted {
@@ -44,7 +45,7 @@ func numbers[T int64 | uint64 | float64](values arrow.Array) []T {
 	return converted
 }
 
-func convert[To, From arrow.IntType | arrow.UintType | ~float32 | ~float64](values []From) []To {
+func convertSlice[To, From arrow.IntType | arrow.UintType | ~float32 | ~float64](values []From) []To {
 	if same, ok := any(values).([]To); ok {
 		return same
 	}
@@ -55,13 +56,13 @@ func convert[To, From arrow.IntType | arrow.UintType | ~float32 | ~float64](valu
 	return converted
 }
 
-// fromFloats rounds to a float32, a duration or a timestamp, if that is the type.
-func fromFloats(floats []float64, as arrow.DataType, valid func(int) bool) arrow.Array {
-	switch as.ID() {
+// fromFloats converts floats to an array of the given type: a float64, a float32, a duration or a timestamp.
+func fromFloats(floats []float64, dataType arrow.DataType, valid func(int) bool) arrow.Array {
+	switch dataType.ID() {
 	case arrow.FLOAT64:
-		return frame.FromSlice(as, floats, valid)
+		return frame.FromSlice(dataType, floats, valid)
 	case arrow.FLOAT32:
-		return frame.FromSlice(as, convert[float32](floats), valid)
+		return frame.FromSlice(dataType, convertSlice[float32](floats), valid)
 	}
-	return frame.FromSlice(as, convert[int64](floats), valid)
+	return frame.FromSlice(dataType, convertSlice[int64](floats), valid)
 }

@@ -1,9 +1,11 @@
 package group
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -12,77 +14,122 @@ import (
 	"scrubber/internal/openplaces/aggregate/wkb"
 )
 
-// plan is a Grouping in terms of positions in a batch. A batch has the keys first, and the lead last.
+// plan is a Grouping that is ready to run.
 type plan struct {
 	Grouping
-	read []frame.Column
-	// reducers make the columns of the schema: the rules', then the keys.
+	// inputs lists the columns to read: first the keys, then the columns of the rules, and last SortBy if it is set.
+	inputs []frame.Column
+	// schema describes the result: the columns of the rules, then the keys.
+	schema frame.Schema
+	// reducers has an element for each column of the schema.
 	reducers []reducer
-	schema   frame.Schema
 }
 
-func (g Grouping) plan(wide map[string]bool) (*plan, error) {
-	p := &plan{Grouping: g, read: slices.Clone(g.By)}
-	rules := slices.Clone(g.Rules)
-	for _, key := range g.By {
-		rules, p.schema.Index = append(rules, Rule{Name: key.Name, From: key, Function: anyOne}), append(p.schema.Index, key.Name)
+// newPlan chooses a reducer for each column of the result. wideSums names the columns whose sums need 64 bits.
+func newPlan(grouping Grouping, wideSums map[string]bool) (*plan, error) {
+	p := &plan{Grouping: grouping, inputs: slices.Clone(grouping.By)}
+	rules := slices.Clone(grouping.Rules)
+	for _, key := range grouping.By {
+		rules = append(rules, Rule{Name: key.Name, From: key, Function: anyValue})
+		p.schema.Index = append(p.schema.Index, key.Name)
 	}
 	for _, rule := range rules {
-		r, err := newReducer(rule, wide[rule.Name])
+		reducer, err := newReducer(rule, wideSums)
 		if err != nil {
-			return nil, p.failed(rule.From, err)
+			return nil, p.columnError(rule.From, err)
 		}
-		r.input = slices.IndexFunc(p.read, func(c frame.Column) bool { return c.Name == r.from.Name && arrow.TypeEqual(c.Type, r.from.Type) })
-		if r.input < 0 {
-			r.input, p.read = len(p.read), append(p.read, r.from)
-		}
-		p.reducers, p.schema.Columns = append(p.reducers, r), append(p.schema.Columns, r.column)
+		reducer.inputPosition = p.addInput(reducer.input)
+		p.reducers = append(p.reducers, reducer)
+		p.schema.Columns = append(p.schema.Columns, reducer.output)
 	}
-	if g.Lead != nil {
-		p.read = append(p.read, *g.Lead)
+	if grouping.SortBy != nil {
+		p.inputs = append(p.inputs, *grouping.SortBy)
 	}
-	for _, column := range p.read {
-		if err := column.CheckSupported(g.Table.Name()); err != nil {
+	for _, column := range p.inputs {
+		if err := column.CheckSupported(grouping.Table.Name()); err != nil {
 			return nil, err
 		}
 	}
 	return p, nil
 }
 
-func (p *plan) failed(column frame.Column, err error) error {
+// addInput adds a column to the inputs unless they have it, and returns its position.
+func (p *plan) addInput(column frame.Column) int {
+	for i, input := range p.inputs {
+		if input.Name == column.Name && arrow.TypeEqual(input.Type, column.Type) {
+			return i
+		}
+	}
+	p.inputs = append(p.inputs, column)
+	return len(p.inputs) - 1
+}
+
+func (p *plan) columnError(column frame.Column, err error) error {
 	return fmt.Errorf("column %q of %s: %w", column.Name, p.Table.Name(), err)
 }
 
-// prepare replaces a leading geometry by its area, and drops the rows that lack a key.
-func (p *plan) prepare(batch frame.Batch) (_ frame.Batch, err error) {
-	if last := len(batch.Arrays) - 1; p.Lead != nil && p.Lead.Geo != nil {
-		if batch.Arrays[last], err = areas(batch.Arrays[last].(*array.Binary)); err != nil {
-			return frame.Batch{}, p.failed(*p.Lead, err)
+// sortByValues returns the array of the SortBy column.
+func sortByValues(batch frame.Batch) arrow.Array { return batch.Arrays[len(batch.Arrays)-1] }
+
+// scan reads and prepares the table's batches. It calls process for them in parallel, and passes the results to consume
+// in order. It returns the number of rows that have all their keys.
+func scan[T any](ctx context.Context, p *plan, process func(frame.Batch) T, consume func(T) error) (int64, error) {
+	var rows atomic.Int64
+	pipeline := frame.Pipeline[T]{Consume: consume}
+	err := p.Table.Scan(ctx, p.inputs, func(batch frame.Batch) error {
+		return pipeline.Go(func() (T, error) {
+			prepared, err := p.prepare(batch)
+			if err != nil {
+				var zero T
+				return zero, err
+			}
+			rows.Add(int64(prepared.Rows))
+			return process(prepared), nil
+		})
+	})
+	if err == nil {
+		err = pipeline.Wait()
+	}
+	return rows.Load(), err
+}
+
+// prepare drops the rows in which a key is missing. If SortBy is a geometry, it replaces the geometries with their areas.
+func (p *plan) prepare(batch frame.Batch) (frame.Batch, error) {
+	if p.SortBy != nil && p.SortBy.Geo != nil {
+		areas, err := measureAreas(sortByValues(batch).(*array.Binary))
+		if err != nil {
+			return frame.Batch{}, p.columnError(*p.SortBy, err)
 		}
+		batch.Arrays[len(batch.Arrays)-1] = areas
 	}
 	for i := range p.By {
-		if keys := batch.Arrays[i]; keys.NullN() > 0 || arrow.IsFloating(keys.DataType().ID()) {
-			missing := frame.Missing(keys)
-			if batch, err = batch.Filter(func(row int) bool { return !missing(row) }); err != nil {
-				return frame.Batch{}, err
-			}
+		keys := batch.Arrays[i]
+		if keys.NullN() == 0 && !arrow.IsFloating(keys.DataType().ID()) {
+			continue
 		}
+		missing := frame.Missing(keys)
+		filtered, err := batch.Filter(func(row int) bool { return !missing(row) })
+		if err != nil {
+			return frame.Batch{}, err
+		}
+		batch = filtered
 	}
 	return batch, nil
 }
 
-func areas(geometries *array.Binary) (arrow.Array, error) {
-	measured := make([]float64, geometries.Len())
-	for row := range measured {
+// measureAreas returns the area of each geometry, or NaN for a null.
+func measureAreas(geometries *array.Binary) (arrow.Array, error) {
+	areas := make([]float64, geometries.Len())
+	for row := range areas {
 		if geometries.IsNull(row) {
-			measured[row] = math.NaN()
+			areas[row] = math.NaN()
 			continue
 		}
 		shape, err := wkb.Measure(geometries.Value(row))
 		if err != nil {
 			return nil, err
 		}
-		measured[row] = shape.Area
+		areas[row] = shape.Area
 	}
-	return frame.FromSlice(arrow.PrimitiveTypes.Float64, measured, nil), nil
+	return frame.FromSlice(arrow.PrimitiveTypes.Float64, areas, nil), nil
 }
