@@ -18,17 +18,19 @@ import (
 
 // column is a type, and its values as JSON.
 type column struct {
-	of     arrow.DataType
-	values string
+	dataType arrow.DataType
+	values   string
 }
 
-// sum stores the columns, with a row group for every two rows, and sums them under the names a, b and so on.
+// sum writes each column to a Parquet file with two rows in each row group, and returns the checksum of them all.
+// The columns are named a, b and so on.
 func sum(t *testing.T, columns ...column) digest.Sum {
-	stored, rows := map[string]digest.Column{}, 0
+	stored := map[string]digest.Column{}
+	rows := 0
 	for i, c := range columns {
-		values, _, err := array.FromJSON(memory.DefaultAllocator, c.of, strings.NewReader(c.values))
+		values, _, err := array.FromJSON(memory.DefaultAllocator, c.dataType, strings.NewReader(c.values))
 		require.NoError(t, err)
-		schema := arrow.NewSchema([]arrow.Field{{Name: "v", Type: c.of, Nullable: true}}, nil)
+		schema := arrow.NewSchema([]arrow.Field{{Name: "v", Type: c.dataType, Nullable: true}}, nil)
 		var content bytes.Buffer
 		require.NoError(t, pqarrow.WriteTable(array.NewTableFromSlice(schema, [][]arrow.Array{{values}}), &content, 2, nil, pqarrow.DefaultWriterProps()))
 		reader, err := file.NewParquetReader(bytes.NewReader(content.Bytes()))
@@ -37,7 +39,8 @@ func sum(t *testing.T, columns ...column) digest.Sum {
 		for index := range reader.MetaData().NumColumns() {
 			leaves = append(leaves, digest.Leaf{Index: index})
 		}
-		stored[string(rune('a'+i))], rows = digest.StoredColumn(reader, leaves), values.Len()
+		stored[string(rune('a'+i))] = digest.StoredColumn(reader, leaves)
+		rows = values.Len()
 	}
 	total, err := digest.SumRows(t.Context(), stored, int64(rows), func(int64) bool { return false })
 	require.NoError(t, err)
@@ -51,7 +54,7 @@ var (
 	x, y    = arrow.Field{Name: "x", Type: integer, Nullable: true}, arrow.Field{Name: "y", Type: integer, Nullable: true}
 )
 
-func TestWiderTypesAndOtherOrdersAgree(t *testing.T) {
+func TestSumIgnoresTypeWidthAndRowOrder(t *testing.T) {
 	for _, c := range [][2]column{
 		{{arrow.PrimitiveTypes.Int8, "[-1,0,null]"}, {arrow.PrimitiveTypes.Float64, "[null,-1,0]"}},
 		{{arrow.PrimitiveTypes.Uint32, "[4294967295]"}, {integer, "[4294967295]"}},
@@ -64,7 +67,7 @@ func TestWiderTypesAndOtherOrdersAgree(t *testing.T) {
 	}
 }
 
-func TestEveryChangeShows(t *testing.T) {
+func TestEveryChangeIsDetected(t *testing.T) {
 	for _, c := range [][2]column{
 		{{pairs, `[[{"key":"k","value":1}]]`}, {pairs, `[[{"key":"k","value":null}]]`}},
 		{{lists, "[[[1,2]]]"}, {lists, "[[[2,1]]]"}},
@@ -83,6 +86,7 @@ func TestEveryChangeShows(t *testing.T) {
 	} {
 		assert.Equal(t, `column "a" has other values`, sum(t, c[0]).Difference(sum(t, c[1])), c)
 	}
-	ascending, descending := column{integer, "[1,2]"}, column{integer, "[2,1]"}
+	ascending := column{integer, "[1,2]"}
+	descending := column{integer, "[2,1]"}
 	assert.Equal(t, "values are in other rows", sum(t, ascending, ascending).Difference(sum(t, ascending, descending)))
 }

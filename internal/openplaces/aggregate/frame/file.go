@@ -62,7 +62,8 @@ func (f *File) open(content *io.SectionReader, footer *metadata.FileMetaData) (e
 	}
 	footer = parquetReader.MetaData()
 
-	// A column chunk can be far larger than a batch, so it is streamed. The buffer is large because on S3 each read is a request.
+	// A column chunk can be far larger than a batch, so it is streamed.
+	// The buffer is large because on S3 each read is a request.
 	properties.BufferedStreamEnabled = true
 	properties.BufferSize = min(max(totalBufferBytes/int64(footer.NumColumns()+1), minBufferBytes), maxBufferBytes)
 

@@ -31,7 +31,8 @@ func TestKeysPreserveOrder(t *testing.T) {
 		FromSlice(types.Float64, []float64{math.Inf(-1), -1, 0, 1e-300, math.NaN()}, nil),
 	} {
 		column := NewColumn("c", values.DataType())
-		ascending, descending := AscendingKey(column, values), DescendingKey(column, values)
+		ascending := AscendingKey(column, values)
+		descending := DescendingKey(column, values)
 		for row := range 4 {
 			assert.Negative(t, bytes.Compare(ascending(nil, row), ascending(nil, row+1)), values)
 			assert.Equal(t, row == 3, bytes.Compare(descending(nil, row), descending(nil, row+1)) < 0, values)

@@ -84,7 +84,8 @@ func (r *Reader) Next(ctx context.Context, rows int) (Batch, error) {
 	batch := Batch{Rows: int(min(int64(rows), r.Remaining())), Arrays: make([]arrow.Array, len(r.columns))}
 	// There are more workers than cores, because a worker may be waiting for storage.
 	concurrency := 4 * runtime.GOMAXPROCS(0)
-	// The column readers outlive this loop, so they get ctx and not the loop's context. The next call reports a cancellation.
+	// The column readers outlive this loop, so they get ctx and not the loop's context.
+	// The next call reports a cancellation.
 	err := parallel.Each(context.WithoutCancel(ctx), concurrency, len(r.columns), func(_ context.Context, i int) error {
 		values, err := r.readColumn(ctx, i, batch.Rows)
 		if err != nil {

@@ -97,7 +97,10 @@ func hasNestedCategorical(dataType arrow.DataType) bool {
 
 // forceDictionary returns the options that dictionary-encode a Parquet column even if that makes it larger.
 func forceDictionary(path string) []parquet.WriterProperty {
-	return []parquet.WriterProperty{parquet.WithDictionaryFor(path, true), parquet.WithDictionaryCostFallbackFor(path, false)}
+	return []parquet.WriterProperty{
+		parquet.WithDictionaryFor(path, true),
+		parquet.WithDictionaryCostFallbackFor(path, false),
+	}
 }
 
 // forceLeafDictionaries applies forceDictionary to every leaf of a field. polars reads categories in no other encoding.

@@ -100,7 +100,8 @@ func takeBytes(data arrow.ArrayData, rows []int32) ([]*memory.Buffer, error) {
 			}
 		}
 	}
-	return []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(takenOffsets)), memory.NewBufferBytes(taken[:size])}, nil
+	offsetBuffer := memory.NewBufferBytes(arrow.GetBytes(takenOffsets))
+	return []*memory.Buffer{nil, offsetBuffer, memory.NewBufferBytes(taken[:size])}, nil
 }
 
 // copyBlock copies in two halves, because the compiler turns a 16-byte copy into a single load and store.

@@ -128,7 +128,8 @@ func commonNumber(a, b arrow.DataType) arrow.DataType {
 		}
 		return a
 	}
-	general, other := a, b
+	general := a
+	other := b
 	if kindOf(a) < kindOf(b) {
 		general, other = other, general
 	}

@@ -156,8 +156,8 @@ func columnsThatDecideType(columns []sourceColumn) []sourceColumn {
 	return []sourceColumn{columns[max(best, 0)]}
 }
 
-// commonCategoryOrder returns the longest list of categories, if it contains the categories of every column in the same order.
-// Otherwise no source defines an order for all categories, and it returns false.
+// commonCategoryOrder returns the longest list of categories, if it contains the categories of every column
+// in the same order. Otherwise no source defines an order for all categories, and it returns false.
 func commonCategoryOrder(columns []sourceColumn) ([]string, bool) {
 	longest := slices.MaxFunc(columns, func(a, b sourceColumn) int { return len(a.Categories) - len(b.Categories) })
 	ranks := newOrderedSet(longest.Categories).codes
@@ -192,7 +192,8 @@ func integerDtype(unified Column, columns []sourceColumn) string {
 	return dtype
 }
 
-// typeConflict returns the error for a column that cannot be unified with the earlier ones. It names two files that conflict.
+// typeConflict returns the error for a column that cannot be unified with the earlier ones.
+// It names two files that conflict.
 func typeConflict(earlier []sourceColumn, next sourceColumn, mixedAsText bool) error {
 	other := earlier[0]
 	for _, column := range earlier {

@@ -212,14 +212,16 @@ func sumDecimals(resultType arrow.DataType) reduceFunc {
 func anyTrue(values arrow.Array, groups groupedRows) (arrow.Array, error) {
 	floats := toNumbers[float64](values)
 	isTrue := func(row int32) bool { return floats[row] != 0 }
-	return testGroups(groups.withoutMissing(values), func(rows []int32) bool { return slices.ContainsFunc(rows, isTrue) }), nil
+	groups = groups.withoutMissing(values)
+	return testGroups(groups, func(rows []int32) bool { return slices.ContainsFunc(rows, isTrue) }), nil
 }
 
 // allTrue implements All. It is true for a group that has no values.
 func allTrue(values arrow.Array, groups groupedRows) (arrow.Array, error) {
 	floats := toNumbers[float64](values)
 	isFalse := func(row int32) bool { return floats[row] == 0 }
-	return testGroups(groups.withoutMissing(values), func(rows []int32) bool { return !slices.ContainsFunc(rows, isFalse) }), nil
+	groups = groups.withoutMissing(values)
+	return testGroups(groups, func(rows []int32) bool { return !slices.ContainsFunc(rows, isFalse) }), nil
 }
 
 // testGroups returns a boolean array with the result of test for each group.

@@ -29,7 +29,9 @@ func (p *plan) sortAggregate(ctx context.Context, visit func(frame.Batch) error)
 		options.Positions = append(options.Positions, i)
 	}
 	if p.SortBy != nil {
-		options.TieBreak = func(batch frame.Batch) frame.KeyFunc { return frame.DescendingKey(*p.SortBy, sortByValues(batch)) }
+		options.TieBreak = func(batch frame.Batch) frame.KeyFunc {
+			return frame.DescendingKey(*p.SortBy, sortByValues(batch))
+		}
 	}
 	err := spill.Sort(ctx, options, p.reduceRun, visit)
 	return rows, err

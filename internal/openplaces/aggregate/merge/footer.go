@@ -48,8 +48,8 @@ func (m Merge) inputFingerprints() string {
 // Version returns a string that changes whenever a file of the output or of an input changes.
 func (m Merge) Version() string { return m.Target.Version() + " " + m.inputFingerprints() }
 
-// InputsAreLeftovers reports whether the inputs are some, but not all, of the unchanged inputs of the last merge with Replace.
-// That is the state after a purge that deleted only some of the originals.
+// InputsAreLeftovers reports whether the inputs are some, but not all, of the unchanged inputs of the last merge
+// with Replace. That is the state after a purge that deleted only some of the originals.
 func (m Merge) InputsAreLeftovers() bool {
 	if m.Previous == nil {
 		return false
@@ -115,8 +115,8 @@ func (m *merger) addEmptyReason(footer map[string]string) error {
 		reason := input.Footer[dataroot.EmptyReasonKey]
 		if reason == "" {
 			if m.Previous != nil && m.Previous.Rows > 0 {
-				return fmt.Errorf("%s is empty and gives no reason, and would leave %s with none of its %d rows: build it again",
-					input.Name(), m.Target.Name(), m.Previous.Rows)
+				return fmt.Errorf("%s is empty and gives no reason, and would leave %s with none of its %d rows: "+
+					"build it again", input.Name(), m.Target.Name(), m.Previous.Rows)
 			}
 			allGiveReasons = false
 		}

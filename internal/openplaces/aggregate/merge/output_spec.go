@@ -61,7 +61,8 @@ func (m *merger) needsSimplifiedSidecar() bool {
 	if m.Combined {
 		return false
 	}
-	return m.Target.Simplified.Key != "" || slices.ContainsFunc(m.sources, func(s *source) bool { return s.table.HasSimplified() })
+	hasSimplified := func(s *source) bool { return s.table.HasSimplified() }
+	return m.Target.Simplified.Key != "" || slices.ContainsFunc(m.sources, hasSimplified)
 }
 
 // checkGeoIDs reports whether geo_id is usable as the join key: it is never null, and rows with the same geo_id

@@ -15,7 +15,7 @@ import (
 // sortByIndex sorts the rows by the schema's index, and passes them to visit.
 func (m *merger) sortByIndex(ctx context.Context, scanRows spill.Scanner, visit func(frame.Batch) error) error {
 	encoders := m.dictionaryEncoders()
-	mapEncodedColumns := func(batch frame.Batch, convert func(*frame.DictionaryEncoder, arrow.Array) arrow.Array) frame.Batch {
+	convertColumns := func(batch frame.Batch, convert func(*frame.DictionaryEncoder, arrow.Array) arrow.Array) frame.Batch {
 		batch.Arrays = slices.Clone(batch.Arrays)
 		for position, encoder := range encoders {
 			batch.Arrays[position] = convert(encoder, batch.Arrays[position])
@@ -24,7 +24,7 @@ func (m *merger) sortByIndex(ctx context.Context, scanRows spill.Scanner, visit 
 	}
 	scanEncoded := func(visit func(frame.Batch) error) error {
 		return scanRows(func(batch frame.Batch) error {
-			return visit(mapEncodedColumns(batch, (*frame.DictionaryEncoder).Encode))
+			return visit(convertColumns(batch, (*frame.DictionaryEncoder).Encode))
 		})
 	}
 
@@ -43,7 +43,7 @@ func (m *merger) sortByIndex(ctx context.Context, scanRows spill.Scanner, visit 
 	}
 	takeSorted := func(run spill.Run) (frame.Batch, error) { return run.Take(run.Order) }
 	return spill.Sort(ctx, options, takeSorted, func(batch frame.Batch) error {
-		return visit(mapEncodedColumns(batch, (*frame.DictionaryEncoder).DictionaryArray))
+		return visit(convertColumns(batch, (*frame.DictionaryEncoder).DictionaryArray))
 	})
 }
 

@@ -101,8 +101,8 @@ func (m *merger) dropReplacedRows(ctx context.Context) error {
 		// openplaces treats an empty table without a reason as not built, and the output may be the only copy of the rows.
 		notBuilt := input.Rows == 0 && input.Footer[dataroot.EmptyReasonKey] == ""
 		if count := *replacedRows[input.ID]; count > 0 && notBuilt {
-			return fmt.Errorf("%s is empty and gives no reason, and would remove the %d row(s) of %s from %s: build it again",
-				input.Name(), count, input.ID, m.Target.Name())
+			return fmt.Errorf("%s is empty and gives no reason, and would remove the %d row(s) of %s from %s: "+
+				"build it again", input.Name(), count, input.ID, m.Target.Name())
 		}
 	}
 	if keptUnits[""] {
@@ -139,8 +139,9 @@ func (m *merger) setUnitColumn(ctx context.Context, source *source, unit string)
 		return err
 	}
 	if otherUnitRows > 0 {
-		return fmt.Errorf("%d row(s) of %s name another unit than %s in column %q, so a rerun of that unit would remove them: "+
-			"correct or rename the column", otherUnitRows, source.table.Name(), unit, m.UnitColumn)
+		return fmt.Errorf("%d row(s) of %s name another unit than %s in column %q, "+
+			"so a rerun of that unit would remove them: correct or rename the column",
+			otherUnitRows, source.table.Name(), unit, m.UnitColumn)
 	}
 	if blankRows > 0 {
 		m.warnf("%d row(s) of %s have no %s: it is set to %s", blankRows, source.table.Name(), m.UnitColumn, unit)

@@ -43,7 +43,8 @@ func statFile(ctx context.Context, storage store.Store, key string) (store.Objec
 	}
 	// The store reports a symbolic link as missing. If a sidecar is one, the merge would silently lose its geometry.
 	if store.IsLink(storage, key) {
-		return object, fmt.Errorf("%s is a symbolic link, which is not followed: put the file itself there", location(storage, key))
+		return object, fmt.Errorf("%s is a symbolic link, which is not followed: put the file itself there",
+			location(storage, key))
 	}
 	return object, nil
 }

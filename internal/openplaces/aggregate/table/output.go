@@ -233,7 +233,8 @@ func (o *Output) Commit(ctx context.Context) (Files, error) {
 		etag, err := file.draft.Commit(ctx, store.Condition{Absent: object.Key == "", ETag: object.ETag})
 		if err != nil {
 			if interimCommitted {
-				err = fmt.Errorf("%w. %s holds all the new rows, as one combined file: run again to split it", err, expected.Name())
+				err = fmt.Errorf("%w. %s holds all the new rows, as one combined file: run again to split it",
+					err, expected.Name())
 			}
 			return Files{}, err
 		}

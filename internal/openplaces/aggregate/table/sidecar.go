@@ -54,7 +54,8 @@ func newSidecar(attributes, file *frame.File) (*sidecar, error) {
 		}
 	}
 	if max(attributes.Rows, file.Rows) > math.MaxInt32 {
-		return nil, fmt.Errorf("%s has more rows than the limit of %d for a table with a sidecar", attributes.Name, math.MaxInt32)
+		return nil, fmt.Errorf("%s has more rows than the limit of %d for a table with a sidecar",
+			attributes.Name, math.MaxInt32)
 	}
 	return &sidecar{file: file, attributes: attributes, key: key, geometry: geometry}, nil
 }

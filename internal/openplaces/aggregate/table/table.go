@@ -1,7 +1,8 @@
 // Package table reads and writes openplaces tables.
 // A table is either an attribute file with optional geometry sidecars, or one combined file that includes the geometry.
 //
-// files.go finds a table's files, table.go reads them, sidecar.go joins the geometry to the rows, and output.go writes a table.
+// files.go finds a table's files, table.go reads them, sidecar.go joins the geometry to the rows,
+// and output.go writes a table.
 package table
 
 import (

@@ -26,9 +26,10 @@ func encode(order binary.ByteOrder, code uint32, parts ...any) []byte {
 }
 
 var (
-	little, big = binary.LittleEndian, binary.BigEndian
-	holed       = encode(little, polygon, 2, 5, []float64{0, 0, 4, 0, 4, 4, 0, 4, 0, 0}, 4, []float64{1, 1, 1, 2, 3, 1, 1, 1})
-	raised      = encode(big, 1000+polygon, 1, 4, []float64{-2, 0, 9, 0, 1, 9, 0, 0, 9, -2, 0, 9})
+	little   = binary.LittleEndian
+	big      = binary.BigEndian
+	withHole = encode(little, polygon, 2, 5, []float64{0, 0, 4, 0, 4, 4, 0, 4, 0, 0}, 4, []float64{1, 1, 1, 2, 3, 1, 1, 1})
+	withZ    = encode(big, 1000+polygon, 1, 4, []float64{-2, 0, 9, 0, 1, 9, 0, 0, 9, -2, 0, 9})
 )
 
 func TestMeasure(t *testing.T) {
@@ -38,9 +39,9 @@ func TestMeasure(t *testing.T) {
 		box  Box
 		area float64
 	}{
-		{holed, "Polygon", Box{0, 0, 4, 4}, 15},
-		{raised, "Polygon Z", Box{-2, 0, 0, 1}, 1},
-		{encode(little, collection, 2, raised, holed), "GeometryCollection", Box{-2, 0, 4, 4}, 16},
+		{withHole, "Polygon", Box{0, 0, 4, 4}, 15},
+		{withZ, "Polygon Z", Box{-2, 0, 0, 1}, 1},
+		{encode(little, collection, 2, withZ, withHole), "GeometryCollection", Box{-2, 0, 4, 4}, 16},
 		{encode(little, lineString, 4, []float64{0, 0, 1, 0, 1, 1, 0, 0}), "LineString", Box{0, 0, 1, 1}, 0},
 		{encode(little, flagZ|flagSRID|point, 4326, []float64{1, 2, 3}), "Point Z", Box{1, 2, 1, 2}, 0},
 		{encode(little, point, []float64{math.NaN(), math.NaN()}), "Point", EmptyBox(), 0},
@@ -55,8 +56,8 @@ func TestMeasure(t *testing.T) {
 }
 
 func TestMeasure_Damaged(t *testing.T) {
-	for size := range holed {
-		_, err := Measure(holed[:size])
+	for size := range withHole {
+		_, err := Measure(withHole[:size])
 		assert.Error(t, err)
 	}
 	_, err := Measure(encode(little, polygon, math.MaxInt32))
@@ -66,7 +67,7 @@ func TestMeasure_Damaged(t *testing.T) {
 }
 
 func FuzzMeasure(f *testing.F) {
-	f.Add(encode(little, collection, 2, raised, holed))
+	f.Add(encode(little, collection, 2, withZ, withHole))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if shape, err := Measure(data); err == nil {
 			assert.NotEmpty(t, shape.Kind.String())
