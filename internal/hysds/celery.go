@@ -11,8 +11,8 @@ import (
 	"scrubber/internal/textfile"
 )
 
-// CeleryConfig is a worker's celeryconfig.py, read and never executed.
-// The file holds passwords, so no error quotes it.
+// CeleryConfig is a worker's celeryconfig.py. The file is parsed, never executed.
+// It contains passwords, so no error quotes it.
 type CeleryConfig struct {
 	path       string
 	statements []pythonStatement
@@ -24,29 +24,33 @@ type pythonStatement struct {
 	tokens   []string
 }
 
-// ReadCeleryConfig takes a missing file for an empty one.
+// ReadCeleryConfig reads a celeryconfig.py. A missing file is treated as empty.
 func ReadCeleryConfig(path string) (CeleryConfig, error) {
 	text, err := textfile.Read(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return CeleryConfig{}, err
 	}
-	return CeleryConfig{path, splitPython(string(text))}, nil
+	return CeleryConfig{path: path, statements: splitPython(string(text))}, nil
 }
 
+// pythonToken matches a comment, a line continuation, spacing, a string, a word, a comparison or any other character.
 var pythonToken = regexp.MustCompile(`(?s)#[^\n]*|\\\n|[ \t]+` +
 	`|"""(?:\\.|[^\\])*?"""|'''(?:\\.|[^\\])*?'''|"(?:\\.|[^\\"\n])*"|'(?:\\.|[^\\'\n])*'|\w+|[=!<>]=|.`)
 
-// splitPython cuts source code into statements, without comments and spacing.
-func splitPython(source string) (statements []pythonStatement) {
-	line, depth := 1, 0
+// splitPython splits source code into statements, and drops comments and spacing.
+func splitPython(source string) []pythonStatement {
+	source = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(source) + "\n"
+	var statements []pythonStatement
 	var current pythonStatement
-	for _, token := range pythonToken.FindAllString(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(source)+"\n", -1) {
+	line := 1
+	depth := 0 // the number of open brackets
+	for _, token := range pythonToken.FindAllString(source, -1) {
 		switch {
 		case depth <= 0 && (token == "\n" || token == ";"):
 			if len(current.tokens) > 0 {
 				statements = append(statements, current)
 			}
-			// What follows a semicolon may belong to a one-line "if".
+			// A statement after a semicolon may belong to a one-line "if", so it is treated as indented.
 			current = pythonStatement{indented: token == ";"}
 		case token[0] == ' ' || token[0] == '\t':
 			current.indented = current.indented || len(current.tokens) == 0
@@ -71,30 +75,40 @@ func splitPython(source string) (statements []pythonStatement) {
 	return statements
 }
 
-// Values returns a setting that is a string, a list of strings, True or False. An absent one, or None, has no values.
-// One that only running the file would tell is an error.
+// Values returns a setting that is a string, a list of strings, True or False. A setting that is absent or None
+// has no values. A value that can only be known by running the file is an error.
 func (c CeleryConfig) Values(name string) ([]string, error) {
 	for _, statement := range slices.Backward(c.statements) {
 		if !statement.mayChange(name) {
 			continue
 		}
-		if !statement.indented && len(statement.tokens) > 2 && statement.tokens[0] == name && statement.tokens[1] == "=" {
-			if values, ok := pythonLiteral(statement.tokens[2:]); ok {
+		if !statement.indented && statement.assigns(name) {
+			if values, ok := parsePythonLiteral(statement.tokens[2:]); ok {
 				return values, nil
 			}
 		}
-		return nil, fmt.Errorf("%s, line %d: %s is not a plain value, and the file is never executed", c.path, statement.line, name)
+		return nil, fmt.Errorf("%s, line %d: %s is not a plain value, and the file is never executed",
+			c.path, statement.line, name)
 	}
 	return nil, nil
 }
 
-// mayChange reports whether name comes before an equals sign, is imported, or has a method called on it.
-func (s pythonStatement) mayChange(name string) bool {
-	at := slices.Index(s.tokens, name)
-	return at >= 0 && (at == 0 || slices.Contains(s.tokens[at:], "=") || slices.Contains(s.tokens[:at], "import"))
+// assigns reports whether the statement has the form "name = ...".
+func (s pythonStatement) assigns(name string) bool {
+	return len(s.tokens) > 2 && s.tokens[0] == name && s.tokens[1] == "="
 }
 
-func pythonLiteral(tokens []string) (values []string, ok bool) {
+// mayChange reports whether name starts the statement, comes before an equals sign, or is imported.
+func (s pythonStatement) mayChange(name string) bool {
+	index := slices.Index(s.tokens, name)
+	if index < 0 {
+		return false
+	}
+	return index == 0 || slices.Contains(s.tokens[index:], "=") || slices.Contains(s.tokens[:index], "import")
+}
+
+// parsePythonLiteral returns the non-empty values of None, True, False, a string, or a list or tuple of strings.
+func parsePythonLiteral(tokens []string) (values []string, ok bool) {
 	if len(tokens) == 1 {
 		switch tokens[0] {
 		case "None":
@@ -105,24 +119,32 @@ func pythonLiteral(tokens []string) (values []string, ok bool) {
 	} else if brackets := tokens[0] + tokens[len(tokens)-1]; brackets == "[]" || brackets == "()" {
 		tokens = tokens[1 : len(tokens)-1]
 	}
-	continued := false
+	afterString := false
 	for _, token := range tokens {
 		switch {
 		case token == ",":
-			continued = false
-		case len(token) < 2 || token[0] != '"' && token[0] != '\'' || strings.Contains(token, `\`) || strings.Contains(token, "{{"):
+			afterString = false
+		case !isPlainString(token):
 			return nil, false
-		case continued:
+		case afterString:
+			// Python concatenates adjacent strings.
 			values[len(values)-1] += unquotePython(token)
 		default:
-			values, continued = append(values, unquotePython(token)), true
+			values = append(values, unquotePython(token))
+			afterString = true
 		}
 	}
 	return slices.DeleteFunc(values, func(value string) bool { return value == "" }), true
 }
 
+// isPlainString reports whether a token is a quoted string with no escapes and no unrendered {{ }} variable.
+func isPlainString(token string) bool {
+	quoted := len(token) >= 2 && (token[0] == '"' || token[0] == '\'')
+	return quoted && !strings.Contains(token, `\`) && !strings.Contains(token, "{{")
+}
+
 func unquotePython(token string) string {
-	if len(token) >= 6 && token[0] == token[1] {
+	if tripleQuoted := len(token) >= 6 && token[0] == token[1]; tripleQuoted {
 		return token[3 : len(token)-3]
 	}
 	return token[1 : len(token)-1]

@@ -1,4 +1,3 @@
-// Package hysds knows the formats of HySDS: datasets.json, the URLs in its documents, a worker's files and Mozart.
 package hysds
 
 import (
@@ -11,10 +10,10 @@ import (
 	"scrubber/internal/textfile"
 )
 
-// maxEntries is far above the largest public datasets.json, which has about 40.
+// maxEntries limits the entries of a datasets.json. The largest public file has about 40.
 const maxEntries = 2000
 
-// Entry is what a datasets.json entry says about where its datasets live. It holds no credentials.
+// Entry is the part of a datasets.json entry that locates its datasets. Credentials are removed, since plans store it.
 type Entry struct {
 	IPath           string      `json:"ipath,omitempty"`
 	Type            string      `json:"type"`
@@ -23,7 +22,7 @@ type Entry struct {
 	AltMatchPattern string      `json:"alt_match_pattern,omitempty"`
 	Publish         Destination `json:"publish,omitzero"`
 	Browse          Destination `json:"browse,omitzero"`
-	// Problem, if set, is why the entry could be read only in part.
+	// Problem, if set, says why only a part of the entry could be read.
 	Problem string `json:"problem,omitempty"`
 }
 
@@ -34,13 +33,13 @@ type Destination struct {
 }
 
 var (
-	// jinja is a deploy-time variable. Its filters may hold quotes that are not valid in JSON.
-	jinja = regexp.MustCompile(`\{\{-?\s*([A-Za-z_]\w*)[^{}]*\}\}`)
-	// credentials reach to the last @, since a secret key may hold a slash.
+	// jinjaVariable matches a deploy-time variable. Its filters may contain quotes that are not valid in JSON.
+	jinjaVariable = regexp.MustCompile(`\{\{-?\s*([A-Za-z_]\w*)[^{}]*\}\}`)
+	// credentials matches the user and password of a URL. It extends to the last @, since a secret key may contain a slash.
 	credentials = regexp.MustCompile(`://[^/]*:.*@|://[^/]*@`)
 )
 
-// ReadDatasets reads a datasets.json, rendered or with its {{ }} left in.
+// ReadDatasets reads a datasets.json, which may still contain unrendered {{ }} variables.
 func ReadDatasets(path string) ([]Entry, error) {
 	text, err := textfile.Read(path)
 	if err != nil {
@@ -54,7 +53,7 @@ func ReadDatasets(path string) ([]Entry, error) {
 }
 
 func parseDatasets(text []byte) ([]Entry, error) {
-	text = jinja.ReplaceAll(text, []byte("{{$1}}"))
+	text = jinjaVariable.ReplaceAll(text, []byte("{{$1}}"))
 	var file struct{ Datasets []json.RawMessage }
 	var err error
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) {
@@ -75,12 +74,14 @@ func parseDatasets(text []byte) ([]Entry, error) {
 
 	entries := make([]Entry, len(file.Datasets))
 	for i, raw := range file.Datasets {
-		// The decoder fills in what it can, so that a faulty entry still protects its prefix.
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(raw, &entries[i])); ok {
-			if wrong.Field == "" || wrong.Field == "publish" || wrong.Field == "publish.location" {
-				return nil, fmt.Errorf(`entry %d hides where its data lives: it must be an object, with "publish": {"location": "s3://..."}`, i+1)
+		// After a type error the decoder still fills in the other fields, so an invalid entry can protect its prefix.
+		err := json.Unmarshal(raw, &entries[i])
+		if typeErr, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			if typeErr.Field == "" || typeErr.Field == "publish" || typeErr.Field == "publish.location" {
+				return nil, fmt.Errorf("entry %d has no readable location: "+
+					`it must be an object, with "publish": {"location": "s3://..."}`, i+1)
 			}
-			entries[i].Problem = fmt.Sprintf("its %s cannot be a JSON %s", wrong.Field, wrong.Value)
+			entries[i].Problem = fmt.Sprintf("its %s cannot be a JSON %s", typeErr.Field, typeErr.Value)
 		}
 		entries[i].Publish.dropCredentials()
 		entries[i].Browse.dropCredentials()
@@ -95,7 +96,7 @@ func (d *Destination) dropCredentials() {
 	}
 }
 
-// endpointWithPath is HOST:PORT/, where an @ further on belongs to the key.
+// endpointWithPath matches a URL that starts with HOST:PORT/. A later @ in such a URL is part of the key.
 var endpointWithPath = regexp.MustCompile(`^\w+://[^/@]*:\d+/`)
 
 func withoutCredentials(url string) string {
@@ -105,7 +106,7 @@ func withoutCredentials(url string) string {
 	return credentials.ReplaceAllString(url, "://")
 }
 
-// DefaultEntries is the layout to assume without a datasets.json.
+// DefaultEntries returns the entries to assume if there is no datasets.json.
 func DefaultEntries() []Entry {
 	return []Entry{{
 		Type:         "{type}",

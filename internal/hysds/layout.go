@@ -7,131 +7,147 @@ import (
 	"strings"
 )
 
-// Layout says which folders of one bucket are datasets.
+// Layout is the dataset locations of one bucket. It decides which folders are datasets.
 type Layout struct {
-	// Entries are what the layout was made from.
+	// Entries are the datasets.json entries that the layout was compiled from.
 	Entries []Entry
-	// InvalidEntries are the entries that could not be understood.
+	// InvalidEntries are the entries that could not be compiled.
 	InvalidEntries []InvalidEntry
-	bucket         string
-	// locations come in the order in which they win a tie: the longer fixed prefix, publish before browse, then as in the file.
-	locations []*Location
-	outlines  outlines
+
+	bucket string
+	// locations are in order of precedence: longer fixed prefix first, then publish before browse, then file order.
+	locations   []*Location
+	folderIndex folderIndex
 }
 
-// InvalidEntry is an entry that could not be understood. Nothing under its prefix may be deleted.
+// InvalidEntry is a datasets.json entry that could not be compiled. Nothing under its prefix may be deleted.
 type InvalidEntry struct {
+	// Entry identifies the entry in a message, by its number and its ipath or type.
 	Entry  string
 	Type   string
 	Prefix string
 	Cause  string
 }
 
-func (d InvalidEntry) String() string {
-	return fmt.Sprintf("the datasets.json entry %s cannot be understood (%s), so nothing under %q is deleted", d.Entry, d.Cause, d.Prefix)
+func (e InvalidEntry) String() string {
+	return fmt.Sprintf("the datasets.json entry %s cannot be understood (%s), so nothing under %q is deleted",
+		e.Entry, e.Cause, e.Prefix)
 }
 
-// NewLayout compiles the entries that publish to bucket. One whose bucket is left as {{ }} does.
+// NewLayout compiles the entries that publish to bucket. An unrendered {{ }} in an entry's bucket name matches any text.
 func NewLayout(entries []Entry, bucket string) *Layout {
 	layout := &Layout{Entries: entries, bucket: bucket}
 	for i := range entries {
-		layout.add(i, entries[i].Publish.Location, false)
-		layout.add(i, entries[i].Browse.Location, true)
+		layout.addLocation(i, entries[i].Publish.Location, publishLocation)
+		layout.addLocation(i, entries[i].Browse.Location, browseLocation)
 	}
 	slices.SortStableFunc(layout.locations, func(a, b *Location) int {
-		return cmp.Or(len(b.prefix)-len(a.prefix), rank(a)-rank(b))
+		return cmp.Or(len(b.prefix)-len(a.prefix), cmp.Compare(a.kind, b.kind))
 	})
-	layout.outlines = outlinesOf(layout.locations)
+	layout.folderIndex = newFolderIndex(layout.locations)
 	return layout
 }
 
-func rank(l *Location) int {
-	if l.browse {
-		return 1
-	}
-	return 0
-}
-
-func (l *Layout) add(index int, location string, browse bool) {
-	bucket, template, onS3 := splitLocation(location, l.bucket)
-	if !onS3 || !mayBe(bucket, l.bucket) {
+func (l *Layout) addLocation(entryIndex int, url string, kind locationKind) {
+	bucket, template, onS3 := splitLocation(url, l.bucket)
+	if !onS3 || !mayNameBucket(bucket, l.bucket) {
 		return
 	}
-	entry := &l.Entries[index]
-	// HySDS once read ${x} as it now reads {x}. Today the same file leaves the dollar sign in the key.
+	entry := &l.Entries[entryIndex]
+	// Older versions of HySDS read ${x} as {x}. Current versions leave the dollar sign in the key. An archive may have both.
 	for _, spelling := range slices.Compact([]string{template, strings.ReplaceAll(template, "${", "{")}) {
-		compiled, err := newLocation(entry, spelling, browse)
+		location, err := newLocation(entry, spelling, kind)
 		if err == nil {
-			l.locations = append(l.locations, compiled)
+			l.locations = append(l.locations, location)
 			continue
 		}
-		name := fmt.Sprintf("%d (%s)", index+1, cmp.Or(entry.IPath, entry.Type))
-		if doubt := (InvalidEntry{Entry: name, Type: entry.Type, Prefix: compiled.prefix, Cause: err.Error()}); !slices.Contains(l.InvalidEntries, doubt) {
-			l.InvalidEntries = append(l.InvalidEntries, doubt)
+		invalid := InvalidEntry{
+			Entry:  fmt.Sprintf("%d (%s)", entryIndex+1, cmp.Or(entry.IPath, entry.Type)),
+			Type:   entry.Type,
+			Prefix: location.prefix,
+			Cause:  err.Error(),
+		}
+		if !slices.Contains(l.InvalidEntries, invalid) {
+			l.InvalidEntries = append(l.InvalidEntries, invalid)
 		}
 	}
 }
 
-// Match is what the layout makes of a folder.
+// Match is the result of looking up a folder in a layout.
 type Match struct {
-	// Folder has no trailing slash. It is the dataset, or else the level at which the path leaves every location.
+	// Folder is the dataset's folder, without a trailing slash. If no location matches completely,
+	// Folder ends at the first level that matches no location.
 	Folder string
 	// Location is nil unless Folder is a dataset.
 	Location *Location
-	// Browse says that the folder holds browse images.
+	// Browse is true if Folder holds browse images.
 	Browse bool
 }
 
-// Match returns the deepest folder, at or above dir, that fits a location. Dir is empty or ends in a slash.
+// Match returns the deepest folder, at or above dir, that matches a location. dir is empty or ends in a slash.
+// The scan calls Match for every folder that it lists.
 func (l *Layout) Match(dir string) Match {
 	var best *Location
-	bestLength, followed := 0, 0
+	var bestLength, longestPartial int
 	for _, location := range l.locations {
-		length, whole := location.follow(dir)
-		if whole && (length > bestLength || length == bestLength && location.outranks(best, dir[:length-1])) && !l.reserved(dir[:length], location) {
-			best, bestLength = location, length
-		} else if !whole {
-			followed = max(followed, length)
+		length, complete := location.match(dir)
+		if !complete {
+			longestPartial = max(longestPartial, length)
+			continue
+		}
+		better := length > bestLength || length == bestLength && location.winsTie(best, dir[:length-1])
+		if better && !l.reserved(dir[:length], location) {
+			best = location
+			bestLength = length
 		}
 	}
 	switch {
 	case best == nil:
-		return Match{Folder: strings.TrimSuffix(dir[:followed+strings.IndexByte(dir[followed:], '/')+1], "/")}
-	case best.browse:
+		end := longestPartial + strings.IndexByte(dir[longestPartial:], '/') + 1
+		return Match{Folder: strings.TrimSuffix(dir[:end], "/")}
+	case best.kind == browseLocation:
 		return Match{Folder: dir[:bestLength-1], Browse: true}
 	}
 	return Match{Folder: dir[:bestLength-1], Location: best}
 }
 
-// reserved reports whether a folder that fits a location is really part of another one's fixed prefix, or lies among browse images.
-func (l *Layout) reserved(folder string, fitting *Location) bool {
+// reserved reports whether a folder that matches a location is still not a dataset: it is part of the fixed prefix
+// of a more specific location or of an invalid entry, or it lies under the prefix of a more specific browse location.
+func (l *Layout) reserved(folder string, matching *Location) bool {
 	for _, other := range l.locations {
-		if len(other.prefix) <= len(fitting.prefix) {
+		if len(other.prefix) <= len(matching.prefix) {
 			break
 		}
-		if strings.HasPrefix(other.prefix, folder) || other.browse && strings.HasPrefix(folder, other.prefix) {
+		if strings.HasPrefix(other.prefix, folder) {
+			return true
+		}
+		if other.kind == browseLocation && strings.HasPrefix(folder, other.prefix) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(l.InvalidEntries, func(doubt InvalidEntry) bool { return strings.HasPrefix(doubt.Prefix, folder) })
+	return slices.ContainsFunc(l.InvalidEntries, func(entry InvalidEntry) bool {
+		return strings.HasPrefix(entry.Prefix, folder)
+	})
 }
 
 // Type returns the dataset's type.
-func (p Match) Type() string { return p.Location.typeOf(p.Folder) }
+func (m Match) Type() string { return m.Location.typeOf(m.Folder) }
 
-// Version returns the version in the dataset's path, if it has one, and whether its document must carry the same.
-func (p Match) Version() (version string, inDocument bool) {
-	if version = p.Location.value(p.Folder, "version"); version != "" {
-		return version, p.Location.documentVersion
+// Version returns the version in the dataset's path, or "" if there is none.
+// inDocument is true if the dataset's document must have the same version.
+func (m Match) Version() (version string, inDocument bool) {
+	version = m.Location.value(m.Folder, "version")
+	if version != "" {
+		return version, m.Location.versionFromDocument
 	}
-	return p.Location.value(p.Folder, "dataset[version]"), true
+	return m.Location.value(m.Folder, "dataset[version]"), true
 }
 
-// InvalidEntryFor returns the entry, if any, that forbids deleting key.
+// InvalidEntryFor returns the invalid entry, if any, whose prefix protects key from deletion.
 func (l *Layout) InvalidEntryFor(key string) (InvalidEntry, bool) {
-	for _, doubt := range l.InvalidEntries {
-		if strings.HasPrefix(key, doubt.Prefix) {
-			return doubt, true
+	for _, entry := range l.InvalidEntries {
+		if strings.HasPrefix(key, entry.Prefix) {
+			return entry, true
 		}
 	}
 	return InvalidEntry{}, false
@@ -143,44 +159,50 @@ func (l *Layout) Prefixes(types []string) ([]string, error) {
 		types = []string{""}
 	}
 	var prefixes []string
-	for _, wanted := range types {
-		before := len(prefixes)
-		for _, location := range l.locations {
-			if !location.browse && (wanted == "" || wanted == location.entry.Type || location.typeVaries()) {
-				prefixes = append(prefixes, location.Prefix(wanted, ""))
-			}
+	for _, datasetType := range types {
+		found := l.prefixesOfType(datasetType)
+		if len(found) == 0 {
+			return nil, l.notPublishedError(datasetType)
 		}
-		for _, doubt := range l.InvalidEntries {
-			if wanted == "" || wanted == doubt.Type {
-				prefixes = append(prefixes, doubt.Prefix)
-			}
-		}
-		if len(prefixes) == before {
-			return nil, l.notPublished(wanted)
-		}
+		prefixes = append(prefixes, found...)
 	}
 	slices.Sort(prefixes)
 	return slices.Compact(prefixes), nil
 }
 
-// Publishes reports whether a dataset type can lie in the bucket.
-func (l *Layout) Publishes(datasetType string) bool {
-	_, err := l.Prefixes([]string{datasetType})
-	return err == nil
+// prefixesOfType returns the folders that hold the datasets of one type. The empty type means any.
+func (l *Layout) prefixesOfType(datasetType string) []string {
+	var prefixes []string
+	for _, location := range l.locations {
+		typeMatches := datasetType == "" || datasetType == location.entry.Type || location.hasVariableType()
+		if location.kind == publishLocation && typeMatches {
+			prefixes = append(prefixes, location.Prefix(datasetType, ""))
+		}
+	}
+	for _, entry := range l.InvalidEntries {
+		if datasetType == "" || datasetType == entry.Type {
+			prefixes = append(prefixes, entry.Prefix)
+		}
+	}
+	return prefixes
 }
 
-func (l *Layout) notPublished(wanted string) error {
+// Publishes reports whether the bucket can hold datasets of a type.
+func (l *Layout) Publishes(datasetType string) bool { return len(l.prefixesOfType(datasetType)) > 0 }
+
+func (l *Layout) notPublishedError(datasetType string) error {
 	if types := l.Types(); len(types) > 0 {
-		return fmt.Errorf("no entry of the datasets.json publishes the type %q to the bucket %s: --dataset-type takes %s", wanted, l.bucket, strings.Join(types, ", "))
+		return fmt.Errorf("no entry of the datasets.json publishes the type %q to the bucket %s: --dataset-type takes %s",
+			datasetType, l.bucket, strings.Join(types, ", "))
 	}
 	return fmt.Errorf("no entry of the datasets.json publishes to the bucket %s: check --bucket and --datasets", l.bucket)
 }
 
-// Types returns the dataset types that the entries publish to the bucket under a fixed name, sorted.
+// Types returns the sorted dataset types that are published to the bucket, except those that contain variables.
 func (l *Layout) Types() []string {
 	var types []string
 	for _, location := range l.locations {
-		if !location.browse && !location.typeVaries() {
+		if location.kind == publishLocation && !location.hasVariableType() {
 			types = append(types, location.entry.Type)
 		}
 	}

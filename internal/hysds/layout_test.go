@@ -17,8 +17,8 @@ func entryAt(location, pattern string) Entry {
 
 // datasetOf returns the dataset folder that a key lies in, or "".
 func datasetOf(layout *Layout, key string) string {
-	if place := layout.Match(key[:strings.LastIndexByte(key, '/')+1]); place.Location != nil {
-		return place.Folder
+	if match := layout.Match(key[:strings.LastIndexByte(key, '/')+1]); match.Location != nil {
+		return match.Folder
 	}
 	return ""
 }
@@ -52,8 +52,8 @@ func TestLayout_FindsTheBucketInEverySpelling(t *testing.T) {
 func TestLayout_Shapes(t *testing.T) {
 	for _, c := range []struct {
 		template, pattern string
-		fits              []string
-		fitsNot           []string
+		matching          []string
+		rejected          []string
 	}{
 		{"{id}", `/(?P<id>triaged-.*)$`, []string{"triaged-1"}, []string{"other", "x/triaged-1"}},
 		{"d/{type}/{level}/{version}/{id}", `/(?P<id>A_.+)$`, []string{"d/thing/l1/v1/A_1"}, []string{"d/other/l1/v1/A_1", "d/thing/l1/v1/B_A_1"}},
@@ -66,10 +66,10 @@ func TestLayout_Shapes(t *testing.T) {
 	} {
 		layout := NewLayout([]Entry{entryAt("s3://e:80/b/"+c.template, c.pattern)}, "b")
 		require.Empty(t, layout.InvalidEntries, c.template)
-		for _, folder := range c.fits {
+		for _, folder := range c.matching {
 			assert.Equal(t, folder, datasetOf(layout, folder+"/A_2/file"), c.template)
 		}
-		for _, folder := range c.fitsNot {
+		for _, folder := range c.rejected {
 			assert.Empty(t, datasetOf(layout, folder+"/file"), "%s: %s", c.template, folder)
 		}
 	}
@@ -82,9 +82,11 @@ func TestLayout_TheAlternativePatternAddsGroups(t *testing.T) {
 }
 
 func TestLayout_Nesting(t *testing.T) {
-	root, outer := entryAt("s3://b/{id}", `/(?P<id>.+)$`), entryAt("s3://b/p/{id}", `/(?P<id>.+)$`)
+	root := entryAt("s3://b/{id}", `/(?P<id>.+)$`)
+	outer := entryAt("s3://b/p/{id}", `/(?P<id>.+)$`)
 	root.Browse.Location = "s3://b/browse/{version}/{id}"
-	first, second := entryAt("s3://b/p/RTC/{id}", `/(?P<id>R_\d)$`), entryAt("s3://b/p/RTC/{id}", `/(?P<id>S_\d)$`)
+	first := entryAt("s3://b/p/RTC/{id}", `/(?P<id>R_\d)$`)
+	second := entryAt("s3://b/p/RTC/{id}", `/(?P<id>S_\d)$`)
 	second.Type = "static"
 	layout := NewLayout([]Entry{root, outer, first, second, entryAt("s3://b/p/{version}/{id}", `/(?P<id>DEEP)$`)}, "b")
 	for key, folder := range map[string]string{
@@ -97,24 +99,24 @@ func TestLayout_Nesting(t *testing.T) {
 	assert.Equal(t, "p/RTC/odd", layout.Match("p/RTC/odd/a/b/").Folder)
 }
 
-func TestLayout_OnlyTheDocumentsVersionCanContradictIt(t *testing.T) {
+func TestLayout_VersionMustMatchDocumentUnlessItIsAGroup(t *testing.T) {
 	for pattern, inDocument := range map[string]bool{`/(?P<id>.+)$`: true, `/(?P<id>A_(?P<version>\d))$`: false} {
-		version, binding := NewLayout([]Entry{entryAt("s3://b/v{version}/{id}", pattern)}, "b").Match("v7/A_7/").Version()
+		version, mustMatchDocument := NewLayout([]Entry{entryAt("s3://b/v{version}/{id}", pattern)}, "b").Match("v7/A_7/").Version()
 		assert.Equal(t, "7", version)
-		assert.Equal(t, inDocument, binding)
+		assert.Equal(t, inDocument, mustMatchDocument)
 	}
 }
 
-func TestLayout_AnEntryInDoubtProtectsItsPrefix(t *testing.T) {
+func TestLayout_AnInvalidEntryProtectsItsPrefix(t *testing.T) {
 	for _, c := range [][2]string{
 		{"p/odd/{id}", `/(?P<id>(?<=a)b)$`}, {"p/odd/{id}", `/(?P<id>a{,3})$`}, {"p/odd/{id}", `/(?P<id>[[:alnum:]]+)$`},
 		{"p/odd/{id}", `/(?P<id>a)(?P<id>b)$`}, {"p/odd/{id}", ""}, {"p/odd/{name}", `/(?P<id>.+)$`},
 		{"p/odd/x{id:>5}", `/(?P<id>.+)$`}, {"p/odd/{{VENUE}}/{id}", `/(?P<id>.+)$`}, {"p/odd", `/(?P<id>.+)$`},
 	} {
 		layout := NewLayout([]Entry{entryAt("s3://b/p/{id}", `/(?P<id>.+)$`), entryAt("s3://b/"+c[0], c[1])}, "b")
-		doubt, found := layout.InvalidEntryFor("p/odd/x/f")
+		invalid, found := layout.InvalidEntryFor("p/odd/x/f")
 		require.True(t, found, c)
-		assert.Contains(t, doubt.String(), "entry 2 (x::data/thing)")
+		assert.Contains(t, invalid.String(), "entry 2 (x::data/thing)")
 		assert.Empty(t, datasetOf(layout, "p/odd/x/f"), c)
 		_, found = layout.InvalidEntryFor("p/odd2/f")
 		assert.False(t, found, c)
@@ -155,14 +157,14 @@ func FuzzLayout(f *testing.F) {
 	f.Fuzz(func(t *testing.T, location, pattern, dir string) {
 		layout := NewLayout([]Entry{entryAt(location, pattern)}, "b")
 		dir += "/"
-		place := layout.Match(dir)
-		require.True(t, strings.HasPrefix(dir, place.Folder))
-		if place.Location == nil {
+		match := layout.Match(dir)
+		require.True(t, strings.HasPrefix(dir, match.Folder))
+		if match.Location == nil {
 			return
 		}
-		require.Equal(t, place, layout.Match(place.Folder+"/"))
-		version, _ := place.Version()
-		require.True(t, strings.HasPrefix(place.Folder, place.Location.Prefix(place.Type(), version)))
+		require.Equal(t, match, layout.Match(match.Folder+"/"))
+		version, _ := match.Version()
+		require.True(t, strings.HasPrefix(match.Folder, match.Location.Prefix(match.Type(), version)))
 	})
 }
 
@@ -173,7 +175,7 @@ func FuzzDatasets(f *testing.F) {
 		if err != nil {
 			return
 		}
-		// apply gets its layout back from the plan file.
+		// apply rebuilds the layout from the entries in the plan file.
 		stored, err := json.Marshal(entries)
 		require.NoError(t, err)
 		var again []Entry

@@ -11,81 +11,89 @@ import (
 	"strings"
 )
 
-// maxDepth is far above the deepest public location, which has 7 segments.
+// maxDepth limits the folder levels of a location. The deepest location in a public datasets.json has 7.
 const maxDepth = 32
 
-// Location is one key template of the scanned bucket, such as datasets/slc/{version}/{id}.
+// locationKind is the section of a datasets.json entry that a location comes from. The lower value wins a tie.
+type locationKind int
+
+const (
+	publishLocation locationKind = iota
+	browseLocation
+)
+
+// Location is one compiled key template of the scanned bucket, such as datasets/slc/{version}/{id}.
 type Location struct {
-	// Template has the entry's own type and level filled in.
+	// Template is the key template, with the entry's type and level filled in.
 	Template string
-	entry    *Entry
-	browse   bool
-	// prefix is the folders before the first variable: empty, or ending in a slash.
-	prefix   string
-	segments []segment // those after prefix
-	// documentVersion says that the path's version is the one in the dataset's document.
-	documentVersion bool
-	// whole is the entry's match_pattern.
-	whole *regexp.Regexp
+
+	entry *Entry
+	kind  locationKind
+	// prefix is the folders before the first variable. It is empty or ends in a slash.
+	prefix string
+	// segments are the folder levels after the prefix.
+	segments []segment
+	// versionFromDocument is true if HySDS takes {version} from the dataset's document, not from a group of the pattern.
+	versionFromDocument bool
+	// matchPattern is the entry's complete match_pattern.
+	matchPattern *regexp.Regexp
 }
 
 // segment is one folder level of a template.
 type segment struct {
-	// text is the level as the template spells it.
+	// text is the level as written in the template.
 	text      string
 	variables []string
-	// pattern has a group for each variable. It is nil where the level is fixed, or one variable that takes anything.
+	// pattern has one group for each variable. It is nil if the level is fixed text, or one variable that accepts any name.
 	pattern *regexp.Regexp
 }
 
-// variable is Python's {name}, {met[Key]} or {dataset[key]}, or a stray brace.
+// variable matches Python's {name}, {met[Key]} or {dataset[key]}, or a stray brace.
 var variable = regexp.MustCompile(`\{(\w+(?:\[[^\[\]{}/]+\])*)\}|[{}]`)
 
-// newLocation compiles a key template. Even with an error, the location's prefix is set.
-func newLocation(entry *Entry, template string, browse bool) (*Location, error) {
+// newLocation compiles a key template. It returns a location with the prefix set even if it fails,
+// so that the caller can protect that prefix.
+func newLocation(entry *Entry, template string, kind locationKind) (*Location, error) {
 	groups, err := entry.groups()
-	for name, value := range map[string]string{"type": entry.Type, "level": entry.Level} {
-		if _, isGroup := groups[name]; !isGroup && err == nil && value != "" {
-			template = strings.ReplaceAll(template, "{"+name+"}", value)
-		}
+	if err == nil {
+		template = entry.fillTypeAndLevel(template, groups)
 	}
 	template = strings.Trim(template, "/")
 	fixed, _, _ := strings.Cut(template, "{")
-	l := &Location{Template: template, entry: entry, browse: browse, prefix: fixed[:strings.LastIndex(fixed, "/")+1]}
+	location := &Location{
+		Template: template,
+		entry:    entry,
+		kind:     kind,
+		prefix:   fixed[:strings.LastIndex(fixed, "/")+1],
+	}
 
-	levels := strings.Split(template[len(l.prefix):], "/")
+	levels := strings.Split(template[len(location.prefix):], "/")
 	switch {
 	case err != nil:
-		return l, err
+		return location, err
 	case strings.Contains(template, "{{"):
-		return l, errors.New("its key holds a {{ }} variable: give the rendered file")
+		return location, errors.New("its key holds a {{ }} variable: give the rendered file")
 	case len(levels) > maxDepth:
-		return l, fmt.Errorf("it is deeper than the limit of %d folders", maxDepth)
+		return location, fmt.Errorf("it is deeper than the limit of %d folders", maxDepth)
 	case fixed == template:
-		l.prefix = strings.TrimPrefix(template+"/", "/")
-		return l, errors.New("it has no variable, so it names one folder for all datasets")
+		location.prefix = strings.TrimPrefix(template+"/", "/")
+		return location, errors.New("it has no variable, so it names one folder for all datasets")
 	}
 	for _, level := range levels {
 		compiled, err := compileSegment(level, groups)
 		if err != nil {
-			return l, err
+			return location, err
 		}
-		l.segments = append(l.segments, compiled)
+		location.segments = append(location.segments, compiled)
 	}
 	_, versionIsGroup := groups["version"]
-	l.documentVersion = !versionIsGroup
-	l.whole, err = regexp.Compile(entry.MatchPattern)
-	return l, err
+	location.versionFromDocument = !versionIsGroup
+	location.matchPattern, err = regexp.Compile(entry.MatchPattern)
+	return location, err
 }
 
-// outranks settles a tie with an earlier location of the same prefix. A folder can fit the groups of an entry
-// whose whole pattern HySDS would not have matched, so the entry that does match its name goes first.
-func (l *Location) outranks(earlier *Location, folder string) bool {
-	name := "/" + path.Base(folder)
-	return !l.browse && l.prefix == earlier.prefix && l.whole.MatchString(name) && !earlier.whole.MatchString(name)
-}
-
-// groups returns the entry's named groups. Those of the alternative pattern win, as they do in HySDS.
+// groups returns the expression of each named group in the entry's patterns.
+// As in HySDS, a group of alt_match_pattern replaces a group of match_pattern with the same name.
 func (e *Entry) groups() (map[string]string, error) {
 	if e.Problem != "" {
 		return nil, errors.New(e.Problem)
@@ -93,11 +101,11 @@ func (e *Entry) groups() (map[string]string, error) {
 	if e.MatchPattern == "" || e.Type == "" {
 		return nil, errors.New("it lacks a match_pattern or a type")
 	}
-	groups, err := groupsOf(e.MatchPattern)
+	groups, err := namedGroups(e.MatchPattern)
 	if err != nil {
 		return nil, fmt.Errorf("match_pattern: %w", err)
 	}
-	alternative, err := groupsOf(e.AltMatchPattern)
+	alternative, err := namedGroups(e.AltMatchPattern)
 	if err != nil {
 		return nil, fmt.Errorf("alt_match_pattern: %w", err)
 	}
@@ -105,24 +113,41 @@ func (e *Entry) groups() (map[string]string, error) {
 	return groups, nil
 }
 
-const anything = `(?s:.+)`
+// fillTypeAndLevel replaces {type} and {level} with the entry's values, unless the pattern has a group of that name.
+func (e *Entry) fillTypeAndLevel(template string, groups map[string]string) string {
+	for name, value := range map[string]string{"type": e.Type, "level": e.Level} {
+		if _, isGroup := groups[name]; !isGroup && value != "" {
+			template = strings.ReplaceAll(template, "{"+name+"}", value)
+		}
+	}
+	return template
+}
+
+// anyText is the expression for a variable that no group constrains.
+const anyText = `(?s:.+)`
 
 func compileSegment(text string, groups map[string]string) (segment, error) {
-	compiled, expression, done := segment{text: text}, "", 0
-	for _, at := range variable.FindAllStringSubmatchIndex(text, -1) {
-		if at[2] < 0 {
-			return compiled, fmt.Errorf("%q holds a brace that is no plain {variable}", text)
+	compiled := segment{text: text}
+	expression := ""
+	copied := 0 // the length of the part of text that expression covers
+	for _, match := range variable.FindAllStringSubmatchIndex(text, -1) {
+		if match[2] < 0 {
+			return compiled, fmt.Errorf("%q has a brace that is not part of a plain {variable}", text)
 		}
-		name := text[at[2]:at[3]]
+		name := text[match[2]:match[3]]
 		group, isGroup := groups[name]
-		if !isGroup && !isFreeVariable(name) {
-			return compiled, fmt.Errorf("{%s} is no group of its match_pattern", name)
+		if !isGroup && !isBuiltinVariable(name) {
+			return compiled, fmt.Errorf("{%s} is not a group of its match_pattern", name)
 		}
-		expression += regexp.QuoteMeta(text[done:at[0]]) + "(" + cmp.Or(group, anything) + ")"
-		compiled.variables, done = append(compiled.variables, name), at[1]
+		expression += regexp.QuoteMeta(text[copied:match[0]]) + "(" + cmp.Or(group, anyText) + ")"
+		compiled.variables = append(compiled.variables, name)
+		copied = match[1]
 	}
-	expression += regexp.QuoteMeta(text[done:])
-	if len(compiled.variables) == 0 || expression == "("+anything+")" || expression == "((?-s:.+))" {
+	expression += regexp.QuoteMeta(text[copied:])
+
+	// The second form is how regexp/syntax prints the group .+ of a match_pattern.
+	acceptsAnyName := expression == "("+anyText+")" || expression == "((?-s:.+))"
+	if len(compiled.variables) == 0 || acceptsAnyName {
 		return compiled, nil
 	}
 	var err error
@@ -130,11 +155,15 @@ func compileSegment(text string, groups map[string]string) (segment, error) {
 	return compiled, err
 }
 
-func isFreeVariable(name string) bool {
-	return name == "version" || name == "hostname" || strings.HasPrefix(name, "met[") || strings.HasPrefix(name, "dataset[")
+// isBuiltinVariable reports whether HySDS fills in a variable without a group in the pattern.
+func isBuiltinVariable(name string) bool {
+	if name == "version" || name == "hostname" {
+		return true
+	}
+	return strings.HasPrefix(name, "met[") || strings.HasPrefix(name, "dataset[")
 }
 
-func (s *segment) fits(name string) bool {
+func (s *segment) matches(name string) bool {
 	switch {
 	case s.pattern != nil:
 		return s.pattern.MatchString(name)
@@ -144,16 +173,16 @@ func (s *segment) fits(name string) bool {
 	return name != ""
 }
 
-// follow walks dir, which ends in a slash, along the template. It returns the length of the folders that fit,
-// and whether they are the whole template.
-func (l *Location) follow(dir string) (length int, whole bool) {
+// match compares dir, which ends in a slash, with the template level by level. It returns the length of the part
+// of dir that matches, and whether every level of the template matched.
+func (l *Location) match(dir string) (length int, complete bool) {
 	if !strings.HasPrefix(dir, l.prefix) {
 		return 0, false
 	}
 	length = len(l.prefix)
 	for i := range l.segments {
 		end := strings.IndexByte(dir[length:], '/')
-		if end < 0 || !l.segments[i].fits(dir[length:length+end]) {
+		if end < 0 || !l.segments[i].matches(dir[length:length+end]) {
 			return length, false
 		}
 		length += end + 1
@@ -161,28 +190,42 @@ func (l *Location) follow(dir string) (length int, whole bool) {
 	return length, true
 }
 
-// value returns what a variable stands for in a folder that fits, or "" if the template lacks it.
+// winsTie reports whether l is preferred to an earlier location that matches the same folder.
+// A folder can match each group of an entry and still fail its complete match_pattern. HySDS would not have used
+// such an entry, so an entry with the same prefix whose match_pattern does match is preferred.
+func (l *Location) winsTie(earlier *Location, folder string) bool {
+	if l.kind == browseLocation || l.prefix != earlier.prefix {
+		return false
+	}
+	name := "/" + path.Base(folder)
+	return l.matchPattern.MatchString(name) && !earlier.matchPattern.MatchString(name)
+}
+
+// value returns a variable's value in a matching folder, or "" if the template does not have that variable.
 func (l *Location) value(folder, name string) string {
 	rest := folder[len(l.prefix):]
 	for i := range l.segments {
 		var level string
 		level, rest, _ = strings.Cut(rest, "/")
-		if s := &l.segments[i]; slices.Contains(s.variables, name) {
-			if s.pattern == nil {
-				return level
-			}
-			return s.pattern.FindStringSubmatch(level)[1+slices.Index(s.variables, name)]
+		segment := &l.segments[i]
+		index := slices.Index(segment.variables, name)
+		if index < 0 {
+			continue
 		}
+		if segment.pattern == nil {
+			return level
+		}
+		return segment.pattern.FindStringSubmatch(level)[1+index]
 	}
 	return ""
 }
 
-// typeOf returns the dataset type of a folder that fits. An entry may take it from a group.
+// typeOf returns the dataset type of a matching folder. An entry's type may contain variables, such as {type}.
 func (l *Location) typeOf(folder string) string {
 	switch {
 	case l.entry.Type == "{type}":
 		return cmp.Or(l.value(folder, "type"), l.entry.Type)
-	case !l.typeVaries():
+	case !l.hasVariableType():
 		return l.entry.Type
 	}
 	return variable.ReplaceAllStringFunc(l.entry.Type, func(name string) string {
@@ -190,20 +233,21 @@ func (l *Location) typeOf(folder string) string {
 	})
 }
 
-func (l *Location) typeVaries() bool { return strings.Contains(l.entry.Type, "{") }
+func (l *Location) hasVariableType() bool { return strings.Contains(l.entry.Type, "{") }
 
-// Prefix returns the longest folder that holds every dataset of a type and a version. Either may be empty, for any.
+// Prefix returns the deepest folder that contains every dataset of a type and a version.
+// An empty type or version means any.
 func (l *Location) Prefix(datasetType, version string) string {
 	var prefix strings.Builder
 	prefix.WriteString(l.prefix)
-	for _, s := range l.segments[:len(l.segments)-1] {
+	for _, segment := range l.segments[:len(l.segments)-1] {
 		level := ""
 		switch {
-		case len(s.variables) == 0:
-			level = s.text
-		case s.text == "{type}" && l.entry.Type == "{type}":
+		case len(segment.variables) == 0:
+			level = segment.text
+		case segment.text == "{type}" && l.entry.Type == "{type}":
 			level = datasetType
-		case s.text == "{version}":
+		case segment.text == "{version}":
 			level = version
 		}
 		if level == "" {

@@ -6,14 +6,14 @@ import (
 	"strings"
 )
 
-// Marker is what an Osaka lock or a _publish.context.json says about its writer.
+// Marker is the content of an Osaka lock or a _publish.context.json. It identifies the job that writes a dataset.
 type Marker struct {
-	// Host and Error come from a lock, which Osaka leaves behind with the error if an upload fails.
+	// Host and Error come from a lock. If an upload fails, Osaka writes the error into the lock and leaves it in place.
 	Host  string `json:"hostname,omitempty"`
 	Error string `json:"error,omitempty"`
 	// PayloadID is the publishing job's id in Mozart.
 	PayloadID string `json:"payload_id,omitempty"`
-	// TaskID names one attempt at that job.
+	// TaskID identifies one attempt of that job.
 	TaskID string `json:"task_id,omitempty"`
 }
 
@@ -27,7 +27,7 @@ func ParseMarker(text []byte) (Marker, error) {
 	return marker, nil
 }
 
-// ParseProductContext returns the task that an ID.context.json names as its product's maker, or "".
+// ParseProductContext returns the ID of the task that generated a product, from its ID.context.json, or "".
 func ParseProductContext(text []byte) (task string, err error) {
 	var context struct {
 		Provenance struct {
@@ -40,7 +40,7 @@ func ParseProductContext(text []byte) (task string, err error) {
 	return TaskOf(context.Provenance.GeneratedBy), nil
 }
 
-// TaskOf returns the ID in task_id:ID, or "" for any other text.
+// TaskOf returns the ID in a provenance value of the form task_id:ID, or "" for any other text.
 func TaskOf(generatedBy string) string {
 	if task, isTask := strings.CutPrefix(generatedBy, "task_id:"); isTask {
 		return strings.TrimSpace(task)

@@ -15,7 +15,8 @@ import (
 // Mozart is a client of HySDS's job manager. It is safe for concurrent use.
 type Mozart struct{ api *endpoint.API }
 
-// NewMozart takes the URL of Mozart or of its REST API, with any credentials in it. It sends no request.
+// NewMozart returns a client for the URL of Mozart or of its REST API. The URL may contain credentials.
+// NewMozart sends no request.
 func NewMozart(rawURL, caFile string, skipVerify bool) (*Mozart, error) {
 	transport, err := endpoint.NewTransport(caFile, skipVerify)
 	if err != nil {
@@ -28,12 +29,12 @@ func NewMozart(rawURL, caFile string, skipVerify bool) (*Mozart, error) {
 	return &Mozart{api}, nil
 }
 
-// JobStatus is where a job stands.
+// JobStatus is the status of a job in Mozart.
 type JobStatus string
 
 // The statuses of a job.
 const (
-	// JobUnknown is a job that Mozart has not indexed yet, or has forgotten.
+	// JobUnknown means that Mozart has not indexed the job yet, or no longer has a record of it.
 	JobUnknown   JobStatus = "unknown"
 	JobQueued    JobStatus = "job-queued"
 	JobStarted   JobStatus = "job-started"
@@ -44,7 +45,7 @@ const (
 	JobDeduped   JobStatus = "job-deduped"
 )
 
-// Active reports whether the job may still write. So it may, in a status that is new to us.
+// Active reports whether the job may still write. An unrecognized status counts as active.
 func (s JobStatus) Active() bool {
 	switch s {
 	case JobUnknown, JobCompleted, JobFailed, JobOffline, JobRevoked, JobDeduped:
@@ -53,10 +54,12 @@ func (s JobStatus) Active() bool {
 	return true
 }
 
-// Status asks for a job by its payload ID. Only Mozart's own "not found" is JobUnknown: a 404 from a wrong URL is an error.
+// Status returns the status of the job with a payload ID. It returns JobUnknown only if Mozart itself replies
+// "not found". A 404 from a wrong URL is an error.
 func (m *Mozart) Status(ctx context.Context, payloadID string) (JobStatus, error) {
 	reply, err := m.api.Get(ctx, "job/status", url.Values{"id": {payloadID}})
-	if refusal, ok := errors.AsType[*endpoint.StatusError](err); ok && refusal.FromService && refusal.Code == http.StatusNotFound {
+	statusErr, ok := errors.AsType[*endpoint.StatusError](err)
+	if ok && statusErr.FromService && statusErr.Code == http.StatusNotFound {
 		return JobUnknown, nil
 	}
 	if err == nil && reply.Status == "" {
@@ -68,7 +71,7 @@ func (m *Mozart) Status(ctx context.Context, payloadID string) (JobStatus, error
 	return JobStatus(endpoint.Excerpt(reply.Status)), nil
 }
 
-// Messages returns what an ended job left in _alt_msg.txt or, if it failed, in _alt_error.txt.
+// Messages returns the text that a finished job wrote to _alt_msg.txt or, if it failed, to _alt_error.txt.
 func (m *Mozart) Messages(ctx context.Context, payloadID string) ([]string, error) {
 	var info struct {
 		Lines []string `json:"msg"`
@@ -83,8 +86,8 @@ func (m *Mozart) Messages(ctx context.Context, payloadID string) ([]string, erro
 	}
 	var messages []string
 	for _, line := range append(info.Lines, info.Error) {
-		if line = endpoint.Excerpt(line); line != "" {
-			messages = append(messages, line)
+		if message := endpoint.Excerpt(line); message != "" {
+			messages = append(messages, message)
 		}
 	}
 	return messages, nil
@@ -93,9 +96,11 @@ func (m *Mozart) Messages(ctx context.Context, payloadID string) ([]string, erro
 // Submission is a job to run.
 type Submission struct {
 	// Type is job-NAME:VERSION.
-	Type, Queue, Name string
-	Priority          int
-	Tags              []string
+	Type     string
+	Queue    string
+	Name     string
+	Priority int
+	Tags     []string
 	// Params are sent as text, or as a list where there are several values.
 	Params map[string][]string
 }
@@ -104,8 +109,10 @@ type Submission struct {
 func (m *Mozart) Submit(ctx context.Context, job Submission) (payloadID string, err error) {
 	fields := map[string]any{}
 	for name, values := range job.Params {
-		if fields[name] = values; len(values) == 1 {
+		if len(values) == 1 {
 			fields[name] = values[0]
+		} else {
+			fields[name] = values
 		}
 	}
 	tags, tagsErr := json.Marshal(append([]string{}, job.Tags...))
@@ -114,16 +121,21 @@ func (m *Mozart) Submit(ctx context.Context, job Submission) (payloadID string, 
 		return "", err
 	}
 	reply, err := m.api.PostForm(ctx, "job/submit", url.Values{
-		"type": {job.Type}, "queue": {job.Queue}, "name": {job.Name}, "priority": {strconv.Itoa(job.Priority)},
-		"tags": {string(tags)}, "params": {string(params)},
-		// Mozart would take today's job for a duplicate of yesterday's.
+		"type":     {job.Type},
+		"queue":    {job.Queue},
+		"name":     {job.Name},
+		"priority": {strconv.Itoa(job.Priority)},
+		"tags":     {string(tags)},
+		"params":   {string(params)},
+		// With deduplication, Mozart would drop today's job as a duplicate of yesterday's.
 		"enable_dedup": {"false"},
 	})
-	if err == nil && (json.Unmarshal(reply.Result, &payloadID) != nil || payloadID == "") {
-		err = errors.New("the reply has no job ID")
-	}
 	if err != nil {
 		return "", fmt.Errorf("submit %s to Mozart: %w", job.Type, err)
+	}
+	err = json.Unmarshal(reply.Result, &payloadID)
+	if err != nil || payloadID == "" {
+		return "", fmt.Errorf("submit %s to Mozart: the reply has no job ID", job.Type)
 	}
 	return endpoint.Excerpt(payloadID), nil
 }

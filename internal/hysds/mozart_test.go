@@ -27,7 +27,7 @@ func TestMozartRunsTheSameJobTwice(t *testing.T) {
 	assert.JSONEq(t, `"a&b=c"`, string(server.Jobs()[2].Params["prefix"]))
 }
 
-func TestOnlyMozartItselfCanSayThatAJobIsUnknown(t *testing.T) {
+func TestOnlyMozartsOwnNotFoundMeansUnknownJob(t *testing.T) {
 	url := testenv.Serve(t, testenv.NewMozart())
 	mozart, err := hysds.NewMozart(url, "", false)
 	require.NoError(t, err)
@@ -42,7 +42,7 @@ func TestOnlyMozartItselfCanSayThatAJobIsUnknown(t *testing.T) {
 	assert.NotContains(t, err.Error(), "hunter2")
 }
 
-func TestAStatusOfAFutureMozartCountsAsActive(t *testing.T) {
+func TestUnrecognizedStatusCountsAsActive(t *testing.T) {
 	for status, active := range map[hysds.JobStatus]bool{hysds.JobQueued: true, hysds.JobStarted: true, "job-paused": true, hysds.JobFailed: false, hysds.JobUnknown: false} {
 		assert.Equal(t, active, status.Active(), status)
 	}

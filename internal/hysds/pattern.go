@@ -9,15 +9,15 @@ import (
 
 const maxPatternLength = 16 << 10
 
-// readDifferently finds what Go's engine accepts but understands otherwise than Python's: {,n} and [[:name:]].
-var readDifferently = regexp.MustCompile(`\{,\d*\}|\[:\^?[a-z]+:\]`)
+// pythonMismatch matches the constructs that Go accepts but interprets differently from Python: {,n} and [[:name:]].
+var pythonMismatch = regexp.MustCompile(`\{,\d*\}|\[:\^?[a-z]+:\]`)
 
-// groupsOf returns the expression of each named group of a Python pattern, without its inner captures.
-func groupsOf(pattern string) (map[string]string, error) {
+// namedGroups returns the expression of each named group of a Python pattern. Nested groups no longer capture.
+func namedGroups(pattern string) (map[string]string, error) {
 	if len(pattern) > maxPatternLength {
 		return nil, fmt.Errorf("it is longer than the limit of %d bytes", maxPatternLength)
 	}
-	if construct := readDifferently.FindString(pattern); construct != "" {
+	if construct := pythonMismatch.FindString(pattern); construct != "" {
 		return nil, fmt.Errorf("%s means one thing to Python and another to Go: spell it out", construct)
 	}
 	tree, err := syntax.Parse(pattern, syntax.Perl)
@@ -28,6 +28,7 @@ func groupsOf(pattern string) (map[string]string, error) {
 	return groups, collectGroups(tree, groups)
 }
 
+// collectGroups adds the named groups below node to groups, and replaces every capture in the tree by its content.
 func collectGroups(node *syntax.Regexp, groups map[string]string) error {
 	for _, sub := range node.Sub {
 		if err := collectGroups(sub, groups); err != nil {
@@ -39,7 +40,7 @@ func collectGroups(node *syntax.Regexp, groups map[string]string) error {
 	}
 	name := node.Name
 	*node = *node.Sub[0]
-	if _, twice := groups[name]; twice {
+	if _, duplicate := groups[name]; duplicate {
 		return errors.New("two groups are named " + name)
 	}
 	if name != "" {

@@ -7,85 +7,102 @@ import (
 	"strings"
 )
 
-// AppendKeys adds to keys every key that a document's URL can be read as naming in a bucket, which may have several names.
-// The literal reading comes first. The keys have no trailing slash, and the bucket's top is the empty key. A reading
-// too many only keeps data, so it is generous. It does not use a URL parser, which would reject or cut keys that hold %, ? or #.
+// hostRule says which hosts of a URL count as the bucket.
+type hostRule int
+
+const (
+	// s3HostsOnly accepts the bucket's name and its virtual hosts on S3.
+	s3HostsOnly hostRule = iota
+	// webServersToo also accepts a web server that is named after the bucket, such as archive.example.org.
+	webServersToo
+)
+
+// AppendKeys appends every key in a bucket that a document's URL may refer to. names are the names of that bucket.
+// The literal key comes first. Keys have no trailing slash, and the top of the bucket is the empty key.
+//
+// An extra key only causes data to be kept, so every plausible interpretation is included.
+// AppendKeys does not use net/url, which would reject or truncate keys that contain %, ? or #.
 func AppendKeys(keys []string, rawURL string, names ...string) []string {
-	return appendKeys(keys, rawURL, names, true)
+	return appendKeys(keys, rawURL, names, webServersToo)
 }
 
-// NamesBucket is strict: a web server that is only named after the bucket may be anybody's.
+// NamesBucket reports whether a URL refers to the bucket with one of these names.
+// Unlike AppendKeys it ignores a web server that is only named after the bucket, since that server may be unrelated.
 func NamesBucket(rawURL string, names ...string) bool {
-	return len(appendKeys(nil, rawURL, names, false)) > 0
+	return len(appendKeys(nil, rawURL, names, s3HostsOnly)) > 0
 }
 
-func appendKeys(keys []string, rawURL string, names []string, byName bool) []string {
+func appendKeys(keys []string, rawURL string, names []string, hosts hostRule) []string {
 	scheme, rest := cutScheme(rawURL)
-	// Credentials may hold slashes, so the host may follow any @.
+	// Credentials may contain slashes, so try the start of the URL and the text after each @ as the host.
 	for more := true; more; _, rest, more = strings.Cut(rest, "@") {
 		host, below, _ := strings.Cut(rest, "/")
 		host, _, _ = strings.Cut(strings.TrimSpace(host), ":")
-		// The AWS console puts the bucket further down, and the key after it or into the query.
+		// A URL of the AWS console has the bucket deeper in the path, and the key after it or in the query.
 		inPath := strings.TrimPrefix(strings.TrimPrefix(strings.TrimLeft(below, "/"), "s3/buckets/"), "s3/object/")
 		for _, name := range names {
-			if isHostOf(scheme, host, name, byName) {
-				keys = appendReadings(keys, below)
+			if isHostOf(scheme, host, name, hosts) {
+				keys = appendVariants(keys, below)
 			}
-			switch key, ok := strings.CutPrefix(inPath, name); {
+			key, ok := strings.CutPrefix(inPath, name)
+			switch {
 			case ok && (strings.TrimSpace(key) == "" || key[0] == '/'):
-				keys = appendReadings(keys, key)
+				keys = appendVariants(keys, key)
 			case ok && key[0] == '?':
 				query, _ := url.ParseQuery(key[1:])
-				keys = appendReadings(keys, query.Get("prefix"))
+				keys = appendVariants(keys, query.Get("prefix"))
 			}
 		}
 	}
 	return keys
 }
 
-// AppendPaths adds to paths every reading of a URL or a bare key, host included, and of the values in its query or fragment.
+// AppendPaths appends every variant of a URL or a bare key, including the host,
+// and of the parameter values in its query and fragment.
 func AppendPaths(paths []string, rawURL string) []string {
 	_, rest := cutScheme(rawURL)
-	paths = appendReadings(paths, rest)
+	paths = appendVariants(paths, rest)
 	if _, query, hasQuery := strings.Cut(rest, "?"); hasQuery {
-		paths = appendValues(paths, query)
+		paths = appendParameterValues(paths, query)
 	}
 	if _, fragment, hasFragment := strings.Cut(rest, "#"); hasFragment {
-		paths = appendValues(appendReadings(paths, strings.TrimPrefix(fragment, "!")), fragment)
+		paths = appendVariants(paths, strings.TrimPrefix(fragment, "!"))
+		paths = appendParameterValues(paths, fragment)
 	}
 	return paths
 }
 
-func appendValues(paths []string, query string) []string {
+func appendParameterValues(paths []string, query string) []string {
 	for parameter := range strings.SplitSeq(query, "&") {
 		if _, value, found := strings.Cut(parameter, "="); found {
-			paths = appendReadings(paths, value)
+			paths = appendVariants(paths, value)
 		}
 	}
 	return paths
 }
 
-// BucketOf returns the likeliest name of the bucket in a URL, which may be a web server's host. It is "" for a bare path.
+// BucketOf returns the most likely bucket name in a URL, or the host if that is a web server. It returns "" for a bare path.
 func BucketOf(rawURL string) string {
 	scheme, rest := cutScheme(rawURL)
 	if scheme == "" {
 		return ""
 	}
-	// Neither the user nor the query may end up in a message.
+	// The result is shown in messages, so drop the credentials and the query, which may contain secrets.
 	rest, _, _ = strings.Cut(rest[strings.LastIndexByte(rest, '@')+1:], "?")
 	host, below, _ := strings.Cut(strings.TrimSpace(rest), "/")
 	if bucket, isVirtual := virtualHostBucket(host); isVirtual {
 		return bucket
 	}
 	host, _, hasPort := strings.Cut(host, ":")
-	if hasPort && isS3(scheme) || strings.HasSuffix(host, ".amazonaws.com") {
+	if hasPort && isS3Scheme(scheme) || strings.HasSuffix(host, ".amazonaws.com") {
 		bucket, _, _ := strings.Cut(below, "/")
 		return bucket
 	}
 	return host
 }
 
-// cutScheme takes an ARN for an S3 URL. It leaves white space at the end, which may be part of the key.
+// cutScheme splits the scheme off a URL, and treats an S3 ARN as an S3 URL.
+// It keeps trailing white space, which may be part of the key.
 func cutScheme(rawURL string) (scheme, rest string) {
 	if scheme, rest, found := strings.Cut(rawURL, "://"); found {
 		return strings.TrimSpace(scheme), rest
@@ -96,7 +113,7 @@ func cutScheme(rawURL string) (scheme, rest string) {
 	return "", rawURL
 }
 
-func isS3(scheme string) bool { return len(scheme) >= 2 && strings.EqualFold(scheme[:2], "s3") }
+func isS3Scheme(scheme string) bool { return len(scheme) >= 2 && strings.EqualFold(scheme[:2], "s3") }
 
 // virtualHostBucket returns the bucket in a host such as BUCKET.s3.REGION.amazonaws.com.
 func virtualHostBucket(host string) (bucket string, isVirtual bool) {
@@ -104,8 +121,8 @@ func virtualHostBucket(host string) (bucket string, isVirtual bool) {
 	return host[:max(0, end)], end > 0
 }
 
-// isHostOf tells the bucket "archive" from the bucket "archive.test". With byName it also takes a web server archive.example.org for it.
-func isHostOf(scheme, host, bucket string, byName bool) bool {
+// isHostOf reports whether host stands for bucket. A host of the bucket "archive.test" does not stand for "archive".
+func isHostOf(scheme, host, bucket string, hosts hostRule) bool {
 	switch {
 	case len(host) < len(bucket) || !strings.EqualFold(host[:len(bucket)], bucket):
 		return false
@@ -115,14 +132,16 @@ func isHostOf(scheme, host, bucket string, byName bool) bool {
 	if named, isVirtual := virtualHostBucket(host); isVirtual {
 		return len(named) == len(bucket)
 	}
-	return byName && host[len(bucket)] == '.' && !isS3(scheme)
+	return hosts == webServersToo && host[len(bucket)] == '.' && !isS3Scheme(scheme)
 }
 
-// appendReadings reads a key literally, and tidied in each way that a writer or a reader of the URL might.
-func appendReadings(keys []string, key string) []string {
-	add := func(reading string) {
-		if reading = strings.Trim(reading, "/"); !slices.Contains(keys, reading) {
-			keys = append(keys, reading)
+// appendVariants appends the literal key, and each form that a program may have meant by it: without surrounding
+// white space, without a query, with a cleaned path, and unescaped.
+func appendVariants(keys []string, key string) []string {
+	add := func(variant string) {
+		variant = strings.Trim(variant, "/")
+		if !slices.Contains(keys, variant) {
+			keys = append(keys, variant)
 		}
 	}
 	add(key)
@@ -131,11 +150,11 @@ func appendReadings(keys []string, key string) []string {
 		return keys
 	}
 	beforeQuery := trimmed[:strings.IndexAny(trimmed+"?", "?#")]
-	for _, reading := range []string{key, trimmed, beforeQuery} {
-		add(reading)
-		add(path.Clean("/" + reading))
+	for _, variant := range []string{key, trimmed, beforeQuery} {
+		add(variant)
+		add(path.Clean("/" + variant))
 		for _, unescape := range []func(string) (string, error){url.PathUnescape, url.QueryUnescape} {
-			if decoded, err := unescape(reading); err == nil {
+			if decoded, err := unescape(variant); err == nil {
 				add(decoded)
 				add(path.Clean("/" + decoded))
 			}
@@ -144,7 +163,7 @@ func appendReadings(keys []string, key string) []string {
 	return keys
 }
 
-// isPlain reports whether a key has no escape, query or odd slash. Nearly every key is plain.
+// isPlain reports whether a key has no escape, query, doubled slash or dot segment. Nearly every key is plain.
 func isPlain(key string) bool {
 	for _, special := range [...]string{"%", "?", "#", "+", "//", "./"} {
 		if strings.Contains(key, special) {

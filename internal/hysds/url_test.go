@@ -26,7 +26,7 @@ func TestAppendKeys(t *testing.T) {
 	assert.Equal(t, "100%/a%20b?#", AppendKeys(nil, "s3://my.arch/100%/a%20b?#", "my.arch")[0])
 }
 
-func TestAppendKeys_TellsBucketsWithOneBeginningApart(t *testing.T) {
+func TestAppendKeys_DistinguishesBucketsWithACommonPrefix(t *testing.T) {
 	for _, other := range []string{"s3://arch.test/p", "https://arch.test.s3.amazonaws.com/p", "http://arch.test.s3-website-us-west-2.amazonaws.com/p"} {
 		assert.Empty(t, AppendKeys(nil, other, "arch"), other)
 		assert.Equal(t, []string{"p"}, AppendKeys(nil, other, "arch", "arch.test"), other)

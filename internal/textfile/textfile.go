@@ -29,7 +29,8 @@ func Read(path string) ([]byte, error) {
 		return nil, fmt.Errorf("read %s: %w", path, err)
 	}
 	if len(text) > maxSize {
-		return nil, fmt.Errorf("%s is larger than the limit of %s: check that it is the right file", path, display.Size(maxSize))
+		return nil, fmt.Errorf("%s is larger than the limit of %s: check that it is the right file",
+			path, display.Size(maxSize))
 	}
 	return text, nil
 }

@@ -20,7 +20,7 @@ type JobFolder string
 // Path returns the path of a file in the folder.
 func (f JobFolder) Path(name string) string { return filepath.Join(string(f), name) }
 
-func (f JobFolder) read(name string, into any) error {
+func (f JobFolder) readJSON(name string, into any) error {
 	text, err := textfile.Read(f.Path(name))
 	if err != nil {
 		return err
@@ -31,22 +31,26 @@ func (f JobFolder) read(name string, into any) error {
 	return nil
 }
 
-// JobContext is _context.json: the job's parameters, among entries of the worker's own.
+// JobContext is the content of _context.json: the job's parameters, and entries that the worker adds.
 type JobContext map[string]json.RawMessage
 
 // Context reads _context.json.
 func (f JobFolder) Context() (context JobContext, err error) {
-	err = f.read("_context.json", &context)
+	err = f.readJSON("_context.json", &context)
 	return context, err
 }
 
-// Values returns a parameter as it would be typed, whether it came as text, a boolean, a number or a list of those.
-// One that is absent, null or blank has no values.
+// Values returns a parameter as command-line text. The parameter may be a string, a boolean, a number or a list of these.
+// A parameter that is absent, null or blank has no values.
 func (c JobContext) Values(name string) (values []string, err error) {
 	var list []any
-	if raw := c[name]; raw != nil && json.Unmarshal(raw, &list) != nil {
-		list = make([]any, 1)
-		err = json.Unmarshal(raw, &list[0])
+	if raw := c[name]; raw != nil {
+		err = json.Unmarshal(raw, &list)
+		if err != nil {
+			// The parameter is not a list, so read it as a single value.
+			list = make([]any, 1)
+			err = json.Unmarshal(raw, &list[0])
+		}
 	}
 	for _, element := range list {
 		switch value := element.(type) {
@@ -58,7 +62,7 @@ func (c JobContext) Values(name string) (values []string, err error) {
 		case bool:
 			values = append(values, strconv.FormatBool(value))
 		case float64:
-			// Tosca makes 24 into 24.0.
+			// Tosca sends 24 as 24.0, which an integer setting would reject.
 			values = append(values, strconv.FormatFloat(value, 'f', -1, 64))
 		default:
 			err = errors.New("expected text, a number, true or false")
@@ -70,10 +74,11 @@ func (c JobContext) Values(name string) (values []string, err error) {
 	return values, nil
 }
 
-// maxReserve is the most time that Deadline leaves for writing and publishing the report. It leaves a fifth of shorter limits.
+// maxReserve caps the time that Deadline reserves for writing and publishing the report: a fifth of the job's time limit.
 const maxReserve = 10 * time.Minute
 
-// Deadline returns when to stop so that the worker can still publish before its soft time limit, or zero if there is no limit.
+// Deadline returns when to stop so that the worker can still publish the report before its soft time limit.
+// It returns the zero time if the job has no limit.
 func (f JobFolder) Deadline(now time.Time) (time.Time, error) {
 	type limits struct {
 		Soft float64 `json:"soft_time_limit"`
@@ -84,10 +89,10 @@ func (f JobFolder) Deadline(now time.Time) (time.Time, error) {
 	var context struct {
 		Spec limits `json:"job_specification"`
 	}
-	if err := f.read("_job.json", &job); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := f.readJSON("_job.json", &job); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return time.Time{}, err
 	}
-	if err := f.read("_context.json", &context); err != nil {
+	if err := f.readJSON("_context.json", &context); err != nil {
 		return time.Time{}, err
 	}
 	seconds := job.Info.Soft
@@ -99,21 +104,23 @@ func (f JobFolder) Deadline(now time.Time) (time.Time, error) {
 	}
 	limit := time.Duration(seconds * float64(time.Second))
 
-	// The worker's clock has run since it wrote the context, through the loading of the image.
+	// The limit counts from when the worker wrote the context, so it includes the time spent loading the image.
 	// A context older than the limit means that somebody is running the job again by hand.
 	started := now
-	if info, err := os.Stat(f.Path("_context.json")); err == nil && info.ModTime().Before(now) && now.Sub(info.ModTime()) < limit {
-		started = info.ModTime()
+	if info, err := os.Stat(f.Path("_context.json")); err == nil {
+		if age := now.Sub(info.ModTime()); age > 0 && age < limit {
+			started = info.ModTime()
+		}
 	}
 	return started.Add(limit - min(limit/5, maxReserve)), nil
 }
 
-// WriteMessage leaves what Figaro shows beside the job. It shortens lines of more than 34 characters.
+// WriteMessage writes the message that Figaro shows beside the job. Figaro shortens lines of more than 34 characters.
 func (f JobFolder) WriteMessage(lines []string, details string) error {
 	return errors.Join(f.write("_alt_msg.txt", strings.Join(lines, "\n")), f.write("_alt_msg_details.txt", details))
 }
 
-// WriteError leaves what Figaro shows for a failed job.
+// WriteError writes the error that Figaro shows for a failed job.
 func (f JobFolder) WriteError(failure error) error {
 	return errors.Join(f.write("_alt_error.txt", failure.Error()), f.write("_alt_traceback.txt", failure.Error()))
 }
