@@ -14,67 +14,68 @@ import (
 	"scrubber/internal/store"
 )
 
-// What openplaces records in a Parquet file.
+// The names that openplaces uses in a Parquet file.
 const (
 	// CoverageKey holds a JSON list of the partitions or admin units that a merged file was made from.
 	CoverageKey = "openplaces:partitions"
-	// CoverageAll in that list stands for everything.
+	// CoverageAll, as an item of that list, means that the file covers everything.
 	CoverageAll = "__all__"
-	// EmptyReasonKey says why a table has no rows.
+	// EmptyReasonKey holds the reason why a table has no rows.
 	EmptyReasonKey = "openplaces:empty_reason"
 	// JoinColumn links a table's rows to those of its geometry sidecar.
 	JoinColumn = "_join_id"
 )
 
-// ErrDamaged means that a file was read but is no whole Parquet file.
+// ErrDamaged means that a file was read but is not a complete Parquet file.
 var ErrDamaged = errors.New("no readable Parquet footer")
 
 const (
 	magic = "PAR1"
-	// trailerSize covers the footer's length and the closing magic.
+	// trailerSize is the size of the last two fields of a file: the footer's length and the magic number.
 	trailerSize = 8
-	// firstRead is enough for nearly every footer, so that one request does.
-	firstRead     = 64 << 10
+	// firstReadSize is large enough for nearly every footer, so that one request is usually enough.
+	firstReadSize = 64 << 10
 	maxFooterSize = 128 << 20
 )
 
-// Footer is a Parquet file's metadata. Give it to file.WithMetadata to save reading it again.
+// Footer is a Parquet file's metadata. Pass it to file.WithMetadata to avoid reading it again.
 type Footer struct {
 	*metadata.FileMetaData
 }
 
-// ReadFooter reads the end of a file and none of its data.
-func ReadFooter(ctx context.Context, s store.Store, object store.Object) (Footer, error) {
+// ReadFooter reads and decodes a file's footer. It reads none of the file's data.
+func ReadFooter(ctx context.Context, storage store.Store, object store.Object) (Footer, error) {
 	var footer Footer
-	encoded, err := readEncodedFooter(NewReader(ctx, s, object))
+	encoded, err := readEncodedFooter(NewReader(ctx, storage, object))
 	if err == nil {
 		footer, err = decodeFooter(encoded)
 	}
 	if errors.Is(err, ErrDamaged) {
-		err = fmt.Errorf("%s/%s: %w", s.URL(), object.Key, err)
+		err = fmt.Errorf("%s/%s: %w", storage.URL(), object.Key, err)
 	}
 	return footer, err
 }
 
 func readEncodedFooter(file *io.SectionReader) ([]byte, error) {
-	room := file.Size() - trailerSize - int64(len(magic))
-	if room <= 0 {
+	maxLength := file.Size() - trailerSize - int64(len(magic))
+	if maxLength <= 0 {
 		return nil, fmt.Errorf("%w: the file is empty or cut short", ErrDamaged)
 	}
-	tail, err := readTail(file, min(file.Size(), firstRead))
+	tail, err := readTail(file, min(file.Size(), firstReadSize))
 	if err != nil {
 		return nil, err
 	}
 	trailer := tail[len(tail)-trailerSize:]
 	length := int64(binary.LittleEndian.Uint32(trailer))
-	if string(trailer[4:]) != magic || length > room {
+	if string(trailer[4:]) != magic || length > maxLength {
 		return nil, fmt.Errorf("%w: the file is cut short, encrypted or of another format", ErrDamaged)
 	}
 	if length > maxFooterSize {
 		return nil, fmt.Errorf("%w: it is larger than the limit of %d MiB", ErrDamaged, maxFooterSize>>20)
 	}
 	if length+trailerSize > int64(len(tail)) {
-		if tail, err = readTail(file, length+trailerSize); err != nil {
+		tail, err = readTail(file, length+trailerSize)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -90,12 +91,14 @@ func readTail(file *io.SectionReader, size int64) ([]byte, error) {
 
 func decodeFooter(encoded []byte) (footer Footer, err error) {
 	defer func() {
-		// The library panics on some malformed schemas.
+		// arrow-go panics on some malformed schemas.
 		if cause := recover(); cause != nil {
-			footer, err = Footer{}, fmt.Errorf("%w: %v", ErrDamaged, cause)
+			footer = Footer{}
+			err = fmt.Errorf("%w: %v", ErrDamaged, cause)
 		}
 	}()
-	if footer.FileMetaData, err = metadata.NewFileMetaData(encoded, nil); err != nil {
+	footer.FileMetaData, err = metadata.NewFileMetaData(encoded, nil)
+	if err != nil {
 		return Footer{}, fmt.Errorf("%w: %s", ErrDamaged, err.Error())
 	}
 	return footer, nil
@@ -109,7 +112,8 @@ func (f Footer) Value(key string) string {
 	return ""
 }
 
-// Coverage lists, in order, what a merged file was made from. It is empty if the file does not say.
+// Coverage is the sorted list of the partitions or admin units that a merged file was made from.
+// It is empty if the file does not record them.
 type Coverage []string
 
 // Coverage returns what the footer records under CoverageKey.
@@ -121,24 +125,24 @@ func parseCoverage(text string) (Coverage, error) {
 	}
 	var listed []string
 	if err := json.Unmarshal([]byte(text), &listed); err != nil {
-		return nil, fmt.Errorf("the footer's %s is no JSON list of strings: %w", CoverageKey, err)
+		return nil, fmt.Errorf("the footer's %s is not a JSON list of strings: %w", CoverageKey, err)
 	}
 	return NewCoverage(listed), nil
 }
 
-// NewCoverage sorts partitions and drops repeats.
+// NewCoverage returns the partitions sorted and without duplicates.
 func NewCoverage(partitions []string) Coverage {
 	return slices.Compact(slices.Sorted(slices.Values(partitions)))
 }
 
-// Has reports whether a partition is listed, or everything is.
+// Has reports whether the coverage lists a partition or CoverageAll.
 func (c Coverage) Has(partition string) bool {
 	_, listed := slices.BinarySearch(c, partition)
 	_, all := slices.BinarySearch(c, CoverageAll)
 	return listed || all
 }
 
-// String is the value to store under CoverageKey.
+// String returns the value to store under CoverageKey.
 func (c Coverage) String() string {
 	text, _ := json.Marshal(append([]string{}, c...)) // Strings always encode.
 	return string(text)

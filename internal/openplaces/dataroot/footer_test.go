@@ -12,7 +12,7 @@ import (
 	"scrubber/internal/sandbox"
 )
 
-// footerOf also returns how many reads it took.
+// footerOf decodes the footer of a file, and counts the reads that this takes.
 func footerOf(file []byte) (footer Footer, reads int, err error) {
 	encoded, err := readEncodedFooter(io.NewSectionReader(readerFunc(func(buffer []byte, offset int64) error {
 		reads++
@@ -30,7 +30,7 @@ func tableWith(coverage string) []byte {
 }
 
 func TestFooterTakesASecondReadOnlyIfItIsLong(t *testing.T) {
-	for partition, want := range map[string]int{"z": 1, strings.Repeat("z", firstRead): 2} {
+	for partition, want := range map[string]int{"z": 1, strings.Repeat("z", firstReadSize): 2} {
 		footer, reads, err := footerOf(tableWith(`["` + partition + `", "a", "a"]`))
 		require.NoError(t, err)
 		assert.Equal(t, want, reads)

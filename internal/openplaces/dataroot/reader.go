@@ -7,14 +7,14 @@ import (
 	"scrubber/internal/store"
 )
 
-// NewReader returns an object as a Parquet reader wants it. Each read is one ranged request.
-func NewReader(ctx context.Context, s store.Store, object store.Object) *io.SectionReader {
+// NewReader returns a reader of an object that is suitable for Parquet. Each read is one ranged request.
+func NewReader(ctx context.Context, storage store.Store, object store.Object) *io.SectionReader {
 	return io.NewSectionReader(readerFunc(func(buffer []byte, offset int64) error {
-		return s.ReadAt(ctx, object.Key, buffer, offset)
+		return storage.ReadAt(ctx, object.Key, buffer, offset)
 	}), 0, object.Size)
 }
 
-// readerFunc is only asked for ranges that exist: the section reader clips the rest.
+// readerFunc adapts a function to io.ReaderAt. The section reader around it never asks for bytes past the object's end.
 type readerFunc func(buffer []byte, offset int64) error
 
 func (read readerFunc) ReadAt(buffer []byte, offset int64) (int, error) {

@@ -11,10 +11,11 @@ type AdminID string
 // Global is the whole world: level 0.
 const Global AdminID = ""
 
-// ParseAdminID checks that every level starts with two capitals or digits.
+// ParseAdminID validates an admin ID. Every level must start with two capitals or digits.
 func ParseAdminID(text string) (AdminID, error) {
 	if !isAdminID(text) {
-		return Global, fmt.Errorf("%q is not an admin ID: write levels of capitals or digits joined by dashes, such as US-NC-BRU", text)
+		return Global, fmt.Errorf("%q is not an admin ID: "+
+			"write levels of capitals or digits joined by dashes, such as US-NC-BRU", text)
 	}
 	return AdminID(text), nil
 }
@@ -40,7 +41,7 @@ func cutAdminID(name string) (AdminID, string) {
 	return Global, name
 }
 
-// Level is 0 for the world, 1 for a country, 2 for a state, 3 for a county and 4 for a town.
+// Level returns 0 for the world, 1 for a country, 2 for a state, 3 for a county and 4 for a town.
 func (a AdminID) Level() int {
 	if a == Global {
 		return 0
@@ -48,7 +49,7 @@ func (a AdminID) Level() int {
 	return strings.Count(string(a), "-") + 1
 }
 
-// Covers reports whether other is this unit or lies in it. US-NC-WA does not cover US-NC-WAR.
+// Covers reports whether other is this unit or is inside it. US-NC-WA does not cover US-NC-WAR.
 func (a AdminID) Covers(other AdminID) bool {
 	rest, found := strings.CutPrefix(string(other), string(a))
 	return found && (a == Global || rest == "" || rest[0] == '-')
@@ -64,7 +65,8 @@ func (a AdminID) Truncate(level int) AdminID {
 	}
 	for i := range len(a) {
 		if a[i] == '-' {
-			if level--; level == 0 {
+			level--
+			if level == 0 {
 				return a[:i]
 			}
 		}
@@ -72,7 +74,7 @@ func (a AdminID) Truncate(level int) AdminID {
 	return a
 }
 
-// Folder is the part of a bucket that holds this unit and all within it: empty, or ending in a slash.
+// Folder returns the folder, within a bucket, of this unit and the units inside it. It is empty or ends in a slash.
 func (a AdminID) Folder() string {
 	if a == Global {
 		return ""
@@ -80,7 +82,7 @@ func (a AdminID) Folder() string {
 	return strings.ReplaceAll(string(a), "-", "/") + "/"
 }
 
-// Name is the ID as a message shows it.
+// Name returns the ID for use in a message.
 func (a AdminID) Name() string {
 	if a == Global {
 		return "the whole world"

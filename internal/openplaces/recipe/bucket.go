@@ -9,7 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Bucket is one of the named folders of a data root.
+// Bucket is one of the named folders of an openplaces data root. It is not an S3 bucket.
 type Bucket string
 
 // The buckets that have rules of their own.
@@ -24,26 +24,34 @@ const (
 	Share    Bucket = "share"
 )
 
-// standardBuckets holds each bucket's default folder. Those of heap and logs hang off the cache.
+// standardBuckets holds the default folder of each bucket. The folders of heap and logs are relative to the cache.
 var standardBuckets = map[Bucket]string{
-	Cache: "data/cache", Heap: "_heap", Logs: "_logs", Core: "data/core", Out: "data/out",
-	External: "data/external", "rasters": "data/external/rasters", Raw: "data/raw", Share: "data/share",
-	"models": "models", "reports": "reports",
+	Cache:     "data/cache",
+	Heap:      "_heap",
+	Logs:      "_logs",
+	Core:      "data/core",
+	Out:       "data/out",
+	External:  "data/external",
+	Raw:       "data/raw",
+	Share:     "data/share",
+	"rasters": "data/external/rasters",
+	"models":  "models",
+	"reports": "reports",
 }
 
-// collectable are the only buckets that anything is ever deleted from, the most expendable first.
-// Rasters are not among them: recipes name those by path, so all would pass for orphans.
-var collectable = []Bucket{Heap, Cache, Core, Out, External}
+// deletableBuckets are the only buckets that files are ever deleted from, the least protected first.
+// The rasters bucket is not one of them: recipes refer to rasters by path, so every raster would look like an orphan.
+var deletableBuckets = []Bucket{Heap, Cache, Core, Out, External}
 
 // ReportOnly reports whether nothing in the bucket may ever be deleted.
-func (b Bucket) ReportOnly() bool { return !slices.Contains(collectable, b) }
+func (b Bucket) ReportOnly() bool { return !slices.Contains(deletableBuckets, b) }
 
-// protection ranks buckets, so that of two that share a folder the safer one governs it.
+// protection ranks buckets by how strictly their files are kept. If two buckets have one folder, the higher rank applies.
 func (b Bucket) protection() int {
 	if b.ReportOnly() {
-		return len(collectable)
+		return len(deletableBuckets)
 	}
-	return slices.Index(collectable, b)
+	return slices.Index(deletableBuckets, b)
 }
 
 func bucketNames() string {
@@ -60,9 +68,21 @@ const (
 	Transient     Retention = "transient"
 )
 
-// UnmarshalYAML rejects an unknown class.
+func (b Bucket) defaultRetention() Retention {
+	switch b {
+	case Cache:
+		return UntilConsumed
+	case Heap:
+		return Transient
+	default:
+		return Keep
+	}
+}
+
+// UnmarshalYAML rejects an unknown retention class.
 func (r *Retention) UnmarshalYAML(node *yaml.Node) error {
-	if *r = Retention(node.Value); *r != Keep && *r != UntilConsumed && *r != Transient {
+	*r = Retention(node.Value)
+	if *r != Keep && *r != UntilConsumed && *r != Transient {
 		return fmt.Errorf("line %d: retention %q is unknown: use keep, until_consumed or transient", node.Line, node.Value)
 	}
 	return nil

@@ -29,7 +29,9 @@ func readColumns(file string, names ...string) ([][]string, error) {
 	}
 	picked := make([][]string, len(rows)-1)
 	for _, name := range names {
-		column := slices.IndexFunc(rows[0], func(title string) bool { return strings.EqualFold(strings.TrimSpace(title), name) })
+		column := slices.IndexFunc(rows[0], func(title string) bool {
+			return strings.EqualFold(strings.TrimSpace(title), name)
+		})
 		if column < 0 {
 			return nil, fmt.Errorf("%s has no column %q in its first line: check that it is the right file", file, name)
 		}

@@ -2,182 +2,202 @@ package recipe
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 )
 
-// maxProblems is how many broken recipes one error lists.
-const maxProblems = 10
-
-// Graph says who reads what. It is safe for concurrent use.
+// Graph records which recipes read the outputs of which. It is safe for concurrent use.
 //
-// Edges differ between units only where different recipes cover them,
-// so they are resolved once for each scope in the tree.
+// The edges of two admin units differ only if different recipes cover them,
+// so the edges are resolved once for each scope that occurs in the tree.
 type Graph struct {
-	tree    *Tree
-	regions map[AdminID]*region
-	// below holds, for each unit, the regions strictly within it.
-	below map[AdminID][]*region
-	// Absent maps each ID that is read, but that the tree lacks, to one of its readers.
+	// Absent maps each recipe ID that is read, but is not in the tree, to one of the recipes that read it.
 	Absent map[string]string
+
+	tree    *Tree
+	byScope map[AdminID]*scopeEdges
+	// within holds, for each unit, the edges of the scopes strictly inside it.
+	within map[AdminID][]*scopeEdges
 }
 
-// region holds the edges of the units whose deepest scope in the tree is the same.
-type region struct {
-	inputs   map[*Recipe][]*Recipe
-	readers  map[*Recipe][]*Recipe
-	possible map[*Recipe][]*Recipe
-	// unresolved are the gaps of all recipes that cover the region, and ownUnresolved of those scoped to it.
-	unresolved, ownUnresolved []string
+// scopeEdges holds the edges for one scope. They apply to each unit in that scope that no narrower scope covers.
+type scopeEdges struct {
+	inputs            map[*Recipe][]*Recipe
+	consumers         map[*Recipe][]*Recipe
+	possibleConsumers map[*Recipe][]*Recipe
+	// unresolved describes the unresolved references of all recipes that cover the scope.
+	unresolved []string
+	// ownUnresolved is the part of unresolved that comes from recipes with exactly this scope.
+	ownUnresolved []string
 }
 
-// NewGraph fails if a recipe did not load or if recipes read each other in a circle:
-// either would make live data look unused.
-func NewGraph(t *Tree) (*Graph, error) {
-	if err := t.problems(); err != nil {
+// NewGraph builds the graph of a tree. It fails if a recipe did not load or if the recipes form a cycle,
+// since either would make live data look unused.
+func NewGraph(tree *Tree) (*Graph, error) {
+	if err := tree.checkLoaded(); err != nil {
 		return nil, err
 	}
-	g := &Graph{tree: t, regions: map[AdminID]*region{}, below: map[AdminID][]*region{}, Absent: map[string]string{}}
-	scopes := []AdminID{Global}
-	for _, r := range t.Recipes {
-		scopes = append(scopes, r.Scope)
+	g := &Graph{
+		Absent:  map[string]string{},
+		tree:    tree,
+		byScope: map[AdminID]*scopeEdges{},
+		within:  map[AdminID][]*scopeEdges{},
 	}
-	for _, scope := range slices.Compact(slices.Sorted(slices.Values(scopes))) {
-		edges := g.resolve(scope)
-		if circle := edges.circle(t.Recipes); circle != nil {
-			return nil, fmt.Errorf("recipes read each other in a cycle: %s: remove one of these references", strings.Join(circle, " reads "))
+	scopes := []AdminID{Global}
+	for _, recipe := range tree.Recipes {
+		scopes = append(scopes, recipe.Scope)
+	}
+	slices.Sort(scopes)
+	for _, scope := range slices.Compact(scopes) {
+		edges := g.resolveScope(scope)
+		if cycle := edges.findCycle(tree.Recipes); cycle != nil {
+			return nil, fmt.Errorf("recipes read each other in a cycle: %s: remove one of these references",
+				strings.Join(cycle, " reads "))
 		}
-		g.regions[scope] = edges
+		g.byScope[scope] = edges
 		for level := range scope.Level() {
-			g.below[scope.Truncate(level)] = append(g.below[scope.Truncate(level)], edges)
+			ancestor := scope.Truncate(level)
+			g.within[ancestor] = append(g.within[ancestor], edges)
 		}
 	}
 	return g, nil
 }
 
-func (t *Tree) problems() error {
-	if len(t.broken) == 0 {
-		return nil
+func (g *Graph) resolveScope(scope AdminID) *scopeEdges {
+	edges := &scopeEdges{
+		inputs:            map[*Recipe][]*Recipe{},
+		consumers:         map[*Recipe][]*Recipe{},
+		possibleConsumers: map[*Recipe][]*Recipe{},
 	}
-	var problems []error
-	for _, place := range slices.Sorted(maps.Keys(t.broken))[:min(len(t.broken), maxProblems)] {
-		problems = append(problems, t.broken[place])
-	}
-	return fmt.Errorf("%d of the recipes did not load, so nothing can be judged until they are fixed:\n%w", len(t.broken), errors.Join(problems...))
-}
-
-func (g *Graph) resolve(scope AdminID) *region {
-	edges := &region{inputs: map[*Recipe][]*Recipe{}, readers: map[*Recipe][]*Recipe{}, possible: map[*Recipe][]*Recipe{}}
-	for _, r := range g.tree.Recipes {
-		if r.patches != "" || !r.Scope.Covers(scope) {
+	for _, recipe := range g.tree.Recipes {
+		if recipe.isPatch() || !recipe.Scope.Covers(scope) {
 			continue
 		}
-		inputs := g.tree.Inputs(r, scope)
+		inputs := g.tree.Inputs(recipe, scope)
 		edges.unresolved = append(edges.unresolved, inputs.Unresolved...)
-		if r.Scope == scope {
+		if recipe.Scope == scope {
 			edges.ownUnresolved = append(edges.ownUnresolved, inputs.Unresolved...)
 		}
 		for _, input := range inputs.Possible {
-			edges.possible[input] = append(edges.possible[input], r)
+			edges.possibleConsumers[input] = append(edges.possibleConsumers[input], recipe)
 		}
 		for _, id := range inputs.IDs {
-			if input := g.tree.byID[id]; input == nil {
-				g.Absent[id] = cmp.Or(g.Absent[id], r.ID)
-			} else if input.patches == "" {
-				edges.inputs[r] = append(edges.inputs[r], input)
-				edges.readers[input] = append(edges.readers[input], r)
+			input := g.tree.byID[id]
+			if input == nil {
+				g.Absent[id] = cmp.Or(g.Absent[id], recipe.ID)
+			} else if !input.isPatch() {
+				edges.inputs[recipe] = append(edges.inputs[recipe], input)
+				edges.consumers[input] = append(edges.consumers[input], recipe)
 			}
 		}
 	}
 	return edges
 }
 
-// circle returns the IDs along one cycle, the first again at the end, or nil.
-func (e *region) circle(recipes []*Recipe) []string {
-	cleared := map[*Recipe]bool{}
-	var trail []string
-	var closes func(r *Recipe) bool
-	closes = func(r *Recipe) bool {
-		if cleared[r] || len(e.inputs[r]) == 0 {
+// findCycle returns the IDs along one cycle, with the first ID repeated at the end, or nil if there is no cycle.
+func (e *scopeEdges) findCycle(recipes []*Recipe) []string {
+	acyclic := map[*Recipe]bool{}
+	var path []string
+	var reachesCycle func(*Recipe) bool
+	reachesCycle = func(recipe *Recipe) bool {
+		if acyclic[recipe] || len(e.inputs[recipe]) == 0 {
 			return false
 		}
-		start := slices.Index(trail, r.ID)
-		if trail = append(trail, r.ID); start >= 0 {
-			trail = trail[start:]
+		start := slices.Index(path, recipe.ID)
+		path = append(path, recipe.ID)
+		if start >= 0 {
+			path = path[start:]
 			return true
 		}
-		if slices.ContainsFunc(e.inputs[r], closes) {
+		if slices.ContainsFunc(e.inputs[recipe], reachesCycle) {
 			return true
 		}
-		trail, cleared[r] = trail[:len(trail)-1], true
+		path = path[:len(path)-1]
+		acyclic[recipe] = true
 		return false
 	}
-	if slices.ContainsFunc(recipes, closes) {
-		return trail
+	if slices.ContainsFunc(recipes, reachesCycle) {
+		return path
 	}
 	return nil
 }
 
-func (g *Graph) regionOf(unit AdminID) *region {
+// edgesFor returns the edges of the narrowest scope that covers a unit.
+func (g *Graph) edgesFor(unit AdminID) *scopeEdges {
 	for level := unit.Level(); level > 0; level-- {
-		if edges := g.regions[unit.Truncate(level)]; edges != nil {
+		if edges := g.byScope[unit.Truncate(level)]; edges != nil {
 			return edges
 		}
 	}
-	return g.regions[Global]
+	return g.byScope[Global]
 }
 
-// Readers are the recipes that depend on one output, ordered by ID.
-type Readers struct {
-	Sure []*Recipe
-	// Possible readers hold an output back until they are built, but are no proof that it was ever used.
+// Consumers are the recipes that read one output, ordered by ID.
+type Consumers struct {
+	// Certain consumers are known to read the output.
+	Certain []*Recipe
+	// Possible consumers may read the output. It is kept until they are built, but they do not prove that it was used.
 	Possible []*Recipe
-	// Unresolved describes the references that might mean this output, or any other.
+	// Unresolved describes the references that could not be resolved. Each may refer to this output.
 	Unresolved []string
 }
 
-// Readers returns who reads r's output for a unit.
-func (g *Graph) Readers(r *Recipe, unit AdminID) Readers {
-	own := g.regionOf(unit)
-	sure, possible, unresolved := slices.Clone(own.readers[r]), slices.Clone(own.possible[r]), slices.Clip(own.unresolved)
+// Consumers returns the recipes that read a recipe's output for a unit.
+func (g *Graph) Consumers(producer *Recipe, unit AdminID) Consumers {
+	edges := g.edgesFor(unit)
+	certain := slices.Clone(edges.consumers[producer])
+	possible := slices.Clone(edges.possibleConsumers[producer])
+	unresolved := slices.Clip(edges.unresolved)
 	// A state's file may be read by a recipe, or through a patch, that exists for one county only.
-	for _, part := range g.below[unit] {
-		sure, possible = append(sure, part.readers[r]...), append(possible, part.possible[r]...)
-		unresolved = append(unresolved, part.ownUnresolved...)
+	for _, narrower := range g.within[unit] {
+		certain = append(certain, narrower.consumers[producer]...)
+		possible = append(possible, narrower.possibleConsumers[producer]...)
+		unresolved = append(unresolved, narrower.ownUnresolved...)
 	}
-	// A recipe that builds a whole state at once picks its inputs for the state.
+	// A recipe that writes one file for a whole state chooses its inputs for the state, not for each county.
 	for level := range unit.Level() {
-		for _, reader := range g.regionOf(unit.Truncate(level)).readers[r] {
-			if reader.Main().SaveLevel <= level {
-				possible = append(possible, reader)
+		for _, consumer := range g.edgesFor(unit.Truncate(level)).consumers[producer] {
+			if consumer.Main().SaveLevel <= level {
+				possible = append(possible, consumer)
 			}
 		}
 	}
-	sure = byID(sure)
-	possible = slices.DeleteFunc(byID(possible), func(reader *Recipe) bool { return slices.Contains(sure, reader) })
-	return Readers{Sure: sure, Possible: possible, Unresolved: unresolved}
+	certain = sortedUnique(certain)
+	possible = sortedUnique(possible)
+	possible = slices.DeleteFunc(possible, func(consumer *Recipe) bool { return slices.Contains(certain, consumer) })
+	return Consumers{Certain: certain, Possible: possible, Unresolved: unresolved}
 }
 
-func byID(recipes []*Recipe) []*Recipe {
-	slices.SortFunc(recipes, func(a, b *Recipe) int { return cmp.Compare(a.ID, b.ID) })
+func sortedUnique(recipes []*Recipe) []*Recipe {
+	slices.SortFunc(recipes, compareIDs)
 	return slices.Compact(recipes)
 }
 
-// Upstream returns the recipes that r reads for a unit or any part of it, and unless direct is set, all that those read.
-func (g *Graph) Upstream(r *Recipe, unit AdminID, direct bool) []*Recipe {
-	found, seen := []*Recipe{r}, map[*Recipe]bool{r: true}
-	regions := append([]*region{g.regionOf(unit)}, g.below[unit]...)
-	for next := 0; next < len(found) && (next == 0 || !direct); next++ {
-		for _, edges := range regions {
-			for _, input := range edges.inputs[found[next]] {
-				if !seen[input] && input.Scope.Overlaps(unit) {
-					found, seen[input] = append(found, input), true
-				}
+// DirectInputs returns the recipes that a recipe reads for a unit or for any part of that unit.
+func (g *Graph) DirectInputs(recipe *Recipe, unit AdminID) []*Recipe {
+	return g.appendInputs(nil, recipe, unit, map[*Recipe]bool{recipe: true})
+}
+
+// Upstream returns the direct inputs of a recipe, then their inputs, and so on.
+func (g *Graph) Upstream(recipe *Recipe, unit AdminID) []*Recipe {
+	seen := map[*Recipe]bool{recipe: true}
+	upstream := g.appendInputs(nil, recipe, unit, seen)
+	for i := 0; i < len(upstream); i++ {
+		upstream = g.appendInputs(upstream, upstream[i], unit, seen)
+	}
+	return upstream
+}
+
+// appendInputs appends the direct inputs of a recipe that are not in seen, and adds them to seen.
+func (g *Graph) appendInputs(inputs []*Recipe, recipe *Recipe, unit AdminID, seen map[*Recipe]bool) []*Recipe {
+	for _, edges := range append([]*scopeEdges{g.edgesFor(unit)}, g.within[unit]...) {
+		for _, input := range edges.inputs[recipe] {
+			if !seen[input] && input.Scope.Overlaps(unit) {
+				seen[input] = true
+				inputs = append(inputs, input)
 			}
 		}
 	}
-	return found[1:]
+	return inputs
 }

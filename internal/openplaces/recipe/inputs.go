@@ -4,175 +4,232 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"scrubber/internal/textfile"
 )
 
-// Inputs is what one recipe reads in one unit.
+// Inputs are the recipes that one recipe reads when it builds one unit.
 type Inputs struct {
-	// IDs are sorted, and may name recipes that the tree lacks.
+	// IDs are the recipes that are certainly read. They are sorted, and may name recipes that are not in the tree.
 	IDs []string
-	// Possible are recipes that may be read instead, depending on their data.
+	// Possible are the recipes that may be read, depending on their data.
 	Possible []*Recipe
-	// Unresolved describes each reference for which no recipe could be found. It might mean any.
+	// Unresolved describes each reference for which no recipe was found. Such a reference may refer to any recipe.
 	Unresolved []string
 }
 
-// Inputs resolves a recipe's references as the pipeline would when it builds a unit.
-func (t *Tree) Inputs(r *Recipe, unit AdminID) Inputs {
-	found := resolver{tree: t, reader: r, unit: unit}
-	found.IDs = slices.Clone(r.references)
-	if r.Stage == Enrich && r.EntityRecipe == "" {
-		found.need(t.spine(r, r.Scope), "no "+r.entity.Kind+" spine")
-		found.add(t.spine(r, unit))
+// Inputs resolves a recipe's references as the openplaces pipeline does when it builds a unit.
+func (t *Tree) Inputs(recipe *Recipe, unit AdminID) Inputs {
+	resolver := inputResolver{tree: t, consumer: recipe, unit: unit}
+	resolver.IDs = slices.Clone(recipe.references)
+	if recipe.Stage == Enrich && recipe.EntityRecipe == "" {
+		resolver.require(t.spine(recipe, recipe.Scope), "no "+recipe.entity.Kind+" spine")
+		resolver.add(t.spine(recipe, unit))
 	}
-	for _, s := range found.pipeline(r) {
-		found.step(s)
+	for _, step := range resolver.pipeline(recipe) {
+		resolver.addStepInputs(step)
 	}
-	slices.Sort(found.IDs)
-	slices.Sort(found.Unresolved)
-	found.IDs = slices.DeleteFunc(slices.Compact(found.IDs), func(id string) bool { return id == r.ID })
-	found.Possible = slices.DeleteFunc(found.Possible, func(other *Recipe) bool { return other == r })
-	found.Unresolved = slices.Compact(found.Unresolved)
-	return found.Inputs
+
+	inputs := resolver.Inputs
+	slices.Sort(inputs.IDs)
+	inputs.IDs = slices.Compact(inputs.IDs)
+	slices.Sort(inputs.Unresolved)
+	inputs.Unresolved = slices.Compact(inputs.Unresolved)
+	// A recipe is never its own input.
+	inputs.IDs = slices.DeleteFunc(inputs.IDs, func(id string) bool { return id == recipe.ID })
+	inputs.Possible = slices.DeleteFunc(inputs.Possible, func(other *Recipe) bool { return other == recipe })
+	return inputs
 }
 
-type resolver struct {
+// inputResolver collects the inputs of one recipe, the consumer, for one unit.
+type inputResolver struct {
 	Inputs
-	tree   *Tree
-	reader *Recipe
-	unit   AdminID
+	tree     *Tree
+	consumer *Recipe
+	unit     AdminID
 }
 
-func (v *resolver) add(recipes ...*Recipe) {
-	for _, r := range recipes {
-		if r != nil {
-			v.IDs = append(v.IDs, r.ID)
+// add adds certain inputs. It ignores nil.
+func (r *inputResolver) add(inputs ...*Recipe) {
+	for _, input := range inputs {
+		if input != nil {
+			r.IDs = append(r.IDs, input.ID)
 		}
 	}
 }
 
-func (v *resolver) need(r *Recipe, lack string) {
-	if v.add(r); r == nil {
-		v.Unresolved = append(v.Unresolved, fmt.Sprintf("%s finds %s", v.reader.ID, lack))
-	}
+func (r *inputResolver) addPossible(inputs []*Recipe) { r.Possible = append(r.Possible, inputs...) }
+
+// addUnresolved records a reference without a target. missing says what was not found, such as "no parcel spine".
+func (r *inputResolver) addUnresolved(missing string) {
+	r.Unresolved = append(r.Unresolved, fmt.Sprintf("%s finds %s", r.consumer.ID, missing))
 }
 
-func (v *resolver) pipeline(r *Recipe) []step {
-	pipeline, named, err := v.tree.patched(r, v.unit)
-	if err != nil {
-		v.Unresolved = append(v.Unresolved, err.Error())
+// require adds a certain input, or records an unresolved reference if input is nil.
+func (r *inputResolver) require(input *Recipe, missing string) {
+	if input == nil {
+		r.addUnresolved(missing)
+		return
 	}
-	v.IDs = append(v.IDs, named...)
+	r.add(input)
+}
+
+// pipeline returns a recipe's pipeline with the unit's patches applied, and adds the recipes that those patches name.
+func (r *inputResolver) pipeline(recipe *Recipe) []step {
+	pipeline, patchReferences, err := r.tree.patchedPipeline(recipe, r.unit)
+	if err != nil {
+		r.Unresolved = append(r.Unresolved, err.Error())
+	}
+	r.IDs = append(r.IDs, patchReferences...)
 	return pipeline
 }
 
-func (v *resolver) step(s step) {
-	v.IDs = append(v.IDs, s.references...)
-	for _, from := range s.sources {
-		if from.discovers() {
-			v.discover(s, cmp.Or(from.EntityType, v.reader.entity.Kind))
+func (r *inputResolver) addStepInputs(step step) {
+	ownType := r.consumer.entity.Kind
+	r.IDs = append(r.IDs, step.references...)
+	for _, source := range step.sources {
+		if source.usesDiscovery() {
+			r.discover(step, cmp.Or(source.EntityType, ownType))
 		}
 	}
-	// This step also discovers sources of the recipe's own type unasked, unless one entry is just `auto_discover: false`.
-	if listed := dealias(&s.Sources).Content; s.Name == "resolve_spine" && (len(listed) == 0 || !slices.Contains(s.sources, source{})) {
-		v.Possible = slices.Concat(v.Possible, v.standalone(v.reader.entity.Kind), v.hosts(v.reader.entity.Kind))
+	if step.discoversOwnType() {
+		r.addPossible(r.standaloneRecipes(ownType))
+		r.addPossible(r.parcelRecipesWithLayer(ownType))
 	}
-	for _, entityType := range s.EntityTypes {
-		v.Possible = slices.Concat(v.Possible, v.newest(entityType), v.hosts(entityType))
+	for _, entityType := range step.EntityTypes {
+		r.addPossible(r.discoverableRecipes(entityType))
+		r.addPossible(r.parcelRecipesWithLayer(entityType))
 	}
-	if s.KeptBy != "" && s.Name == "link_to_reference" {
-		v.spineSourcesOf(s.KeptBy)
+	if step.KeptBy != "" && step.Name == "link_to_reference" {
+		r.addSpineSourcesOf(step.KeptBy)
 	}
-	if s.LotValuesFrom != "" {
-		v.linkedSourcesOf(s.LotValuesFrom)
+	if step.LotValuesFrom != "" {
+		r.addLinkedSourcesOf(step.LotValuesFrom)
 	}
 }
 
-// borrow returns another recipe whose inputs, but not whose output, the reader shares.
-func (v *resolver) borrow(id string) (*Recipe, []step) {
-	other := v.tree.byID[recipeID(id)]
+// discoversOwnType reports whether a step discovers sources of its recipe's own entity type without being asked to.
+// resolve_spine does that, unless one of its sources is just `auto_discover: false`.
+func (s step) discoversOwnType() bool {
+	if s.Name != "resolve_spine" {
+		return false
+	}
+	listsSources := len(textfile.ResolveAlias(&s.Sources).Content) > 0
+	return !listsSources || !slices.Contains(s.sources, source{})
+}
+
+// otherPipeline returns another recipe and its pipeline, for a step that reads that recipe's inputs but not its output.
+// If the recipe is not in the tree, otherPipeline records an unresolved reference and returns nil.
+func (r *inputResolver) otherPipeline(id string) (*Recipe, []step) {
+	other := r.tree.byID[recipeID(id)]
 	if other == nil {
-		v.need(nil, "no recipe "+id)
+		r.addUnresolved("no recipe " + id)
 		return nil, nil
 	}
-	return other, v.pipeline(other)
+	return other, r.pipeline(other)
 }
 
-func (v *resolver) spineSourcesOf(id string) {
-	other, pipeline := v.borrow(id)
+// addSpineSourcesOf adds the sources of another recipe's first resolve_spine step.
+func (r *inputResolver) addSpineSourcesOf(id string) {
+	other, pipeline := r.otherPipeline(id)
 	first := slices.IndexFunc(pipeline, func(s step) bool { return s.Name == "resolve_spine" })
 	if first < 0 {
 		return
 	}
-	for _, from := range pipeline[first].sources {
-		if from.discovers() {
-			v.discover(pipeline[first], cmp.Or(from.EntityType, other.entity.Kind))
-		} else if from.RecipeID != "" {
-			v.IDs = append(v.IDs, recipeID(from.RecipeID))
+	for _, source := range pipeline[first].sources {
+		if source.usesDiscovery() {
+			r.discover(pipeline[first], cmp.Or(source.EntityType, other.entity.Kind))
+		} else if source.RecipeID != "" {
+			r.IDs = append(r.IDs, recipeID(source.RecipeID))
 		}
 	}
 }
 
-func (v *resolver) linkedSourcesOf(id string) {
-	_, pipeline := v.borrow(id)
-	for _, s := range pipeline {
-		if s.Name == "link_by_id" && s.AutoDiscover {
-			v.discover(s, cmp.Or(s.EntityType, "parcel"))
+// addLinkedSourcesOf adds the recipes that another recipe's link_by_id steps discover.
+func (r *inputResolver) addLinkedSourcesOf(id string) {
+	_, pipeline := r.otherPipeline(id)
+	for _, step := range pipeline {
+		if step.Name == "link_by_id" && step.AutoDiscover {
+			r.discover(step, cmp.Or(step.EntityType, "parcel"))
 		}
 	}
 }
 
-func (v *resolver) discover(s step, entityType string) {
-	lack := fmt.Sprintf("no %s recipe for its step %s", cmp.Or(entityType, "typed"), s.Name)
-	if entityType == "" || !v.reader.Scope.Covers(v.unit) {
-		v.need(nil, lack)
+// discover adds the recipes of an entity type that a step finds by auto-discovery.
+func (r *inputResolver) discover(step step, entityType string) {
+	missing := fmt.Sprintf("no %s recipe for its step %s", cmp.Or(entityType, "typed"), step.Name)
+	if entityType == "" || !r.consumer.Scope.Covers(r.unit) {
+		r.addUnresolved(missing)
 		return
 	}
-	hosts := v.hosts(entityType)
-	switch s.Name {
+	withLayer := r.parcelRecipesWithLayer(entityType)
+	switch step.Name {
 	case "resolve_spine", "union_spine_sources", "link_by_id":
-		v.add(hosts...)
-		v.add(slices.DeleteFunc(v.newest(entityType), func(r *Recipe) bool {
-			return r.Scope == v.reader.Scope || r.supplement && s.Name != "link_by_id" || r.keyedSupplement && !s.SupplementOnly
-		})...)
+		// These steps read every recipe that they discover.
+		r.add(withLayer...)
+		for _, candidate := range r.discoverableRecipes(entityType) {
+			if candidate.Scope != r.consumer.Scope && !step.skipsSupplement(candidate) {
+				r.add(candidate)
+			}
+		}
 		return
 	}
-	// link_to_reference passes over recipes whose files turn out to have no geometry, and other steps
-	// have rules of their own. So any candidate may be one that is read.
-	v.Possible = append(v.Possible, v.standalone(entityType)...)
-	best := v.tree.best(entityType, Ingest, v.unit, func(*Recipe) bool { return true })
-	if best == nil && len(hosts) > 0 {
-		slices.SortStableFunc(hosts, func(a, b *Recipe) int { return compareVersions(a.entity.Version, b.entity.Version) })
-		best = hosts[len(hosts)-1]
+	// The other steps read one recipe, and each has its own rule for choosing. For example, link_to_reference skips
+	// recipes whose files have no geometry. So every candidate is a possible input, and the preferred one a certain input.
+	r.addPossible(r.standaloneRecipes(entityType))
+	best := r.tree.bestRecipe(entityType, Ingest, r.unit, func(*Recipe) bool { return true })
+	if best == nil && len(withLayer) > 0 {
+		slices.SortStableFunc(withLayer, compareRecipeVersions)
+		best = withLayer[len(withLayer)-1]
 	}
-	v.need(best, lack)
+	r.require(best, missing)
 }
 
-// standalone returns the discoverable recipes of a type that supplement no other.
-func (v *resolver) standalone(entityType string) []*Recipe {
-	return slices.DeleteFunc(v.newest(entityType), func(r *Recipe) bool { return r.supplement })
+// skipsSupplement reports whether a recipe is a kind of supplement that the step does not read.
+func (s step) skipsSupplement(recipe *Recipe) bool {
+	if recipe.isSupplement && s.Name != "link_by_id" {
+		return true
+	}
+	return recipe.hasSupplementKey && !s.SupplementOnly
 }
 
-// hosts returns the parcel recipes that bring a layer of a type.
-func (v *resolver) hosts(entityType string) []*Recipe {
-	return slices.DeleteFunc(v.newest("parcel"), func(host *Recipe) bool {
-		return !slices.ContainsFunc(host.Tables[1:], func(layer *Table) bool { return layer.Entity.Kind == entityType })
-	})
+// standaloneRecipes returns the discoverable recipes of a type that are not supplements.
+func (r *inputResolver) standaloneRecipes(entityType string) []*Recipe {
+	return slices.DeleteFunc(r.discoverableRecipes(entityType), func(recipe *Recipe) bool { return recipe.isSupplement })
 }
 
-// newest returns the discoverable ingest recipes that cover the unit, each in its latest version.
-// Versions of a transaction source cover different years, so all of them count.
-func (v *resolver) newest(entityType string) []*Recipe {
+// parcelRecipesWithLayer returns the discoverable parcel recipes that have an additional layer of a type.
+func (r *inputResolver) parcelRecipesWithLayer(entityType string) []*Recipe {
 	var found []*Recipe
-	for _, r := range v.tree.byType[entityType] {
-		if r.Stage != Ingest || r.hidden || r.Scope == Global || !r.Scope.Covers(v.unit) {
+	for _, recipe := range r.discoverableRecipes("parcel") {
+		if slices.ContainsFunc(recipe.Tables[1:], func(layer *Table) bool { return layer.Entity.Kind == entityType }) {
+			found = append(found, recipe)
+		}
+	}
+	return found
+}
+
+// discoverableRecipes returns the ingest recipes of a type that auto-discovery finds for the unit, each in its newest
+// version. The versions of a transaction source cover different years, so all of those are returned.
+func (r *inputResolver) discoverableRecipes(entityType string) []*Recipe {
+	var found []*Recipe
+	for _, recipe := range r.tree.byType[entityType] {
+		if recipe.Stage != Ingest || recipe.excludedFromDiscovery {
+			continue
+		}
+		if recipe.Scope == Global || !recipe.Scope.Covers(r.unit) {
 			continue
 		}
 		if entityType != "transaction" {
-			found = slices.DeleteFunc(found, func(older *Recipe) bool {
-				return older.Scope == r.Scope && older.entity.Source == r.entity.Source && older.suffix == r.suffix
-			})
+			// byType lists older versions first.
+			found = slices.DeleteFunc(found, recipe.isVersionOf)
 		}
-		found = append(found, r)
+		found = append(found, recipe)
 	}
 	return found
+}
+
+// isVersionOf reports whether two recipes of one entity type differ at most in their version.
+func (r *Recipe) isVersionOf(other *Recipe) bool {
+	return r.Scope == other.Scope && r.entity.Source == other.entity.Source && r.suffix == other.suffix
 }

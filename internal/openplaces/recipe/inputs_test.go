@@ -118,7 +118,7 @@ func TestPatches(t *testing.T) {
 	}
 }
 
-func TestReadersOfACoarseFileIncludeThoseOfItsParts(t *testing.T) {
+func TestConsumersOfAUnitIncludeThoseOfItsSubunits(t *testing.T) {
 	tree := load(t, recipes{
 		"US-VT_tile-roads-1": "", "tile-grid-1": "",
 		"US_tile-a-1":       "pipeline: [{step: link, entity_type: parcel}]",
@@ -128,9 +128,9 @@ func TestReadersOfACoarseFileIncludeThoseOfItsParts(t *testing.T) {
 	graph, err := recipe.NewGraph(tree)
 	require.NoError(t, err)
 	roads := get(t, tree, "US-VT_tile-roads-1")
-	assert.Equal(t, recipe.Readers{Sure: []*recipe.Recipe{get(t, tree, "US_tile-a-1")}}, graph.Readers(roads, "US-VT"))
-	assert.Empty(t, graph.Readers(roads, "US-VT-BE").Sure)
-	assert.Equal(t, []string{"US_tile-a-1 finds no parcel recipe for its step link"}, graph.Readers(get(t, tree, "tile-grid-1"), recipe.Global).Unresolved)
+	assert.Equal(t, recipe.Consumers{Certain: []*recipe.Recipe{get(t, tree, "US_tile-a-1")}}, graph.Consumers(roads, "US-VT"))
+	assert.Empty(t, graph.Consumers(roads, "US-VT-BE").Certain)
+	assert.Equal(t, []string{"US_tile-a-1 finds no parcel recipe for its step link"}, graph.Consumers(get(t, tree, "tile-grid-1"), recipe.Global).Unresolved)
 }
 
 func TestACycleThroughDiscoveryIsNamed(t *testing.T) {

@@ -9,40 +9,42 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"scrubber/internal/textfile"
 )
 
-// recipeFile holds the keys of a recipe that bear on its outputs and inputs.
-type recipeFile struct {
-	tableFile     `yaml:",inline"`
-	Stage         string           `yaml:"stage"`
-	AdminID       string           `yaml:"admin_id"`
-	Dataset       tokenFile        `yaml:"dataset"`
-	DownloadBy    downloadBy       `yaml:"download_by"`
-	CacheBy       levelFile        `yaml:"cache_by"`
-	AggregateBy   AggregateBy      `yaml:"aggregate_by"`
-	JoinBy        yaml.Node        `yaml:"join_partitions_by"`
-	Layers        []tableFile      `yaml:"additional_layers"`
-	StackedUnits  *bool            `yaml:"stacked_units"`
-	EntityRecipe  string           `yaml:"entity_recipe"`
-	ImageRecipe   string           `yaml:"image_recipe"`
-	Pipeline      []yaml.Node      `yaml:"pipeline"`
-	Hidden        bool             `yaml:"exclude_from_auto_discover"`
-	Supplements   string           `yaml:"supplements"`
-	SupplementKey yaml.Node        `yaml:"supplements_key"`
-	Patches       string           `yaml:"patches"`
-	Operations    []patchOperation `yaml:"pipeline_patch"`
+// recipeYAML holds the keys of a recipe file that affect its outputs and inputs.
+type recipeYAML struct {
+	tableYAML             `yaml:",inline"`
+	Stage                 string           `yaml:"stage"`
+	AdminID               string           `yaml:"admin_id"`
+	Dataset               tokenYAML        `yaml:"dataset"`
+	DownloadBy            downloadByYAML   `yaml:"download_by"`
+	CacheBy               levelYAML        `yaml:"cache_by"`
+	AggregateBy           AggregateBy      `yaml:"aggregate_by"`
+	JoinBy                yaml.Node        `yaml:"join_partitions_by"`
+	Layers                []tableYAML      `yaml:"additional_layers"`
+	StackedUnits          *bool            `yaml:"stacked_units"`
+	EntityRecipe          string           `yaml:"entity_recipe"`
+	ImageRecipe           string           `yaml:"image_recipe"`
+	Pipeline              []yaml.Node      `yaml:"pipeline"`
+	ExcludedFromDiscovery bool             `yaml:"exclude_from_auto_discover"`
+	Supplements           string           `yaml:"supplements"`
+	SupplementKey         yaml.Node        `yaml:"supplements_key"`
+	Patches               string           `yaml:"patches"`
+	Operations            []patchOperation `yaml:"pipeline_patch"`
 }
 
-// tableFile holds the keys that each layer sets for itself.
-type tableFile struct {
-	Entity      tokenFile  `yaml:"entity"`
-	SaveTo      saveTo     `yaml:"save_to"`
+// tableYAML holds the keys that the main table and each additional layer set separately.
+type tableYAML struct {
+	Entity      tokenYAML  `yaml:"entity"`
+	SaveTo      saveToYAML `yaml:"save_to"`
 	ProcessBy   yaml.Node  `yaml:"process_by"`
 	OldFilename string     `yaml:"cache_filename"`
-	Legacy      legacyFile `yaml:",inline"`
+	Legacy      legacyYAML `yaml:",inline"`
 }
 
-type saveTo struct {
+type saveToYAML struct {
 	Bucket    Bucket    `yaml:"data_dir"`
 	Level     *int      `yaml:"admin_level"`
 	Retention Retention `yaml:"retention"`
@@ -51,56 +53,57 @@ type saveTo struct {
 	Combined  bool      `yaml:"combined"`
 }
 
-type levelFile struct {
+type levelYAML struct {
 	Level int `yaml:"admin_level"`
 }
 
-type downloadBy struct {
-	levelFile    `yaml:",inline"`
+type downloadByYAML struct {
+	levelYAML    `yaml:",inline"`
 	partitioning `yaml:",inline"`
 }
 
-// tokenFile is an entity or dataset, written as a map or as its token.
-type tokenFile struct {
+// tokenYAML is an entity or a dataset. A recipe may write it as a map or as a token.
+type tokenYAML struct {
 	Token
 	raster bool
 }
 
-func (t *tokenFile) UnmarshalYAML(node *yaml.Node) error {
+func (t *tokenYAML) UnmarshalYAML(node *yaml.Node) error {
 	if node.Kind == yaml.ScalarNode {
 		t.Token = parseToken(sanitize(node.Value))
 		return nil
 	}
-	var keys struct {
+	var fields struct {
 		EntityType string    `yaml:"entity_type"`
 		Theme      string    `yaml:"theme"`
 		Source     yaml.Node `yaml:"source"`
 		Version    string    `yaml:"version"`
 		Raster     bool      `yaml:"is_raster"`
 	}
-	if err := node.Decode(&keys); err != nil {
+	if err := node.Decode(&fields); err != nil {
 		return err
 	}
-	var origin struct {
+	var source struct {
 		ID string `yaml:"source_id"`
 	}
-	if given := dealias(&keys.Source); given.Kind == yaml.MappingNode {
-		if err := given.Decode(&origin); err != nil {
+	if given := textfile.ResolveAlias(&fields.Source); given.Kind == yaml.MappingNode {
+		if err := given.Decode(&source); err != nil {
 			return err
 		}
 	} else if !isNull(given) {
-		origin.ID = given.Value
+		source.ID = given.Value
 	}
-	kind := cmp.Or(keys.EntityType, keys.Theme)
+	kind := cmp.Or(fields.EntityType, fields.Theme)
 	if kind == "" {
 		return fmt.Errorf("line %d: an entity needs entity_type, and a dataset needs theme", node.Line)
 	}
-	*t = tokenFile{Token{sanitize(kind), sanitizePart(origin.ID), sanitizePart(keys.Version)}, keys.Raster}
+	t.Token = Token{Kind: sanitize(kind), Source: sanitizePart(source.ID), Version: sanitizePart(fields.Version)}
+	t.raster = fields.Raster
 	return nil
 }
 
-// parseRecipe reads the recipe at a slash-separated place in the tree.
-func parseRecipe(file, place string) (*Recipe, error) {
+// parseRecipe reads a recipe file. relPath is the file's slash-separated path within the tree.
+func parseRecipe(file, relPath string) (*Recipe, error) {
 	root, err := readYAML(file)
 	if err != nil {
 		return nil, err
@@ -108,150 +111,175 @@ func parseRecipe(file, place string) (*Recipe, error) {
 	if root == nil {
 		return nil, errors.New("the file is empty: finish the recipe or remove it")
 	}
-	keepLastKeysThroughout(root)
-	var keys recipeFile
+	dropRepeatedKeysRecursively(root)
+	var fields recipeYAML
 	if err := errors.Join(
-		checkSpelling(root, "save_to", "stage", "entity", "dataset", "pipeline", "entity_recipe", "image_recipe", "additional_layers"),
-		checkSpelling(child(root, "save_to"), "retention", "data_dir", "admin_level"),
-		root.Decode(&keys),
+		checkKeySpelling(root,
+			"save_to", "stage", "entity", "dataset", "pipeline", "entity_recipe", "image_recipe", "additional_layers"),
+		checkKeySpelling(child(root, "save_to"), "retention", "data_dir", "admin_level"),
+		root.Decode(&fields),
 	); err != nil {
 		return nil, err
 	}
 
 	r := &Recipe{
-		ID: strings.TrimSuffix(path.Base(place), ".yaml"), File: file,
-		EntityRecipe: recipeID(keys.EntityRecipe), entity: keys.Entity.Token,
-		hidden: keys.Hidden, supplement: keys.Supplements != "", keyedSupplement: !isNull(&keys.SupplementKey),
-		patches: recipeID(keys.Patches), operations: keys.Operations,
-		references: rootReferences(root, &keys),
+		ID:                    strings.TrimSuffix(path.Base(relPath), ".yaml"),
+		File:                  file,
+		EntityRecipe:          recipeID(fields.EntityRecipe),
+		entity:                fields.Entity.Token,
+		references:            topLevelReferences(root, &fields),
+		excludedFromDiscovery: fields.ExcludedFromDiscovery,
+		isSupplement:          fields.Supplements != "",
+		hasSupplementKey:      !isNull(&fields.SupplementKey),
+		patchTarget:           recipeID(fields.Patches),
+		patchOperations:       fields.Operations,
 	}
-	if err := r.readID(place, &keys); err != nil {
+	if err := r.parseID(relPath, &fields); err != nil {
 		return nil, err
 	}
-	if r.Stage, err = ParseStage(cmp.Or(keys.Stage, string(Ingest))); err != nil {
+	r.Stage, err = ParseStage(cmp.Or(fields.Stage, string(Ingest)))
+	if err != nil {
 		return nil, err
 	}
-	if r.patches != "" {
-		if keys.Operations == nil || len(keys.Pipeline) > 0 {
+	if r.isPatch() {
+		if fields.Operations == nil || len(fields.Pipeline) > 0 {
 			return nil, errors.New("a recipe with `patches` needs a pipeline_patch list and no pipeline")
 		}
 		return r, nil
 	}
-	for i := range keys.Pipeline {
-		parsed, err := parseStep(&keys.Pipeline[i])
+	for i := range fields.Pipeline {
+		parsed, err := parseStep(&fields.Pipeline[i])
 		if err != nil {
 			return nil, err
 		}
 		r.pipeline = append(r.pipeline, parsed)
 	}
-	return r, r.readTables(&keys)
+	return r, r.readTables(&fields)
 }
 
-// readID takes the scope and suffix from the ID, and checks that openplaces would find the file by it.
-func (r *Recipe) readID(place string, keys *recipeFile) error {
+// parseID sets the scope and the suffix from the recipe's ID. It checks that the file is where openplaces looks for that ID.
+func (r *Recipe) parseID(relPath string, fields *recipeYAML) error {
 	scope, rest := cutAdminID(r.ID)
 	r.Scope = scope
-	if keys.AdminID != "" && AdminID(keys.AdminID) != scope {
-		return fmt.Errorf("admin_id is %q, but the file's name says %s: make them agree", keys.AdminID, scope.Name())
+	if fields.AdminID != "" && AdminID(fields.AdminID) != scope {
+		return fmt.Errorf("admin_id is %q, but the file's name says %s: make them agree", fields.AdminID, scope.Name())
 	}
 	token, suffix, _ := strings.Cut(rest, "_")
-	if keys.Entity.Kind != "" && keys.Dataset.Kind != "" {
+	if fields.Entity.Kind != "" && fields.Dataset.Kind != "" {
 		_, suffix, _ = strings.Cut(suffix, "_")
 	}
 	r.suffix = suffix
-	if want := scope.Folder() + allFolder + parseToken(token).folder() + r.ID + ".yaml"; place != want {
+	if want := scope.Folder() + allFolder + parseToken(token).folder() + r.ID + ".yaml"; relPath != want {
 		return fmt.Errorf("a recipe of this name belongs at %s: move it, or point --recipes at the top of the tree", want)
 	}
 	return nil
 }
 
-func (r *Recipe) readTables(keys *recipeFile) error {
-	specs := append([]tableFile{keys.tableFile}, keys.Layers...)
-	hasProperties := slices.ContainsFunc(keys.Layers, func(layer tableFile) bool { return layer.Entity.Kind == "property" })
-	if r.Stage == Ingest && r.entity.Kind == "parcel" && !hasProperties && (keys.StackedUnits == nil || *keys.StackedUnits) {
-		// Ingest splits stacked ownership records off every parcel table into a layer that no recipe declares.
-		stacked := keys.tableFile
-		stacked.Entity.Kind, stacked.Legacy = "property", legacyFile{}
-		specs = append(specs, stacked)
+func (r *Recipe) readTables(fields *recipeYAML) error {
+	layers := append([]tableYAML{fields.tableYAML}, fields.Layers...)
+	if r.hasImplicitPropertyLayer(fields) {
+		properties := fields.tableYAML
+		properties.Entity.Kind = "property"
+		properties.Legacy = legacyYAML{}
+		layers = append(layers, properties)
 	}
-	for _, spec := range specs {
-		if spec.ProcessBy.IsZero() {
-			spec.ProcessBy = keys.ProcessBy
+	for _, layer := range layers {
+		if layer.ProcessBy.IsZero() {
+			layer.ProcessBy = fields.ProcessBy
 		}
-		table, err := r.newTable(keys, spec)
+		table, err := r.newTable(fields, layer)
 		if err != nil {
 			return err
 		}
 		r.Tables = append(r.Tables, table)
 	}
-	if r.Stage == Enrich && (r.entity.Kind == "" || keys.Dataset.Kind == "") {
+	if r.Stage == Enrich && (r.entity.Kind == "" || fields.Dataset.Kind == "") {
 		return errors.New("an enrich recipe needs both an entity and a dataset")
 	}
 	return nil
 }
 
-func (r *Recipe) newTable(keys *recipeFile, spec tableFile) (*Table, error) {
-	var process levelFile
-	if !isNull(&spec.ProcessBy) {
-		if err := spec.ProcessBy.Decode(&process); err != nil {
+// hasImplicitPropertyLayer reports whether the recipe writes a property layer that it does not declare.
+// When openplaces ingests parcels, it moves stacked ownership records into such a layer, unless stacked_units is false.
+func (r *Recipe) hasImplicitPropertyLayer(fields *recipeYAML) bool {
+	if r.Stage != Ingest || r.entity.Kind != "parcel" {
+		return false
+	}
+	declared := slices.ContainsFunc(fields.Layers, func(layer tableYAML) bool { return layer.Entity.Kind == "property" })
+	return !declared && (fields.StackedUnits == nil || *fields.StackedUnits)
+}
+
+func (r *Recipe) newTable(fields *recipeYAML, layer tableYAML) (*Table, error) {
+	var process levelYAML
+	if !isNull(&layer.ProcessBy) {
+		if err := layer.ProcessBy.Decode(&process); err != nil {
 			return nil, err
 		}
 	}
-	t := &Table{
-		Recipe: r, Entity: spec.Entity.Token, Dataset: keys.Dataset.Token,
-		Bucket: cmp.Or(spec.SaveTo.Bucket, Cache), Retention: spec.SaveTo.Retention,
-		ProcessLevel: max(r.Scope.Level(), keys.DownloadBy.Level, process.Level, keys.CacheBy.Level),
-		Geometry:     spec.SaveTo.Geometry == nil || *spec.SaveTo.Geometry, Combined: spec.SaveTo.Combined,
-		AggregateBy: keys.AggregateBy, partitioning: keys.DownloadBy.partitioning, Joined: !isNull(&keys.JoinBy), legacy: spec.Legacy,
+	table := &Table{
+		Recipe:       r,
+		Entity:       layer.Entity.Token,
+		Dataset:      fields.Dataset.Token,
+		Bucket:       cmp.Or(layer.SaveTo.Bucket, Cache),
+		Retention:    layer.SaveTo.Retention,
+		ProcessLevel: max(r.Scope.Level(), fields.DownloadBy.Level, process.Level, fields.CacheBy.Level),
+		Geometry:     layer.SaveTo.Geometry == nil || *layer.SaveTo.Geometry,
+		Combined:     layer.SaveTo.Combined,
+		AggregateBy:  fields.AggregateBy,
+		Joined:       !isNull(&fields.JoinBy),
+		partitioning: fields.DownloadBy.partitioning,
+		legacy:       layer.Legacy,
 	}
-	t.SaveLevel = t.ProcessLevel
-	if spec.SaveTo.Level != nil {
-		t.SaveLevel = *spec.SaveTo.Level
+	table.SaveLevel = table.ProcessLevel
+	if layer.SaveTo.Level != nil {
+		table.SaveLevel = *layer.SaveTo.Level
 	}
-	filename := cmp.Or(spec.SaveTo.Filename, spec.OldFilename)
-	t.extension = path.Ext(filename)
-	t.name = join("_", t.Entity.String(), t.Dataset.String(), strings.TrimSuffix(filename, t.extension))
-	if keys.Dataset.raster {
-		t.extension = cmp.Or(t.extension, ".tif")
+	filename := cmp.Or(layer.SaveTo.Filename, layer.OldFilename)
+	table.extension = path.Ext(filename)
+	stem := strings.TrimSuffix(filename, table.extension)
+	table.name = joinNonEmpty("_", table.Entity.String(), table.Dataset.String(), stem)
+	if fields.Dataset.raster {
+		table.extension = cmp.Or(table.extension, ".tif")
 	}
-	t.extension = cmp.Or(t.extension, ".parquet")
+	table.extension = cmp.Or(table.extension, ".parquet")
 
-	switch _, known := standardBuckets[t.Bucket]; {
-	case t.Entity.Kind == "" && t.Dataset.Kind == "":
+	_, isBucket := standardBuckets[table.Bucket]
+	switch {
+	case table.Entity.Kind == "" && table.Dataset.Kind == "":
 		return nil, errors.New("the recipe, and each of its layers, needs an entity or a dataset")
-	case !known:
-		return nil, fmt.Errorf("save_to.data_dir %q is not a bucket: use one of %s", t.Bucket, bucketNames())
+	case !isBucket:
+		return nil, fmt.Errorf("save_to.data_dir %q is not a bucket: use one of %s", table.Bucket, bucketNames())
 	case strings.ContainsAny(filename, `/\`):
 		return nil, fmt.Errorf("save_to.filename %q must be a name, not a path", filename)
-	case t.SaveLevel < 0:
+	case table.SaveLevel < 0:
 		return nil, errors.New("save_to.admin_level must not be negative")
 	}
-	return t, nil
+	return table, nil
 }
 
 func parseStep(node *yaml.Node) (step, error) {
-	s := step{node: dealias(node)}
-	if s.node.Kind != yaml.MappingNode {
-		return s, nil
+	parsed := step{node: textfile.ResolveAlias(node)}
+	if parsed.node.Kind != yaml.MappingNode {
+		return parsed, nil
 	}
-	if err := s.node.Decode(&s); err != nil {
-		return s, err
+	if err := parsed.node.Decode(&parsed); err != nil {
+		return parsed, err
 	}
-	s.references = references(s.node)
-	list := dealias(&s.Sources)
+	parsed.references = findReferences(parsed.node)
+	list := textfile.ResolveAlias(&parsed.Sources)
 	if list.Kind != yaml.SequenceNode {
-		s.sources = []source{s.source}
-		return s, nil
+		parsed.sources = []source{parsed.source}
+		return parsed, nil
 	}
 	for _, entry := range list.Content {
-		if dealias(entry).Kind != yaml.MappingNode {
+		if textfile.ResolveAlias(entry).Kind != yaml.MappingNode {
 			continue
 		}
 		var listed source
 		if err := entry.Decode(&listed); err != nil {
-			return s, err
+			return parsed, err
 		}
-		s.sources = append(s.sources, listed)
+		parsed.sources = append(parsed.sources, listed)
 	}
-	return s, nil
+	return parsed, nil
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"go.yaml.in/yaml/v3"
+
+	"scrubber/internal/textfile"
 )
 
 // patchOperation is one entry of a pipeline_patch. Exactly one of the first six keys names the step to change.
@@ -24,32 +26,34 @@ type patchOperation struct {
 	Values     yaml.Node `yaml:"values"`
 }
 
-// patched returns a recipe's pipeline as a unit runs it, and what the patches name besides.
-func (t *Tree) patched(r *Recipe, unit AdminID) (pipeline []step, named []string, err error) {
+// patchedPipeline returns a recipe's pipeline with the patches for a unit applied,
+// and the recipes that those patches name outside their operations.
+func (t *Tree) patchedPipeline(r *Recipe, unit AdminID) (pipeline []step, references []string, err error) {
 	pipeline = r.pipeline
 	for _, patch := range t.patches[r.ID] {
 		if !patch.Scope.Covers(unit) {
 			continue
 		}
-		for _, operation := range patch.operations {
-			if pipeline, err = operation.apply(slices.Clone(pipeline)); err != nil {
-				return r.pipeline, named, fmt.Errorf("patch %s does not apply: %w", patch.ID, err)
+		for _, operation := range patch.patchOperations {
+			pipeline, err = operation.apply(slices.Clone(pipeline))
+			if err != nil {
+				return r.pipeline, references, fmt.Errorf("patch %s does not apply: %w", patch.ID, err)
 			}
 		}
-		named = append(named, patch.references...)
+		references = append(references, patch.references...)
 	}
-	return pipeline, named, nil
+	return pipeline, references, nil
 }
 
 func (o patchOperation) apply(pipeline []step) ([]step, error) {
-	at, err := o.find(pipeline)
+	index, err := o.findStep(pipeline)
 	if err != nil {
 		return nil, err
 	}
 	if o.Remove != "" {
-		return slices.Delete(pipeline, at, at+1), nil
+		return slices.Delete(pipeline, index, index+1), nil
 	}
-	node, err := o.newStep(pipeline[at].node)
+	node, err := o.newStep(pipeline[index].node)
 	if err != nil {
 		return nil, err
 	}
@@ -58,39 +62,41 @@ func (o patchOperation) apply(pipeline []step) ([]step, error) {
 	case err != nil:
 		return nil, err
 	case o.InsertBefore != "":
-		return slices.Insert(pipeline, at, changed), nil
+		return slices.Insert(pipeline, index, changed), nil
 	case o.InsertAfter != "":
-		return slices.Insert(pipeline, at+1, changed), nil
+		return slices.Insert(pipeline, index+1, changed), nil
 	}
-	pipeline[at] = changed
+	pipeline[index] = changed
 	return pipeline, nil
 }
 
-func (o patchOperation) find(pipeline []step) (int, error) {
+// findStep returns the index of the step that the operation applies to.
+func (o patchOperation) findStep(pipeline []step) (int, error) {
 	names := slices.DeleteFunc([]string{o.Set, o.Extend, o.InsertBefore, o.InsertAfter, o.Replace, o.Remove},
 		func(name string) bool { return name == "" })
 	if len(names) != 1 {
 		return 0, errors.New("each entry needs exactly one of set, extend, insert_before, insert_after, replace and remove")
 	}
-	var places []int
+	var indexes []int
 	for i := range pipeline {
 		if pipeline[i].Name == names[0] {
-			places = append(places, i)
+			indexes = append(indexes, i)
 		}
 	}
 	switch {
-	case o.Occurrence == 0 && len(places) == 1:
-		return places[0], nil
-	case o.Occurrence >= 1 && o.Occurrence <= len(places):
-		return places[o.Occurrence-1], nil
+	case o.Occurrence == 0 && len(indexes) == 1:
+		return indexes[0], nil
+	case o.Occurrence >= 1 && o.Occurrence <= len(indexes):
+		return indexes[o.Occurrence-1], nil
 	}
-	return 0, fmt.Errorf("the step %q occurs %d times: check its name and `occurrence`", names[0], len(places))
+	return 0, fmt.Errorf("the step %q occurs %d times: check its name and `occurrence`", names[0], len(indexes))
 }
 
+// newStep returns the YAML of the step that the operation inserts, or puts in place of old.
 func (o patchOperation) newStep(old *yaml.Node) (*yaml.Node, error) {
 	switch {
 	case o.Set != "":
-		for key, value := range entries(dealias(&o.Params)) {
+		for key, value := range mapEntries(textfile.ResolveAlias(&o.Params)) {
 			old = withChild(old, key, value)
 		}
 		return old, nil
@@ -99,9 +105,9 @@ func (o patchOperation) newStep(old *yaml.Node) (*yaml.Node, error) {
 		if !isNull(list) && list.Kind != yaml.SequenceNode {
 			return nil, fmt.Errorf("%s.%s is not a list", o.Extend, o.Key)
 		}
-		longer := slices.Concat(list.Content, dealias(&o.Values).Content)
+		longer := slices.Concat(list.Content, textfile.ResolveAlias(&o.Values).Content)
 		return withChild(old, o.Key, &yaml.Node{Kind: yaml.SequenceNode, Content: longer}), nil
-	case dealias(&o.Step).Kind != yaml.MappingNode:
+	case textfile.ResolveAlias(&o.Step).Kind != yaml.MappingNode:
 		return nil, errors.New("an insertion or replacement needs a `step` map")
 	}
 	return &o.Step, nil

@@ -1,15 +1,14 @@
-// Package recipe reads an openplaces recipe tree, its configuration and its attribute registry.
-// It says what each recipe writes, where, and who reads it. It never looks at data.
 package recipe
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// Stage is a recipe's place in the pipeline.
+// Stage is the phase of the openplaces pipeline that a recipe belongs to.
 type Stage string
 
 // The stages, in order.
@@ -20,7 +19,7 @@ const (
 	Curate    Stage = "curate"
 )
 
-// ParseStage checks the name of a stage.
+// ParseStage returns the stage with a name.
 func ParseStage(text string) (Stage, error) {
 	if !slices.Contains([]Stage{Ingest, Harmonize, Enrich, Curate}, Stage(text)) {
 		return "", fmt.Errorf("stage %q is unknown: use ingest, harmonize, enrich or curate", text)
@@ -28,37 +27,43 @@ func ParseStage(text string) (Stage, error) {
 	return Stage(text), nil
 }
 
-// Recipe is one file of the tree.
+// Recipe is one YAML file of the tree.
 type Recipe struct {
-	ID    string
-	File  string
+	ID   string
+	File string
+	// Scope is the admin unit that the recipe applies to.
 	Scope AdminID
 	Stage Stage
-	// Tables are what the recipe writes: its main table, then its layers. A patch has none.
+	// Tables are the recipe's outputs: its main table, then its additional layers. A patch has none.
 	Tables []*Table
-	// EntityRecipe is the ID of the recipe whose rows this one builds on, if it names one.
+	// EntityRecipe is the ID of the recipe whose rows this recipe builds on, if it names one.
 	EntityRecipe string
 
 	entity Token
-	// suffix tells apart recipes of one source and version. It does not reach the output's name.
+	// suffix is the end of the ID that distinguishes recipes of one source and version. It is not part of output names.
 	suffix string
-	// references are the recipes named outside the pipeline.
+	// references are the IDs of the recipes that are named outside the pipeline.
 	references []string
 	pipeline   []step
 
-	hidden, supplement, keyedSupplement bool
+	excludedFromDiscovery bool
+	isSupplement          bool
+	hasSupplementKey      bool
 
-	patches    string
-	operations []patchOperation
+	// patchTarget is the ID of the recipe whose pipeline this recipe changes. It is empty unless the recipe is a patch.
+	patchTarget     string
+	patchOperations []patchOperation
 }
 
-// Main is the recipe's own table, as opposed to its layers.
+// Main returns the recipe's main table, as opposed to its additional layers.
 func (r *Recipe) Main() *Table { return r.Tables[0] }
 
-// IsImage reports whether the recipe fills a folder of pictures instead of a table.
+// IsImage reports whether the recipe fills an image cache instead of writing a table.
 func (r *Recipe) IsImage() bool { return r.entity.Kind == "image" }
 
-// Layer returns the table whose entity has the given type or whole token.
+func (r *Recipe) isPatch() bool { return r.patchTarget != "" }
+
+// Layer returns the table whose entity has the given type or complete token.
 func (r *Recipe) Layer(name string) (*Table, error) {
 	var known []string
 	for _, table := range r.Tables {
@@ -70,31 +75,37 @@ func (r *Recipe) Layer(name string) (*Table, error) {
 	return nil, fmt.Errorf("%s has no layer %q: it writes %q", r.ID, name, known)
 }
 
-// Table is one kind of output: a file for each admin unit of its save level, or for each partition of one.
+// Table is one output of a recipe. It has a file for each admin unit of its save level, or for each partition of a unit.
 type Table struct {
 	Recipe *Recipe
-	// Entity or Dataset may be zero, but not both.
+	// At least one of Entity and Dataset is set.
 	Entity, Dataset Token
 	Bucket          Bucket
-	// Retention is the table's own save_to.retention, or empty. Config.Retention has the last word.
+	// Retention is the table's save_to.retention, or empty. Use Config.Retention for the retention that applies.
 	Retention Retention
-	// SaveLevel is the admin level of its files, and ProcessLevel that of the chunks that they are merged from.
-	SaveLevel, ProcessLevel int
-	// Geometry is false for a table that borrows its geometry from the recipe's EntityRecipe.
+	// SaveLevel is the admin level of the table's files.
+	SaveLevel int
+	// ProcessLevel is the admin level of the chunks that those files are merged from.
+	ProcessLevel int
+	// Geometry is false if the table uses the geometry of the recipe's EntityRecipe.
 	Geometry bool
-	// Combined tables hold their geometry themselves, with no sidecar.
+	// Combined is true if the geometry is in the table's own file and not in a sidecar.
 	Combined    bool
 	AggregateBy AggregateBy
-	// Joined says that join_partitions_by puts the partitions side by side in one file.
+	// Joined is true if join_partitions_by joins the columns of all partitions into one file.
 	Joined bool
 
-	// name and extension are what follows the admin ID in a file's name, before and after any partition.
-	name, extension string
-	partitioning    partitioning
-	legacy          legacyFile
+	// A file is named ADMIN_name_PARTITION followed by the extension.
+	name         string
+	extension    string
+	partitioning partitioning
+	legacy       legacyYAML
 }
 
-// AggregateBy is how a recipe asks for its partitions to be rolled up.
+// token returns the token that the table's folder and file names are based on.
+func (t *Table) token() Token { return cmp.Or(t.Entity, t.Dataset) }
+
+// AggregateBy is a recipe's aggregate_by section, which says how its partitions are rolled up.
 type AggregateBy struct {
 	SingleFile     bool   `yaml:"single_file"`
 	Partition      string `yaml:"partition"`
@@ -102,7 +113,7 @@ type AggregateBy struct {
 	KeepPartitions bool   `yaml:"keep_partitions"`
 }
 
-// step is one entry of a pipeline. The node is kept because patches rewrite it.
+// step is one entry of a pipeline.
 type step struct {
 	source         `yaml:",inline"`
 	Name           string    `yaml:"step"`
@@ -113,9 +124,10 @@ type step struct {
 	KeptBy        string   `yaml:"kept_by"`
 	LotValuesFrom string   `yaml:"lot_values_from"`
 
+	// node is the step's YAML, which a patch may rewrite.
 	node       *yaml.Node
 	references []string
-	// sources are the entries of Sources where that is a list, else the step itself.
+	// sources are the entries of Sources if that is a list. Otherwise the step itself is the only source.
 	sources []source
 }
 
@@ -126,4 +138,6 @@ type source struct {
 	EntityType   string `yaml:"entity_type"`
 }
 
-func (s source) discovers() bool { return s.RecipeID == "" && (s.AutoDiscover || s.EntityType != "") }
+func (s source) usesDiscovery() bool {
+	return s.RecipeID == "" && (s.AutoDiscover || s.EntityType != "")
+}

@@ -4,28 +4,30 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"scrubber/internal/textfile"
 )
 
-// recipeID reads a reference, which may be spelled as a file name.
+// recipeID returns the ID in a reference to a recipe, which may be written as a file name.
 func recipeID(reference string) string {
 	return strings.TrimSuffix(strings.TrimSpace(reference), ".yaml")
 }
 
-// rootReferences returns the recipes that a recipe names outside its pipeline.
-func rootReferences(root *yaml.Node, keys *recipeFile) []string {
+// topLevelReferences returns the recipes that a recipe names outside its pipeline.
+func topLevelReferences(root *yaml.Node, fields *recipeYAML) []string {
 	search := referenceSearch{seen: map[*yaml.Node]bool{}}
-	search.add(keys.EntityRecipe)
-	search.add(keys.ImageRecipe)
-	for key, value := range entries(root) {
+	search.add(fields.EntityRecipe)
+	search.add(fields.ImageRecipe)
+	for key, value := range mapEntries(root) {
 		if key != "recipe_id" && key != "pipeline" && key != "pipeline_patch" {
-			search.entry(key, value)
+			search.visitEntry(key, value)
 		}
 	}
 	return search.found
 }
 
-// references returns the recipes that are named at any depth of a node.
-func references(node *yaml.Node) []string {
+// findReferences returns the recipes that are named at any depth of a node.
+func findReferences(node *yaml.Node) []string {
 	search := referenceSearch{seen: map[*yaml.Node]bool{}}
 	search.walk(node)
 	return search.found
@@ -33,7 +35,7 @@ func references(node *yaml.Node) []string {
 
 type referenceSearch struct {
 	found []string
-	// seen keeps aliases from multiplying the work.
+	// seen holds the visited nodes, so that a node with many aliases is searched only once.
 	seen map[*yaml.Node]bool
 }
 
@@ -50,15 +52,15 @@ func (s *referenceSearch) walk(node *yaml.Node) {
 	s.seen[node] = true
 	if node.Kind == yaml.SequenceNode {
 		for _, item := range node.Content {
-			s.walk(dealias(item))
+			s.walk(textfile.ResolveAlias(item))
 		}
 	}
-	for key, value := range entries(node) {
-		s.entry(key, value)
+	for key, value := range mapEntries(node) {
+		s.visitEntry(key, value)
 	}
 }
 
-func (s *referenceSearch) entry(key string, value *yaml.Node) {
+func (s *referenceSearch) visitEntry(key string, value *yaml.Node) {
 	switch {
 	case strings.HasSuffix(key, "crosswalk") && isNull(child(value, "admin_recipe_id")):
 		// A crosswalk is a lookup table beside the recipe, not an output.
@@ -70,6 +72,11 @@ func (s *referenceSearch) entry(key string, value *yaml.Node) {
 }
 
 func isDisabledStep(node *yaml.Node) bool {
-	enabled, flag := true, child(node, "enabled")
-	return !isNull(flag) && !isNull(child(node, "step")) && flag.Decode(&enabled) == nil && !enabled
+	value := child(node, "enabled")
+	if isNull(value) || isNull(child(node, "step")) {
+		return false
+	}
+	enabled := true
+	err := value.Decode(&enabled)
+	return err == nil && !enabled
 }

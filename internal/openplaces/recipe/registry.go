@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Attribute is what the registry knows about a column.
+// Attribute is the registry's entry for a column.
 type Attribute struct {
 	Name string
 	// Type is float, int, string, categorical, bool or datetime.
@@ -19,21 +19,22 @@ type Attribute struct {
 // Numeric reports whether the attribute's column must hold numbers.
 func (a Attribute) Numeric() bool { return a.Type == "float" || a.Type == "int" }
 
-// Registry is the attribute registry. A nil one knows no column.
+// Registry is the attribute registry. A nil Registry has no attributes.
 type Registry struct {
 	File       string
 	attributes map[string]Attribute
-	// suffixes are the endings that say which source a column came from.
+	// suffixes are the endings of column names that identify the source of a column.
 	suffixes map[string]bool
 }
 
-// FindRegistry returns the registry that openplaces keeps beside its recipes, or "" if there is none.
+// FindRegistry returns the path of the registry that openplaces keeps beside its recipes, or "" if there is none.
 func FindRegistry(recipes string) (string, error) {
 	return firstExisting(filepath.Join(recipes, "..", "core", "attribute_registry.csv"))
 }
 
-// plainWord rules out what typing or exporting adds unseen, and would switch a check off.
-var plainWord = regexp.MustCompile(`^[[:graph:]]*[\w\]})*]$`)
+// singleWord rejects spaces, invisible characters and trailing punctuation. With such a typo a name would match no column,
+// and that column's type would not be checked.
+var singleWord = regexp.MustCompile(`^[[:graph:]]*[\w\]})*]$`)
 
 // LoadRegistry reads a registry. The tree supplies the sources that column names may end in, and may be nil.
 func LoadRegistry(file string, tree *Tree) (*Registry, error) {
@@ -41,25 +42,33 @@ func LoadRegistry(file string, tree *Tree) (*Registry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("attribute registry: %w", err)
 	}
-	r := &Registry{File: file, attributes: map[string]Attribute{}, suffixes: map[string]bool{}}
+	registry := &Registry{File: file, attributes: map[string]Attribute{}, suffixes: map[string]bool{}}
 	for _, row := range rows {
-		if row[0] == "" && row[1] == "" {
+		name := row[0]
+		dataType := row[1]
+		if name == "" && dataType == "" {
 			continue
 		}
-		if !plainWord.MatchString(row[0]) || row[1] != "" && !plainWord.MatchString(row[1]) {
-			return nil, fmt.Errorf("attribute registry: %s: the name %q or its data_type %q is not one plain word: correct that row", file, row[0], row[1])
+		if !singleWord.MatchString(name) || dataType != "" && !singleWord.MatchString(dataType) {
+			return nil, fmt.Errorf("attribute registry: %s: the name %q or its data_type %q is not one plain word: "+
+				"correct that row", file, name, dataType)
 		}
-		r.attributes[row[0]] = Attribute{Name: row[0], Type: strings.ToLower(row[1]), Aggregation: strings.ToLower(row[2])}
+		registry.attributes[name] = Attribute{
+			Name:        name,
+			Type:        strings.ToLower(dataType),
+			Aggregation: strings.ToLower(row[2]),
+		}
 	}
 	if tree != nil {
 		for _, recipe := range tree.Recipes {
-			r.learnSuffixes(recipe)
+			registry.addSuffixes(recipe)
 		}
 	}
-	return r, nil
+	return registry, nil
 }
 
-func (r *Registry) learnSuffixes(recipe *Recipe) {
+// addSuffixes adds the suffixes that openplaces gives to the columns that come from a recipe.
+func (r *Registry) addSuffixes(recipe *Recipe) {
 	if recipe.entity.Kind == "" {
 		return
 	}
@@ -69,7 +78,7 @@ func (r *Registry) learnSuffixes(recipe *Recipe) {
 	if entity.Source == "" && len(tokens) > 1 {
 		entity.Source = parseToken(tokens[1]).Source
 	}
-	// A bare year is no suffix: unrelated columns end in one.
+	// A version that is only digits is not a suffix, since unrelated columns also end in a year.
 	if strings.Trim(entity.Version, "0123456789") != "" {
 		r.suffixes["_"+entity.Version] = true
 	}
@@ -83,7 +92,7 @@ func (r *Registry) learnSuffixes(recipe *Recipe) {
 	}
 }
 
-// Resolve returns a column's name without its longest source suffix. A registered name stays whole.
+// Resolve returns a column's name without its longest source suffix. A registered name is returned unchanged.
 func (r *Registry) Resolve(column string) string {
 	if r == nil || r.attributes[column].Name != "" {
 		return column
@@ -96,7 +105,7 @@ func (r *Registry) Resolve(column string) string {
 	return column
 }
 
-// Lookup returns the attribute behind a column, whatever source suffix it has.
+// Lookup returns the attribute of a column, ignoring any source suffix.
 func (r *Registry) Lookup(column string) (Attribute, bool) {
 	if r == nil {
 		return Attribute{}, false

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// allFolder separates admin levels from what follows, and stands in for a missing source or version.
+// allFolder ends the admin levels of a path. It also takes the place of a missing source or version.
 const allFolder = "_all/"
 
 // Token names an entity (type-source-version) or a dataset (theme-subtheme-source-version).
@@ -27,7 +27,7 @@ func parseToken(text string) Token {
 	}
 }
 
-func (t Token) String() string { return join("-", t.Kind, t.Source, t.Version) }
+func (t Token) String() string { return joinNonEmpty("-", t.Kind, t.Source, t.Version) }
 
 func (t Token) folder() string {
 	folder := strings.ReplaceAll(t.String(), "-", "/") + "/"
@@ -37,8 +37,8 @@ func (t Token) folder() string {
 	return folder
 }
 
-// join joins the parts that are not empty.
-func join(separator string, parts ...string) string {
+// joinNonEmpty joins the parts that are not empty.
+func joinNonEmpty(separator string, parts ...string) string {
 	present := parts[:0]
 	for _, part := range parts {
 		if part != "" {
@@ -50,16 +50,19 @@ func join(separator string, parts ...string) string {
 
 var unsafeInName = regexp.MustCompile(`[^a-zA-Z0-9_*?-]`)
 
+// sanitize replaces the characters that openplaces does not allow in a file name.
 func sanitize(text string) string { return unsafeInName.ReplaceAllString(text, "~") }
 
-// sanitizePart also hides dashes, which would split a source or version in two.
+// sanitizePart is sanitize for a source or a version. It also replaces dashes, which separate the parts of a token.
 func sanitizePart(text string) string { return strings.ReplaceAll(sanitize(text), "-", "~") }
 
 var versionRuns = regexp.MustCompile(`\d+|\D+`)
 
-// compareVersions orders digit runs as numbers, above letter runs: v2 < v10 < 2026 < 2026pc.
+// compareVersions compares versions run by run. Runs of digits compare as numbers, and sort after runs of other
+// characters: v2 < v10 < 2026 < 2026pc.
 func compareVersions(a, b string) int {
-	left, right := versionRuns.FindAllString(a, -1), versionRuns.FindAllString(b, -1)
+	left := versionRuns.FindAllString(a, -1)
+	right := versionRuns.FindAllString(b, -1)
 	for i := range min(len(left), len(right)) {
 		if order := compareRuns(left[i], right[i]); order != 0 {
 			return order
@@ -69,13 +72,16 @@ func compareVersions(a, b string) int {
 }
 
 func compareRuns(a, b string) int {
-	switch aNumber, bNumber := isDigit(a[0]), isDigit(b[0]); {
-	case aNumber && bNumber:
-		a, b = strings.TrimLeft(a, "0"), strings.TrimLeft(b, "0")
+	aIsNumber := isDigit(a[0])
+	bIsNumber := isDigit(b[0])
+	switch {
+	case aIsNumber && bIsNumber:
+		a = strings.TrimLeft(a, "0")
+		b = strings.TrimLeft(b, "0")
 		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
-	case aNumber:
+	case aIsNumber:
 		return 1
-	case bNumber:
+	case bIsNumber:
 		return -1
 	}
 	return cmp.Compare(a, b)

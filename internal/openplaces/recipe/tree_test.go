@@ -75,10 +75,11 @@ func TestPaths(t *testing.T) {
 	tree := pathsTree(t)
 	config, err := recipe.LoadConfig(recipe.ConfigSources{Root: "s3://bucket"})
 	require.NoError(t, err)
-	layout, county := recipe.Paths{Tree: tree, Config: config}, recipe.FileSpec{Unit: "US-VT-AD"}
+	paths := recipe.Paths{Tree: tree, Config: config}
+	county := recipe.FileSpec{Unit: "US-VT-AD"}
 	for _, c := range []struct {
 		id, layer string
-		place     recipe.FileSpec
+		file      recipe.FileSpec
 		want      string
 	}{
 		{"US_building-acme-2026", "", county, "cache/US/VT/AD/_all/building/acme/2026/US-VT-AD_building-acme-2026.parquet"},
@@ -96,19 +97,19 @@ func TestPaths(t *testing.T) {
 			table, err = table.Recipe.Layer(c.layer)
 			require.NoError(t, err)
 		}
-		key, err := layout.Path(table, c.place)
+		key, err := paths.Path(table, c.file)
 		require.NoError(t, err)
 		assert.Equal(t, "data/"+c.want, key)
 	}
 	for unit, why := range map[recipe.AdminID]string{"US-VT": "level 3", "CA-ON-TO": "outside"} {
-		_, err = layout.Path(get(t, tree, "US_building-acme-2026").Main(), recipe.FileSpec{Unit: unit})
+		_, err = paths.Path(get(t, tree, "US_building-acme-2026").Main(), recipe.FileSpec{Unit: unit})
 		assert.ErrorContains(t, err, why)
 	}
 }
 
 func TestOwners(t *testing.T) {
 	owners := recipe.NewOwners(pathsTree(t).Recipes)
-	for place, want := range map[string]string{
+	for key, want := range map[string]string{
 		"US-VT-AD_property-acme-2025.parquet":                          "US-VT_parcel-acme-2025",
 		"US-ME-AN_property-acme-2025.parquet":                          "",
 		"US-VT-AD_footprint-spine-2026_built-height-acme-2026.parquet": "US_footprint_built-height-2026",
@@ -125,10 +126,10 @@ func TestOwners(t *testing.T) {
 		"notes.txt":                                                    "",
 	} {
 		var id string
-		if table, _ := owners.Of(place); table != nil {
+		if table, _ := owners.Of(key); table != nil {
 			id = table.Recipe.ID
 		}
-		assert.Equal(t, want, id, place)
+		assert.Equal(t, want, id, key)
 	}
 }
 
@@ -189,7 +190,8 @@ func TestWhatMightHideARecipe(t *testing.T) {
 		}
 		tree, err := recipe.Load(dir)
 		require.NoError(t, err)
-		if _, err = recipe.NewGraph(tree); why == "" {
+		_, err = recipe.NewGraph(tree)
+		if why == "" {
 			assert.NoError(t, err)
 		} else {
 			assert.ErrorContains(t, err, why)

@@ -1,10 +1,9 @@
 package recipe
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
+	"iter"
 	"slices"
 	"strings"
 
@@ -13,46 +12,36 @@ import (
 	"scrubber/internal/textfile"
 )
 
-// readYAML returns the map of keys that a file holds, or nil if it holds nothing.
+// readYAML returns the top-level map of a file, or nil if the file has no content.
 func readYAML(file string) (*yaml.Node, error) {
 	text, err := textfile.Read(file)
 	if err != nil {
 		return nil, err
 	}
 	var root *yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return root, nil
-		} else if err != nil {
+	for document, err := range textfile.YAMLDocuments(text) {
+		switch {
+		case err != nil:
 			return nil, err
-		}
-		switch content := document.Content[0]; {
-		case isNull(content):
+		case isNull(document):
 		case root != nil:
-			return nil, fmt.Errorf("line %d: a second YAML document starts here: remove the --- above it", content.Line)
-		case content.Kind != yaml.MappingNode:
+			return nil, fmt.Errorf("line %d: a second YAML document starts here: remove the --- above it", document.Line)
+		case document.Kind != yaml.MappingNode:
 			return nil, errors.New("expected lines of the form `key: value`")
 		default:
-			root = content
+			root = document
 		}
 	}
+	return root, nil
 }
 
 func isNull(node *yaml.Node) bool { return node.IsZero() || node.ShortTag() == "!!null" }
 
-func dealias(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
-}
-
-// entries ranges over the keys and values of a map, and over nothing for any other node.
-func entries(node *yaml.Node) func(yield func(string, *yaml.Node) bool) {
+// mapEntries iterates over the keys and values of a map. For any other node it yields nothing.
+func mapEntries(node *yaml.Node) iter.Seq2[string, *yaml.Node] {
 	return func(yield func(string, *yaml.Node) bool) {
 		for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
-			if !yield(node.Content[i].Value, dealias(node.Content[i+1])) {
+			if !yield(node.Content[i].Value, textfile.ResolveAlias(node.Content[i+1])) {
 				return
 			}
 		}
@@ -61,7 +50,7 @@ func entries(node *yaml.Node) func(yield func(string, *yaml.Node) bool) {
 
 // child returns the value of a key, or a zero node.
 func child(node *yaml.Node, name string) *yaml.Node {
-	for key, value := range entries(node) {
+	for key, value := range mapEntries(node) {
 		if key == name {
 			return value
 		}
@@ -73,12 +62,12 @@ func child(node *yaml.Node, name string) *yaml.Node {
 func withChild(node *yaml.Node, name string, value *yaml.Node) *yaml.Node {
 	changed := *node
 	changed.Content = append(slices.Clone(node.Content), &yaml.Node{Kind: yaml.ScalarNode, Value: name}, value)
-	keepLastKeys(&changed)
+	dropRepeatedKeys(&changed)
 	return &changed
 }
 
-// keepLastKeys lets the last of a map's repeated keys win, as it does in Python.
-func keepLastKeys(node *yaml.Node) {
+// dropRepeatedKeys keeps only the last occurrence of each key in a map, as Python's YAML parser does.
+func dropRepeatedKeys(node *yaml.Node) {
 	last := make(map[string]int, len(node.Content)/2)
 	for i := 0; i < len(node.Content); i += 2 {
 		last[node.Content[i].Value] = i
@@ -92,22 +81,22 @@ func keepLastKeys(node *yaml.Node) {
 	node.Content = kept
 }
 
-func keepLastKeysThroughout(node *yaml.Node) {
+func dropRepeatedKeysRecursively(node *yaml.Node) {
 	if node.Kind == yaml.MappingNode {
-		keepLastKeys(node)
+		dropRepeatedKeys(node)
 	}
 	for _, inner := range node.Content {
-		keepLastKeysThroughout(inner)
+		dropRepeatedKeysRecursively(inner)
 	}
 }
 
-// checkSpelling rejects a key that is one of ours but for its case or a dash. Passing over it
-// would silently drop a retention pin.
-func checkSpelling(node *yaml.Node, ours ...string) error {
-	for key, value := range entries(node) {
-		plain := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "-", "_")
-		if key != plain && slices.Contains(ours, plain) {
-			return fmt.Errorf("near line %d: the key %q would be ignored: spell it %s", value.Line, key, plain)
+// checkKeySpelling rejects a key that differs from a known key only in case, spacing or a dash for an underscore.
+// Ignoring such a key could silently drop a retention pin.
+func checkKeySpelling(node *yaml.Node, known ...string) error {
+	for key, value := range mapEntries(node) {
+		normalized := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "-", "_")
+		if key != normalized && slices.Contains(known, normalized) {
+			return fmt.Errorf("near line %d: the key %q would be ignored: spell it %s", value.Line, key, normalized)
 		}
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"scrubber/finding"
 	"scrubber/internal/openplaces/dataroot"
@@ -14,20 +13,23 @@ import (
 	"scrubber/internal/parallel"
 )
 
-// Cleanup asks which outputs upstream of one recipe have been consumed.
-// The class of each finding is its retention, or Leftover.
+// Cleanup is a request to find the consumed outputs upstream of one recipe.
+// The class of each finding is the output's retention class, or Leftover for an image cache.
 type Cleanup struct {
 	Recipe *recipe.Recipe
-	// Units defaults to those for which the recipe has an output.
+	// Units defaults to the units for which the recipe has an output.
 	Units []recipe.AdminID
-	// Stages, if set, picks the upstream recipes to consider.
+	// Stages, if set, limits the survey to upstream recipes of these stages.
 	Stages []recipe.Stage
-	// Aggressive treats core outputs that nobody pinned as until_consumed.
-	Aggressive    bool
+	// Aggressive treats the outputs in the core bucket as until_consumed, unless they are pinned.
+	Aggressive bool
+	// IncludeImages allows deleting image caches.
 	IncludeImages bool
-	// DirectInputs is the hook that a stage calls from within its own job, so the cluster guard does not apply.
+	// DirectInputs limits the survey to the recipe's own inputs. A pipeline stage uses it at the end of its own cluster job,
+	// so it also skips the cluster guard.
 	DirectInputs bool
-	// FromReport says that the hook's job is over, as when its report is applied, so the guard applies after all.
+	// FromReport is true if the request repeats that of a report which is being applied.
+	// The stage's job has ended by then, so DirectInputs does not skip the cluster guard.
 	FromReport bool
 	// Force skips the cluster guard.
 	Force bool
@@ -48,90 +50,117 @@ func (c Cleanup) Check() error {
 	return nil
 }
 
+func (c Cleanup) skipsClusterGuard() bool {
+	insideOwnJob := c.DirectInputs && !c.FromReport
+	return c.Force || insideOwnJob
+}
+
+// cleanupRun is the state of one cleanup survey.
 type cleanupRun struct {
 	Cleanup
 	*Survey
-	// nodes holds the table and unit behind each key that is judged.
-	nodes map[string]node
+	// outputs holds the upstream outputs by the key that their main file or image folder would have.
+	outputs map[string]upstreamOutput
 }
 
-type node struct {
+// upstreamOutput is the output of one upstream table for one unit. Its files may not exist.
+type upstreamOutput struct {
 	table *recipe.Table
 	unit  recipe.AdminID
-	// within is the requested unit that led here.
-	within recipe.AdminID
+	// requestedUnit is the unit of the request for which the output is an input.
+	requestedUnit recipe.AdminID
 }
 
 // Cleanup surveys the outputs upstream of a recipe. It changes nothing.
 func (r *Root) Cleanup(ctx context.Context, request Cleanup) *Survey {
-	run := &cleanupRun{Cleanup: request, Survey: &Survey{Plan: r.newPlan(CleanupStage), root: r}}
-	run.judge, run.lockFor = run.judgeNode, run.unitToLock
+	survey := &Survey{Plan: r.newPlan(CleanupStage), root: r}
+	run := &cleanupRun{Cleanup: request, Survey: survey}
+	survey.judge = run.judgeOutput
+	survey.unitToLock = run.lockUnitOf
 	if request.DirectInputs && !r.Config.HookEnabled {
-		run.Plan.Notes = append(run.Plan.Notes, "retention.cleanup.enabled is false in the openplaces config, so --direct-inputs does nothing")
-		return run.Survey
+		survey.Plan.Notes = append(survey.Plan.Notes,
+			"retention.cleanup.enabled is false in the openplaces config, so --direct-inputs does nothing")
+		return survey
 	}
-	return run.finish(ctx, run.survey(ctx), request.Force || request.DirectInputs && !request.FromReport)
+	err := run.survey(ctx)
+	if survey.finish(ctx, err) && !request.skipsClusterGuard() {
+		survey.guardCluster(ctx)
+	}
+	return survey
 }
 
 func (c *cleanupRun) survey(ctx context.Context) error {
-	v := c.root.newView()
-	keys, err := c.findNodes(ctx, v)
+	root := c.root.withEmptyCache()
+	keys, err := c.findOutputs(ctx, root)
 	if err != nil {
 		return err
 	}
 	if len(keys) == 0 && len(c.Units) == 0 {
-		c.Plan.Notes = append(c.Plan.Notes, c.Recipe.ID+" has no output yet, or no inputs: --admin names a unit to look at")
+		c.Plan.Notes = append(c.Plan.Notes, c.Recipe.ID+" has no output yet, or no inputs: use --admin to name a unit")
 	}
-	stacks, pictures := make([]stack, len(keys)), v.scannedPictures()
-	err = parallel.Each(ctx, workers, len(keys), func(ctx context.Context, i int) (err error) {
-		if c.nodes[keys[i]].table.Recipe.IsImage() {
-			stacks[i] = pictures[keys[i]]
+	imageCaches := root.scannedImageCaches()
+	groups := make([]fileGroup, len(keys))
+	err = parallel.Each(ctx, concurrency, len(keys), func(ctx context.Context, i int) (err error) {
+		if c.outputs[keys[i]].table.Recipe.IsImage() {
+			groups[i] = imageCaches[keys[i]]
 		} else {
-			stacks[i], err = v.stackAt(ctx, keys[i])
+			groups[i], err = root.fileWithSidecars(ctx, keys[i])
 		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return c.judgeAll(ctx, v, slices.DeleteFunc(stacks, func(s stack) bool { return len(s.files) == 0 }))
+	existing := slices.DeleteFunc(groups, func(group fileGroup) bool { return len(group.files) == 0 })
+	return c.judgeAll(ctx, root, existing)
 }
 
-// findNodes returns the keys at which upstream outputs would lie.
-func (c *cleanupRun) findNodes(ctx context.Context, v *view) (keys []string, err error) {
-	units, area := c.Units, c.Units
-	if len(units) == 0 {
-		area = []recipe.AdminID{c.Recipe.Scope}
-		if units, err = v.builtUnits(ctx, c.Recipe.Main(), c.Recipe.Scope); err != nil {
+// findOutputs lists the relevant folders, fills c.outputs, and returns its keys in order.
+func (c *cleanupRun) findOutputs(ctx context.Context, root *cachedRoot) ([]string, error) {
+	units := c.Units
+	unitsToScan := c.Units
+	if len(c.Units) == 0 {
+		built, err := root.builtUnits(ctx, c.Recipe.Main(), c.Recipe.Scope)
+		if err != nil {
 			return nil, err
 		}
+		units = built
+		unitsToScan = []recipe.AdminID{c.Recipe.Scope}
 	}
-	upstream, buckets := c.upstream(units)
-	if err := v.scanBuckets(ctx, buckets, area); err != nil {
+	tables, buckets := c.upstreamTables(units)
+	if err := root.scanBuckets(ctx, buckets, unitsToScan); err != nil {
 		return nil, err
 	}
-	stored := v.unitsWithin(units)
-	c.nodes = map[string]node{}
-	for _, found := range upstream {
-		c.addNodes(found, stored[found.within])
+	subunits := root.scannedSubunits(units)
+	c.outputs = map[string]upstreamOutput{}
+	for _, upstream := range tables {
+		if upstream.table.Recipe.IsImage() {
+			c.addImageCaches(upstream, subunits[upstream.requestedUnit])
+		} else {
+			c.addTableOutputs(upstream, subunits[upstream.requestedUnit])
+		}
 	}
-	return slices.Sorted(maps.Keys(c.nodes)), nil
+	return slices.Sorted(maps.Keys(c.outputs)), nil
 }
 
-// upstream returns the tables to consider for each unit, and the buckets that they lie in.
-func (c *cleanupRun) upstream(units []recipe.AdminID) (tables []node, buckets []recipe.Bucket) {
+// upstreamTables returns an entry for each requested unit and each table upstream of it, and the buckets of those tables.
+func (c *cleanupRun) upstreamTables(units []recipe.AdminID) (tables []upstreamOutput, buckets []recipe.Bucket) {
 	for _, unit := range units {
-		for _, input := range c.root.graph.Upstream(c.Recipe, unit, c.DirectInputs) {
+		for _, input := range c.upstreamRecipes(unit) {
 			if len(c.Stages) > 0 && !slices.Contains(c.Stages, input.Stage) {
 				continue
 			}
 			for _, table := range input.Tables {
-				host, err := c.root.StorageTable(table, unit)
+				storage, err := c.root.StorageTable(table, unit)
 				if err != nil {
 					continue // Evidence without a spine has no file.
 				}
-				tables = append(tables, node{table: table, unit: unit.Truncate(host.SaveLevel), within: unit})
-				bucket := host.Bucket
+				tables = append(tables, upstreamOutput{
+					table:         table,
+					unit:          unit.Truncate(storage.SaveLevel),
+					requestedUnit: unit,
+				})
+				bucket := storage.Bucket
 				if input.IsImage() {
 					bucket = recipe.External
 				}
@@ -144,37 +173,53 @@ func (c *cleanupRun) upstream(units []recipe.AdminID) (tables []node, buckets []
 	return tables, buckets
 }
 
-// addNodes notes where a table's files would lie: at the requested unit or above it, or at the finer ones that are stored.
-func (c *cleanupRun) addNodes(found node, finer []recipe.AdminID) {
-	if found.table.Recipe.IsImage() {
-		for _, unit := range append([]recipe.AdminID{found.within}, finer...) {
-			if external, err := c.root.Config.Folder(recipe.External); err == nil {
-				c.nodes[path.Clean(external+found.table.Folder(unit))] = node{found.table, unit, found.within}
-			}
-		}
+func (c *cleanupRun) upstreamRecipes(unit recipe.AdminID) []*recipe.Recipe {
+	if c.DirectInputs {
+		return c.root.graph.DirectInputs(c.Recipe, unit)
+	}
+	return c.root.graph.Upstream(c.Recipe, unit)
+}
+
+// addImageCaches adds the folders of an image recipe for the requested unit and for its subunits.
+func (c *cleanupRun) addImageCaches(output upstreamOutput, subunits []recipe.AdminID) {
+	external, err := c.root.Config.Folder(recipe.External)
+	if err != nil {
 		return
 	}
-	host, _ := c.root.StorageTable(found.table, found.within)
-	units := []recipe.AdminID{found.unit}
-	if host.SaveLevel > found.within.Level() {
-		units = finer
+	for _, unit := range append([]recipe.AdminID{output.requestedUnit}, subunits...) {
+		output.unit = unit
+		c.outputs[path.Clean(external+output.table.Folder(unit))] = output
+	}
+}
+
+// addTableOutputs adds the output of a table that contains the requested unit.
+// If the table is saved at a finer level, it adds the outputs for the subunits instead.
+func (c *cleanupRun) addTableOutputs(output upstreamOutput, subunits []recipe.AdminID) {
+	storage, _ := c.root.StorageTable(output.table, output.requestedUnit) // upstreamTables has checked for an error.
+	units := []recipe.AdminID{output.unit}
+	if storage.SaveLevel > output.requestedUnit.Level() {
+		units = subunits
 	}
 	for _, unit := range units {
-		if unit.Level() != host.SaveLevel || !found.table.Recipe.Scope.Overlaps(unit) {
+		if unit.Level() != storage.SaveLevel || !output.table.Recipe.Scope.Overlaps(unit) {
 			continue
 		}
-		if key, err := c.root.Output(found.table, unit); err == nil {
-			c.nodes[key] = node{found.table, unit, found.within}
+		if key, err := c.root.Output(output.table, unit); err == nil {
+			output.unit = unit
+			c.outputs[key] = output
 		}
 	}
 }
 
-// unitToLock is the unit that openplaces would lock, unless the file serves a wider one.
-func (c *cleanupRun) unitToLock(f *finding.Finding) recipe.AdminID {
+// lockUnitOf returns the requested unit of a finding, which is the unit that openplaces would lock.
+// If the file belongs to a coarser unit, it returns that unit.
+func (c *cleanupRun) lockUnitOf(f *finding.Finding) recipe.AdminID {
 	key, _ := dataroot.MainKey(f.Path)
-	return c.nodes[key].within.Truncate(c.nodes[key].unit.Level())
+	output := c.outputs[key]
+	return output.requestedUnit.Truncate(output.unit.Level())
 }
 
+// retention is cleanup's retentionRule. It applies --aggressive on top of the config.
 func (c *cleanupRun) retention(table *recipe.Table, bucket recipe.Bucket) (recipe.Retention, string) {
 	class, setting, pinned := c.root.Config.Retention(table, bucket)
 	switch {
@@ -183,80 +228,31 @@ func (c *cleanupRun) retention(table *recipe.Table, bucket recipe.Bucket) (recip
 	case c.Aggressive:
 		return recipe.UntilConsumed, "--aggressive"
 	}
-	return class, setting + "; --aggressive lifts it"
+	return class, setting + "; --aggressive overrides it"
 }
 
-func (c *cleanupRun) judgeNode(ctx context.Context, v *view, files stack) (judgement, error) {
-	at := c.nodes[files.key]
-	bucket, _ := v.Config.BucketOf(files.key)
-	j := judgement{Finding: files.row(bucket, at.table, at.unit)}
-	if at.table.Recipe.IsImage() {
-		return c.judgePictures(j, at.table, files), nil
+// judgeOutput decides whether an upstream output can be deleted.
+func (c *cleanupRun) judgeOutput(ctx context.Context, root *cachedRoot, group fileGroup) (verdict, error) {
+	output := c.outputs[group.key]
+	bucket, _ := root.Config.BucketOf(group.key)
+	result := group.newVerdict(bucket, output.table, output.unit)
+	if output.table.Recipe.IsImage() {
+		c.judgeImageCache(&result, output.table, group)
+		return result, nil
 	}
-	class, setting := c.retention(at.table, bucket)
-	if j.Class = finding.Class(class); class != recipe.UntilConsumed {
-		j.Reason = "an output that is not deleted when it has been consumed"
-		j.Keep(finding.Kept, fmt.Sprintf("its retention is %s (%s)", class, setting))
-		return j, nil
+	class, setting := c.retention(output.table, bucket)
+	result.Class = finding.Class(class)
+	if class != recipe.UntilConsumed {
+		result.Reason = "an output that is not deleted when it has been consumed"
+		result.Keep(finding.Kept, fmt.Sprintf("its retention is %s (%s)", class, setting))
+		return result, nil
 	}
-	verdict, err := v.consumed(ctx, at.table, at.unit, files, c.retention)
-	if j.Reason = verdict.reason(); len(verdict.blockers) > 0 {
-		j.Keep(finding.Blocked, verdict.blockedBy())
+	consumption, err := root.checkConsumed(ctx, output.table, output.unit, group, c.retention)
+	result.Reason = consumption.reason()
+	if consumption.isBlocked() {
+		result.Keep(finding.Blocked, consumption.blockedBy())
 	} else {
-		j.doomConsumed(files, verdict)
+		result.markConsumed(group, consumption.consumers)
 	}
-	return j, err
-}
-
-// builtUnits returns the units within another that have a file of a table, or a receipt for one.
-func (v *view) builtUnits(ctx context.Context, table *recipe.Table, within recipe.AdminID) ([]recipe.AdminID, error) {
-	host, err := v.StorageTable(table, within)
-	if err != nil {
-		return nil, err
-	}
-	folder, err := v.Config.Folder(host.Bucket)
-	if err != nil {
-		return nil, err
-	}
-	within = within.Truncate(host.SaveLevel)
-	if err := v.scan(ctx, folder+within.Folder()); err != nil {
-		return nil, err
-	}
-	var built []recipe.AdminID
-	for _, unit := range append([]recipe.AdminID{within}, v.unitsWithin([]recipe.AdminID{within})[within]...) {
-		key, err := v.Path(table, recipe.FileSpec{Unit: unit})
-		if err != nil {
-			continue
-		}
-		// Partitions and receipts carry the table's name too.
-		for _, file := range v.folders[folderOf(key)] {
-			if rest, found := strings.CutPrefix(file.Key, dataroot.Stem(key)); found && (strings.HasPrefix(rest, ".") || table.PartitionKind() != "") {
-				built = append(built, unit)
-				break
-			}
-		}
-	}
-	return built, nil
-}
-
-// unitsWithin returns, for each of some units, the finer ones that have a scanned folder.
-func (v *view) unitsWithin(units []recipe.AdminID) map[recipe.AdminID][]recipe.AdminID {
-	finer := make(map[recipe.AdminID][]recipe.AdminID, len(units))
-	for _, unit := range units {
-		finer[unit] = nil
-	}
-	stored := map[recipe.AdminID]bool{}
-	for folder := range v.folders {
-		_, place := v.Config.BucketOf(folder)
-		unit, _ := recipe.UnitOfFolder(place)
-		stored[unit] = true
-	}
-	for _, unit := range slices.Sorted(maps.Keys(stored)) {
-		for level := range unit.Level() {
-			if others, wanted := finer[unit.Truncate(level)]; wanted {
-				finer[unit.Truncate(level)] = append(others, unit)
-			}
-		}
-	}
-	return finer
+	return result, err
 }

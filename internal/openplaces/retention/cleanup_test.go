@@ -20,13 +20,13 @@ func TestCleanupIsADryRunUntilAllowed(t *testing.T) {
 		p.putConsumed()
 		survey := p.cleanup(retention.Cleanup{})
 		p.execute(survey, false)
-		assert.Equal(p, finding.WouldDelete, p.row(survey.Plan, input).Action)
+		assert.Equal(p, finding.WouldDelete, p.findingAt(survey.Plan, input).Action)
 		assert.Len(p, p.keys(), 3)
 
 		plan := p.purge(survey, input)
-		assert.Equal(p, finding.Deleted, p.row(plan, input).Action)
-		assert.EqualValues(p, recipe.UntilConsumed, p.row(plan, input).Class)
-		assert.Equal(p, finding.Kept, p.row(plan, parcelSpine).Action)
+		assert.Equal(p, finding.Deleted, p.findingAt(plan, input).Action)
+		assert.EqualValues(p, recipe.UntilConsumed, p.findingAt(plan, input).Class)
+		assert.Equal(p, finding.Kept, p.findingAt(plan, parcelSpine).Action)
 		p.purge(p.cleanup(retention.Cleanup{}))
 	})
 }
@@ -34,9 +34,9 @@ func TestCleanupIsADryRunUntilAllowed(t *testing.T) {
 func TestCleanupOfACorruptInputRecordsNoPartitions(t *testing.T) {
 	onBothStores(t, func(p *project) {
 		p.putConsumed()
-		p.put(cutOff, input)
+		p.put(truncated, input)
 		p.purge(p.cleanup(retention.Cleanup{}), input)
-		assert.Equal(p, []string{}, p.standing().Receipt.Partitions)
+		assert.Equal(p, []string{}, p.receiptStatus().Receipt.Partitions)
 	})
 }
 
@@ -72,18 +72,19 @@ func TestCleanupStaysWithinItsRequest(t *testing.T) {
 func TestCleanupFindsFinerInputsAndLayers(t *testing.T) {
 	onBothStores(t, func(p *project) {
 		p.recipes[sandbox.BuildingsRecipe] += "save_to: {admin_level: 4}"
-		town, layer := sandbox.DataKey("cache", "US-VT-AD-MI_building-survey-2026"), sandbox.DataKey("cache", "US-VT-AD_property-stategis-2026")
+		town := sandbox.DataKey("cache", "US-VT-AD-MI_building-survey-2026")
+		layer := sandbox.DataKey("cache", "US-VT-AD_property-stategis-2026")
 		p.put(plain, town, layer, sandbox.DataKey("cache", "US-VT-BE-AR_building-survey-2026"), footprintSpine, parcelSpine)
 		plan := p.purge(p.cleanup(retention.Cleanup{}), town, layer)
-		assert.Equal(p, "US-VT-AD-MI", p.row(plan, town).AdminID)
-		assert.Equal(p, "US-VT_parcel-stategis-2026", p.row(plan, layer).ID)
+		assert.Equal(p, "US-VT-AD-MI", p.findingAt(plan, town).AdminID)
+		assert.Equal(p, "US-VT_parcel-stategis-2026", p.findingAt(plan, layer).ID)
 	})
 }
 
 func TestAggressiveCleanup(t *testing.T) {
 	for name, c := range map[string]struct {
-		change  func(p *project)
-		victims []string
+		change   func(p *project)
+		toDelete []string
 	}{
 		"takes core, but never evidence": {func(*project) {}, []string{input, footprintSpine, parcelSpine}},
 		"waits for the curated output":   {func(p *project) { p.remove(atlas) }, []string{input}},
@@ -100,10 +101,10 @@ func TestAggressiveCleanup(t *testing.T) {
 				p.putConsumed()
 				p.put(plain, heights, atlas)
 				c.change(p)
-				plan := p.purge(p.cleanup(retention.Cleanup{Aggressive: true}), c.victims...)
-				assert.EqualValues(p, recipe.Keep, p.row(plan, heights).Class)
-				assert.Equal(p, finding.Kept, p.row(plan, heights).Action)
-				assert.True(p, p.standing().Skip, "the receipts must cascade")
+				plan := p.purge(p.cleanup(retention.Cleanup{Aggressive: true}), c.toDelete...)
+				assert.EqualValues(p, recipe.Keep, p.findingAt(plan, heights).Class)
+				assert.Equal(p, finding.Kept, p.findingAt(plan, heights).Action)
+				assert.True(p, p.receiptStatus().Skip, "the receipts must cascade")
 			})
 		})
 	}
@@ -115,14 +116,14 @@ func TestImageCaches(t *testing.T) {
 		assert.Empty(p, p.purge(p.cleanup(retention.Cleanup{IncludeImages: true})).Failure)
 
 		const cache = "data/external/US/VT/AD/MI/_all/image/aerial/z19"
-		victims := []string{cache + "/1.jpg", cache + "/depth/1.png", "data/external/US/VT/AD/VE/_all/image/aerial/z19/1.jpg"}
-		p.put(rubbish, victims...)
+		toDelete := []string{cache + "/1.jpg", cache + "/depth/1.png", "data/external/US/VT/AD/VE/_all/image/aerial/z19/1.jpg"}
+		p.put(rubbish, toDelete...)
 		p.put(rubbish, cache+"0/1.jpg", "data/external/US/VT/AD/MI/_all/image/street/z19/1.jpg", "data/external/US/VT/BE/AR/_all/image/aerial/z19/1.jpg")
 
 		plan := p.purge(p.cleanup(retention.Cleanup{}))
 		assert.Len(p, plan.Findings, 2)
-		assert.Equal(p, retention.Leftover, p.row(plan, cache).Class)
-		assert.Contains(p, p.row(plan, cache).BlockedBy, "--include-images")
+		assert.Equal(p, retention.Leftover, p.findingAt(plan, cache).Class)
+		assert.Contains(p, p.findingAt(plan, cache).BlockedBy, "--include-images")
 		for _, config := range []string{"{recipes: {image-aerial-z19: keep}}", "{cleanup: {exclude_patterns: ['*.jpg']}}"} {
 			p.config = "retention: " + config
 			p.purge(p.cleanup(retention.Cleanup{IncludeImages: true}))
@@ -131,7 +132,7 @@ func TestImageCaches(t *testing.T) {
 		p.purge(p.compact(retention.Compact{Delete: everything}))
 
 		p.config = "retention: {cleanup: {include_images: true}}"
-		p.purge(p.cleanup(retention.Cleanup{}), victims...)
+		p.purge(p.cleanup(retention.Cleanup{}), toDelete...)
 		assert.Contains(p, p.keys(), cache+dataroot.ReceiptSuffix)
 		assert.NoDirExists(p, filepath.Join(p.store.URL(), cache))
 	})
@@ -140,7 +141,7 @@ func TestImageCaches(t *testing.T) {
 func TestChangesAfterTheSurveyKeepTheInput(t *testing.T) {
 	for why, change := range map[string]func(p *project){
 		"not built yet": func(p *project) { p.remove(parcelSpine) },
-		"no readable":   func(p *project) { p.put(cutOff, parcelSpine) },
+		"no readable":   func(p *project) { p.put(truncated, parcelSpine) },
 		"it changed":    func(p *project) { p.put(joined, input) },
 		"run again":     func(p *project) { p.put(plain, dataroot.GeoKey(input)) },
 	} {
@@ -150,9 +151,9 @@ func TestChangesAfterTheSurveyKeepTheInput(t *testing.T) {
 				surveys := []*retention.Survey{p.cleanup(retention.Cleanup{}), p.compact(retention.Compact{Delete: everything})}
 				change(p)
 				for _, survey := range surveys {
-					assert.Contains(p, p.row(p.purge(survey), input).BlockedBy, why)
+					assert.Contains(p, p.findingAt(p.purge(survey), input).BlockedBy, why)
 				}
-				assert.Nil(p, p.standing().Receipt)
+				assert.Nil(p, p.receiptStatus().Receipt)
 			})
 		})
 	}
@@ -167,14 +168,15 @@ func TestALockedCountyStopsOnlyItself(t *testing.T) {
 
 		assert.NotEmpty(p, p.purge(p.compact(retention.Compact{Delete: everything})).Refusals)
 		plan := p.purge(p.cleanup(retention.Cleanup{Units: []recipe.AdminID{county, "US-VT-BE"}}), other)
-		assert.Equal(p, finding.Locked, p.row(plan, input).Action)
-		assert.Contains(p, p.row(plan, input).BlockedBy, "41@node")
+		assert.Equal(p, finding.Locked, p.findingAt(plan, input).Action)
+		assert.Contains(p, p.findingAt(plan, input).BlockedBy, "41@node")
 	})
 }
 
 func TestClusterGuard(t *testing.T) {
 	for script, refused := range map[string]bool{"exit 0": false, `echo "7 running $2"`: true, "exit 2": true} {
-		p, bin := onDisk(t), t.TempDir()
+		p := onDisk(t)
+		bin := t.TempDir()
 		require.NoError(t, os.WriteFile(filepath.Join(bin, "qstat"), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
 		t.Setenv("PATH", bin)
 		p.putConsumed()
@@ -191,7 +193,7 @@ func TestNoReceiptNoDelete(t *testing.T) {
 	p := onDisk(t)
 	p.putConsumed()
 	require.NoError(t, os.Mkdir(filepath.Join(p.store.URL(), dataroot.ReceiptKey(input)), 0o755))
-	row := p.row(p.purge(p.cleanup(retention.Cleanup{})), input)
+	row := p.findingAt(p.purge(p.cleanup(retention.Cleanup{})), input)
 	assert.Equal(t, finding.Failed, row.Action)
 	assert.Contains(t, row.BlockedBy, "receipt could not be written")
 }

@@ -12,34 +12,34 @@ import (
 	"scrubber/internal/openplaces/recipe"
 )
 
-// Selection is a kind of file that compact may be told to delete.
+// Selection is a kind of file that compact can be asked to delete: a value of --delete.
 type Selection string
 
-// The selections. Any of them also prunes stale receipts.
+// The selections. Each of them also deletes stale receipts.
 const (
 	SelectConsumed Selection = "consumed"
 	SelectHeap     Selection = "heap"
 	SelectOrphans  Selection = "orphans"
 )
 
-// minRecipesForOrphans is the size below which a tree is more likely a fragment than the whole.
-const minRecipesForOrphans = 25
-
-// Compact asks for every file in some buckets to be classified.
+// Compact is a request to classify every file in some buckets.
 type Compact struct {
 	Buckets []recipe.Bucket
-	// Recipes and Units, if set, pick the files to report and delete. Verdicts still use the whole tree.
+	// Recipes and Units, if set, limit the files that are reported and deleted. Verdicts still use the entire tree.
 	Recipes []string
 	Units   []recipe.AdminID
 	Delete  []Selection
-	// OrphanMinAge and HeapMinAge spare younger files.
-	OrphanMinAge, HeapMinAge time.Duration
-	// MinBytes turns smaller rows into tallies, except those that are to be deleted.
-	MinBytes      int64
+	// OrphanMinAge is the age below which a file without a recipe is kept.
+	OrphanMinAge time.Duration
+	// HeapMinAge is the age below which a heap file, or an unreadable or unfinished receipt, is kept.
+	HeapMinAge time.Duration
+	// MinBytes is the size below which a finding is counted and not listed, unless it is to be deleted.
+	MinBytes int64
+	// IncludeShared allows deleting orphans from the external bucket.
 	IncludeShared bool
 	// Force skips the cluster guard.
 	Force bool
-	// Progress, if set, hears of listed files.
+	// Progress, if set, is called with the number of files in each listed page.
 	Progress func(files int64)
 }
 
@@ -58,80 +58,107 @@ func (c Compact) Check(config *recipe.Config) error {
 	return nil
 }
 
+// compactRun is the state of one compact survey.
 type compactRun struct {
 	Compact
 	*Survey
 }
 
-// Compact surveys whole buckets. It changes nothing.
+// Compact surveys entire buckets. It changes nothing.
 func (r *Root) Compact(ctx context.Context, request Compact) *Survey {
-	run := &compactRun{Compact: request, Survey: &Survey{Plan: r.newPlan(CompactStage), root: r}}
-	run.judge = run.classify
-	return run.finish(ctx, run.survey(ctx), request.Force)
+	survey := &Survey{Plan: r.newPlan(CompactStage), root: r}
+	run := &compactRun{Compact: request, Survey: survey}
+	survey.judge = run.classify
+	err := run.survey(ctx)
+	if survey.finish(ctx, err) && !request.Force {
+		survey.guardCluster(ctx)
+	}
+	return survey
 }
 
 func (c *compactRun) survey(ctx context.Context) error {
-	v, units := c.root.newView(), c.Units
-	if v.progress = c.Progress; len(units) == 0 {
+	root := c.root.withEmptyCache()
+	root.progress = c.Progress
+	units := c.Units
+	if len(units) == 0 {
 		units = []recipe.AdminID{recipe.Global}
 	}
-	if err := v.scanBuckets(ctx, c.Buckets, units); err != nil {
+	if err := root.scanBuckets(ctx, c.Buckets, units); err != nil {
 		return err
 	}
-	if err := c.judgeAll(ctx, v, v.stacks()); err != nil {
+	if err := c.judgeAll(ctx, root, root.scannedGroups()); err != nil {
 		return err
 	}
-	c.spareRenewedReceipts()
-	c.tally()
+	c.keepReplacedReceipts()
+	c.tallyUnlisted()
 	return c.guardOrphans(ctx)
 }
 
-// spareRenewedReceipts keeps a stale receipt whose output is to be deleted again: pruning it would take the new one.
-func (c *compactRun) spareRenewedReceipts() {
-	doomed, stale := c.Plan.With(finding.WouldDelete), map[string]*finding.Finding{}
-	for _, f := range doomed {
+// keepReplacedReceipts keeps a stale receipt if its output was rebuilt and is about to be deleted again.
+// That deletion writes a new receipt at the same key, which must not be deleted.
+func (c *compactRun) keepReplacedReceipts() {
+	toDelete := c.Plan.With(finding.WouldDelete)
+	staleReceipts := map[string]*finding.Finding{}
+	for _, f := range toDelete {
 		if f.Class == StaleReceipt {
-			stale[f.Path] = f
+			staleReceipts[f.Path] = f
 		}
 	}
-	for _, f := range doomed {
-		if receipt := stale[dataroot.ReceiptKey(f.Path)]; receipt != nil && f.Class == IntermediateConsumed {
+	for _, f := range toDelete {
+		if receipt := staleReceipts[dataroot.ReceiptKey(f.Path)]; receipt != nil && f.Class == IntermediateConsumed {
 			receipt.Keep(finding.Kept, "a new receipt takes its place when its output is deleted")
 		}
 	}
 }
 
-// tally sums up the rows that nobody asked to see.
-func (c *compactRun) tally() {
-	plan := c.Plan
-	plan.Findings = slices.DeleteFunc(plan.Findings, func(row finding.Finding) bool {
-		if row.Action == finding.WouldDelete || row.Class != liveReceipt && row.Bytes >= c.MinBytes {
-			return false
+// tallyUnlisted moves live receipts and findings below MinBytes from the plan's findings to its tallies.
+// A finding that is to be deleted is always listed.
+func (c *compactRun) tallyUnlisted() {
+	listed := c.Plan.Findings[:0]
+	for _, f := range c.Plan.Findings {
+		if f.Action == finding.WouldDelete || f.Class != liveReceipt && f.Bytes >= c.MinBytes {
+			listed = append(listed, f)
+			continue
 		}
-		i := slices.IndexFunc(plan.Counted, func(t finding.Tally) bool { return t.Class == row.Class && t.Group == row.Group })
-		if i < 0 {
-			i, plan.Counted = len(plan.Counted), append(plan.Counted, finding.Tally{Class: row.Class, Group: row.Group})
-		}
-		plan.Counted[i].Count++
-		plan.Counted[i].Objects += row.Objects
-		plan.Counted[i].Bytes += row.Bytes
-		return true
-	})
+		tally := c.tallyFor(f.Class, f.Group)
+		tally.Count++
+		tally.Objects += f.Objects
+		tally.Bytes += f.Bytes
+	}
+	clear(c.Plan.Findings[len(listed):]) // Release the strings of the removed findings.
+	c.Plan.Findings = listed
 }
 
-// guardOrphans refuses the purge where the tree explains nothing: in another project's folder every file is an orphan.
+// tallyFor returns the plan's tally for a class and a bucket. It adds the tally if there is none.
+func (c *compactRun) tallyFor(class finding.Class, bucket string) *finding.Tally {
+	plan := c.Plan
+	i := slices.IndexFunc(plan.Counted, func(tally finding.Tally) bool {
+		return tally.Class == class && tally.Group == bucket
+	})
+	if i < 0 {
+		i = len(plan.Counted)
+		plan.Counted = append(plan.Counted, finding.Tally{Class: class, Group: bucket})
+	}
+	return &plan.Counted[i]
+}
+
+// guardOrphans refuses the purge if it would delete orphans and no file in the root belongs to a recipe.
+// The root then probably belongs to another project, where every file looks like an orphan.
 func (c *compactRun) guardOrphans(ctx context.Context) error {
-	if !slices.ContainsFunc(c.Plan.With(finding.WouldDelete), func(f *finding.Finding) bool { return f.Class == Orphan }) {
+	isOrphan := func(f *finding.Finding) bool { return f.Class == Orphan }
+	if !slices.ContainsFunc(c.Plan.With(finding.WouldDelete), isOrphan) {
 		return nil
 	}
-	explained, err := c.root.holds(ctx, func(key string) bool {
-		_, place := c.root.Config.BucketOf(key)
-		table, _ := c.root.owners.Of(place)
-		return table != nil && strings.Contains(place, "_all/")
+	hasOutput, err := c.root.containsFile(ctx, func(key string) bool {
+		_, keyInBucket := c.root.Config.BucketOf(key)
+		table, _ := c.root.owners.Of(keyInBucket)
+		return table != nil && strings.Contains(keyInBucket, "_all/")
 	})
-	if err == nil && !explained {
-		c.Plan.Refusals = append(c.Plan.Refusals, fmt.Sprintf("no file in %s belongs to a recipe in %s, so all would pass for orphans: check --root and --recipes",
-			c.root.Store.URL(), c.root.Tree.Dir))
+	if err != nil || hasOutput {
+		return err
 	}
-	return err
+	c.Plan.Refusals = append(c.Plan.Refusals, fmt.Sprintf(
+		"no file in %s belongs to a recipe in %s, so every file looks like an orphan: check --root and --recipes",
+		c.root.Store.URL(), c.root.Tree.Dir))
+	return nil
 }

@@ -49,7 +49,8 @@ func TestCompactClassifiesEveryFile(t *testing.T) {
 		p.put(plain, "data/cache/backups/kept.parquet", "data/cache/job.lock", "data/raw/field.csv", "README.md")
 		p.putAged("data/out/draft.png", rubbish, 13*day)
 		p.putAged("data/cache/_heap/running.gpkg", rubbish, time.Hour)
-		old["data/out/draft.png"], old["data/cache/_heap/running.gpkg"] = retention.Recent, retention.Heap
+		old["data/out/draft.png"] = retention.Recent
+		old["data/cache/_heap/running.gpkg"] = retention.Heap
 
 		classes := map[string]finding.Class{}
 		for _, row := range p.purge(p.compact(retention.Compact{})).Findings {
@@ -67,7 +68,7 @@ func TestCompactClassifiesEveryFile(t *testing.T) {
 
 		p.purge(p.compact(selecting(retention.SelectHeap)), scratch)
 		plan := p.purge(p.compact(selecting(retention.SelectOrphans)), orphan)
-		assert.Contains(p, p.row(plan, sharedOrphan).BlockedBy, "--include-shared")
+		assert.Contains(p, p.findingAt(plan, sharedOrphan).BlockedBy, "--include-shared")
 		p.purge(p.compact(selecting(retention.SelectConsumed)), input)
 		p.purge(p.compact(retention.Compact{Delete: everything, IncludeShared: true, Buckets: p.open().Config.Buckets()}), sharedOrphan)
 	})
@@ -86,7 +87,7 @@ func TestOrphanGuards(t *testing.T) {
 			onBothStores(t, func(p *project) {
 				p.put(plain, input, orphan)
 				change(p)
-				row := p.row(p.purge(p.compact(selecting(everything...))), orphan)
+				row := p.findingAt(p.purge(p.compact(selecting(everything...))), orphan)
 				assert.Equal(p, finding.Blocked, row.Action)
 				assert.Contains(p, row.BlockedBy, why)
 			})
@@ -94,15 +95,15 @@ func TestOrphanGuards(t *testing.T) {
 	}
 }
 
-func TestAYoungSidecarSparesAnOldOrphan(t *testing.T) {
+func TestAYoungSidecarKeepsAnOldOrphan(t *testing.T) {
 	onBothStores(t, func(p *project) {
 		p.put(plain, input, orphan)
 		p.putAged(dataroot.GeoKey(orphan), plain, day)
-		assert.Equal(p, retention.Recent, p.row(p.purge(p.compact(selecting(everything...))), orphan).Class)
+		assert.Equal(p, retention.Recent, p.findingAt(p.purge(p.compact(selecting(everything...))), orphan).Class)
 	})
 }
 
-func TestPinsHoldInCompact(t *testing.T) {
+func TestPinsApplyToCompact(t *testing.T) {
 	onBothStores(t, func(p *project) {
 		p.putConsumed()
 		p.put(rubbish, scratch)
@@ -112,7 +113,7 @@ func TestPinsHoldInCompact(t *testing.T) {
 			"directories: {raw: data/cache, heap: .}",
 		} {
 			p.config = config
-			assert.Equal(p, retention.Final, p.row(p.purge(p.compact(selecting(everything...))), input).Class, config)
+			assert.Equal(p, retention.Final, p.findingAt(p.purge(p.compact(selecting(everything...))), input).Class, config)
 		}
 	})
 }
@@ -134,22 +135,23 @@ func TestStaleReceipts(t *testing.T) {
 		p.put([]byte(`{"format": 2}`), dataroot.ReceiptKey(key("ES")))
 		p.put(rubbish, dataroot.ReceiptKey(key("FR")), dataroot.ReceiptKey(key("GI"))+".tmp-1")
 
-		assert.Equal(p, retention.StaleReceipt, p.row(p.purge(p.compact(selecting())), dataroot.ReceiptKey(input)).Class)
+		assert.Equal(p, retention.StaleReceipt, p.findingAt(p.purge(p.compact(selecting())), dataroot.ReceiptKey(input)).Class)
 		request := selecting(retention.SelectHeap)
 		request.Recipes = []string{sandbox.AtlasRecipe}
 		p.purge(p.compact(request))
-		request.Recipes, request.Units = nil, []recipe.AdminID{county}
+		request.Recipes = nil
+		request.Units = []recipe.AdminID{county}
 		p.purge(p.compact(request), dataroot.ReceiptKey(input))
 		p.purge(p.compact(selecting(retention.SelectHeap)), dataroot.ReceiptKey(key("FR")), dataroot.ReceiptKey(key("GI"))+".tmp-1")
 	})
 }
 
-func TestFiltersPickRowsButNotVerdicts(t *testing.T) {
+func TestFiltersSelectFindingsButDoNotChangeVerdicts(t *testing.T) {
 	onBothStores(t, func(p *project) {
 		p.put(plain, input, footprintSpine, orphan, scratch)
 		plan := p.purge(p.compact(retention.Compact{Delete: everything, Recipes: []string{sandbox.BuildingsRecipe, sandbox.FootprintSpineRecipe}}))
 		assert.Len(p, plan.Findings, 2)
-		assert.Contains(p, p.row(plan, input).BlockedBy, sandbox.ParcelSpineRecipe)
+		assert.Contains(p, p.findingAt(plan, input).BlockedBy, sandbox.ParcelSpineRecipe)
 
 		p.put(plain, parcelSpine)
 		p.purge(p.compact(retention.Compact{Delete: everything, Units: []recipe.AdminID{"US-VT-ADX", "US-NH"}}))
@@ -169,7 +171,8 @@ func TestAWrongRootIsAnError(t *testing.T) {
 }
 
 func TestNoLinkIsFollowed(t *testing.T) {
-	p, outside := onDisk(t), t.TempDir()
+	p := onDisk(t)
+	outside := t.TempDir()
 	p.put(plain, footprintSpine, parcelSpine, "data/raw/"+path.Base(input), "data/out/published/map.png")
 	theirs := []sandbox.DataFile{{Key: path.Base(input), Body: plain, Age: 40 * day}}
 	require.NoError(t, sandbox.WriteData(outside, theirs))
@@ -190,15 +193,15 @@ func TestNoLinkIsFollowed(t *testing.T) {
 	assert.FileExists(t, filepath.Join(outside, path.Base(input)))
 }
 
-// watched counts ranged reads, and can make them fail.
-type watched struct {
+// countingStore counts ranged reads, and can make them fail.
+type countingStore struct {
 	store.Store
 	mu    sync.Mutex
 	reads map[string]int
 	err   error
 }
 
-func (w *watched) ReadAt(ctx context.Context, key string, buffer []byte, offset int64) error {
+func (w *countingStore) ReadAt(ctx context.Context, key string, buffer []byte, offset int64) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.reads[key]++
@@ -210,33 +213,34 @@ func TestEachFooterIsReadOnce(t *testing.T) {
 		footprints := sandbox.DataKey("cache", "US-VT-AD_footprint-openmap-2026")
 		p.putConsumed()
 		p.put(plain, footprints)
-		watch := &watched{Store: p.store, reads: map[string]int{}, err: errors.New("the disk is failing")}
-		p.store = watch
+		counting := &countingStore{Store: p.store, reads: map[string]int{}, err: errors.New("the disk is failing")}
+		p.store = counting
 		assert.Contains(p, p.purge(p.compact(selecting(everything...))).Failure, "the disk is failing")
 
-		watch.reads, watch.err = map[string]int{}, nil
+		counting.reads = map[string]int{}
+		counting.err = nil
 		p.purge(p.compact(selecting(everything...)), input, footprints)
-		assert.Equal(p, map[string]int{input: 1, footprints: 1, footprintSpine: 1, parcelSpine: 1}, watch.reads)
+		assert.Equal(p, map[string]int{input: 1, footprints: 1, footprintSpine: 1, parcelSpine: 1}, counting.reads)
 	})
 }
 
-func TestPruningAStaleReceiptSparesTheOneThatReplacesIt(t *testing.T) {
+func TestDeletingAStaleReceiptKeepsItsReplacement(t *testing.T) {
 	onBothStores(t, func(p *project) {
 		p.putConsumed()
 		p.putReceipt(input, retention.Receipt{Consumers: []retention.Consumer{{Path: sandbox.DataKey("core", "US-VT-AD_parcel-spine-2019")}}})
 		p.purge(p.compact(selecting(retention.SelectConsumed)), input)
-		assert.True(p, p.standing().Skip)
+		assert.True(p, p.receiptStatus().Skip)
 	})
 }
 
-func TestAYoungUnreadableReceiptStays(t *testing.T) {
+func TestAYoungUnreadableReceiptIsKept(t *testing.T) {
 	p := onDisk(t)
 	p.put(plain, parcelSpine)
 	p.putAged(dataroot.ReceiptKey(input), []byte(`{"format": 1, "reci`), 0)
 	p.purge(p.compact(retention.Compact{Delete: everything}))
 }
 
-func TestExcludePatternsHoldInALinkedBucket(t *testing.T) {
+func TestExcludePatternsApplyInALinkedBucket(t *testing.T) {
 	p := onDisk(t)
 	p.config = "retention: {cleanup: {exclude_patterns: ['data/cache/mine/*']}}"
 	p.put(plain, parcelSpine, "fast/cache/mine/notes.txt", "fast/cache/stray.txt")
@@ -244,7 +248,7 @@ func TestExcludePatternsHoldInALinkedBucket(t *testing.T) {
 	p.purge(p.compact(retention.Compact{Delete: everything}), "fast/cache/stray.txt")
 }
 
-func TestWhatAnEnrichRecipeDownloadsIsNoOrphan(t *testing.T) {
+func TestDownloadsOfAnEnrichRecipeAreNotOrphans(t *testing.T) {
 	p := onDisk(t)
 	p.put(plain, parcelSpine, "data/external/_all/built/height/aerial/2026/weights.pth")
 	p.purge(p.compact(retention.Compact{Delete: everything, IncludeShared: true}))

@@ -10,157 +10,184 @@ import (
 	"scrubber/internal/openplaces/recipe"
 )
 
-// clockSlack is how much newer than a consumer an input may seem before it counts as rebuilt since.
-// Copying a data root shuffles the times of files that were written close together.
+// clockSlack is how much newer than its consumer an input may be before it counts as rebuilt after that consumer.
+// Copying a data root can reorder the modification times of files that were written close together.
 const clockSlack = time.Minute
 
-// consumption is the verdict on one intermediate file.
+// consumption is the result of checking whether an intermediate output has been consumed.
 type consumption struct {
-	// blockers is empty if the file may go.
-	blockers  []string
+	// blockers are the reasons to keep the output. If there are none, it can be deleted.
+	blockers []string
+	// consumers are the outputs that have consumed it.
 	consumers []Consumer
 }
 
-func blocked(why string) consumption { return consumption{blockers: []string{why}} }
+func blocked(reason string) consumption { return consumption{blockers: []string{reason}} }
 
-func (c consumption) blockedBy() string { return some(c.blockers, "; ") }
+func (c consumption) isBlocked() bool { return len(c.blockers) > 0 }
+
+func (c consumption) blockedBy() string { return joinTruncated(c.blockers, "; ") }
 
 func (c consumption) reason() string {
-	if len(c.blockers) > 0 {
+	if c.isBlocked() {
 		return "an intermediate output that may still be needed"
 	}
 	ids := make([]string, len(c.consumers))
 	for i, consumer := range c.consumers {
 		ids[i] = consumer.RecipeID
 	}
-	return "every consumer is complete: " + some(ids, ", ")
+	return "every consumer is complete: " + joinTruncated(ids, ", ")
 }
 
-// retentionRule gives the retention class of a table's file in a bucket, and the setting behind it.
+// retentionRule returns the retention class of a table's file in a bucket, and a description of the deciding setting.
 type retentionRule func(*recipe.Table, recipe.Bucket) (recipe.Retention, string)
 
-// consumed judges a stack that belongs to a table with retention until_consumed.
-func (v *view) consumed(ctx context.Context, owner *recipe.Table, unit recipe.AdminID, input stack, retention retentionRule) (consumption, error) {
-	writers, why := v.writersOf(owner, unit, input.key, retention)
-	if why != "" {
-		return blocked(why), nil
+// checkConsumed checks whether the files of an until_consumed table have been consumed by every recipe that reads them.
+func (c *cachedRoot) checkConsumed(
+	ctx context.Context, owner *recipe.Table, unit recipe.AdminID, group fileGroup, retention retentionRule,
+) (consumption, error) {
+	producers, blocker := c.producersOf(owner, unit, group.key, retention)
+	if blocker != "" {
+		return blocked(blocker), nil
 	}
-	if input.excludedBy(v.Config) {
-		return blocked(excluded), nil
+	if group.excludedBy(c.Config) {
+		return blocked(matchesExcludePattern), nil
 	}
-	if input.main() == nil {
-		receipt, err := v.receipt(ctx, dataroot.ReceiptKey(input.key))
-		if err != nil || !receipt.valid() || olderThan(receipt.file.Modified, input.modified()) {
+	if group.mainFile() == nil {
+		// Sidecars are left over from a purge only if the table's receipt was written after them.
+		receipt, err := c.readReceipt(ctx, dataroot.ReceiptKey(group.key))
+		if err != nil || !receipt.valid() || olderThan(receipt.file.Modified, group.modified()) {
 			return blocked("a geometry sidecar without its table, which may be being written"), err
 		}
 	}
-	var verdict consumption
-	for _, writer := range writers {
-		if err := v.askReaders(ctx, writer, unit, input.modified(), &verdict); err != nil {
-			return verdict, err
+	var result consumption
+	for _, producer := range producers {
+		input := checkedInput{producer: producer, unit: unit, modified: group.modified()}
+		if err := c.checkConsumers(ctx, input, &result); err != nil {
+			return result, err
 		}
 	}
-	return verdict, nil
+	return result, nil
 }
 
-const excluded = "it matches retention.cleanup.exclude_patterns"
-
-// writersOf returns every recipe whose output is this very file, or why the file is not one that may be judged.
-func (v *view) writersOf(owner *recipe.Table, unit recipe.AdminID, key string, retention retentionRule) (writers []*recipe.Recipe, why string) {
-	bucket, _ := v.Config.BucketOf(key)
-	for _, table := range v.owners.Rivals(owner) {
+// producersOf returns every recipe whose output is the file at key.
+// If the file must be kept regardless of its consumers, it returns a blocker instead.
+func (r *Root) producersOf(
+	owner *recipe.Table, unit recipe.AdminID, key string, retention retentionRule,
+) (producers []*recipe.Recipe, blocker string) {
+	bucket, _ := r.Config.BucketOf(key)
+	for _, table := range r.owners.WithSameToken(owner) {
 		if table.SaveLevel != unit.Level() || !table.Recipe.Scope.Covers(unit) {
 			continue
 		}
-		written, err := v.Output(table, unit)
-		if main, _ := dataroot.MainKey(written); err != nil || main != key {
+		outputKey, err := r.Output(table, unit)
+		if err != nil {
+			continue
+		}
+		if mainKey, _ := dataroot.MainKey(outputKey); mainKey != key {
 			continue
 		}
 		if class, setting := retention(table, bucket); class != recipe.UntilConsumed {
 			return nil, fmt.Sprintf("%s writes it too, with retention %s (%s)", table.Recipe.ID, class, setting)
 		}
-		if written != key {
+		if outputKey != key {
 			return nil, "the output of " + table.Recipe.ID + " is named like its sidecar"
 		}
-		if !slices.Contains(writers, table.Recipe) {
-			writers = append(writers, table.Recipe)
+		if !slices.Contains(producers, table.Recipe) {
+			producers = append(producers, table.Recipe)
 		}
 	}
-	if len(writers) == 0 {
-		return nil, "it is a partition, chunk, link table or download, not the output that consumers read: `scrubber aggregate` merges partitions and chunks"
+	if len(producers) == 0 {
+		return nil, "it is a partition, chunk, link table or download, not the output that consumers read: " +
+			"`scrubber aggregate` merges partitions and chunks"
 	}
-	return writers, ""
+	return producers, ""
 }
 
-func (v *view) askReaders(ctx context.Context, writer *recipe.Recipe, unit recipe.AdminID, written time.Time, verdict *consumption) error {
-	readers := v.graph.Readers(writer, unit)
-	for _, gap := range readers.Unresolved {
-		verdict.blockers = append(verdict.blockers, "unresolved: "+gap)
+// checkedInput is the output whose consumers are being checked.
+type checkedInput struct {
+	producer *recipe.Recipe
+	unit     recipe.AdminID
+	modified time.Time
+}
+
+// checkConsumers checks every certain and possible consumer of an input, and adds each to result as a consumer or a blocker.
+func (c *cachedRoot) checkConsumers(ctx context.Context, input checkedInput, result *consumption) error {
+	consumers := c.graph.Consumers(input.producer, input.unit)
+	for _, reference := range consumers.Unresolved {
+		result.blockers = append(result.blockers, "unresolved: "+reference)
 	}
-	if len(readers.Sure) == 0 {
-		verdict.blockers = append(verdict.blockers, "no consumers: no recipe in the tree reads it")
+	if len(consumers.Certain) == 0 {
+		result.blockers = append(result.blockers, "no consumers: no recipe in the tree reads it")
 	}
-	for _, reader := range append(readers.Sure, readers.Possible...) {
-		consumer, why, err := v.hasConsumed(ctx, reader, writer, unit, written)
+	for _, consumer := range append(consumers.Certain, consumers.Possible...) {
+		output, blocker, err := c.checkConsumer(ctx, consumer, input)
 		switch {
 		case err != nil:
 			return err
-		case why != "":
-			verdict.blockers = append(verdict.blockers, reader.ID+": "+why)
+		case blocker != "":
+			result.blockers = append(result.blockers, consumer.ID+": "+blocker)
 		default:
-			verdict.consumers = append(verdict.consumers, consumer)
+			result.consumers = append(result.consumers, output)
 		}
 	}
 	return nil
 }
 
-// hasConsumed returns the reader's output that has taken in the writer's for a unit, or why there is none.
-func (v *view) hasConsumed(ctx context.Context, reader, writer *recipe.Recipe, unit recipe.AdminID, written time.Time) (Consumer, string, error) {
-	table := reader.Main()
-	host, err := v.StorageTable(table, unit)
+// checkConsumer returns the consumer's output that was built from the input, or a blocker that says why there is none.
+func (c *cachedRoot) checkConsumer(
+	ctx context.Context, consumer *recipe.Recipe, input checkedInput,
+) (_ Consumer, blocker string, _ error) {
+	table := consumer.Main()
+	storage, err := c.StorageTable(table, input.unit)
 	if err != nil {
-		return Consumer{}, err.Error(), nil //nolint:nilerr // It blocks this input, not the survey.
+		return Consumer{}, err.Error(), nil //nolint:nilerr // A missing spine blocks only this input.
 	}
-	if host.SaveLevel > unit.Level() || !reader.Scope.Covers(unit) {
+	if storage.SaveLevel > input.unit.Level() || !consumer.Scope.Covers(input.unit) {
 		return Consumer{}, "it is built for finer units, any of which may still need this", nil
 	}
-	whole := unit.Truncate(host.SaveLevel)
-	found, err := v.examine(ctx, table, whole)
-	why := found.why
-	switch {
-	case err != nil || why != "":
-	case whole == unit:
-		why, err = v.gap(table, unit, found.coverage)
-	default:
-		why = omits(found, unit, written)
+	consumerUnit := input.unit.Truncate(storage.SaveLevel)
+	output, err := c.checkOutput(ctx, table, consumerUnit)
+	if err != nil || output.problem != "" {
+		return Consumer{}, output.problem, err
 	}
-	switch {
-	case err != nil || why != "":
-	case !found.built.IsZero() && found.built.Add(clockSlack).Before(written):
-		why = "it is older than this input, so build it again"
-	case found.state == Complete && !table.Geometry && reader.EntityRecipe == writer.ID:
-		why = "it has no geometry of its own and reads this one's"
+
+	if consumerUnit == input.unit {
+		blocker, err = c.coverageGap(table, input.unit, output.coverage)
+	} else {
+		blocker = coarserOutputGap(output, input)
 	}
-	return Consumer{RecipeID: reader.ID, AdminID: unitOrNull(whole), Path: found.key}, why, err
+	if err != nil || blocker != "" {
+		return Consumer{}, blocker, err
+	}
+
+	if !output.modified.IsZero() && output.modified.Add(clockSlack).Before(input.modified) {
+		return Consumer{}, "it is older than this input, so build it again", nil
+	}
+	if output.state == Complete && !table.Geometry && consumer.EntityRecipe == input.producer.ID {
+		return Consumer{}, "it has no geometry of its own and reads this one's", nil
+	}
+	return Consumer{RecipeID: consumer.ID, AdminID: nullableAdminID(consumerUnit), Path: output.key}, "", nil
 }
 
-// omits says why the output of a coarser unit may not have taken in a unit within it, or "".
-func omits(coarser output, unit recipe.AdminID, written time.Time) string {
-	for level := unit.Level(); level > 0; level-- {
-		if coarser.coverage.Has(string(unit.Truncate(level))) {
+// coarserOutputGap returns why the output of a coarser unit may have been built without the input's unit, or "".
+func coarserOutputGap(coarser outputCheck, input checkedInput) string {
+	for level := input.unit.Level(); level > 0; level-- {
+		if coarser.coverage.Has(string(input.unit.Truncate(level))) {
 			return ""
 		}
 	}
 	switch {
 	case len(coarser.coverage) > 0 || coarser.state == Consumed:
 		return "its coverage does not include this unit"
-	case olderThan(coarser.built, written):
+	case olderThan(coarser.modified, input.modified):
 		return "it records no coverage and is older than this input, so build it again"
 	}
 	return ""
 }
 
-// olderThan compares at the coarser of two precisions: S3 gives fractions of a second only in some replies.
+// olderThan reports whether a is before b. If a has no fraction of a second, it ignores that of b,
+// because only some S3 replies include fractions.
 func olderThan(a, b time.Time) bool {
 	if a.Nanosecond() == 0 {
 		b = b.Truncate(time.Second)

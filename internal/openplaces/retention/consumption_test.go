@@ -12,12 +12,12 @@ import (
 	"scrubber/internal/sandbox"
 )
 
-func TestWhatHoldsAnInputBack(t *testing.T) {
+func TestWhatBlocksAnInput(t *testing.T) {
 	const extra = "US_building-extra-1"
 	state := sandbox.DataKey("core", "US-VT_building-extra-1")
 	byState := func(then func(p *project)) func(*project) {
 		return func(p *project) {
-			p.recipes[extra] = reader("{data_dir: core, admin_level: 2}")
+			p.recipes[extra] = extraConsumer("{data_dir: core, admin_level: 2}")
 			then(p)
 		}
 	}
@@ -30,19 +30,19 @@ func TestWhatHoldsAnInputBack(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		change func(p *project)
-		// why is empty if the input may go.
+		// why is empty if the input can be deleted.
 		why string
 	}{
 		"nothing":                  {change: func(*project) {}},
 		"a missing consumer":       {func(p *project) { p.remove(parcelSpine) }, sandbox.ParcelSpineRecipe + ": not built yet"},
-		"a broken consumer":        {func(p *project) { p.put(cutOff, parcelSpine) }, "no readable Parquet footer"},
+		"a broken consumer":        {func(p *project) { p.put(truncated, parcelSpine) }, "no readable Parquet footer"},
 		"an input ingested anew":   {func(p *project) { p.putAged(input, plain, day) }, "older than this input"},
 		"a cleaned-up consumer":    {change: cleanedUp(retention.Receipt{})},
 		"one cleaned up long ago":  {cleanedUp(retention.Receipt{SourceModified: 1e9}), "older than this input"},
-		"one being built anew":     {func(p *project) { p.putReceipt(parcelSpine, retention.Receipt{}); p.put(cutOff, parcelSpine) }, "no readable"},
-		"a finer consumer":         {adding(extra, reader("{admin_level: 4}")), "finer units"},
-		"a consumer of elsewhere":  {change: adding("US-VT-ADX_building-extra-1", reader("{admin_level: 3}"))},
-		"a consumer of one town":   {adding("US-VT-AD-MI_building-extra-1", reader("{admin_level: 4}")), "finer units"},
+		"one being built anew":     {func(p *project) { p.putReceipt(parcelSpine, retention.Receipt{}); p.put(truncated, parcelSpine) }, "no readable"},
+		"a finer consumer":         {adding(extra, extraConsumer("{admin_level: 4}")), "finer units"},
+		"a consumer of elsewhere":  {change: adding("US-VT-ADX_building-extra-1", extraConsumer("{admin_level: 3}"))},
+		"a consumer of one town":   {adding("US-VT-AD-MI_building-extra-1", extraConsumer("{admin_level: 4}")), "finer units"},
 		"an unresolved edge":       {adding(extra, "entity: building-extra-1\npipeline: [{step: x, entity_type: dwelling}]"), "unresolved: " + extra + " finds no dwelling"},
 		"one unresolved elsewhere": {change: adding("US-NH_building-extra-1", "entity: building-extra-1\npipeline: [{step: x, entity_type: dwelling}]")},
 		"a core out of reach":      {func(p *project) { p.config = "directories: {core: /mnt/elsewhere}" }, "out of reach"},
@@ -72,7 +72,7 @@ func TestWhatHoldsAnInputBack(t *testing.T) {
 			p.put(plain, dataroot.GeoKey(input))
 		}, "exclude_patterns"},
 		"a consumer that borrows its geometry": {func(p *project) {
-			p.recipes[extra] = reader("{data_dir: core, admin_level: 3, geometry: false}") + "entity_recipe: US_building-survey-2026"
+			p.recipes[extra] = extraConsumer("{data_dir: core, admin_level: 3, geometry: false}") + "entity_recipe: US_building-survey-2026"
 			p.put(plain, sandbox.DataKey("core", "US-VT-AD_building-extra-1"))
 		}, "no geometry of its own"},
 	} {
@@ -80,20 +80,20 @@ func TestWhatHoldsAnInputBack(t *testing.T) {
 			onBothStores(t, func(p *project) {
 				p.putConsumed()
 				if c.change(p); c.why == "" {
-					p.requireFree(input)
+					p.requireDeletable(input)
 				} else {
-					p.requireHeld(input, c.why)
+					p.requireBlocked(input, c.why)
 				}
 			})
 		})
 	}
 }
 
-func TestAStaleReceiptStandsInForNothing(t *testing.T) {
+func TestAStaleReceiptDoesNotCountAsAConsumer(t *testing.T) {
 	onBothStores(t, func(p *project) {
 		p.put(plain, input, footprintSpine)
 		p.putReceipt(parcelSpine, retention.Receipt{Consumers: []retention.Consumer{{RecipeID: sandbox.AtlasRecipe, Path: atlas}}})
-		assert.Contains(p, p.row(p.purge(p.cleanup(retention.Cleanup{})), input).BlockedBy, "all of its consumers are gone")
+		assert.Contains(p, p.findingAt(p.purge(p.cleanup(retention.Cleanup{})), input).BlockedBy, "all of its consumers are gone")
 	})
 }
 
@@ -108,22 +108,22 @@ func TestOnlyTheOutputItselfIsEverConsumed(t *testing.T) {
 		p.put(plain, append(others, dataroot.GeoKey(others[0]), dataroot.GeoKey(input), dataroot.SimplifiedKey(input))...)
 
 		plan := p.purge(p.compact(retention.Compact{Delete: everything}), input, dataroot.GeoKey(input), dataroot.SimplifiedKey(input))
-		assert.EqualValues(p, 3, p.row(plan, input).DeletedObjects)
+		assert.EqualValues(p, 3, p.findingAt(plan, input).DeletedObjects)
 		for _, key := range others {
-			assert.Equal(p, retention.IntermediateNeeded, p.row(plan, key).Class, key)
+			assert.Equal(p, retention.IntermediateNeeded, p.findingAt(plan, key).Class, key)
 		}
 	})
 }
 
-func TestALoneSidecarGoesOnlyOnItsReceipt(t *testing.T) {
+func TestALoneSidecarIsDeletedOnlyWithAReceipt(t *testing.T) {
 	onBothStores(t, func(p *project) {
 		sidecar := dataroot.GeoKey(input)
 		p.put(plain, sidecar, footprintSpine, parcelSpine)
-		p.requireHeld(sidecar, "without its table")
+		p.requireBlocked(sidecar, "without its table")
 
 		p.putReceipt(input, retention.Receipt{})
 		p.putAged(sidecar, plain, day)
-		p.requireHeld(sidecar, "without its table")
+		p.requireBlocked(sidecar, "without its table")
 
 		p.putAged(sidecar, plain, 31*day)
 		p.purge(p.cleanup(retention.Cleanup{}), sidecar)
@@ -131,18 +131,18 @@ func TestALoneSidecarGoesOnlyOnItsReceipt(t *testing.T) {
 }
 
 // Which of several parcel recipes link_to_reference reads depends on their files.
-func TestAPossibleReaderHoldsBackButProvesNothing(t *testing.T) {
+func TestAPossibleConsumerBlocksButProvesNothing(t *testing.T) {
 	onBothStores(t, func(p *project) {
 		p.recipes["US-VT-AD_parcel-county-1"] = "entity: parcel-county-1"
 		p.recipes[sandbox.FootprintSpineRecipe] += "  - {step: link_to_reference, entity_type: parcel}\n"
 		statewide := sandbox.DataKey("cache", "US-VT-AD_parcel-stategis-2026")
 		p.put(plain, statewide, parcelSpine)
-		p.requireHeld(statewide, sandbox.FootprintSpineRecipe)
+		p.requireBlocked(statewide, sandbox.FootprintSpineRecipe)
 		p.put(plain, footprintSpine)
-		p.requireFree(statewide)
+		p.requireDeletable(statewide)
 
 		delete(p.recipes, sandbox.ParcelSpineRecipe)
-		row := p.row(p.compact(retention.Compact{Delete: everything}).Plan, statewide)
+		row := p.findingAt(p.compact(retention.Compact{Delete: everything}).Plan, statewide)
 		assert.Equal(p, finding.Reported, row.Action)
 		assert.Contains(p, row.BlockedBy, "no consumers")
 	})
@@ -161,7 +161,7 @@ func TestATreeThatCannotBeTrustedIsAnError(t *testing.T) {
 	}
 }
 
-func TestReadersThatNameNoRecipeIDStillHoldAnInputBack(t *testing.T) {
+func TestConsumersThatNameNoRecipeIDStillBlockAnInput(t *testing.T) {
 	const local, extra = "US-VT_building-local-1", "US_building-extra-1"
 	key := sandbox.DataKey("cache", "US-VT-AD_building-local-1")
 	for step, holds := range map[string]bool{
@@ -175,9 +175,9 @@ func TestReadersThatNameNoRecipeIDStillHoldAnInputBack(t *testing.T) {
 		p.recipes[sandbox.ParcelSpineRecipe] += "  - {step: link_by_id, recipe_id: " + local + "}\n"
 		p.recipes[extra] = "stage: harmonize\nentity: building-extra-1\nsave_to: {data_dir: core, admin_level: 3}\npipeline: [" + step + "]"
 		if p.put(plain, key, parcelSpine); holds {
-			p.requireHeld(key, extra+": not built yet")
+			p.requireBlocked(key, extra+": not built yet")
 			p.put(plain, sandbox.DataKey("core", "US-VT-AD_building-extra-1"))
 		}
-		p.requireFree(key)
+		p.requireDeletable(key)
 	}
 }

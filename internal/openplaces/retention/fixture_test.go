@@ -36,10 +36,10 @@ var (
 	heights        = sandbox.DataKey("core", "US-VT-AD_footprint-spine-2026_built-height-aerial-2026")
 	atlas          = sandbox.DataKey("out", "US-VT-AD_footprint-atlas-2026")
 
-	plain   = sandbox.Table{Rows: 2, Numbers: []string{"improvement_value"}}.Parquet()
-	joined  = sandbox.Table{Rows: 2, Numbers: []string{dataroot.JoinColumn}}.Parquet()
-	cutOff  = plain[:len(plain)-20]
-	rubbish = []byte("rubbish")
+	plain     = sandbox.Table{Rows: 2, Numbers: []string{"improvement_value"}}.Parquet()
+	joined    = sandbox.Table{Rows: 2, Numbers: []string{dataroot.JoinColumn}}.Parquet()
+	truncated = plain[:len(plain)-20]
+	rubbish   = []byte("rubbish")
 )
 
 func covering(partitions ...string) []byte {
@@ -146,14 +146,15 @@ func (p *project) recipe(root *retention.Root, id string) *recipe.Recipe {
 	return found
 }
 
-// cleanup surveys upstream of the atlas in the county, unless the request says otherwise.
+// cleanup surveys upstream of the atlas in the county, unless the request names other units.
 func (p *project) cleanup(request retention.Cleanup) *retention.Survey {
 	return p.cleanupOf(sandbox.AtlasRecipe, request)
 }
 
 func (p *project) cleanupOf(id string, request retention.Cleanup) *retention.Survey {
 	root := p.open()
-	if request.Recipe = p.recipe(root, id); request.Units == nil {
+	request.Recipe = p.recipe(root, id)
+	if request.Units == nil {
 		request.Units = []recipe.AdminID{county}
 	}
 	return root.Cleanup(p.Context(), request)
@@ -165,7 +166,8 @@ func (p *project) compact(request retention.Compact) *retention.Survey {
 	if request.Buckets == nil {
 		request.Buckets = []recipe.Bucket{recipe.Cache, recipe.Heap, recipe.External, recipe.Core, recipe.Out}
 	}
-	request.OrphanMinAge, request.HeapMinAge = 14*day, day
+	request.OrphanMinAge = 14 * day
+	request.HeapMinAge = day
 	return p.open().Compact(p.Context(), request)
 }
 
@@ -173,43 +175,43 @@ func (p *project) execute(survey *retention.Survey, autoPurge bool) {
 	purge.Execute(p.Context(), purge.Options{AutoPurge: autoPurge}, survey.Task(dataroot.Lock{Store: p.store, Wait: time.Millisecond}))
 }
 
-// purge executes a survey and demands that exactly the victims go, and that nothing but receipts appears.
-func (p *project) purge(survey *retention.Survey, victims ...string) *finding.Plan {
+// purge executes a survey and requires that exactly the keys in toDelete are deleted, and that only receipts are added.
+func (p *project) purge(survey *retention.Survey, toDelete ...string) *finding.Plan {
 	p.Helper()
 	before := p.keys()
 	p.execute(survey, true)
 	after := p.keys()
 	gone := slices.DeleteFunc(slices.Clone(before), func(key string) bool { return slices.Contains(after, key) })
-	require.ElementsMatch(p, victims, gone, "%+v", survey.Plan)
+	require.ElementsMatch(p, toDelete, gone, "%+v", survey.Plan)
 	for _, key := range after {
 		require.True(p, slices.Contains(before, key) || strings.HasSuffix(key, dataroot.ReceiptSuffix), "%s appeared", key)
 	}
 	return survey.Plan
 }
 
-func (p *project) row(plan *finding.Plan, key string) finding.Finding {
+func (p *project) findingAt(plan *finding.Plan, key string) finding.Finding {
 	p.Helper()
 	i := slices.IndexFunc(plan.Findings, func(f finding.Finding) bool { return f.Path == key })
-	require.GreaterOrEqual(p, i, 0, "no row for %s in %+v", key, plan)
+	require.GreaterOrEqual(p, i, 0, "no finding for %s in %+v", key, plan)
 	return plan.Findings[i]
 }
 
-// requireHeld demands that both commands keep a cached file, and say why.
-func (p *project) requireHeld(key, why string) {
+// requireBlocked requires that both commands keep a cached file, and say why.
+func (p *project) requireBlocked(key, why string) {
 	p.Helper()
 	plan := p.cleanup(retention.Cleanup{}).Plan
-	require.Equal(p, finding.Blocked, p.row(plan, key).Action)
-	require.Contains(p, p.row(plan, key).BlockedBy, why)
+	require.Equal(p, finding.Blocked, p.findingAt(plan, key).Action)
+	require.Contains(p, p.findingAt(plan, key).BlockedBy, why)
 	plan = p.purge(p.compact(retention.Compact{Delete: everything}))
-	require.Equal(p, retention.IntermediateNeeded, p.row(plan, key).Class)
-	require.Contains(p, p.row(plan, key).BlockedBy, why)
+	require.Equal(p, retention.IntermediateNeeded, p.findingAt(plan, key).Class)
+	require.Contains(p, p.findingAt(plan, key).BlockedBy, why)
 }
 
-// requireFree demands that both commands would delete a cached file.
-func (p *project) requireFree(key string) {
+// requireDeletable requires that both commands would delete a cached file.
+func (p *project) requireDeletable(key string) {
 	p.Helper()
 	for _, survey := range []*retention.Survey{p.cleanup(retention.Cleanup{}), p.compact(retention.Compact{Delete: everything})} {
-		require.Equal(p, finding.WouldDelete, p.row(survey.Plan, key).Action, p.row(survey.Plan, key).BlockedBy)
+		require.Equal(p, finding.WouldDelete, p.findingAt(survey.Plan, key).Action, p.findingAt(survey.Plan, key).BlockedBy)
 	}
 }
 
@@ -227,14 +229,14 @@ func (p *project) status(id string, unit recipe.AdminID, partitions ...string) r
 	return statuses[0]
 }
 
-func (p *project) standing() retention.ReceiptStatus {
+func (p *project) receiptStatus() retention.ReceiptStatus {
 	root := p.open()
-	standings, err := root.Receipts(p.Context(), p.targets(root, sandbox.BuildingsRecipe, county))
+	statuses, err := root.Receipts(p.Context(), p.targets(root, sandbox.BuildingsRecipe, county))
 	require.NoError(p, err)
-	return standings[0]
+	return statuses[0]
 }
 
-// reader returns a recipe of source `extra` that reads the input.
-func reader(saveTo string) string {
+// extraConsumer returns a recipe of source `extra` that reads the input.
+func extraConsumer(saveTo string) string {
 	return "stage: harmonize\nentity: building-extra-1\nsave_to: " + saveTo + "\npipeline: [{step: anything, recipe_id: US_building-survey-2026}]\n"
 }

@@ -20,14 +20,14 @@ const (
 	maxReceiptSize = 16 << 20
 )
 
-// Receipt stands in for an output that was deleted on purpose. Its format is that of openplaces.
+// Receipt records that an output was deleted because it had been consumed. The format is defined by openplaces.
 type Receipt struct {
-	Format      int        `json:"format"`
-	RecipeID    string     `json:"recipe_id"`
-	AdminID     unitOrNull `json:"admin_id"`
-	DeletedAt   string     `json:"deleted_at"`
-	Partitions  []string   `json:"partitions"`
-	SourceBytes int64      `json:"source_size_bytes"`
+	Format      int             `json:"format"`
+	RecipeID    string          `json:"recipe_id"`
+	AdminID     nullableAdminID `json:"admin_id"`
+	DeletedAt   string          `json:"deleted_at"`
+	Partitions  []string        `json:"partitions"`
+	SourceBytes int64           `json:"source_size_bytes"`
 	// SourceModified is in Unix seconds.
 	SourceModified float64    `json:"source_mtime"`
 	Consumers      []Consumer `json:"consumers_verified"`
@@ -36,20 +36,20 @@ type Receipt struct {
 
 // Consumer is an output that was complete when its input was deleted.
 type Consumer struct {
-	RecipeID string     `json:"recipe_id"`
-	AdminID  unitOrNull `json:"admin_id"`
+	RecipeID string          `json:"recipe_id"`
+	AdminID  nullableAdminID `json:"admin_id"`
 	// Path is relative to the data root.
 	Path string `json:"path"`
 }
 
-// unitOrNull is an admin ID that is stored as null for the whole world.
-type unitOrNull recipe.AdminID
+// nullableAdminID is an admin ID that is stored as JSON null if it is recipe.Global.
+type nullableAdminID recipe.AdminID
 
-func (u unitOrNull) MarshalJSON() ([]byte, error) {
-	if recipe.AdminID(u) == recipe.Global {
+func (id nullableAdminID) MarshalJSON() ([]byte, error) {
+	if recipe.AdminID(id) == recipe.Global {
 		return []byte("null"), nil
 	}
-	return json.Marshal(string(u))
+	return json.Marshal(string(id))
 }
 
 func (r Receipt) sourceModified() time.Time {
@@ -59,25 +59,30 @@ func (r Receipt) sourceModified() time.Time {
 	return time.UnixMilli(int64(r.SourceModified * 1e3))
 }
 
-// writeReceipt records the deletion of a stack that is about to happen.
-func (r *Root) writeReceipt(ctx context.Context, doomed stack, receipt Receipt) error {
-	receipt.Format, receipt.DeletedAt = receiptFormat, r.Store.Now().UTC().Format(time.RFC3339)
-	receipt.SourceBytes, receipt.Reclaimed = doomed.bytes(), doomed.bytes()
-	receipt.SourceModified = float64(doomed.modified().UnixMicro()) / 1e6
-	receipt.Partitions, receipt.Consumers = []string{}, append([]Consumer{}, receipt.Consumers...)
-	if file := doomed.main(); file != nil {
+// writeReceipt completes a receipt with the facts about the files that are about to be deleted, and stores it.
+func (r *Root) writeReceipt(ctx context.Context, toDelete fileGroup, receipt Receipt) error {
+	receipt.Format = receiptFormat
+	receipt.DeletedAt = r.Store.Now().UTC().Format(time.RFC3339)
+	receipt.SourceBytes = toDelete.bytes()
+	receipt.Reclaimed = toDelete.bytes()
+	receipt.SourceModified = float64(toDelete.modified().UnixMicro()) / 1e6
+	// Empty lists must be stored as [] and not as null.
+	receipt.Partitions = []string{}
+	receipt.Consumers = append([]Consumer{}, receipt.Consumers...)
+	if file := toDelete.mainFile(); file != nil {
 		receipt.SourceBytes = file.Size
 		if isParquet(file.Key) {
-			facts, err := r.readTable(ctx, *file)
+			footer, err := r.checkFooter(ctx, *file)
 			if err != nil {
 				return err
 			}
-			receipt.Partitions = append(receipt.Partitions, facts.coverage...)
+			receipt.Partitions = append(receipt.Partitions, footer.coverage...)
 		}
 	}
 	text, err := json.MarshalIndent(receipt, "", "  ")
 	if err == nil {
-		_, err = r.Store.Write(ctx, dataroot.ReceiptKey(doomed.key), bytes.NewReader(append(text, '\n')), store.Condition{})
+		body := bytes.NewReader(append(text, '\n'))
+		_, err = r.Store.Write(ctx, dataroot.ReceiptKey(toDelete.key), body, store.Condition{})
 	}
 	if err != nil {
 		return fmt.Errorf("nothing was deleted, since its receipt could not be written: %w", err)
@@ -85,28 +90,30 @@ func (r *Root) writeReceipt(ctx context.Context, doomed stack, receipt Receipt) 
 	return nil
 }
 
-// storedReceipt is what lies where a receipt would.
+// storedReceipt is the result of reading the key of a receipt.
 type storedReceipt struct {
 	Receipt
-	// file is nil if nothing does.
+	// file is nil if there is no file at the key.
 	file *store.Object
-	// defect is why it does not count, or empty. A foreign one may yet count for other programs.
-	defect  string
-	foreign bool
+	// defect says why the file is not a valid receipt, in words that follow "the receipt". It is empty for a valid one.
+	defect string
+	// unknownFormat is true if the file may be valid for another program or version. Such a file is never deleted.
+	unknownFormat bool
 }
 
 func (s storedReceipt) valid() bool { return s.file != nil && s.defect == "" }
 
-func (v *view) receipt(ctx context.Context, key string) (storedReceipt, error) {
-	file, err := v.file(ctx, key)
+// readReceipt reads the receipt at a key. A missing or invalid receipt is not an error.
+func (c *cachedRoot) readReceipt(ctx context.Context, key string) (storedReceipt, error) {
+	file, err := c.file(ctx, key)
 	if file == nil || err != nil {
 		return storedReceipt{}, err
 	}
-	return v.receipts.get(key, func() (storedReceipt, error) {
+	return c.receipts.get(key, func() (storedReceipt, error) {
 		if file.Size > maxReceiptSize {
-			return storedReceipt{file: file, defect: "is too large to be one", foreign: true}, nil
+			return storedReceipt{file: file, defect: "is too large to be a receipt", unknownFormat: true}, nil
 		}
-		raw, _, err := v.Store.Read(ctx, key, maxReceiptSize)
+		raw, _, err := c.Store.Read(ctx, key, maxReceiptSize)
 		if errors.Is(err, fs.ErrNotExist) {
 			return storedReceipt{}, nil
 		}
@@ -116,54 +123,58 @@ func (v *view) receipt(ctx context.Context, key string) (storedReceipt, error) {
 	})
 }
 
-func parseReceipt(raw []byte) (stored storedReceipt) {
+func parseReceipt(raw []byte) storedReceipt {
+	var receipt Receipt
 	text, err := textfile.Decode(raw)
 	if err == nil {
-		err = json.Unmarshal(text, &stored.Receipt)
+		err = json.Unmarshal(text, &receipt)
 	}
-	_, misshapen := errors.AsType[*json.UnmarshalTypeError](err)
-	switch {
-	case err != nil:
-		return storedReceipt{defect: "cannot be read: " + err.Error(), foreign: misshapen}
-	case stored.Format != receiptFormat:
-		return storedReceipt{defect: fmt.Sprintf("has format %d, where this version knows %d", stored.Format, receiptFormat), foreign: true}
+	if err != nil {
+		// Valid JSON with other types is not a damaged receipt, but one in a format that this version does not support.
+		_, wrongType := errors.AsType[*json.UnmarshalTypeError](err)
+		return storedReceipt{defect: "cannot be read: " + err.Error(), unknownFormat: wrongType}
 	}
-	return stored
+	if receipt.Format != receiptFormat {
+		defect := fmt.Sprintf("has format %d, but this version supports only %d", receipt.Format, receiptFormat)
+		return storedReceipt{defect: defect, unknownFormat: true}
+	}
+	return storedReceipt{Receipt: receipt}
 }
 
-// presence is what can be said of a consumer that a receipt records.
+// presence says whether a consumer that a receipt records still exists.
 type presence int
 
 const (
-	gone presence = iota
-	present
-	outOfReach
+	consumerGone presence = iota
+	consumerPresent
+	// consumerUnreachable means that the consumer's path is outside the root or behind a link, so it cannot be checked.
+	consumerUnreachable
 )
 
-// presenceOf counts a consumer that has a receipt of its own as present.
-func (v *view) presenceOf(ctx context.Context, consumer Consumer) (presence, error) {
-	key, inside := v.Config.Key(consumer.Path)
+// presenceOf checks whether a recorded consumer exists. A consumer that has a valid receipt of its own counts as present.
+func (c *cachedRoot) presenceOf(ctx context.Context, consumer Consumer) (presence, error) {
+	key, inside := c.Config.Key(consumer.Path)
 	if !inside {
-		return outOfReach, nil
+		return consumerUnreachable, nil
 	}
-	if file, err := v.file(ctx, key); file != nil || err != nil {
-		return present, err
+	if file, err := c.file(ctx, key); file != nil || err != nil {
+		return consumerPresent, err
 	}
-	if receipt, err := v.receipt(ctx, dataroot.ReceiptKey(key)); receipt.valid() || err != nil {
-		return present, err
+	if receipt, err := c.readReceipt(ctx, dataroot.ReceiptKey(key)); receipt.valid() || err != nil {
+		return consumerPresent, err
 	}
-	if _, local := v.Store.(store.Disk); local {
-		if _, err := v.Store.Stat(ctx, key); errors.Is(err, store.ErrLink) {
-			return outOfReach, nil
+	if _, isDisk := c.Store.(store.Disk); isDisk {
+		if _, err := c.Store.Stat(ctx, key); errors.Is(err, store.ErrLink) {
+			return consumerUnreachable, nil
 		}
 	}
-	return gone, nil
+	return consumerGone, nil
 }
 
-// stale reports whether every consumer that a receipt records is known to be gone.
-func (v *view) stale(ctx context.Context, receipt storedReceipt) (bool, error) {
+// allConsumersGone reports whether a receipt records consumers, and all of them are known to be gone.
+func (c *cachedRoot) allConsumersGone(ctx context.Context, receipt storedReceipt) (bool, error) {
 	for _, consumer := range receipt.Consumers {
-		if found, err := v.presenceOf(ctx, consumer); found != gone || err != nil {
+		if presence, err := c.presenceOf(ctx, consumer); presence != consumerGone || err != nil {
 			return false, err
 		}
 	}

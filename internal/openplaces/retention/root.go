@@ -1,5 +1,3 @@
-// Package retention decides which outputs of a recipe tree have served their purpose.
-// Every verdict is worked out afresh from the recipes, the consumers' files and the receipts.
 package retention
 
 import (
@@ -17,56 +15,70 @@ import (
 	"scrubber/internal/store"
 )
 
-// Root is a data root together with the recipes that explain it.
+// concurrency is the number of parallel tasks. It is sized for S3, where a task mostly waits for a reply.
+const concurrency = 64
+
+// pinSetting is the key in the openplaces config that sets the retention of single recipes.
+const pinSetting = "retention.recipes"
+
+// Root is a data root together with the recipes that write to it.
 type Root struct {
 	recipe.Paths
 	Store store.Store
-	// Registry is nil if there is none. Column types then go unchecked.
+	// Registry is the attribute registry. If it is nil, column types are not checked.
 	Registry *recipe.Registry
-	// Policy is shown the files of each row.
+	// Policy provides the --exclude globs, which are matched against every file of a finding.
 	Policy *policy.Policy
 
 	graph  *recipe.Graph
 	owners *recipe.Owners
-	// absent maps the IDs that are named somewhere, but are not in the tree, to who names them.
-	absent       map[string]string
+	// absent holds the recipe IDs that are referred to but are not in the tree.
+	// The value is the recipe or the setting that refers to the ID.
+	absent map[string]string
+	// absentOwners recognizes the files of the absent recipes.
 	absentOwners *recipe.Owners
 
-	// tables is keyed by a file's version, so that no footer is read twice.
-	tables  memo[fileVersion, tableFacts]
-	schemas memo[[sha256.Size]byte, tableFacts]
-	units   memo[int, recipe.Units]
+	// footerChecks is keyed by key and ETag, so that a footer is read again only if the file has changed.
+	footerChecks memo[fileVersion, footerCheck]
+	// schemaChecks is keyed by the hash of a Parquet schema.
+	schemaChecks memo[[sha256.Size]byte, footerCheck]
+	unitsByLevel memo[int, recipe.Units]
 }
 
-// Open fails if the tree cannot be trusted to name every consumer.
-func Open(s store.Store, layout recipe.Paths, registry *recipe.Registry) (*Root, error) {
-	graph, err := recipe.NewGraph(layout.Tree)
+// Open returns the Root for a store. It fails if a consumer or a pin could be overlooked:
+// if a recipe did not load, if the recipes form a cycle, or if a pin is written in the wrong case.
+func Open(dataRoot store.Store, paths recipe.Paths, registry *recipe.Registry) (*Root, error) {
+	graph, err := recipe.NewGraph(paths.Tree)
 	if err != nil {
 		return nil, err
 	}
-	r := &Root{
-		Paths: layout, Store: s, Registry: registry,
-		graph: graph, owners: recipe.NewOwners(layout.Tree.Recipes), absent: maps.Clone(graph.Absent),
-	}
-	for _, pin := range layout.Config.Pins() {
-		i := slices.IndexFunc(layout.Tree.Recipes, func(known *recipe.Recipe) bool { return strings.EqualFold(known.ID, pin) })
+	recipes := paths.Tree.Recipes
+	absent := maps.Clone(graph.Absent)
+	for _, pin := range paths.Config.Pins() {
+		i := slices.IndexFunc(recipes, func(known *recipe.Recipe) bool { return strings.EqualFold(known.ID, pin) })
 		if i < 0 {
-			r.absent[pin] = pinSetting
-		} else if id := layout.Tree.Recipes[i].ID; id != pin {
-			return nil, fmt.Errorf("%s in the openplaces config names %s, which would pin nothing: spell it %s", pinSetting, pin, id)
+			absent[pin] = pinSetting
+		} else if recipes[i].ID != pin {
+			return nil, fmt.Errorf("%s in the openplaces config names %s, which would pin nothing: spell it %s",
+				pinSetting, pin, recipes[i].ID)
 		}
 	}
-	var outlines []*recipe.Recipe
-	for _, id := range slices.Sorted(maps.Keys(r.absent)) {
-		outlines = append(outlines, recipe.Stub(id))
+	var stubs []*recipe.Recipe
+	for _, id := range slices.Sorted(maps.Keys(absent)) {
+		stubs = append(stubs, recipe.Stub(id))
 	}
-	r.absentOwners = recipe.NewOwners(outlines)
-	return r, nil
+	return &Root{
+		Paths:        paths,
+		Store:        dataRoot,
+		Registry:     registry,
+		graph:        graph,
+		owners:       recipe.NewOwners(recipes),
+		absent:       absent,
+		absentOwners: recipe.NewOwners(stubs),
+	}, nil
 }
 
-const pinSetting = "retention.recipes"
-
-// ConfigNote says which config files were read, since these hold the user's pins.
+// ConfigNote returns a line that lists the config files that were read. It lets users check that their pins apply.
 func (r *Root) ConfigNote() string {
 	if len(r.Config.Files) == 0 {
 		return "openplaces config: none found, so the defaults apply (--openplaces-config)"
@@ -74,7 +86,7 @@ func (r *Root) ConfigNote() string {
 	return "openplaces config: " + strings.Join(r.Config.Files, ", then ")
 }
 
-// newPlan starts a plan with what its reader must know about the inputs of the survey.
+// newPlan returns a plan with no findings, and with notes and warnings about the recipes, the config and the registry.
 func (r *Root) newPlan(stage string) *finding.Plan {
 	plan := &finding.Plan{Kind: finding.Recipes, Stage: stage, Root: r.Store.URL()}
 	registry := "none, so column types are not checked (--registry)"
@@ -87,28 +99,34 @@ func (r *Root) newPlan(stage string) *finding.Plan {
 		"attribute registry: " + registry,
 	}
 	if len(r.graph.Absent) > 0 {
-		plan.Notes = append(plan.Notes, "named as inputs but not in the tree: "+some(slices.Sorted(maps.Keys(r.graph.Absent)), ", "))
+		ids := slices.Sorted(maps.Keys(r.graph.Absent))
+		plan.Notes = append(plan.Notes, "named as inputs but not in the tree: "+joinTruncated(ids, ", "))
 	}
 	for _, pin := range r.Config.Pins() {
 		if r.absent[pin] == pinSetting {
-			plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s names %s, which is not in the tree: check its spelling", pinSetting, pin))
+			warning := fmt.Sprintf("%s names %s, which is not in the tree: check its spelling", pinSetting, pin)
+			plan.Warnings = append(plan.Warnings, warning)
 		}
 	}
 	return plan
 }
 
+// errFound stops the listing in containsFile.
 var errFound = errors.New("found")
 
-// holds reports whether any bucket has a file that is wanted. It stops at the first.
-func (r *Root) holds(ctx context.Context, wanted func(key string) bool) (bool, error) {
+// containsFile reports whether a bucket has a file whose key matches. It stops listing at the first match.
+func (r *Root) containsFile(ctx context.Context, matches func(key string) bool) (bool, error) {
 	for _, bucket := range r.Config.Buckets() {
-		folder, err := r.Config.Folder(bucket)
-		// Any project may have folders called models and reports.
-		if err != nil || bucket.ReportOnly() && bucket != recipe.Share {
+		// Folders such as models and reports exist in many projects, so their files do not identify a data root.
+		if bucket.ReportOnly() && bucket != recipe.Share {
 			continue
 		}
+		folder, err := r.Config.Folder(bucket)
+		if err != nil {
+			continue // The bucket is outside the root.
+		}
 		err = r.Store.List(ctx, folder, func(page []store.Object) error {
-			if slices.ContainsFunc(page, func(object store.Object) bool { return wanted(object.Key) }) {
+			if slices.ContainsFunc(page, func(object store.Object) bool { return matches(object.Key) }) {
 				return errFound
 			}
 			return nil
@@ -123,22 +141,25 @@ func (r *Root) holds(ctx context.Context, wanted func(key string) bool) (bool, e
 	return false, nil
 }
 
-// checkNotEmpty tells a survey that found nothing from one of the wrong folder.
+// checkNotEmpty fails if no bucket has a file, which usually means that the root is the wrong folder.
 func (r *Root) checkNotEmpty(ctx context.Context) error {
-	found, err := r.holds(ctx, func(string) bool { return true })
-	if err == nil && !found {
-		cache, _ := r.Config.Folder(recipe.Cache)
-		err = fmt.Errorf("%s has no file in %s or any other bucket: check that --root names the data root itself", r.Store.URL(), cache)
+	found, err := r.containsFile(ctx, func(string) bool { return true })
+	if err != nil || found {
+		return err
 	}
-	return err
+	cache, _ := r.Config.Folder(recipe.Cache)
+	return fmt.Errorf("%s has no file in %s or any other bucket: check that --root names the data root itself",
+		r.Store.URL(), cache)
 }
 
-// shown is how many items of a list a message names.
-const shown = 8
+// maxListedItems is the number of items of a list that a message shows.
+const maxListedItems = 8
 
-func some(items []string, separator string) string {
-	if len(items) > shown {
-		items = append(items[:shown:shown], fmt.Sprintf("and %d more", len(items)-shown))
+// joinTruncated joins the first items of a list, and counts the others.
+func joinTruncated(items []string, separator string) string {
+	if len(items) <= maxListedItems {
+		return strings.Join(items, separator)
 	}
-	return strings.Join(items, separator)
+	listed := strings.Join(items[:maxListedItems], separator)
+	return fmt.Sprintf("%s%sand %d more", listed, separator, len(items)-maxListedItems)
 }

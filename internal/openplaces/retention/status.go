@@ -12,7 +12,7 @@ import (
 	"scrubber/internal/parallel"
 )
 
-// Target names one output.
+// Target identifies the output of one table for one unit.
 type Target struct {
 	RecipeID string         `json:"recipe_id"`
 	AdminID  recipe.AdminID `json:"admin_id"`
@@ -22,28 +22,9 @@ type Target struct {
 	table *recipe.Table
 }
 
-// UnitsOf replaces each unit above a table's save level by those within it that have a file or a receipt,
-// if there are any. With no units it starts from the recipe's scope.
-func (r *Root) UnitsOf(ctx context.Context, table *recipe.Table, given []recipe.AdminID) (units []recipe.AdminID, err error) {
-	if len(given) == 0 {
-		given = []recipe.AdminID{table.Recipe.Scope}
-	}
-	for _, unit := range given {
-		var built []recipe.AdminID
-		if host, homeless := r.StorageTable(table, unit); homeless == nil && unit.Level() < host.SaveLevel {
-			if built, err = r.newView().builtUnits(ctx, table, unit); err != nil {
-				return nil, err
-			}
-		}
-		if units = append(units, built...); len(built) == 0 {
-			units = append(units, unit)
-		}
-	}
-	return units, nil
-}
-
-// Targets returns a table's outputs for units of its save level.
-func (r *Root) Targets(table *recipe.Table, units []recipe.AdminID) (targets []Target, err error) {
+// Targets returns a table's outputs for the given units, which must be at its save level.
+func (r *Root) Targets(table *recipe.Table, units []recipe.AdminID) ([]Target, error) {
+	var targets []Target
 	for _, unit := range units {
 		key, err := r.Output(table, unit)
 		if err != nil {
@@ -54,16 +35,7 @@ func (r *Root) Targets(table *recipe.Table, units []recipe.AdminID) (targets []T
 	return targets, nil
 }
 
-// answerAll asks one question about each target, all from the same look at the root.
-func answerAll[T any](ctx context.Context, r *Root, targets []Target, ask func(context.Context, *view, Target) (T, error)) ([]T, error) {
-	v, answers := r.newView(), make([]T, len(targets))
-	return answers, parallel.Each(ctx, workers, len(targets), func(ctx context.Context, i int) (err error) {
-		answers[i], err = ask(ctx, v, targets[i])
-		return err
-	})
-}
-
-// Status is the state of one output, and why.
+// Status is the state of one output, with the reason.
 type Status struct {
 	Target
 	State    State    `json:"state"`
@@ -71,115 +43,147 @@ type Status struct {
 	Coverage []string `json:"coverage,omitempty"`
 }
 
-// Status checks outputs. Partitions, if any, are what their coverage must include, instead of everything.
+// Status returns the status of each target. If partitions are given, an output must cover only those to be complete.
 func (r *Root) Status(ctx context.Context, targets []Target, partitions []string) ([]Status, error) {
-	return answerAll(ctx, r, targets, func(ctx context.Context, v *view, target Target) (Status, error) {
-		found, err := v.examine(ctx, target.table, target.AdminID)
-		why := found.why
-		switch {
-		case err != nil || why != "":
-		case len(partitions) == 0:
-			why, err = v.gap(target.table, target.AdminID, found.coverage)
-		case len(found.coverage) > 0 || found.state == Consumed:
-			why = lacks(found.coverage, partitions)
-		}
-		status := Status{Target: target, State: Missing, Why: why, Coverage: found.coverage}
-		if status.Path = cmp.Or(found.key, target.Path); why == "" {
-			status.State, status.Why = found.state, "its files pass every check"
-			if found.state == Consumed {
-				status.Why = "it was deleted on purpose, and a receipt stands in for it"
-			}
-		}
-		return status, err
+	root := r.withEmptyCache()
+	statuses := make([]Status, len(targets))
+	err := parallel.Each(ctx, concurrency, len(targets), func(ctx context.Context, i int) (err error) {
+		statuses[i], err = root.statusOf(ctx, targets[i], partitions)
+		return err
 	})
+	return statuses, err
 }
 
-// ReceiptStatus is an output's receipt, and whether that justifies not building the output again.
+func (c *cachedRoot) statusOf(ctx context.Context, target Target, partitions []string) (Status, error) {
+	output, err := c.checkOutput(ctx, target.table, target.AdminID)
+	problem := output.problem
+	if err == nil && problem == "" {
+		if len(partitions) == 0 {
+			problem, err = c.coverageGap(target.table, target.AdminID, output.coverage)
+		} else if len(output.coverage) > 0 || output.state == Consumed {
+			problem = describeMissing(output.coverage, partitions)
+		}
+	}
+
+	status := Status{Target: target, State: output.state, Coverage: output.coverage}
+	status.Path = cmp.Or(output.key, target.Path)
+	switch {
+	case problem != "":
+		status.State = Missing
+		status.Why = problem
+	case output.state == Consumed:
+		status.Why = "it was deleted on purpose, and a receipt stands in for it"
+	default:
+		status.Why = "its files pass every check"
+	}
+	return status, err
+}
+
+// ReceiptStatus is an output's receipt, and whether that receipt allows a pipeline to skip building the output.
 type ReceiptStatus struct {
 	Target
-	// Receipt is nil if there is none that can be read.
+	// Receipt is nil if there is no readable receipt.
 	Receipt *Receipt `json:"receipt"`
 	Skip    bool     `json:"skip"`
 	Why     string   `json:"why"`
 }
 
-// Receipts reads and checks the receipts of outputs.
+// Receipts reads and checks the receipt of each target.
 func (r *Root) Receipts(ctx context.Context, targets []Target) ([]ReceiptStatus, error) {
-	return answerAll(ctx, r, targets, func(ctx context.Context, v *view, target Target) (ReceiptStatus, error) {
-		standing := ReceiptStatus{Target: target, Why: "there is no receipt"}
-		receipt, err := v.receipt(ctx, dataroot.ReceiptKey(target.Path))
-		switch {
-		case receipt.defect != "":
-			standing.Why = "the receipt " + receipt.defect
-		case receipt.valid():
-			var void string
-			void, err = v.voids(ctx, target, receipt.Receipt)
-			standing.Receipt, standing.Skip = &receipt.Receipt, void == ""
-			standing.Why = cmp.Or(void, "the receipt records every consumer, and all of them are there")
-		}
-		return standing, err
+	root := r.withEmptyCache()
+	statuses := make([]ReceiptStatus, len(targets))
+	err := parallel.Each(ctx, concurrency, len(targets), func(ctx context.Context, i int) (err error) {
+		statuses[i], err = root.receiptStatusOf(ctx, targets[i])
+		return err
 	})
+	return statuses, err
 }
 
-// voids says why a receipt does not justify skipping its output, or "".
-func (v *view) voids(ctx context.Context, target Target, receipt Receipt) (string, error) {
+func (c *cachedRoot) receiptStatusOf(ctx context.Context, target Target) (ReceiptStatus, error) {
+	receipt, err := c.readReceipt(ctx, dataroot.ReceiptKey(target.Path))
+	if receipt.defect != "" {
+		return ReceiptStatus{Target: target, Why: "the receipt " + receipt.defect}, err
+	}
+	if !receipt.valid() {
+		return ReceiptStatus{Target: target, Why: "there is no receipt"}, err
+	}
+	reason, err := c.whyNotSkip(ctx, target, receipt.Receipt)
+	return ReceiptStatus{
+		Target:  target,
+		Receipt: &receipt.Receipt,
+		Skip:    reason == "",
+		Why:     cmp.Or(reason, "the receipt records every consumer, and all of them are there"),
+	}, err
+}
+
+// whyNotSkip returns why an output must be built although it has a receipt, or "" if building it can be skipped.
+func (c *cachedRoot) whyNotSkip(ctx context.Context, target Target, receipt Receipt) (string, error) {
 	for _, variable := range []string{"SNAKEMAKE", "OPENPLACES_ORCHESTRATED"} {
 		if os.Getenv(variable) != "" {
 			return variable + " is set, and an orchestrator needs the file itself", nil
 		}
 	}
-	readers := v.graph.Readers(target.table.Recipe, target.AdminID)
+	consumers := c.graph.Consumers(target.table.Recipe, target.AdminID)
 	switch {
-	case !v.Config.HonorReceipts:
+	case !c.Config.HonorReceipts:
 		return "retention.cleanup.honor_receipts is false in the openplaces config", nil
 	case len(receipt.Consumers) == 0:
 		return "the receipt records no consumer", nil
-	case len(readers.Unresolved) > 0:
-		return "unresolved: " + some(readers.Unresolved, "; "), nil
+	case len(consumers.Unresolved) > 0:
+		return "unresolved: " + joinTruncated(consumers.Unresolved, "; "), nil
 	}
-	for _, reader := range readers.Sure {
-		if !slices.ContainsFunc(receipt.Consumers, func(c Consumer) bool { return c.RecipeID == reader.ID }) {
-			return reader.ID + " reads it, but the receipt does not record that consumer", nil
+	for _, consumer := range consumers.Certain {
+		isConsumer := func(recorded Consumer) bool { return recorded.RecipeID == consumer.ID }
+		if !slices.ContainsFunc(receipt.Consumers, isConsumer) {
+			return consumer.ID + " reads it, but the receipt does not record that consumer", nil
 		}
 	}
-	for _, consumer := range receipt.Consumers {
-		if found, err := v.presenceOf(ctx, consumer); found != present || err != nil {
-			return fmt.Sprintf("the consumer %s is not at %s", consumer.RecipeID, consumer.Path), err
+	for _, recorded := range receipt.Consumers {
+		if presence, err := c.presenceOf(ctx, recorded); presence != consumerPresent || err != nil {
+			return fmt.Sprintf("the consumer %s is not at %s", recorded.RecipeID, recorded.Path), err
 		}
 	}
 	return "", nil
 }
 
-// Discard removes the receipts of outputs, and with inputs set those of their direct inputs,
-// so that all are built again. It returns the receipts that existed.
-func (r *Root) Discard(ctx context.Context, targets []Target, inputs bool) ([]string, error) {
-	var outputs []string
+// Discard deletes the receipts of the targets, so that the pipeline builds those outputs again.
+// If withInputs is set, it also deletes the receipts of their direct inputs. It returns the keys of the deleted receipts.
+func (r *Root) Discard(ctx context.Context, targets []Target, withInputs bool) ([]string, error) {
+	var outputKeys []string
 	for _, target := range targets {
-		if outputs = append(outputs, target.Path); !inputs {
-			continue
+		outputKeys = append(outputKeys, target.Path)
+		if withInputs {
+			inputKeys, err := r.directInputKeys(ctx, target)
+			if err != nil {
+				return nil, err
+			}
+			outputKeys = append(outputKeys, inputKeys...)
 		}
-		run := &cleanupRun{
-			Cleanup: Cleanup{Recipe: target.table.Recipe, Units: []recipe.AdminID{target.AdminID}, DirectInputs: true},
-			Survey:  &Survey{root: r},
-		}
-		keys, err := run.findNodes(ctx, r.newView())
-		if err != nil {
-			return nil, err
-		}
-		outputs = append(outputs, keys...)
 	}
-	v, discarded := r.newView(), []string{}
-	for _, output := range slices.Compact(slices.Sorted(slices.Values(outputs))) {
-		file, err := v.file(ctx, dataroot.ReceiptKey(output))
-		if err == nil && file != nil {
-			err = r.Store.Delete(ctx, []string{file.Key})[0].Err //nolint:forbidigo // A receipt is our own record, not data.
-		}
+	root := r.withEmptyCache()
+	discarded := []string{}
+	for _, outputKey := range sortedUnique(outputKeys) {
+		receipt, err := root.file(ctx, dataroot.ReceiptKey(outputKey))
 		if err != nil {
 			return discarded, err
 		}
-		if file != nil {
-			discarded = append(discarded, file.Key)
+		if receipt == nil {
+			continue
 		}
+		results := r.Store.Delete(ctx, []string{receipt.Key}) //nolint:forbidigo // A receipt is our own record, not data.
+		if err := results[0].Err; err != nil {
+			return discarded, err
+		}
+		discarded = append(discarded, receipt.Key)
 	}
 	return discarded, nil
+}
+
+// directInputKeys returns the keys of the outputs that a target is built from, whether or not those files exist.
+func (r *Root) directInputKeys(ctx context.Context, target Target) ([]string, error) {
+	run := &cleanupRun{
+		Cleanup: Cleanup{Recipe: target.table.Recipe, Units: []recipe.AdminID{target.AdminID}, DirectInputs: true},
+		Survey:  &Survey{root: r},
+	}
+	return run.findOutputs(ctx, r.withEmptyCache())
 }

@@ -28,9 +28,9 @@ func TestCompleteness(t *testing.T) {
 		"text in an unknown column":    {file: texts("remarks")},
 		"with its sidecar":             {file: joined, sidecar: joined},
 		"sidecar gone":                 {file: joined, why: "geometry: false"},
-		"no sidecar, as declared":      {file: joined, sidecar: cutOff, saveTo: "save_to: {geometry: false}"},
-		"sidecar cut short":            {file: plain, sidecar: cutOff, why: "_geo sidecar has no readable"},
-		"cut short":                    {file: cutOff, why: "no readable Parquet footer"},
+		"no sidecar, as declared":      {file: joined, sidecar: truncated, saveTo: "save_to: {geometry: false}"},
+		"sidecar cut short":            {file: plain, sidecar: truncated, why: "_geo sidecar has no readable"},
+		"cut short":                    {file: truncated, why: "no readable Parquet footer"},
 		"no bytes":                     {file: []byte{}, why: "no readable Parquet footer"},
 		"no rows":                      {file: footer(0, "other", "x"), why: "no rows"},
 		"no rows, for a reason":        {file: footer(0, dataroot.EmptyReasonKey, "no_data")},
@@ -79,7 +79,7 @@ func TestPartitionedRecipeNeedsEveryPartition(t *testing.T) {
 	onBothStores(t, func(p *project) {
 		p.recipes[sales] = monthlySales
 		p.put(covering("202511", "202512"), salesFile("_2025"))
-		p.put(cutOff, salesFile("_202601"))
+		p.put(truncated, salesFile("_202601"))
 		assert.Equal(p, "its coverage lacks 202601", p.status(sales, "US-VT").Why)
 		p.put(plain, salesFile("_202601"))
 		assert.Equal(p, retention.Complete, p.status(sales, "US-VT").State)
@@ -144,7 +144,7 @@ func TestSkippingOnAReceipt(t *testing.T) {
 			p.remove(parcelSpine)
 			p.putReceipt(parcelSpine, retention.Receipt{})
 		}},
-		"a consumer is added": {func(p *project) { p.recipes["US_building-extra-1"] = reader("{admin_level: 3}") }, "does not record"},
+		"a consumer is added": {func(p *project) { p.recipes["US_building-extra-1"] = extraConsumer("{admin_level: 3}") }, "does not record"},
 		"orchestrated":        {func(p *project) { p.Setenv("OPENPLACES_ORCHESTRATED", "1") }, "orchestrator"},
 		"under snakemake":     {func(p *project) { p.Setenv("SNAKEMAKE", "1") }, "orchestrator"},
 		"not honoured":        {func(p *project) { p.config = "retention: {cleanup: {honor_receipts: no}}" }, "honor_receipts"},
@@ -162,9 +162,9 @@ func TestSkippingOnAReceipt(t *testing.T) {
 				p.putConsumed()
 				p.purge(p.cleanup(retention.Cleanup{}), input)
 				c.change(p)
-				standing := p.standing()
-				assert.Equal(p, c.void == "", standing.Skip, standing.Why)
-				assert.Contains(p, standing.Why, c.void)
+				receiptStatus := p.receiptStatus()
+				assert.Equal(p, c.void == "", receiptStatus.Skip, receiptStatus.Why)
+				assert.Contains(p, receiptStatus.Why, c.void)
 			})
 		})
 	}
@@ -184,10 +184,10 @@ func TestDiscard(t *testing.T) {
 		}
 		assert.Equal(p, []string{dataroot.ReceiptKey(parcelSpine)}, discard(false))
 		assert.Empty(p, discard(false))
-		assert.NotNil(p, p.standing().Receipt)
+		assert.NotNil(p, p.receiptStatus().Receipt)
 
 		assert.Equal(p, []string{dataroot.ReceiptKey(input)}, discard(true))
-		assert.Nil(p, p.standing().Receipt)
+		assert.Nil(p, p.receiptStatus().Receipt)
 		assert.Equal(p, []string{dataroot.ReceiptKey(other)}, p.keys())
 	})
 }

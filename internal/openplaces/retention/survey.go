@@ -1,63 +1,65 @@
 package retention
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"unique"
 
 	"scrubber/finding"
-	"scrubber/internal/openplaces/dataroot"
 	"scrubber/internal/openplaces/recipe"
 	"scrubber/internal/parallel"
 	"scrubber/internal/policy"
-	"scrubber/internal/purge"
 )
 
-// The stages of the plans.
+// The stage names of the two surveys.
 const (
 	CleanupStage = "cleanup"
 	CompactStage = "compact"
 )
 
-// Survey is a plan together with the means to confirm it.
+// Survey is the result of Root.Cleanup or Root.Compact: a plan, and the rules for confirming it during a purge.
 type Survey struct {
 	Plan *finding.Plan
 
 	root *Root
-	// judge is used for the survey and again under the lock, so that both apply the same rules.
-	judge func(context.Context, *view, stack) (judgement, error)
-	// lockFor returns the unit to lock for a finding. If it is nil the whole root is locked.
-	lockFor func(*finding.Finding) recipe.AdminID
+	// judge decides about one file group. It is called in the survey and again under the lock, so both use the same rules.
+	judge func(context.Context, *cachedRoot, fileGroup) (verdict, error)
+	// unitToLock returns the admin unit to lock for a finding. If it is nil, the entire root is locked.
+	unitToLock func(*finding.Finding) recipe.AdminID
 }
 
-var _ purge.Surveyor = (*Survey)(nil)
-
-// judgement is the verdict on one stack. Its class is empty if the stack gets no row.
-type judgement struct {
+// verdict is the decision about one file group. An empty Class means that the group is left out of the plan.
+type verdict struct {
 	finding.Finding
-	// receipt, if set, is to be written before the stack is deleted.
+	// receipt, if set, must be written before the files are deleted.
 	receipt *Receipt
 }
 
-// doom marks the stack for deletion.
-func (j *judgement) doom(doomed stack) {
-	j.Action, j.Fingerprint = finding.WouldDelete, doomed.fingerprint()
+// markForDeletion plans to delete the files.
+func (v *verdict) markForDeletion(group fileGroup) {
+	v.Action = finding.WouldDelete
+	v.Fingerprint = group.fingerprint()
 }
 
-// doomConsumed marks an intermediate file for deletion. Leftover sidecars have their receipt already.
-func (j *judgement) doomConsumed(doomed stack, verdict consumption) {
-	if j.doom(doomed); doomed.main() != nil {
-		j.receipt = &Receipt{RecipeID: j.ID, AdminID: unitOrNull(j.AdminID), Consumers: verdict.consumers}
+// markConsumed plans to delete a consumed output and to write its receipt.
+// If only sidecars are left, the receipt was written when the main file was deleted.
+func (v *verdict) markConsumed(group fileGroup, consumers []Consumer) {
+	v.markForDeletion(group)
+	if group.mainFile() != nil {
+		v.receipt = &Receipt{RecipeID: v.ID, AdminID: nullableAdminID(v.AdminID), Consumers: consumers}
 	}
 }
 
-func (s *Survey) judgeAll(ctx context.Context, v *view, stacks []stack) error {
-	rows := make([]finding.Finding, len(stacks))
-	err := parallel.Each(ctx, workers, len(stacks), func(ctx context.Context, i int) error {
-		verdict, err := s.judge(ctx, v, stacks[i])
-		// Most rows give one of a few reasons, and need no copy each.
-		verdict.Reason, verdict.BlockedBy = unique.Make(verdict.Reason).Value(), unique.Make(verdict.BlockedBy).Value()
-		rows[i] = verdict.Finding
+// judgeAll judges the file groups and stores the findings in the plan.
+func (s *Survey) judgeAll(ctx context.Context, root *cachedRoot, groups []fileGroup) error {
+	findings := make([]finding.Finding, len(groups))
+	err := parallel.Each(ctx, concurrency, len(groups), func(ctx context.Context, i int) error {
+		verdict, err := s.judge(ctx, root, groups[i])
+		// Most findings have one of a few texts. Interning them saves memory.
+		verdict.Reason = unique.Make(verdict.Reason).Value()
+		verdict.BlockedBy = unique.Make(verdict.BlockedBy).Value()
+		findings[i] = verdict.Finding
 		return err
 	})
 	if err != nil {
@@ -65,108 +67,30 @@ func (s *Survey) judgeAll(ctx context.Context, v *view, stacks []stack) error {
 	}
 	if globs := s.root.Policy.Globs(s.Plan); globs != nil {
 		matcher := globs.Matcher()
-		for i := range rows {
-			policy.ExcludeBy(matcher, &rows[i], append(NamesOf(&rows[i], stacks[i].files...), rows[i].ID)...)
+		for i := range findings {
+			names := append(NamesOf(&findings[i], groups[i].files...), findings[i].ID)
+			policy.ExcludeBy(matcher, &findings[i], names...)
 		}
 	}
-	s.Plan.Findings = slices.DeleteFunc(rows, func(row finding.Finding) bool { return row.Class == "" })
-	s.Plan.Warnings = append(s.Plan.Warnings, slices.Compact(slices.Sorted(slices.Values(v.unreachable)))...)
+	s.Plan.Findings = slices.DeleteFunc(findings, func(f finding.Finding) bool { return f.Class == "" })
+	s.Plan.Warnings = append(s.Plan.Warnings, sortedUnique(root.skipped)...)
 	if len(s.Plan.Findings) == 0 {
 		return s.root.checkNotEmpty(ctx)
 	}
 	return nil
 }
 
-// finish records a failure in the plan, and applies the cluster guard unless that is skipped.
-func (s *Survey) finish(ctx context.Context, failure error, skipGuard bool) *Survey {
-	switch {
-	case ctx.Err() != nil:
-		s.Plan.Interrupted, s.Plan.Findings = true, nil
-	case failure != nil:
-		s.Plan.Failure = failure.Error()
-	case !skipGuard && len(s.Plan.With(finding.WouldDelete)) > 0:
-		if why := clusterBusy(ctx); why != "" {
-			s.Plan.Refusals = append(s.Plan.Refusals, why)
-		}
+// finish records how the survey ended, and reports whether it is complete. An interrupted survey has no findings.
+func (s *Survey) finish(ctx context.Context, surveyErr error) (complete bool) {
+	err := cmp.Or(surveyErr, ctx.Err())
+	s.Plan.Record(ctx, err)
+	if s.Plan.Interrupted {
+		s.Plan.Findings = nil
 	}
-	return s
+	return err == nil
 }
 
-// Confirm implements purge.Surveyor: it judges each finding again from a fresh look at it and at its consumers.
-func (s *Survey) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Confirmation, error) {
-	v, orders := s.root.newView(), make([]purge.Confirmation, len(group))
-	return orders, parallel.Each(ctx, workers, len(group), func(ctx context.Context, i int) (err error) {
-		orders[i], err = s.confirm(ctx, v, group[i])
-		return err
-	})
-}
-
-func (s *Survey) confirm(ctx context.Context, v *view, planned *finding.Finding) (purge.Confirmation, error) {
-	look, key := v.pictures, planned.Path
-	if planned.Class != Leftover {
-		look = v.stackAt
-		key, _ = dataroot.MainKey(key)
-	}
-	fresh, err := look(ctx, key)
-	if err != nil || fresh.fingerprint() != planned.Fingerprint {
-		return purge.Confirmation{KeepReason: "it changed or went after the survey: run again"}, err
-	}
-	verdict, err := s.judge(ctx, v, fresh)
-	if err != nil || verdict.Action != finding.WouldDelete {
-		why := "a second look under the lock found it needed"
-		if verdict.BlockedBy != "" {
-			why += ": " + verdict.BlockedBy
-		}
-		return purge.Confirmation{KeepReason: why}, err
-	}
-	order := purge.Confirmation{Phases: fresh.waves()}
-	if verdict.receipt != nil {
-		order.BeforeDelete = func(ctx context.Context) error { return s.root.writeReceipt(ctx, fresh, *verdict.receipt) }
-	}
-	return order, nil
-}
-
-// Task hands the plan to the purge, under the data lock.
-func (s *Survey) Task(lock dataroot.Lock) purge.Task {
-	task := purge.Task{Plan: s.Plan, Store: s.root.Store, Surveyor: s, Lock: lock, AfterPurge: func(context.Context) { s.removeEmptiedCaches() }}
-	if s.lockFor != nil {
-		task.Parts = func() []purge.Part { return s.parts(lock) }
-	}
-	return task
-}
-
-// parts locks one unit at a time, unless they are too many.
-func (s *Survey) parts(lock dataroot.Lock) []purge.Part {
-	var units []recipe.AdminID
-	for _, doomed := range s.Plan.With(finding.WouldDelete) {
-		units = append(units, s.lockFor(doomed))
-	}
-	if units = slices.Compact(slices.Sorted(slices.Values(units))); len(units) == 0 || len(units) > dataroot.MaxUnitLocks {
-		return []purge.Part{{Lock: lock}}
-	}
-	parts := make([]purge.Part, len(units))
-	for i, unit := range units {
-		lock.Units = []recipe.AdminID{unit}
-		parts[i] = purge.Part{Scope: s.root.scopeOf(unit), Lock: lock, Contains: func(f *finding.Finding) bool { return s.lockFor(f) == unit }}
-	}
-	return parts
-}
-
-func (r *Root) scopeOf(unit recipe.AdminID) (scope purge.Scope) {
-	for _, folder := range r.foldersOf(r.Config.Buckets(), unit) {
-		scope = append(scope, purge.FolderScope(folder)...)
-	}
-	return scope
-}
-
-// foldersOf returns the folders that hold units' files in those buckets that are within reach.
-func (r *Root) foldersOf(buckets []recipe.Bucket, units ...recipe.AdminID) (folders []string) {
-	for _, bucket := range buckets {
-		if folder, err := r.Config.Folder(bucket); err == nil {
-			for _, unit := range units {
-				folders = append(folders, folder+unit.Folder())
-			}
-		}
-	}
-	return folders
+// sortedUnique returns a sorted copy of values without duplicates.
+func sortedUnique[T cmp.Ordered](values []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(values)))
 }

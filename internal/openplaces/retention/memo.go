@@ -1,13 +1,9 @@
 package retention
 
-import (
-	"sync"
-)
+import "sync"
 
-// workers is sized for S3, where each of them mostly waits for a reply.
-const workers = 64
-
-// memo works out each key's value once, however many goroutines ask. The zero value is ready.
+// memo is a cache that computes the value of each key once, even if several goroutines ask for it concurrently.
+// The zero value is ready to use.
 type memo[K comparable, V any] struct {
 	mu      sync.Mutex
 	entries map[K]*memoEntry[V]
@@ -19,7 +15,8 @@ type memoEntry[V any] struct {
 	value V
 }
 
-// get does not remember a failure, which may be due to the caller's own context.
+// get returns the key's value, and calls compute if that is not cached yet.
+// An error is not cached, since it may come from the context of just one caller.
 func (m *memo[K, V]) get(key K, compute func() (V, error)) (value V, err error) {
 	m.mu.Lock()
 	entry := m.entries[key]
