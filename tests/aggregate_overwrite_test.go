@@ -12,20 +12,20 @@ import (
 	"scrubber/internal/testenv/tables"
 )
 
-// protectionsOf returns the flags that each keep a new file of this name.
-func protectionsOf(name string) [][2]string {
+// protectionFlags returns flags with their values, each of which protects a new file with this name.
+func protectionFlags(name string) [][2]string {
 	return [][2]string{{"--exclude", name}, {"--min-age", "48h"}, {"--max-delete-bytes", "100B"}}
 }
 
-func TestAggregatePartitions_ProtectionsKeepATableFromBeingNarrowed(t *testing.T) {
-	onDiskAndS3(t, func(t *testing.T, r *rollUps) {
+func TestAggregatePartitions_ProtectionsPreventReplacingATableWithLess(t *testing.T) {
+	onDiskAndS3(t, func(t *testing.T, r *rollUpShell) {
 		command := r.with("aggregate", "partitions", tables.Monthly, "--single-file", "--how", "replace", "--auto-purge")
 		r.putMonth("202101", "x,1")
 		r.Expect(0, command...)
 		r.putMonth("202102", "y,2")
 		before := r.keys()
 
-		for _, protection := range protectionsOf("*_all.parquet") {
+		for _, protection := range protectionFlags("*_all.parquet") {
 			assert.Contains(t, r.Expect(3, append(command, protection[0], protection[1])...).Stdout, protection[0])
 			assert.Equal(t, []string{"buyer,geometry", "x,1"}, tables.Read(t, r.store, allMonths))
 			assert.Equal(t, before, r.keys())
@@ -38,14 +38,14 @@ func TestAggregatePartitions_ProtectionsKeepATableFromBeingNarrowed(t *testing.T
 }
 
 func TestAggregateRows_OverwritesThroughThePurge(t *testing.T) {
-	onDiskAndS3(t, func(t *testing.T, r *rollUps) {
+	onDiskAndS3(t, func(t *testing.T, r *rollUpShell) {
 		tables.Table{Columns: "lot,value:int", Rows: []string{"a,1", "a,2"}}.Put(t, r.store, "data/in.parquet")
 		tables.Table{Columns: "precious", Rows: []string{"x"}}.Put(t, r.store, "data/out.parquet")
 		root := r.store.URL() + "/"
 		command := []string{"aggregate", "rows", root + "data/in.parquet", "--by", "lot", "--output", root + "data/out.parquet", "--recipes", "recipes"}
 
 		r.Expect(2, command...)
-		for _, protection := range protectionsOf("out.parquet") {
+		for _, protection := range protectionFlags("out.parquet") {
 			assert.Contains(t, r.Expect(3, append(command, "--auto-purge", protection[0], protection[1])...).Stdout, protection[0])
 		}
 		assert.Equal(t, []string{"precious", "x"}, tables.Read(t, r.store, "data/out.parquet"))

@@ -17,35 +17,37 @@ import (
 	"scrubber/s3scan"
 )
 
-// rollUps is a shell with a recipe tree and a data root.
-type rollUps struct {
+// rollUpShell is a shell with a recipe tree and a data root.
+type rollUpShell struct {
 	*shell
 	store store.Store
 	// flags name the root and the recipes.
 	flags []string
 }
 
-func newRollUps(t *testing.T, root, endpoint string) *rollUps {
-	r := &rollUps{shell: newShell(t)}
+func newRollUpShell(t *testing.T, root, endpoint string) *rollUpShell {
+	r := &rollUpShell{shell: newShell(t)}
 	recipes, _ := tables.WriteRecipes(t, r.Dir)
 	var err error
 	r.store, err = store.Open(t.Context(), &store.Connection{Connection: s3scan.Connection{Endpoint: endpoint}}, root)
 	require.NoError(t, err)
-	r.flags, r.Env = []string{"--root", root, "--recipes", recipes}, []string{"AWS_ENDPOINT_URL=" + endpoint}
+	r.flags = []string{"--root", root, "--recipes", recipes}
+	r.Env = []string{"AWS_ENDPOINT_URL=" + endpoint}
 	return r
 }
 
-func onDiskAndS3(t *testing.T, test func(*testing.T, *rollUps)) {
-	t.Run("disk", func(t *testing.T) { test(t, newRollUps(t, t.TempDir(), "")) })
+func onDiskAndS3(t *testing.T, test func(*testing.T, *rollUpShell)) {
+	t.Run("disk", func(t *testing.T) { test(t, newRollUpShell(t, t.TempDir(), "")) })
 	t.Run("s3", func(t *testing.T) {
 		bucket := testenv.NewBucket(t)
-		test(t, newRollUps(t, bucket.URL()+"/places", bucket.Endpoint))
+		test(t, newRollUpShell(t, bucket.URL()+"/places", bucket.Endpoint))
 	})
 }
 
-func (r *rollUps) with(args ...string) []string { return slices.Concat(args, r.flags) }
+// with adds the flags for the root and the recipes to a command.
+func (r *rollUpShell) with(args ...string) []string { return slices.Concat(args, r.flags) }
 
-func (r *rollUps) keys() (keys []string) {
+func (r *rollUpShell) keys() (keys []string) {
 	objects, err := store.All(r.t.Context(), r.store, "data/")
 	require.NoError(r.t, err)
 	for _, object := range objects {
@@ -54,7 +56,7 @@ func (r *rollUps) keys() (keys []string) {
 	return keys
 }
 
-func (r *rollUps) putMonth(month string, rows ...string) string {
+func (r *rollUpShell) putMonth(month string, rows ...string) string {
 	key := tables.Partition(tables.Monthly, month)
 	tables.Table{Columns: "buyer,geometry:square", Rows: rows}.PutSplit(r.t, r.store, key)
 	return key
@@ -63,7 +65,7 @@ func (r *rollUps) putMonth(month string, rows ...string) string {
 var allMonths = tables.Partition(tables.Monthly, "all")
 
 func TestAggregatePartitions(t *testing.T) {
-	onDiskAndS3(t, func(t *testing.T, r *rollUps) {
+	onDiskAndS3(t, func(t *testing.T, r *rollUpShell) {
 		command := r.with("aggregate", "partitions", tables.Monthly, "--single-file")
 		january := r.putMonth("202101", "x,1", "y,2")
 		r.putMonth("202102", "z,3")
@@ -98,7 +100,7 @@ func TestAggregatePartitions(t *testing.T) {
 }
 
 func TestAggregatePartitions_ApplyRemovesOnlyTheReviewedOriginals(t *testing.T) {
-	r := newRollUps(t, t.TempDir(), "")
+	r := newRollUpShell(t, t.TempDir(), "")
 	r.putMonth("202101", "x,1")
 	r.Expect(0, r.with("aggregate", "partitions", tables.Monthly, "--single-file", "--out", "review")...)
 	later := r.putMonth("202102", "y,2")
@@ -111,7 +113,7 @@ func TestAggregatePartitions_ApplyRemovesOnlyTheReviewedOriginals(t *testing.T) 
 }
 
 func TestAggregatePartitions_ApplySparesWhatIsExcluded(t *testing.T) {
-	r := newRollUps(t, t.TempDir(), "")
+	r := newRollUpShell(t, t.TempDir(), "")
 	january := r.putMonth("202101", "x,1")
 	r.putMonth("202102", "y,2")
 	r.Expect(0, r.with("aggregate", "partitions", tables.Monthly, "--single-file", "--how", "replace", "--out", "review")...)
@@ -129,7 +131,7 @@ func TestAggregatePartitions_ApplySparesWhatIsExcluded(t *testing.T) {
 }
 
 func TestAggregateFiles_CleanupHonoursTheCoverage(t *testing.T) {
-	onDiskAndS3(t, func(t *testing.T, r *rollUps) {
+	onDiskAndS3(t, func(t *testing.T, r *rollUpShell) {
 		const consumer = "US_footprint-merged-1"
 		r.Write("recipes/US/_all/footprint/merged/1/"+consumer+".yaml", "stage: harmonize\nentity: {entity_type: footprint, source: merged, version: 1}\n"+
 			"entity_recipe: US_building-raw-1\nprocess_by: {admin_level: 3}\nsave_to: {admin_level: 2, data_dir: core}\n")
@@ -151,7 +153,7 @@ func TestAggregateFiles_CleanupHonoursTheCoverage(t *testing.T) {
 }
 
 func TestAggregateFiles_WaitsForTheDataLock(t *testing.T) {
-	r := newRollUps(t, t.TempDir(), "")
+	r := newRollUpShell(t, t.TempDir(), "")
 	county := tables.Unit("US-VT-AD")
 	tables.Table{Columns: "id", Rows: []string{"a"}}.Put(t, r.store, county)
 	_, err := r.store.Write(t.Context(), ".openplaces.US-VT-AD.lock", strings.NewReader("1@elsewhere:0123456789ab"), store.Condition{})
@@ -162,7 +164,7 @@ func TestAggregateFiles_WaitsForTheDataLock(t *testing.T) {
 }
 
 func TestAggregateRows(t *testing.T) {
-	onDiskAndS3(t, func(t *testing.T, r *rollUps) {
+	onDiskAndS3(t, func(t *testing.T, r *rollUpShell) {
 		tables.Table{
 			Columns: "lot,value:int,year_built:int,use_group,geometry:square", Rows: []string{"b,1,1900,x,1", "b,2,2000,y,2", "a,3,-,-,1", "-,4,1,z,1"},
 		}.PutSplit(t, r.store, "data/in.parquet")
@@ -177,7 +179,7 @@ func TestAggregateRows(t *testing.T) {
 }
 
 func TestAggregate_WrongUsage(t *testing.T) {
-	r := newRollUps(t, t.TempDir(), "")
+	r := newRollUpShell(t, t.TempDir(), "")
 	input := r.store.URL() + "/" + r.putMonth("202101", "x,1")
 	tables.Table{Columns: "v"}.Put(t, r.store, tables.Partition(tables.Yearly, "2021"))
 	before := r.keys()

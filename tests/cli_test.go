@@ -3,6 +3,7 @@ package tests
 import (
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,13 +18,13 @@ func TestHelp_EveryCommandHasAnExample(t *testing.T) {
 	visited := 0
 	for pending := [][]string{{}}; len(pending) > 0; pending = pending[1:] {
 		command := pending[0]
-		help := s.Expect(0, append(command[:len(command):len(command)], "--help")...).Stdout
+		help := s.Expect(0, append(slices.Clone(command), "--help")...).Stdout
 		assert.Regexp(t, `Examples:\n(.+\n)*.*scrubber `, help, command)
 		visited++
 		if match := listed.FindStringSubmatch(help); match != nil {
 			for line := range strings.Lines(match[1]) {
 				if name := strings.Fields(line)[0]; name != "help" {
-					pending = append(pending, append(command[:len(command):len(command)], name))
+					pending = append(pending, append(slices.Clone(command), name))
 				}
 			}
 		}
@@ -58,7 +59,7 @@ func TestUsage_ExitsWith2AndNamesTheCause(t *testing.T) {
 		valid + "--prefix=":                     "--prefix is empty",
 		valid + "--dataset-type=":               "empty",
 		valid + "--shard 1/2":                   "--shard-bounds",
-		valid + "--out file":                    "file",
+		valid + "--out file":                    "cannot write reports to file: mkdir file: not a directory; choose another folder with --out",
 	} {
 		outcome := s.Expect(2, strings.Fields(command)...)
 		assert.Contains(t, outcome.Stderr, cause, command)

@@ -14,11 +14,6 @@ import (
 	"scrubber/internal/testenv"
 )
 
-// ageOn returns the age of something uploaded at noon of a day in 2020.
-func ageOn(month time.Month, day int) time.Duration {
-	return time.Since(time.Date(2020, month, day, 12, 0, 0, 0, time.UTC))
-}
-
 func TestRun_CoverageKeepsWhatGRQMayHaveLost(t *testing.T) {
 	t.Parallel()
 	a := newArchive(t)
@@ -31,7 +26,7 @@ func TestRun_CoverageKeepsWhatGRQMayHaveLost(t *testing.T) {
 	a.upload(ageOn(time.May, 20), numbered(slcFolder+"LOST_DAY", 6)...)
 	a.upload(ageOn(time.May, 1), "datasets/slc/v2/2015/06/05/OTHER_VERSION", "datasets/ifg/v1/2015/06/05/OTHER_TYPE")
 
-	run := a.scan(0, nil, "--auto-purge")
+	run := a.expectRun(0, nil, "--auto-purge")
 	for name, why := range map[string]string{
 		"BEFORE_ANY":     "no slc v1 dataset uploaded before 2020-03-02",
 		"EVEN_MONTH":     "lacks 1 of the 2 slc v1 datasets uploaded in 2020-04",
@@ -40,7 +35,7 @@ func TestRun_CoverageKeepsWhatGRQMayHaveLost(t *testing.T) {
 		"OTHER_TYPE":     "--unsafe-trust-grq ifg:2020-05",
 	} {
 		assert.Equal(t, "unindexed blocked", run.verdicts()[name], name)
-		assert.Contains(t, run.row(name).BlockedBy, why)
+		assert.Contains(t, run.find(name).BlockedBy, why)
 	}
 	a.reviewAndApply(0, covered)
 	a.reviewAndApply(0, april, "--unsafe-trust-grq", "slc:2020-04")
@@ -49,41 +44,41 @@ func TestRun_CoverageKeepsWhatGRQMayHaveLost(t *testing.T) {
 func TestRun_APrefixWeakensNoGuard(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	victims := a.upload(longAgo, slcFolder+"LOOKS_COVERED")
+	toDelete := a.upload(longAgo, slcFolder+"LOOKS_COVERED")
 	lost := numbered("datasets/slc/v1/2016/01/01/LOST", 9)
 	a.upload(longAgo, lost...)
 
-	run := a.scan(0, nil, "--prefix", slcFolder, "--auto-purge")
+	run := a.expectRun(0, nil, "--prefix", slcFolder, "--auto-purge")
 	assert.Equal(t, map[string]string{"LOOKS_COVERED": "unindexed blocked"}, run.verdicts())
 	a.index(lost...)
-	a.reviewAndApply(0, victims, "--prefix", slcFolder+"LOOKS_COVERED")
+	a.reviewAndApply(0, toDelete, "--prefix", slcFolder+"LOOKS_COVERED")
 }
 
 func TestRun_RefusesAGRQThatBacksNothing(t *testing.T) {
 	t.Parallel()
 	a := newArchive(t)
-	victims := append(a.abandon(longAgo, slcFolder+"LOCKED"), a.upload(longAgo, slcFolder+"WHOLE")...)
+	toDelete := append(a.abandon(longAgo, slcFolder+"LOCKED"), a.upload(longAgo, slcFolder+"WHOLE")...)
 	a.abandon(longAgo, "datasets/ifg/v1/2015/06/05/OTHER_TYPE")
 	a.grq.Add(slcIndex, testenv.Doc{ID: "stranger"})
 	a.publish(longAgo, "datasets/result/v1.0/2020/01/01/orphaned_datasets_report-20200101000000-slc")
 
-	dry := a.scan(0, nil)
+	dry := a.expectRun(0, nil)
 	assert.Equal(t, "would-refuse", dry.State)
-	run := a.scan(3, nil, "--auto-purge")
+	run := a.expectRun(3, nil, "--auto-purge")
 	assert.Contains(t, run.refusals(), "GRQ backs nothing in this bucket")
 	assert.Equal(t, map[string]string{"LOCKED": "abandoned blocked", "WHOLE": "unindexed blocked", "OTHER_TYPE": "abandoned blocked"}, run.verdicts())
 	for _, row := range run.Findings {
 		assert.Equal(t, []string{"--unsafe-trust-grq=" + row.Group + ":" + row.Modified.UTC().Format("2006-01")}, row.Needs, row.Path)
 	}
 	assert.NotEmpty(t, run.Reports)
-	a.scan(3, nil, "--auto-purge", "--unsafe-trust-grq", "unrelated")
-	a.reviewAndApply(0, victims, "--unsafe-trust-grq", "slc")
+	a.expectRun(3, nil, "--auto-purge", "--unsafe-trust-grq", "unrelated")
+	a.reviewAndApply(0, toDelete, "--unsafe-trust-grq", "slc")
 }
 
-func TestRun_GRQMayKnowTheBucketFromAnotherType(t *testing.T) {
+func TestRun_AnotherTypeShowsThatGRQCoversTheBucket(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	a.scan(0, a.abandon(longAgo, "datasets/ifg/v1/2015/06/05/ALONE"), "--dataset-type", "ifg", "--auto-purge")
+	a.expectRun(0, a.abandon(longAgo, "datasets/ifg/v1/2015/06/05/ALONE"), "--dataset-type", "ifg", "--auto-purge")
 }
 
 func TestRun_FailsOnAnIndexNameThatMatchesNothing(t *testing.T) {
@@ -91,7 +86,7 @@ func TestRun_FailsOnAnIndexNameThatMatchesNothing(t *testing.T) {
 	a := newHealthyArchive(t)
 	a.abandon(longAgo, slcFolder+"LOCKED")
 	a.grq.Indices = a.grq.Alias + "typo"
-	assert.Contains(t, a.scan(1, nil, "--auto-purge").Plans[0].Failure, "--grq-index")
+	assert.Contains(t, a.expectRun(1, nil, "--auto-purge").Plans[0].Failure, "--grq-index")
 }
 
 func TestRun_RefusesWhileAnIndexCannotBeRead(t *testing.T) {
@@ -100,16 +95,16 @@ func TestRun_RefusesWhileAnIndexCannotBeRead(t *testing.T) {
 		t.Run(problem, func(t *testing.T) {
 			t.Parallel()
 			a := newHealthyArchive(t)
-			victims := a.abandon(longAgo, slcFolder+"UNKNOWN")
+			toDelete := a.abandon(longAgo, slcFolder+"UNKNOWN")
 			if problem == "closed" {
 				a.grq.Add("old", a.document(slcFolder+"UNKNOWN"))
 				a.grq.Close("old")
 			} else {
 				a.grq.MakeRed("old")
 			}
-			assert.Contains(t, a.scan(3, nil, "--auto-purge").refusals(), a.grq.Index("old")+" is "+problem)
-			a.scan(3, nil, "--auto-purge", "--unsafe-trust-grq", "slc", "--unsafe-ignore-index", "another")
-			a.scan(0, victims, "--auto-purge", "--unsafe-ignore-index", a.grq.Index("old"))
+			assert.Contains(t, a.expectRun(3, nil, "--auto-purge").refusals(), a.grq.Index("old")+" is "+problem)
+			a.expectRun(3, nil, "--auto-purge", "--unsafe-trust-grq", "slc", "--unsafe-ignore-index", "another")
+			a.expectRun(0, toDelete, "--auto-purge", "--unsafe-ignore-index", a.grq.Index("old"))
 		})
 	}
 }
@@ -117,19 +112,19 @@ func TestRun_RefusesWhileAnIndexCannotBeRead(t *testing.T) {
 func TestRun_Limits(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	victims := a.abandon(longAgo, numbered(slcFolder+"LOCKED", 20)...)
+	toDelete := a.abandon(longAgo, numbered(slcFolder+"LOCKED", 20)...)
 	for _, folder := range numbered(slcFolder+"LOCK_ONLY", 5) {
-		victims = append(victims, a.put(longAgo, folder+osakaLock)...)
+		toDelete = append(toDelete, a.put(longAgo, folder+osakaLock)...)
 	}
-	assert.Empty(t, a.scan(0, nil, "--max-delete", "20").refusals(), "folders of markers do not count")
+	assert.Empty(t, a.expectRun(0, nil, "--max-delete", "20").refusals(), "folders of markers do not count")
 
-	victims = append(victims, a.abandon(longAgo, slcFolder+"ONE_MORE")...)
-	assert.Contains(t, a.scan(3, nil, "--auto-purge").refusals(), "21 of the 29 slc datasets would go")
-	assert.Contains(t, a.scan(3, nil, "--auto-purge", "--max-delete-share", "72%").refusals(), "--max-delete-share 73%")
-	assert.Contains(t, a.scan(3, nil, "--auto-purge", "--max-delete-share", "73%", "--max-delete", "20").refusals(), "--max-delete 20")
-	assert.Contains(t, a.scan(3, nil, "--auto-purge", "--max-delete-share", "73%", "--max-delete-bytes", "1kB").refusals(), "--max-delete-bytes")
+	toDelete = append(toDelete, a.abandon(longAgo, slcFolder+"ONE_MORE")...)
+	assert.Contains(t, a.expectRun(3, nil, "--auto-purge").refusals(), "21 of the 29 slc datasets would go")
+	assert.Contains(t, a.expectRun(3, nil, "--auto-purge", "--max-delete-share", "72%").refusals(), "--max-delete-share 73%")
+	assert.Contains(t, a.expectRun(3, nil, "--auto-purge", "--max-delete-share", "73%", "--max-delete", "20").refusals(), "--max-delete 20")
+	assert.Contains(t, a.expectRun(3, nil, "--auto-purge", "--max-delete-share", "73%", "--max-delete-bytes", "1kB").refusals(), "--max-delete-bytes")
 	a.Expect(2, a.command("run", "--auto-purge", "--max-delete-share", "73%", "--max-delete", "0")...)
-	a.scan(0, victims, "--auto-purge", "--max-delete-share", "0.73", "--max-delete", "21", "--max-delete-bytes", "1MB")
+	a.expectRun(0, toDelete, "--auto-purge", "--max-delete-share", "0.73", "--max-delete", "21", "--max-delete-bytes", "1MB")
 }
 
 func TestRun_APartialAnswerDeletesNothing(t *testing.T) {
@@ -139,35 +134,35 @@ func TestRun_APartialAnswerDeletesNothing(t *testing.T) {
 	}
 	grqFails := func(part string) func(*archive) {
 		return func(a *archive) {
-			a.onGRQ(func(call *testenv.Call) {
+			a.proxyGRQ(func(call *testenv.Call) {
 				if strings.Contains(call.Request.URL.Path, part) {
 					call.Fail(http.StatusForbidden, `{"error": "no"}`)
 				}
 			})
 		}
 	}
-	for name, breakIt := range map[string]func(*archive){
+	for name, inject := range map[string]func(*archive){
 		"the listing is denied": func(a *archive) {
-			a.onS3(func(call *testenv.Call) {
+			a.proxyS3(func(call *testenv.Call) {
 				if isList(call) {
 					call.FailS3(http.StatusForbidden, "AccessDenied")
 				}
 			})
 		},
 		"the uploads are denied": func(a *archive) {
-			a.onS3(func(call *testenv.Call) {
+			a.proxyS3(func(call *testenv.Call) {
 				if call.Operation() == "ListMultipartUploads" {
 					call.FailS3(http.StatusForbidden, "AccessDenied")
 				}
 			})
 		},
 		"the listing leaves out a .dataset.json": func(a *archive) {
-			descriptor := regexp.MustCompile(`<Contents><Key>[^<]*WHOLE\.dataset\.json</Key>.*?</Contents>`)
+			datasetJSON := regexp.MustCompile(`<Contents><Key>[^<]*WHOLE\.dataset\.json</Key>.*?</Contents>`)
 			keyCount := regexp.MustCompile(`<KeyCount>\d+</KeyCount>`)
-			a.onS3(func(call *testenv.Call) {
+			a.proxyS3(func(call *testenv.Call) {
 				if isList(call) {
 					reply := call.Forward()
-					reply.Body = keyCount.ReplaceAll(descriptor.ReplaceAll(reply.Body, nil), nil)
+					reply.Body = keyCount.ReplaceAll(datasetJSON.ReplaceAll(reply.Body, nil), nil)
 				}
 			})
 		},
@@ -176,7 +171,7 @@ func TestRun_APartialAnswerDeletesNothing(t *testing.T) {
 		"GRQ dies after the scan": func(a *archive) {
 			var dead atomic.Bool
 			a.afterScan(func() { dead.Store(true) })
-			a.onGRQ(func(call *testenv.Call) {
+			a.proxyGRQ(func(call *testenv.Call) {
 				if dead.Load() {
 					call.Drop()
 				}
@@ -191,7 +186,7 @@ func TestRun_APartialAnswerDeletesNothing(t *testing.T) {
 			a.afterScan(func() { a.grq.Do(http.MethodDelete, "/"+a.grq.Index("old"), "") })
 		},
 		"the journal cannot be written": func(a *archive) {
-			a.onS3(func(call *testenv.Call) {
+			a.proxyS3(func(call *testenv.Call) {
 				if strings.HasPrefix(call.Key(), ".scrubber/journals/") {
 					call.FailS3(http.StatusForbidden, "AccessDenied")
 				}
@@ -204,9 +199,9 @@ func TestRun_APartialAnswerDeletesNothing(t *testing.T) {
 			a.abandon(longAgo, slcFolder+"LOCKED")
 			a.upload(longAgo, slcFolder+"WHOLE")
 			a.put(longAgo, slcFolder+"WHOLE/_publish.context.json")
-			breakIt(a)
+			inject(a)
 
-			run := a.scan(1, nil, "--auto-purge")
+			run := a.expectRun(1, nil, "--auto-purge")
 			assert.Equal(t, "failed", run.State)
 			assert.NotEmpty(t, run.Plans[0].Failure)
 			require.Len(t, run.Reports, 1)

@@ -21,7 +21,8 @@ import (
 	"scrubber/internal/testenv"
 )
 
-// TestPurge_NeverLosesLiveData purges random archives while publishers write, GRQ loses documents, requests fail and the process is killed.
+// TestPurge_NeverLosesLiveData purges random archives while publishers write, GRQ loses documents,
+// requests fail and the process is killed.
 func TestPurge_NeverLosesLiveData(t *testing.T) {
 	t.Parallel()
 	seeds := uint64(24)
@@ -31,160 +32,173 @@ func TestPurge_NeverLosesLiveData(t *testing.T) {
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			s := newStorm(t, seed)
-			before := s.dataKeys()
-			outcome := s.rage()
-			s.checkLiveData(outcome)
-			s.checkJournal(before)
-			s.checkReport(outcome)
-			s.checkTrash(before)
-			s.removeLeases()
-			for _, folder := range s.whole {
-				s.grq.Add(slcIndex, s.documentByID(folder))
+			f := newFaultyPurge(t, seed)
+			before := f.dataKeys()
+			outcome := f.purgeWithFaults()
+			f.checkLiveData(outcome)
+			f.checkJournal(before)
+			f.checkReport(outcome)
+			f.checkTrash(before)
+			f.removeLeases()
+			for _, folder := range f.complete {
+				f.grq.Add(slcIndex, f.documentByID(folder))
 			}
-			// Half of the restores meet a purge as it was left, and half the work of two.
+			// Half of the seeds restore after this one purge, and the others after a second purge has finished its work.
 			if seed%4 >= 2 {
-				s.checkConvergence()
+				f.checkConvergence()
 			}
-			s.checkRestore(before)
+			f.checkRestore(before)
 		})
 	}
 }
 
-// storm is one random archive and all that befalls one purge of it.
-type storm struct {
+// faultyPurge is a random archive, and the state of the faults that are injected into one purge of it.
+type faultyPurge struct {
 	*archive
 	random  *rand.Rand
 	live    []string
 	orphans map[string][]string
-	// whole are the live datasets with no sign of a killed upload, and indexed those of them that still have their documents.
-	indexed, whole []string
-	versioned      bool
+	// complete are the live datasets with no sign of a killed upload. indexed are the ones that still have a document.
+	indexed, complete []string
+	versioned         bool
 
-	// mu makes requests take turns, so that each publisher acts between two of them.
+	// mu serialises the requests, so that a publisher always acts between two of them.
 	mu       sync.Mutex
 	requests int
 	killAt   int
 	process  chan *process
 	killed   bool
-	// leased says that the purge has begun, so that a publisher may be inside the confirm window.
-	leased      bool
-	republished map[string]bool // by whether it was inside the window
+	// leased is true once the purge has begun. From then on, a publisher can write between a confirmation and its delete.
+	leased bool
+	// republished has the folders that a publisher wrote again. The value is what leased was at that time.
+	republished map[string]bool
 }
 
-func newStorm(t *testing.T, seed uint64) *storm {
-	s := &storm{
-		archive: newArchive(t), random: rand.New(rand.NewPCG(seed, 1)),
-		orphans: map[string][]string{}, republished: map[string]bool{}, process: make(chan *process, 1),
+func newFaultyPurge(t *testing.T, seed uint64) *faultyPurge {
+	f := &faultyPurge{
+		archive:     newArchive(t),
+		random:      rand.New(rand.NewPCG(seed, 1)),
+		orphans:     map[string][]string{},
+		republished: map[string]bool{},
+		process:     make(chan *process, 1),
 	}
-	if s.versioned = seed%2 == 1; s.versioned {
-		s.bucket.EnableVersioning()
+	f.versioned = seed%2 == 1
+	if f.versioned {
+		f.bucket.EnableVersioning()
 	}
-	// Names that extend each other, so that folders and locks interleave in a listing.
+	// Each name extends another name, so that folders and locks interleave in a listing.
 	folders := []string{slcFolder + "X"}
 	for len(folders) < 30 {
 		ends := []string{"-v2", ".zip", "0", "_1", " a", "%20", "é"}
-		if folder := folders[s.random.IntN(len(folders))] + ends[s.random.IntN(len(ends))]; !slices.Contains(folders, folder) {
+		if folder := folders[f.random.IntN(len(folders))] + ends[f.random.IntN(len(ends))]; !slices.Contains(folders, folder) {
 			folders = append(folders, folder)
 		}
 	}
-	s.random.Shuffle(len(folders), func(i, j int) { folders[i], folders[j] = folders[j], folders[i] })
-	s.whole, s.indexed = folders[:15], slices.Clone(folders[:15])
-	s.live = s.upload(longAgo, s.whole...)
-	// Markers that prove nothing: one that its publisher failed to remove, and those of duplicate jobs.
-	s.live = slices.Concat(s.live, s.put(longAgo, folders[0]+"/_publish.context.json", folders[1]+"/_publish.context.json"+osakaLock),
-		s.put(longAgo/2, folders[2]+"/data.h5"+osakaLock))
-	for _, folder := range s.whole {
-		s.grq.AddUnrefreshed(slcIndex, s.documentByID(folder))
+	f.random.Shuffle(len(folders), func(i, j int) { folders[i], folders[j] = folders[j], folders[i] })
+	f.complete = folders[:15]
+	f.indexed = slices.Clone(folders[:15])
+	f.live = f.upload(longAgo, f.complete...)
+	// These markers prove nothing: a publisher failed to remove the first, and duplicate jobs left the others.
+	f.live = slices.Concat(f.live, f.put(longAgo, folders[0]+"/_publish.context.json", folders[1]+"/_publish.context.json"+osakaLock),
+		f.put(longAgo/2, folders[2]+"/data.h5"+osakaLock))
+	for _, folder := range f.complete {
+		f.grq.AddUnrefreshed(slcIndex, f.documentByID(folder))
 	}
-	s.grq.Add(slcIndex)
-	for range s.random.IntN(8) {
-		s.loseDocument()
+	f.grq.Add(slcIndex)
+	for range f.random.IntN(8) {
+		f.loseDocument()
 	}
 	for _, folder := range folders[15:] {
-		s.lay(folder)
+		f.addMarkedDataset(folder)
 	}
-	return s
+	return f
 }
 
-func (*storm) documentByID(folder string) testenv.Doc {
+func (*faultyPurge) documentByID(folder string) testenv.Doc {
 	return testenv.Doc{ID: folder[len(slcFolder):], Version: "v1"}
 }
 
-func (s *storm) loseDocument() {
-	if len(s.indexed) > 0 {
-		lost := s.random.IntN(len(s.indexed))
-		s.grq.Delete(slcIndex, s.documentByID(s.indexed[lost]).ID)
-		s.indexed = slices.Delete(s.indexed, lost, lost+1)
+func (f *faultyPurge) loseDocument() {
+	if len(f.indexed) > 0 {
+		lost := f.random.IntN(len(f.indexed))
+		f.grq.Delete(slcIndex, f.documentByID(f.indexed[lost]).ID)
+		f.indexed = slices.Delete(f.indexed, lost, lost+1)
 	}
 }
 
-func (s *storm) lay(folder string) {
+func (f *faultyPurge) addMarkedDataset(folder string) {
 	shapes := [][]string{
 		{folder + osakaLock},
 		append(filesOf(folder), folder+osakaLock),
 		append(filesOf(folder), folder+"/sub/big.h5"+osakaLock, folder+"/_publish.context.json"),
 		{folder + "/_publish.context.json", folder + "/data.h5"},
 	}
-	keys := s.put(longAgo, shapes[s.random.IntN(len(shapes))]...)
-	switch s.random.IntN(5) {
+	keys := f.put(longAgo, shapes[f.random.IntN(len(shapes))]...)
+	switch f.random.IntN(5) {
 	case 0:
-		s.live = slices.Concat(s.live, keys, s.put(time.Hour, folder+"/fresh.h5"))
+		f.live = slices.Concat(f.live, keys, f.put(time.Hour, folder+"/fresh.h5"))
 	case 1:
-		s.live = append(s.live, keys...)
-		s.grq.AddUnrefreshed("bulk", testenv.Doc{ID: folder[len(slcFolder):]})
+		f.live = append(f.live, keys...)
+		f.grq.AddUnrefreshed("bulk", testenv.Doc{ID: folder[len(slcFolder):]})
 	default:
-		s.orphans[folder] = keys
+		f.orphans[folder] = keys
 	}
 }
 
-func (s *storm) rage() result {
-	s.killAt = s.random.IntN(map[bool]int{true: 130, false: 230}[s.versioned]) // past the end of some runs
-	s.onS3(func(call *testenv.Call) { s.disturb(call, true) })
-	s.onGRQ(func(call *testenv.Call) { s.disturb(call, false) })
-	defer s.direct()
-	p := s.Start(s.command("run", "--auto-purge", "--json")...)
-	s.process <- p
+func (f *faultyPurge) purgeWithFaults() result {
+	// The bounds are above the number of requests of most runs, so that some runs are not killed.
+	maxRequests := 230
+	if f.versioned {
+		maxRequests = 130
+	}
+	f.killAt = f.random.IntN(maxRequests)
+	f.proxyS3(func(call *testenv.Call) { f.injectFaults(call, true) })
+	f.proxyGRQ(func(call *testenv.Call) { f.injectFaults(call, false) })
+	defer f.removeProxies()
+	p := f.Start(f.command("run", "--auto-purge", "--json")...)
+	f.process <- p
 	outcome := p.Wait()
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.killed = true // whatever is still queued in a proxy goes no further
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.killed = true // This drops the requests that are still queued in a proxy.
 	return outcome
 }
 
-func (s *storm) disturb(call *testenv.Call, isS3 bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.requests++; s.requests == s.killAt && !s.killed {
-		if s.killed = true; s.random.IntN(2) == 0 {
+func (f *faultyPurge) injectFaults(call *testenv.Call, isS3 bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.requests++
+	if f.requests == f.killAt && !f.killed {
+		f.killed = true
+		if f.random.IntN(2) == 0 {
 			call.Forward()
 		}
-		(<-s.process).Signal(os.Kill)
+		(<-f.process).Signal(os.Kill)
 	}
-	if s.killed {
+	if f.killed {
 		call.Drop()
 		return
 	}
-	s.leased = s.leased || isS3 && strings.HasPrefix(call.Key(), ".scrubber/leases/")
-	if s.random.IntN(40) == 0 || deletes(call, "") && s.random.IntN(3) == 0 {
-		folders := slices.Sorted(maps.Keys(s.orphans))
-		s.republish(folders[s.random.IntN(len(folders))])
+	f.leased = f.leased || isS3 && strings.HasPrefix(call.Key(), ".scrubber/leases/")
+	if f.random.IntN(40) == 0 || isDeleteOf(call, "") && f.random.IntN(3) == 0 {
+		folders := slices.Sorted(maps.Keys(f.orphans))
+		f.republish(folders[f.random.IntN(len(folders))])
 	}
-	if s.random.IntN(12) == 0 {
-		s.loseDocument()
+	if f.random.IntN(12) == 0 {
+		f.loseDocument()
 	}
-	switch dice := s.random.IntN(160); {
-	case dice == 0:
+	switch roll := f.random.IntN(160); {
+	case roll == 0:
 		call.Forward()
 		call.Drop()
-	case dice == 1:
+	case roll == 1:
 		call.Cut()
-	case dice == 2:
+	case roll == 2:
 		call.FailS3(http.StatusServiceUnavailable, "SlowDown")
-	case dice == 3:
+	case roll == 3:
 		call.FailS3(http.StatusForbidden, "AccessDenied")
-	case dice < 26 && deletes(call, ""):
+	case roll < 26 && isDeleteOf(call, ""):
 		failKeys(call, "AccessDenied")
 	default:
 		call.Forward()
@@ -192,115 +206,116 @@ func (s *storm) disturb(call *testenv.Call, isS3 bool) {
 }
 
 // republish does what a retried job does: it wipes the orphan, writes the dataset and indexes it.
-func (s *storm) republish(folder string) {
-	if _, done := s.republished[folder]; done {
+func (f *faultyPurge) republish(folder string) {
+	if _, done := f.republished[folder]; done {
 		return
 	}
-	for _, key := range s.orphans[folder] {
-		s.bucket.Delete(key)
+	for _, key := range f.orphans[folder] {
+		f.bucket.Delete(key)
 	}
-	s.upload(0, folder)
-	s.grq.AddUnrefreshed("bulk", testenv.Doc{ID: folder[len(slcFolder):]})
-	s.republished[folder] = s.leased
+	f.upload(0, folder)
+	f.grq.AddUnrefreshed("bulk", testenv.Doc{ID: folder[len(slcFolder):]})
+	f.republished[folder] = f.leased
 }
 
-func (s *storm) checkLiveData(outcome result) {
-	left := s.dataKeys()
-	require.Subset(s.t, left, s.live, outcome)
-	for folder, inWindow := range s.republished {
+func (f *faultyPurge) checkLiveData(outcome result) {
+	left := f.dataKeys()
+	require.Subset(f.t, left, f.live, outcome)
+	for folder, inWindow := range f.republished {
 		if len(without(filesOf(folder), left)) == 0 {
-			s.live = append(s.live, filesOf(folder)...)
+			f.live = append(f.live, filesOf(folder)...)
 			continue
 		}
-		require.True(s.t, inWindow, "%s was published before the purge began\n%s", folder, outcome)
-		warnings := s.scan(0, nil).warnings()
+		require.True(f.t, inWindow, "%s was published before the purge began\n%s", folder, outcome)
+		warnings := f.expectRun(0, nil).warnings()
 		if outcome.Code != -1 {
-			require.Equal(s.t, 1, outcome.Code, outcome)
-			warnings = parseScan(s.t, outcome).warnings()
+			require.Equal(f.t, 1, outcome.Code, outcome)
+			warnings = parseRun(f.t, outcome).warnings()
 		}
-		require.Regexp(s.t, regexp.QuoteMeta(folder)+": PUBLISHED WHILE|could not check that nobody published|has not finished|still lacks files", warnings)
-		s.live = append(s.live, without(filesOf(folder), without(filesOf(folder), left))...)
+		require.Regexp(f.t, regexp.QuoteMeta(folder)+": PUBLISHED WHILE|could not check that nobody published|has not finished|still lacks files", warnings)
+		f.live = append(f.live, without(filesOf(folder), without(filesOf(folder), left))...)
 	}
 }
 
-func (s *storm) checkJournal(before []string) {
-	var accounted []string
-	for _, key := range s.ownKeys("journals/") {
+func (f *faultyPurge) checkJournal(before []string) {
+	var journaled []string
+	for _, key := range f.housekeepingKeys("journals/") {
 		var entry struct {
 			Items []struct{ Objects []struct{ Key string } }
 		}
-		require.NoError(s.t, json.Unmarshal([]byte(s.bucket.Get(key)), &entry))
+		require.NoError(f.t, json.Unmarshal([]byte(f.bucket.Get(key)), &entry))
 		for _, item := range entry.Items {
 			for _, object := range item.Objects {
-				accounted = append(accounted, object.Key)
+				journaled = append(journaled, object.Key)
 			}
 		}
 	}
-	for folder := range s.republished {
-		accounted = append(accounted, s.orphans[folder]...)
+	for folder := range f.republished {
+		journaled = append(journaled, f.orphans[folder]...)
 	}
-	require.Empty(s.t, without(without(before, s.dataKeys()), accounted), "deleted, but in no journal")
+	require.Empty(f.t, without(without(before, f.dataKeys()), journaled), "deleted, but in no journal")
 }
 
-func (s *storm) checkReport(outcome result) {
+func (f *faultyPurge) checkReport(outcome result) {
 	if outcome.Code == -1 {
 		return
 	}
-	left := s.dataKeys()
-	for _, f := range parseScan(s.t, outcome).Findings {
-		keys, isOrphan := s.orphans[f.Path]
-		if _, republished := s.republished[f.Path]; republished || !isOrphan {
+	left := f.dataKeys()
+	for _, found := range parseRun(f.t, outcome).Findings {
+		keys, isOrphan := f.orphans[found.Path]
+		if _, republished := f.republished[found.Path]; republished || !isOrphan {
 			continue
 		}
-		switch gone := without(keys, left); f.Action {
+		switch gone := without(keys, left); found.Action {
 		case "deleted":
-			require.Equal(s.t, keys, gone, f.Path)
+			require.Equal(f.t, keys, gone, found.Path)
 		case "failed":
-			require.GreaterOrEqual(s.t, int64(len(gone)), f.DeletedObjects, f.Path)
+			require.GreaterOrEqual(f.t, int64(len(gone)), found.DeletedObjects, found.Path)
 		default:
-			require.Empty(s.t, gone, f.Path)
+			require.Empty(f.t, gone, found.Path)
 		}
 	}
 }
 
-// removed returns the keys that the purges took. A publisher has wiped those of the datasets that it wrote again.
-func (s *storm) removed(before []string) []string {
-	gone := without(before, s.dataKeys())
-	for folder := range s.republished {
-		gone = without(gone, s.orphans[folder])
+// removed returns the keys that the purges deleted, without the keys that a publisher deleted itself.
+func (f *faultyPurge) removed(before []string) []string {
+	gone := without(before, f.dataKeys())
+	for folder := range f.republished {
+		gone = without(gone, f.orphans[folder])
 	}
 	return gone
 }
 
-func (s *storm) checkTrash(before []string) {
-	if !s.versioned {
-		require.Empty(s.t, without(s.removed(before), s.trashed()), "neither in their place nor in the trash")
+func (f *faultyPurge) checkTrash(before []string) {
+	if !f.versioned {
+		require.Empty(f.t, without(f.removed(before), f.trashed()), "neither in their place nor in the trash")
 	}
 }
 
-func (s *storm) checkRestore(before []string) {
-	removed, left := s.removed(before), s.dataKeys()
+func (f *faultyPurge) checkRestore(before []string) {
+	removed := f.removed(before)
+	left := f.dataKeys()
 	journals := map[string]bool{}
-	for _, key := range s.ownKeys("journals/") {
+	for _, key := range f.housekeepingKeys("journals/") {
 		journals[path.Dir(key)] = true
 	}
 	for journal := range journals {
-		s.Expect(0, "restore", s.bucket.URL()+"/"+journal, "--s3-endpoint", s.s3URL)
+		f.Expect(0, "restore", f.bucket.URL()+"/"+journal, "--s3-endpoint", f.s3URL)
 	}
-	require.Subset(s.t, s.dataKeys(), left)
+	require.Subset(f.t, f.dataKeys(), left)
 	for _, key := range removed {
-		require.Equal(s.t, key, s.bucket.Get(key))
+		require.Equal(f.t, key, f.bucket.Get(key))
 	}
-	// Only what no purge had touched may go now.
-	s.Expect(0, s.command("run", "--auto-purge")...)
-	require.Subset(s.t, s.dataKeys(), slices.Concat(s.live, removed))
+	// This purge may delete only what no earlier purge had touched.
+	f.Expect(0, f.command("run", "--auto-purge")...)
+	require.Subset(f.t, f.dataKeys(), slices.Concat(f.live, removed))
 }
 
-func (s *storm) checkConvergence() {
-	s.scan(0, without(s.dataKeys(), s.live), "--auto-purge")
+func (f *faultyPurge) checkConvergence() {
+	f.expectRun(0, without(f.dataKeys(), f.live), "--auto-purge")
 	// A put-back that failed waits for a person.
-	for _, warning := range s.scan(0, nil, "--auto-purge").Plans[0].Warnings {
-		require.Contains(s.t, warning, "was published while a purge deleted it")
-		require.Contains(s.t, s.republished, strings.TrimSuffix(strings.Fields(warning)[0], ","))
+	for _, warning := range f.expectRun(0, nil, "--auto-purge").Plans[0].Warnings {
+		require.Contains(f.t, warning, "was published while a purge deleted it")
+		require.Contains(f.t, f.republished, strings.TrimSuffix(strings.Fields(warning)[0], ","))
 	}
 }

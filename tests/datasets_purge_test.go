@@ -6,14 +6,11 @@ import (
 	"encoding/base64"
 	"net/http"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/assert"
@@ -22,16 +19,16 @@ import (
 	"scrubber/internal/testenv"
 )
 
-func TestPurge_AnyChangeAfterTheScanKeeps(t *testing.T) {
+func TestPurge_KeepsWhatChangedAfterTheScan(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
 	a.abandon(longAgo, slcFolder+"REWRITTEN", slcFolder+"GREW", slcFolder+"INDEXED", slcFolder+"NEW_INDEX", slcFolder+"UPLOADING", slcFolder+"COMPLETED")
-	victims := a.abandon(longAgo, slcFolder+"UNTOUCHED")
+	toDelete := a.abandon(longAgo, slcFolder+"UNTOUCHED")
 	resumed := slcFolder + "RESUMED/huge.h5"
 	uploadID := a.bucket.StartUpload(resumed, 2*oneDay)
 	// A completed multipart upload carries the time at which it began.
 	backdated := slcFolder + "COMPLETED/huge.h5"
-	survivors := append(without(a.dataKeys(), victims), slcFolder+"GREW/new.h5", backdated)
+	survivors := append(without(a.dataKeys(), toDelete), slcFolder+"GREW/new.h5", backdated)
 
 	a.afterScan(func() {
 		a.put(0, slcFolder+"REWRITTEN/data.h5", slcFolder+"GREW/new.h5")
@@ -44,7 +41,7 @@ func TestPurge_AnyChangeAfterTheScanKeeps(t *testing.T) {
 		})
 		assert.NoError(t, err)
 	})
-	run := parseScan(t, a.Expect(0, a.command("run", "--auto-purge", "--json")...))
+	run := parseRun(t, a.Expect(0, a.command("run", "--auto-purge", "--json")...))
 	assert.Equal(t, map[string]string{
 		"REWRITTEN": "abandoned kept", "GREW": "abandoned kept", "INDEXED": "abandoned kept", "NEW_INDEX": "abandoned kept",
 		"UPLOADING": "abandoned kept", "COMPLETED": "abandoned kept", "huge.h5": "stale-upload kept", "UNTOUCHED": "abandoned deleted",
@@ -59,7 +56,7 @@ func TestPurge_APublisherInsideTheWindowIsReported(t *testing.T) {
 	a.bucket.EnableVersioning()
 	live := a.dataKeys()
 	a.abandon(longAgo, slcFolder+"RACED")
-	a.before(func(call *testenv.Call) bool { return deletes(call, "RACED") }, func() { a.publish(0, slcFolder+"RACED") })
+	a.beforeRequest(func(call *testenv.Call) bool { return isDeleteOf(call, "RACED") }, func() { a.publish(0, slcFolder+"RACED") })
 
 	outcome := a.Expect(1, a.command("run", "--auto-purge")...)
 	assert.Contains(t, outcome.Stdout, "RACED: PUBLISHED WHILE IT WAS BEING DELETED")
@@ -69,69 +66,46 @@ func TestPurge_APublisherInsideTheWindowIsReported(t *testing.T) {
 func TestPurge_AKillLeavesItResumable(t *testing.T) {
 	t.Parallel()
 	folder := slcFolder + "ORPHAN"
-	descriptor, data, lock := folder+"/ORPHAN.dataset.json", folder+"/data.h5", folder+osakaLock
-	for before, left := range map[string][]string{"ORPHAN.dataset.json": {lock, descriptor, data}, "data.h5": {lock, data}, osakaLock: {lock}} {
+	datasetJSON := folder + "/ORPHAN.dataset.json"
+	data := folder + "/data.h5"
+	lock := folder + osakaLock
+	for before, left := range map[string][]string{"ORPHAN.dataset.json": {lock, datasetJSON, data}, "data.h5": {lock, data}, osakaLock: {lock}} {
 		t.Run("before "+before, func(t *testing.T) {
 			t.Parallel()
 			a := newHealthyArchive(t)
 			live := a.dataKeys()
-			a.put(longAgo, descriptor, data, lock)
-			a.killAt(os.Kill, func(call *testenv.Call) bool { return deletes(call, before) }, "--auto-purge")
+			a.put(longAgo, datasetJSON, data, lock)
+			a.killRunAt(func(call *testenv.Call) bool { return isDeleteOf(call, before) }, "--auto-purge")
 			require.Equal(t, left, without(a.dataKeys(), live))
 
-			assert.Contains(t, a.scan(0, nil).warnings(), "has not finished")
-			assert.Contains(t, a.scan(3, nil, "--auto-purge").refusals(), "another purge")
+			assert.Contains(t, a.expectRun(0, nil).warnings(), "has not finished")
+			assert.Contains(t, a.expectRun(3, nil, "--auto-purge").refusals(), "another purge")
 			a.expireLeases()
-			a.scan(0, nil, "--auto-purge", "--dataset-type", "unrelated")
-			a.scan(0, nil, "--auto-purge", "--prefix", slcFolder+"GOOD_00000")
-			assert.Contains(t, a.scan(0, left, "--auto-purge").warnings(), "has not finished")
-			last := a.scan(0, nil, "--auto-purge")
+			a.expectRun(0, nil, "--auto-purge", "--dataset-type", "unrelated")
+			a.expectRun(0, nil, "--auto-purge", "--prefix", slcFolder+"GOOD_00000")
+			assert.Contains(t, a.expectRun(0, left, "--auto-purge").warnings(), "has not finished")
+			last := a.expectRun(0, nil, "--auto-purge")
 			assert.Equal(t, "clean", last.State)
 			assert.Empty(t, last.warnings())
 		})
 	}
 }
 
-// killAt signals a run at the first S3 request that matches. A killed run's request never reaches the server.
-func (a *archive) killAt(signal os.Signal, matches func(*testenv.Call) bool, more ...string) result {
-	a.t.Helper()
-	return a.signalAt(signal, matches, func() []string { return a.command("run", more...) })
-}
-
-// signalAt is killAt for any command. It asks for the arguments once s3URL leads to its proxy.
-func (a *archive) signalAt(signal os.Signal, matches func(*testenv.Call) bool, args func() []string) result {
-	a.t.Helper()
-	started := make(chan *process, 1)
-	send := sync.OnceFunc(func() {
-		(<-started).Signal(signal)
-		time.Sleep(200 * time.Millisecond) // for the signal to arrive before the reply does
-	})
-	a.onS3(func(call *testenv.Call) {
-		if matches(call) {
-			send()
-			if signal == os.Kill {
-				call.Drop()
-			}
-		}
-	})
-	defer a.direct()
-	p := a.Start(args()...)
-	started <- p
-	return p.Wait()
-}
-
-func TestPurge_ASignalStopsBetweenBatchesWithATrueReport(t *testing.T) {
+func TestPurge_ASignalStopsBetweenBatchesWithAnAccurateReport(t *testing.T) {
 	t.Parallel()
 	for _, signal := range []os.Signal{syscall.SIGTERM, os.Interrupt} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
 			a := newHealthyArchive(t)
 			orphans := a.abandon(longAgo, numbered(slcFolder+"ORPHAN", 15)...)
-			outcome := a.killAt(signal, func(call *testenv.Call) bool { return deletes(call, "ORPHAN") },
+			// With --rate 2, the second batch is due a second after the first.
+			outcome := a.runWithHook(func(call *testenv.Call) bool { return isDeleteOf(call, "ORPHAN") },
+				func(_ *testenv.Call, running *process) { running.Signal(signal) },
 				"--auto-purge", "--unsafe-trust-grq", "slc", "--rate", "2", "--trash-for", "0s", "--json")
 			require.Equal(t, 1, outcome.Code, outcome)
 
-			run, gone := parseScan(t, outcome), without(orphans, a.dataKeys())
+			run := parseRun(t, outcome)
+			gone := without(orphans, a.dataKeys())
 			require.Contains(t, []int{1, 2}, len(gone), "the batch under way, and no other")
 			require.Len(t, run.Reports, 1)
 			assert.True(t, run.Plans[0].Interrupted)
@@ -140,8 +114,8 @@ func TestPurge_ASignalStopsBetweenBatchesWithATrueReport(t *testing.T) {
 				assert.EqualValues(t, len(lost), f.DeletedObjects, f.Path)
 				assert.EqualValues(t, map[bool]string{true: "failed", false: "kept"}[len(lost) > 0], f.Action, f.Path)
 			}
-			assert.Empty(t, a.ownKeys("leases/"))
-			a.scan(0, orphans, "--auto-purge", "--unsafe-trust-grq", "slc")
+			assert.Empty(t, a.housekeepingKeys("leases/"))
+			a.expectRun(0, orphans, "--auto-purge", "--unsafe-trust-grq", "slc")
 		})
 	}
 }
@@ -149,94 +123,92 @@ func TestPurge_ASignalStopsBetweenBatchesWithATrueReport(t *testing.T) {
 func TestRun_ASignalDuringTheScanStillReports(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	victims := a.abandon(longAgo, slcFolder+"ORPHAN")
-	outcome := a.killAt(syscall.SIGTERM, func(call *testenv.Call) bool { return call.Operation() == "ListObjectsV2" }, "--auto-purge", "--json")
+	toDelete := a.abandon(longAgo, slcFolder+"ORPHAN")
+	isListing := func(call *testenv.Call) bool { return call.Operation() == "ListObjectsV2" }
+	outcome := a.runWithHook(isListing, func(call *testenv.Call, running *process) {
+		running.Signal(syscall.SIGTERM)
+		<-call.Request.Context().Done() // The process cancels the request once it has handled the signal.
+	}, "--auto-purge", "--json")
 	assert.Equal(t, 1, outcome.Code)
-	run := parseScan(t, outcome)
+	run := parseRun(t, outcome)
 	assert.Equal(t, "interrupted", run.State)
 	assert.Len(t, run.Reports, 1)
-	assert.Subset(t, a.dataKeys(), victims)
-}
-
-// failKeys answers a batch delete without sending it on, with an error for each of its keys.
-func failKeys(call *testenv.Call, code string) {
-	keys := strings.Join(regexp.MustCompile(`<Key>.*?</Key>`).FindAllString(string(call.Body), -1), "")
-	asErrors := strings.NewReplacer("<Key>", "<Error><Key>", "</Key>", "</Key><Code>"+code+"</Code><Message>no</Message></Error>")
-	call.Fail(http.StatusOK, "<DeleteResult>"+asErrors.Replace(keys)+"</DeleteResult>")
+	assert.Subset(t, a.dataKeys(), toDelete)
 }
 
 func TestPurge_AFailedKeyKeepsTheMarkers(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	victims := a.put(longAgo, slcFolder+"EASY"+osakaLock)
+	toDelete := a.put(longAgo, slcFolder+"EASY"+osakaLock)
 	stuck := a.abandon(longAgo, slcFolder+"STUCK")
-	victims = append(victims, a.put(longAgo, slcFolder+"STUCK/STUCK.dataset.json", slcFolder+"STUCK/input/input.dataset.json")...)
-	a.onS3(func(call *testenv.Call) {
-		if deletes(call, "STUCK/data.h5") {
+	toDelete = append(toDelete, a.put(longAgo, slcFolder+"STUCK/STUCK.dataset.json", slcFolder+"STUCK/input/input.dataset.json")...)
+	a.proxyS3(func(call *testenv.Call) {
+		if isDeleteOf(call, "STUCK/data.h5") {
 			failKeys(call, "AccessDenied")
 		}
 	})
-	run := a.scan(1, victims, "--auto-purge")
+	run := a.expectRun(1, toDelete, "--auto-purge")
 	assert.Equal(t, map[string]string{"EASY": "abandoned deleted", "STUCK": "abandoned failed"}, run.verdicts())
-	assert.Contains(t, run.row("STUCK").BlockedBy, "STUCK/data.h5: api error AccessDenied")
+	assert.Contains(t, run.find("STUCK").BlockedBy, "STUCK/data.h5: api error AccessDenied")
 
 	var slowed atomic.Bool
-	a.onS3(func(call *testenv.Call) {
-		if deletes(call, "") && !slowed.Swap(true) {
+	a.proxyS3(func(call *testenv.Call) {
+		if isDeleteOf(call, "") && !slowed.Swap(true) {
 			failKeys(call, "SlowDown")
 		}
 	})
-	a.scan(0, stuck, "--auto-purge")
+	a.expectRun(0, stuck, "--auto-purge")
 }
 
 func TestPurge_ADeleteThatDidNothingIsNotReportedAsDone(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
 	lock := a.put(longAgo, slcFolder+"ORPHAN"+osakaLock)[0]
-	a.onS3(func(call *testenv.Call) {
-		if deletes(call, "") {
+	a.proxyS3(func(call *testenv.Call) {
+		if isDeleteOf(call, "") {
 			call.Fail(http.StatusOK, "<DeleteResult><Deleted><Key>"+lock+"</Key></Deleted></DeleteResult>")
 		}
 	})
-	assert.Contains(t, a.scan(1, nil, "--auto-purge").row("ORPHAN").BlockedBy, "is still there")
+	assert.Contains(t, a.expectRun(1, nil, "--auto-purge").find("ORPHAN").BlockedBy, "is still there")
 }
 
 func TestPurge_SendsContentMD5(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	a.onS3(func(call *testenv.Call) {
+	a.proxyS3(func(call *testenv.Call) {
 		digest := md5.Sum(call.Body)
 		if call.Operation() == "DeleteObjects" && call.Request.Header.Get("Content-MD5") != base64.StdEncoding.EncodeToString(digest[:]) {
 			call.FailS3(http.StatusBadRequest, "MissingContentMD5")
 		}
 	})
-	a.scan(0, a.abandon(longAgo, slcFolder+"ORPHAN"), "--auto-purge")
+	a.expectRun(0, a.abandon(longAgo, slcFolder+"ORPHAN"), "--auto-purge")
 }
 
-func TestPurge_TwoPurgersAtOnce(t *testing.T) {
+func TestPurge_TwoConcurrentPurges(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
 	live := a.dataKeys()
 	a.abandon(longAgo, slcFolder+"ORPHAN")
 	otherType := a.abandon(longAgo, "datasets/ifg/v1/2015/06/05/ELSEWHERE")
-	deleting, proceed := make(chan struct{}), make(chan struct{})
-	a.before(func(call *testenv.Call) bool { return deletes(call, "") }, func() {
+	deleting := make(chan struct{})
+	proceed := make(chan struct{})
+	a.beforeRequest(func(call *testenv.Call) bool { return isDeleteOf(call, "") }, func() {
 		close(deleting)
 		<-proceed
 	})
 	first := a.Start(a.command("run", "--auto-purge", "--dataset-type", "slc")...)
 	<-deleting
-	a.direct()
+	a.removeProxies()
 
-	assert.Contains(t, a.scan(3, nil, "--auto-purge").refusals(), "another purge")
-	a.scan(0, otherType, "--auto-purge", "--dataset-type", "ifg")
+	assert.Contains(t, a.expectRun(3, nil, "--auto-purge").refusals(), "another purge")
+	a.expectRun(0, otherType, "--auto-purge", "--dataset-type", "ifg")
 	waiting := make(chan struct{})
 	a.afterScan(func() { close(waiting) })
-	patient := a.Start(a.command("run", "--auto-purge", "--lease-wait", "2m", "--json")...)
+	second := a.Start(a.command("run", "--auto-purge", "--lease-wait", "2m", "--json")...)
 	<-waiting
 	close(proceed)
 
 	assert.Equal(t, 0, first.Wait().Code)
-	assert.Equal(t, map[string]string{"ORPHAN": "abandoned kept"}, parseScan(t, patient.Wait()).verdicts())
+	assert.Equal(t, map[string]string{"ORPHAN": "abandoned kept"}, parseRun(t, second.Wait()).verdicts())
 	assert.Equal(t, live, a.dataKeys())
 }

@@ -37,12 +37,13 @@ func TestDemo_ShowsEveryClassAndTouchesNothingElse(t *testing.T) {
 func TestDemo_ServesCommandsThatWork(t *testing.T) {
 	t.Parallel()
 	demo := newShell(t).Start("demo", "--serve")
-	require.Eventually(t, func() bool { return strings.Contains(demo.Stdout.String(), "Ctrl-C") }, patience, 20*time.Millisecond)
+	require.Eventually(t, func() bool { return strings.Contains(demo.Stdout.String(), "Ctrl-C") }, waitLimit, 20*time.Millisecond)
 	_, offer, _ := strings.Cut(demo.Stdout.String(), "  export ")
 	lines := strings.Split(strings.Split(offer, "\n\n")[0], "\n")
 	require.Greater(t, len(lines), 4)
 
-	user, latest := newShell(t), ""
+	user := newShell(t)
+	latest := ""
 	user.Env = strings.Fields(lines[0])
 	for _, line := range lines[1:] {
 		output := user.Expect(0, strings.Fields(strings.Replace(line, "REPORT_DIR", latest, 1))[1:]...).Stdout

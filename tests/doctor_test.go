@@ -16,8 +16,8 @@ import (
 	"scrubber/internal/testenv"
 )
 
-// troubles runs doctor, and returns the checks that warned or failed, by name.
-func (s *smallSite) troubles(code int, more ...string) map[string]doctor.Check {
+// problems runs doctor, and returns the checks that warned or failed, by name.
+func (s *smallSite) problems(code int, more ...string) map[string]doctor.Check {
 	s.t.Helper()
 	var out struct {
 		OK     bool
@@ -25,14 +25,14 @@ func (s *smallSite) troubles(code int, more ...string) map[string]doctor.Check {
 	}
 	require.NoError(s.t, json.Unmarshal([]byte(s.Expect(code, s.args("doctor", append(more, "--json")...)...).Stdout), &out))
 	require.Equal(s.t, code == 0, out.OK)
-	troubles := map[string]doctor.Check{}
+	problems := map[string]doctor.Check{}
 	for _, check := range out.Checks {
 		if check.Status == doctor.Warned || check.Status == doctor.Failed {
 			require.NotEmpty(s.t, check.Fix, check.Name)
-			troubles[check.Name] = check
+			problems[check.Name] = check
 		}
 	}
-	return troubles
+	return problems
 }
 
 func newVersionedSite(t *testing.T) *smallSite {
@@ -93,11 +93,11 @@ func TestDoctor_NamesEachMissingPermission(t *testing.T) {
 					c.FailS3(http.StatusForbidden, "AccessDenied")
 				}
 			}).URL
-			s.troubles(c.purging, "--auto-purge")
-			troubles := s.troubles(c.dryRun)
-			assert.Contains(t, troubles[c.check].Fix, "allow "+c.action+" on arn:aws:s3:::"+s.bucket.Name)
-			delete(troubles, "cleanup")
-			assert.Len(t, troubles, 1)
+			s.problems(c.purging, "--auto-purge")
+			problems := s.problems(c.dryRun)
+			assert.Contains(t, problems[c.check].Fix, "allow "+c.action+" on arn:aws:s3:::"+s.bucket.Name)
+			delete(problems, "cleanup")
+			assert.Len(t, problems, 1)
 		})
 	}
 }
@@ -114,11 +114,11 @@ func TestDoctor_Diagnoses(t *testing.T) {
 	conditional := func(c *testenv.Call) bool {
 		return c.Request.Header.Get("If-Match")+c.Request.Header.Get("If-None-Match") != ""
 	}
-	const knows = "GRQ knows the bucket"
+	const coverageCheck = "GRQ knows the bucket"
 	for name, c := range map[string]struct {
-		spoil       func(*smallSite)
+		breakSetup  func(*smallSite)
 		code        int
-		check, says string
+		check, want string
 	}{
 		"wrong setting":  {func(s *smallSite) { s.Env = []string{"SCRUBBER_MIN_AGE=1h"} }, 2, "settings", "--unsafe-allow-recent"},
 		"unwritable out": {func(s *smallSite) { s.Env = []string{"SCRUBBER_OUT=" + s.Write("file", "")} }, 2, "settings", "--out"},
@@ -139,21 +139,24 @@ func TestDoctor_Diagnoses(t *testing.T) {
 				c.FailS3(http.StatusNotImplemented, "NotImplemented")
 			}
 		}), 1, "conditional writes", "lease"},
-		"no index":     {func(s *smallSite) { s.emptyGRQ() }, 1, "GRQ", "--grq-index"},
-		"closed index": {func(s *smallSite) { s.grq.Create("old"); s.grq.Close("old") }, 1, "GRQ health", "--unsafe-ignore-index"},
+		"no index": {func(s *smallSite) { s.emptyGRQ() }, 1, "GRQ", "--grq-index"},
+		"closed index": {func(s *smallSite) {
+			s.grq.Create("old")
+			s.grq.Close("old")
+		}, 1, "GRQ health", "--unsafe-ignore-index"},
 		"another cluster's GRQ": {func(s *smallSite) {
 			s.emptyGRQ()
 			s.grq.Add("v1_slc", testenv.Doc{ID: "X", URLs: []string{"s3://elsewhere/datasets/slc/v1/2020/01/01/X"}})
-		}, 1, knows, "--known-as"},
+		}, 1, coverageCheck, "--known-as"},
 		"another layout": {func(s *smallSite) {
 			s.emptyGRQ()
 			s.grq.Add("v1_slc", testenv.Doc{ID: "X", URLs: []string{s.bucket.URL() + "/products/X"}})
-		}, 1, knows, "--datasets"},
+		}, 1, coverageCheck, "--datasets"},
 		"a namesake bucket": {func(s *smallSite) {
 			for _, key := range s.healthy {
 				s.bucket.Delete(key)
 			}
-		}, 1, knows, "--s3-endpoint"},
+		}, 1, coverageCheck, "--s3-endpoint"},
 		"wrong Mozart": {func(s *smallSite) {
 			s.Env = []string{"SCRUBBER_MOZART_URL=" + testenv.Serve(s.t, http.NotFoundHandler())}
 		}, 1, "Mozart", "--mozart-url"},
@@ -161,19 +164,19 @@ func TestDoctor_Diagnoses(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newSmallSite(t)
-			c.spoil(s)
-			check := s.troubles(c.code, "--auto-purge")[c.check]
-			assert.Contains(t, check.Detail+" "+check.Fix, c.says)
+			c.breakSetup(s)
+			check := s.problems(c.code, "--auto-purge")[c.check]
+			assert.Contains(t, check.Detail+" "+check.Fix, c.want)
 		})
 	}
 }
 
-func TestDoctor_TakesAnIDForBackingAsARunDoes(t *testing.T) {
+func TestDoctor_AcceptsADocumentThatBacksByID(t *testing.T) {
 	t.Parallel()
 	s := newSmallSite(t)
 	s.emptyGRQ()
 	s.grq.Add("v1_slc", testenv.Doc{ID: "A"})
-	assert.Empty(t, s.troubles(0))
+	assert.Empty(t, s.problems(0))
 }
 
 func TestDoctor_TriesTheTrash(t *testing.T) {
@@ -181,7 +184,7 @@ func TestDoctor_TriesTheTrash(t *testing.T) {
 	s := newSmallSite(t)
 	before := s.bucket.Keys()
 	assert.Regexp(t, `(?m)^ok +trash  `, s.Expect(0, s.args("doctor", "--auto-purge")...).Stdout)
-	assert.Contains(t, s.troubles(0, "--trash-for", "0s")["versioning"].Detail, "cannot be undone")
+	assert.Contains(t, s.problems(0, "--trash-for", "0s")["versioning"].Detail, "cannot be undone")
 	for name, c := range map[string]struct {
 		matches      func(*testenv.Call) bool
 		status, code int
@@ -195,7 +198,7 @@ func TestDoctor_TriesTheTrash(t *testing.T) {
 				call.FailS3(c.status, "AccessDenied")
 			}
 		}).URL
-		assert.Equal(t, []string{name}, slices.Collect(maps.Keys(s.troubles(c.code, "--auto-purge"))))
+		assert.Equal(t, []string{name}, slices.Collect(maps.Keys(s.problems(c.code, "--auto-purge"))))
 	}
 	assert.Equal(t, before, s.bucket.Keys())
 }

@@ -18,8 +18,8 @@ import (
 	"scrubber/report"
 )
 
-// assume gives the site's shell only the policies under these headings of docs/iam.md.
-func (s *smallSite) assume(headings ...string) {
+// assumeRole gives the site's shell credentials that have only the policies under these headings of docs/iam.md.
+func (s *smallSite) assumeRole(headings ...string) {
 	s.t.Helper()
 	page, err := os.ReadFile("../docs/iam.md")
 	require.NoError(s.t, err)
@@ -31,9 +31,9 @@ func (s *smallSite) assume(headings ...string) {
 	for _, heading := range headings {
 		block := regexp.MustCompile("(?s)\n## " + heading + "\n.*?```json(.*?)```").FindStringSubmatch(string(page))
 		require.NotNil(s.t, block, heading)
-		var one policy
-		require.NoError(s.t, json.Unmarshal([]byte(strings.ReplaceAll(block[1], "my-archive", s.bucket.Name)), &one))
-		joined = policy{one.Version, append(joined.Statement, one.Statement...)}
+		var documented policy
+		require.NoError(s.t, json.Unmarshal([]byte(strings.ReplaceAll(block[1], "my-archive", s.bucket.Name)), &documented))
+		joined = policy{documented.Version, append(joined.Statement, documented.Statement...)}
 	}
 	text, err := json.Marshal(joined)
 	require.NoError(s.t, err)
@@ -46,15 +46,15 @@ func TestIAM_EachDocumentedPolicyDoesItsJobAndNoMore(t *testing.T) {
 	t.Run("versions", func(t *testing.T) { tryPolicies(t, newVersionedSite(t), "restore") })
 }
 
-// tryPolicies takes the checks of which doctor warns under the purge policy.
+// tryPolicies runs each command under each policy. warnings names the checks that doctor must warn about under the purge policy.
 func tryPolicies(t *testing.T, s *smallSite, warnings ...string) {
 	s.bucket.StartUpload("datasets/slc/v1/2020/01/01/UP/data.h5", 72*time.Hour)
 	s.bucket.Put("datasets/slc/v1/2020/01/01/LOST/_publish.context.json", `{"payload_id": "p"}`, 72*time.Hour)
 	before := s.bucket.Keys()
 
-	s.assume("Report")
-	assert.ElementsMatch(t, []string{"write", "abort uploads"}, slices.Collect(maps.Keys(s.troubles(0))))
-	s.troubles(1, "--auto-purge")
+	s.assumeRole("Report")
+	assert.ElementsMatch(t, []string{"write", "abort uploads"}, slices.Collect(maps.Keys(s.problems(0))))
+	s.problems(1, "--auto-purge")
 	reviewed := s.reportsOf(0)[0]
 	require.EqualValues(t, 2, reviewed.WouldDelete.Count)
 	s.Expect(0, s.args("explain", s.bucket.URL()+"/"+smallSiteOrphan)...)
@@ -63,24 +63,24 @@ func tryPolicies(t *testing.T, s *smallSite, warnings ...string) {
 	require.Equal(t, before, s.bucket.Keys())
 	require.Len(t, s.bucket.Uploads(), 1)
 
-	s.assume("Report", "Publish")
+	s.assumeRole("Report", "Publish")
 	s.reportsOf(0, "--publish")
 	require.Len(t, s.tosca(), 1)
 
-	s.assume("Report", "Purge")
-	assert.ElementsMatch(t, warnings, slices.Collect(maps.Keys(s.troubles(0, "--auto-purge"))))
+	s.assumeRole("Report", "Purge")
+	assert.ElementsMatch(t, warnings, slices.Collect(maps.Keys(s.problems(0, "--auto-purge"))))
 	purged := s.reportsOf(0, "--auto-purge")[0]
 	require.Equal(t, report.StatePurged, purged.State)
 	require.NotContains(t, s.bucket.Keys(), smallSiteOrphan)
 	require.Empty(t, s.bucket.Uploads())
 	s.Expect(1, "restore", purged.Dir)
 
-	s.assume("Restore")
+	s.assumeRole("Restore")
 	s.Expect(0, "restore", purged.Dir)
 	assert.Subset(t, s.bucket.Keys(), before)
 }
 
-func TestDoctor_TellsAWrongSecretFromAMissingPermission(t *testing.T) {
+func TestDoctor_DistinguishesAWrongSecretFromAMissingPermission(t *testing.T) {
 	t.Parallel()
 	s := newSmallSite(t)
 	s.Env = []string{"AWS_SECRET_ACCESS_KEY=mistyped-secret"}

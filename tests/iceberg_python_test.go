@@ -17,15 +17,16 @@ import (
 	"scrubber/internal/testenv/icebergenv"
 )
 
-func pyIceberg[T any](l *lakeShell, action string, arguments ...string) (answer T) {
-	l.t.Helper()
-	arguments = append([]string{"testdata/iceberg.py", action, l.catalog, l.Root, l.Bucket.Endpoint}, arguments...)
-	command := exec.CommandContext(l.t.Context(), testenv.Python(l.t), arguments...)
+func pyIceberg[T any](lake *icebergShell, action string, arguments ...string) (answer T) {
+	lake.t.Helper()
+	arguments = append([]string{"testdata/iceberg.py", action, lake.catalog, lake.Root, lake.Bucket.Endpoint}, arguments...)
+	command := exec.CommandContext(lake.t.Context(), testenv.Python(lake.t), arguments...)
 	var stderr strings.Builder
-	command.Env, command.Stderr = append(testenv.Environ(l.Home), "CATALOG_TOKEN="+icebergenv.Token), &stderr
+	command.Env = append(testenv.Environ(lake.Home), "CATALOG_TOKEN="+icebergenv.Token)
+	command.Stderr = &stderr
 	output, err := command.Output()
-	require.NoError(l.t, err, stderr.String())
-	require.NoError(l.t, json.Unmarshal(output, &answer))
+	require.NoError(lake.t, err, stderr.String())
+	require.NoError(lake.t, json.Unmarshal(output, &answer))
 	return answer
 }
 
@@ -49,57 +50,58 @@ func assertSameRows(t *testing.T, before, after tableView) {
 }
 
 func TestIcebergOnATableFromPyIceberg(t *testing.T) {
-	l := newLakeShell(t)
-	good := pyIceberg[string](l, "stream", "2")
-	before := pyIceberg[tableView](l, "read")
+	lake := newIcebergShell(t)
+	good := pyIceberg[string](lake, "stream", "2")
+	before := pyIceberg[tableView](lake, "read")
 	require.Equal(t, 13, before.Manifests)
-	stray := path.Dir(l.Key(good)) + "/00000-9-crashed-writer.parquet"
-	l.Put(stray, l.Get(good), 0)
-	keys := l.Keys()
+	stray := path.Dir(lake.Key(good)) + "/00000-9-crashed-writer.parquet"
+	lake.Put(stray, lake.Get(good), 0)
+	keys := lake.Keys()
 
-	refused := l.iceberg(2, "orphans", sampletable.Name, "--min-age", "0s", "--auto-purge")
+	refused := lake.iceberg(2, "orphans", sampletable.Name, "--min-age", "0s", "--auto-purge")
 	assert.Contains(t, refused.Stderr, "less than 24 hours")
-	l.iceberg(0, "orphans", sampletable.Name, "--min-age", "0s", "--unsafe-allow-recent", "--auto-purge")
-	assert.Equal(t, []string{stray}, l.Gone(keys))
+	lake.iceberg(0, "orphans", sampletable.Name, "--min-age", "0s", "--unsafe-allow-recent", "--auto-purge")
+	assert.Equal(t, []string{stray}, lake.Gone(keys))
 
-	assert.Contains(t, l.iceberg(0, "rewrite-manifests", sampletable.Name).Stdout, "13 -> 1")
-	after := pyIceberg[tableView](l, "read")
+	assert.Contains(t, lake.iceberg(0, "rewrite-manifests", sampletable.Name).Stdout, "13 -> 1")
+	after := pyIceberg[tableView](lake, "read")
 	assert.Equal(t, 1, after.Manifests)
 	assertSameRows(t, before, after)
 
-	pyIceberg[*string](l, "append")
-	assert.Len(t, pyIceberg[tableView](l, "read").Current, len(before.Current)+3)
+	pyIceberg[*string](lake, "append")
+	assert.Len(t, pyIceberg[tableView](lake, "read").Current, len(before.Current)+3)
 
-	l.iceberg(0, "drop", sampletable.Name, "--auto-purge")
-	assert.Empty(t, l.Keys())
-	assert.Empty(t, l.Pointer(sampletable.Name))
+	lake.iceberg(0, "drop", sampletable.Name, "--auto-purge")
+	assert.Empty(t, lake.Keys())
+	assert.Empty(t, lake.Pointer(sampletable.Name))
 }
 
 func TestIcebergOnAnEvolvedTableFromPyIceberg(t *testing.T) {
 	for _, formatVersion := range []string{"1", "2"} {
-		l := newLakeShell(t)
-		pyIceberg[*string](l, "evolved", formatVersion)
-		before, keys := pyIceberg[tableView](l, "read"), l.Keys()
+		lake := newIcebergShell(t)
+		pyIceberg[*string](lake, "evolved", formatVersion)
+		before := pyIceberg[tableView](lake, "read")
+		keys := lake.Keys()
 		if formatVersion == "2" {
-			// This also holds the stand-in to a second client.
-			l.catalog = l.ServeREST()
+			// This also tests the stand-in for the REST catalog against a second client.
+			lake.catalog = lake.ServeREST()
 		}
-		assert.NotContains(t, l.iceberg(0, "rewrite-manifests", sampletable.Name).Stdout, "WARNING")
-		l.iceberg(0, "orphans", sampletable.Name, "--min-age", "0s", "--unsafe-allow-recent", "--auto-purge")
-		assert.Empty(t, l.Gone(keys))
+		assert.NotContains(t, lake.iceberg(0, "rewrite-manifests", sampletable.Name).Stdout, "WARNING")
+		lake.iceberg(0, "orphans", sampletable.Name, "--min-age", "0s", "--unsafe-allow-recent", "--auto-purge")
+		assert.Empty(t, lake.Gone(keys))
 		if formatVersion == "2" {
-			assert.Equal(t, before.Current, pyIceberg[tableView](l, "read").Current)
-			l.catalog = l.SQLite()
+			assert.Equal(t, before.Current, pyIceberg[tableView](lake, "read").Current)
+			lake.catalog = lake.SQLite()
 		}
-		after := pyIceberg[tableView](l, "read")
+		after := pyIceberg[tableView](lake, "read")
 		assert.Equal(t, 3, after.Manifests)
 		assertSameRows(t, before, after)
 	}
 }
 
 func TestPyIcebergReadsTheSampleTable(t *testing.T) {
-	l := newLakeShell(t)
-	l.writeSample()
-	l.iceberg(0, "rewrite-manifests", sampletable.Name)
-	assert.Equal(t, 130, pyIceberg[int](l, "count"))
+	lake := newIcebergShell(t)
+	lake.writeSample()
+	lake.iceberg(0, "rewrite-manifests", sampletable.Name)
+	assert.Equal(t, 130, pyIceberg[int](lake, "count"))
 }

@@ -24,80 +24,86 @@ import (
 
 const sampleStray = "booknest/orders_stream/data/order_day=2026-06-27/00000-9-crashed-writer.parquet"
 
-// lakeShell is a shell with a warehouse in a bucket.
-type lakeShell struct {
+// icebergShell is a shell with a warehouse in a bucket.
+type icebergShell struct {
 	*shell
 	*icebergenv.Warehouse
 	t                 *testing.T
 	catalog, endpoint string
 }
 
-func newLakeShell(t *testing.T) *lakeShell {
-	l := &lakeShell{shell: newShell(t), Warehouse: icebergenv.OnS3(t), t: t}
-	l.catalog, l.endpoint, l.Env = l.SQLite(), l.Bucket.Endpoint, []string{"SCRUBBER_ICEBERG_CATALOG_TOKEN=" + icebergenv.Token}
-	return l
+func newIcebergShell(t *testing.T) *icebergShell {
+	lake := &icebergShell{shell: newShell(t), Warehouse: icebergenv.OnS3(t), t: t}
+	lake.catalog = lake.SQLite()
+	lake.endpoint = lake.Bucket.Endpoint
+	lake.Env = []string{"SCRUBBER_ICEBERG_CATALOG_TOKEN=" + icebergenv.Token}
+	return lake
 }
 
-func (l *lakeShell) writeSample() {
-	require.NoError(l.t, sampletable.Write(l.t.Context(), l.CatalogFile, l.Root+"/booknest/orders_stream", l.PutOld))
+func (lake *icebergShell) writeSample() {
+	require.NoError(lake.t, sampletable.Write(lake.t.Context(), lake.CatalogFile, lake.Root+"/booknest/orders_stream", lake.PutOld))
 }
 
-func (l *lakeShell) arguments(args []string) []string {
-	return slices.Concat([]string{"iceberg"}, args, []string{"--catalog", l.catalog, "--s3-endpoint", l.endpoint})
+func (lake *icebergShell) arguments(args []string) []string {
+	return slices.Concat([]string{"iceberg"}, args, []string{"--catalog", lake.catalog, "--s3-endpoint", lake.endpoint})
 }
 
-func (l *lakeShell) iceberg(code int, args ...string) result {
-	l.t.Helper()
-	return l.Expect(code, l.arguments(args)...)
+func (lake *icebergShell) iceberg(code int, args ...string) result {
+	lake.t.Helper()
+	return lake.Expect(code, lake.arguments(args)...)
 }
 
 // reportIn returns the one report in a folder, and the "path class action" of its rows.
-func (l *lakeShell) reportIn(folder string) (dir string, rows []string) {
-	l.t.Helper()
-	files, err := filepath.Glob(filepath.Join(l.Dir, folder, "*-iceberg", "*.csv"))
-	require.NoError(l.t, err)
-	require.Len(l.t, files, 1)
+func (lake *icebergShell) reportIn(folder string) (dir string, rows []string) {
+	lake.t.Helper()
+	files, err := filepath.Glob(filepath.Join(lake.Dir, folder, "*-iceberg", "*.csv"))
+	require.NoError(lake.t, err)
+	require.Len(lake.t, files, 1)
 	text, err := os.ReadFile(files[0])
-	require.NoError(l.t, err)
+	require.NoError(lake.t, err)
 	records, err := csv.NewReader(strings.NewReader(string(text))).ReadAll()
-	require.NoError(l.t, err)
+	require.NoError(lake.t, err)
 	for _, record := range records[1:] {
 		rows = append(rows, strings.Join(record[2:5], " "))
 	}
 	return filepath.Dir(files[0]), rows
 }
 
-func (l *lakeShell) manifests(name string) int {
-	return len(l.Manifests(l.Current(name).CurrentSnapshot()))
+func (lake *icebergShell) manifests(name string) int {
+	return len(lake.Manifests(lake.Current(name).CurrentSnapshot()))
 }
 
 func TestIcebergCommands(t *testing.T) {
 	for _, kind := range []string{"sqlite", "rest", "glue"} {
 		t.Run(kind, func(t *testing.T) {
-			l := newLakeShell(t)
-			switch l.writeSample(); kind {
+			lake := newIcebergShell(t)
+			lake.writeSample()
+			switch kind {
 			case "rest":
-				l.catalog, l.Env = l.ServeREST(), []string{"SCRUBBER_ICEBERG_CATALOG_CREDENTIAL=" + icebergenv.ClientID + ":" + icebergenv.ClientSecret}
+				lake.catalog = lake.ServeREST()
+				lake.Env = []string{"SCRUBBER_ICEBERG_CATALOG_CREDENTIAL=" + icebergenv.ClientID + ":" + icebergenv.ClientSecret}
 			case "glue":
-				l.catalog, l.Env = "glue", []string{"AWS_ENDPOINT_URL_GLUE=" + l.ServeGlue()}
+				lake.catalog = "glue"
+				lake.Env = []string{"AWS_ENDPOINT_URL_GLUE=" + lake.ServeGlue()}
 			}
-			keys, everything := l.Keys(), l.Bucket.Keys()
-			assert.Contains(t, l.iceberg(0, "orphans", "booknest.*").Stdout, sampleStray)
-			assert.Contains(t, l.iceberg(0, "rewrite-manifests", sampletable.Name, "--dry-run", "--auto-purge").Stdout, "13 -> 1")
-			assert.Contains(t, l.iceberg(0, "drop", sampletable.Name).Stdout, "would_delete")
-			require.Equal(t, everything, l.Bucket.Keys())
+			keys := lake.Keys()
+			everything := lake.Bucket.Keys()
+			assert.Contains(t, lake.iceberg(0, "orphans", "booknest.*").Stdout, sampleStray)
+			assert.Contains(t, lake.iceberg(0, "rewrite-manifests", sampletable.Name, "--dry-run", "--auto-purge").Stdout, "13 -> 1")
+			assert.Contains(t, lake.iceberg(0, "drop", sampletable.Name).Stdout, "would_delete")
+			require.Equal(t, everything, lake.Bucket.Keys())
 
-			l.iceberg(0, "orphans", "booknest.*", "--auto-purge")
-			assert.Equal(t, []string{sampleStray}, l.Gone(keys))
-			assert.Contains(t, l.iceberg(0, "rewrite-manifests", sampletable.Name).Stdout, "13 -> 1")
-			assert.Equal(t, 1, l.manifests(sampletable.Name))
-			l.iceberg(0, "drop", sampletable.Name, "--auto-purge")
-			assert.Empty(t, l.Keys())
-			assert.Empty(t, l.Pointer(sampletable.Name))
+			lake.iceberg(0, "orphans", "booknest.*", "--auto-purge")
+			assert.Equal(t, []string{sampleStray}, lake.Gone(keys))
+			assert.Contains(t, lake.iceberg(0, "rewrite-manifests", sampletable.Name).Stdout, "13 -> 1")
+			assert.Equal(t, 1, lake.manifests(sampletable.Name))
+			lake.iceberg(0, "drop", sampletable.Name, "--auto-purge")
+			assert.Empty(t, lake.Keys())
+			assert.Empty(t, lake.Pointer(sampletable.Name))
 
-			require.NoError(t, filepath.WalkDir(l.Dir, func(path string, entry fs.DirEntry, err error) error {
+			require.NoError(t, filepath.WalkDir(lake.Dir, func(path string, entry fs.DirEntry, err error) error {
 				if err == nil && !entry.IsDir() {
-					text := l.Read(strings.TrimPrefix(path, l.Dir))
+					text := lake.Read(strings.TrimPrefix(path, lake.Dir))
 					assert.NotContains(t, text, icebergenv.ClientSecret)
 					assert.NotContains(t, text, icebergenv.Token)
 				}
@@ -108,102 +114,102 @@ func TestIcebergCommands(t *testing.T) {
 }
 
 func TestIcebergMistakes(t *testing.T) {
-	l := newLakeShell(t)
-	l.writeSample()
-	keys := l.Keys()
-	for words, args := range map[string][]string{
+	lake := newIcebergShell(t)
+	lake.writeSample()
+	keys := lake.Keys()
+	for want, args := range map[string][]string{
 		"less than 24 hours":  {"orphans", sampletable.Name, "--min-age", "23h"},
 		"NAMESPACE.TABLE":     {"orphans", "orders_stream"},
 		"one table at a time": {"drop", "booknest.*"},
 		"no valid glob":       {"orphans", sampletable.Name, "--exclude", "["},
 		"unknown command":     {"orphan", sampletable.Name},
 	} {
-		assert.Contains(t, l.iceberg(2, append(args, "--auto-purge")...).Stderr, words)
+		assert.Contains(t, lake.iceberg(2, append(args, "--auto-purge")...).Stderr, want)
 	}
-	assert.Contains(t, l.Expect(2, "iceberg", "orphans", sampletable.Name).Stderr, "--catalog")
-	assert.Contains(t, l.iceberg(1, "orphans", "booknest.typo", "--auto-purge").Stdout, "no such table")
-	for words, section := range map[string]string{"iceberg.tables is missing": "", `cannot hold "drop"`: "tables: a.b, stages: [drop]"} {
-		config := l.Write("bad.yaml", fmt.Sprintf("iceberg: {catalog: '%s', %s}", l.catalog, section))
-		assert.Contains(t, l.Expect(2, "run", "--config", config, "--auto-purge").Stderr, words)
+	assert.Contains(t, lake.Expect(2, "iceberg", "orphans", sampletable.Name).Stderr, "--catalog")
+	assert.Contains(t, lake.iceberg(1, "orphans", "booknest.typo", "--auto-purge").Stdout, "no such table")
+	for want, section := range map[string]string{"iceberg.tables is missing": "", `cannot hold "drop"`: "tables: a.b, stages: [drop]"} {
+		config := lake.Write("bad.yaml", fmt.Sprintf("iceberg: {catalog: '%s', %s}", lake.catalog, section))
+		assert.Contains(t, lake.Expect(2, "run", "--config", config, "--auto-purge").Stderr, want)
 	}
-	assert.Equal(t, keys, l.Keys())
+	assert.Equal(t, keys, lake.Keys())
 }
 
 func TestIcebergRefusalOfOneTableSparesTheRest(t *testing.T) {
-	l := newLakeShell(t)
-	l.writeSample()
-	l.NewTable("booknest.shared", "shared", 2, 1)
-	l.Put("shared/_delta_log/0.json", "{}", 0)
-	keys := l.Keys()
-	assert.Contains(t, l.iceberg(3, "orphans", "booknest.*", "--auto-purge").Stdout, "REFUSED: booknest.shared")
-	assert.Equal(t, []string{sampleStray}, l.Gone(keys))
+	lake := newIcebergShell(t)
+	lake.writeSample()
+	lake.NewTable("booknest.shared", "shared", 2, 1)
+	lake.Put("shared/_delta_log/0.json", "{}", 0)
+	keys := lake.Keys()
+	assert.Contains(t, lake.iceberg(3, "orphans", "booknest.*", "--auto-purge").Stdout, "REFUSED: booknest.shared")
+	assert.Equal(t, []string{sampleStray}, lake.Gone(keys))
 }
 
 func TestIcebergTableThatCannotBeReadStopsTheRest(t *testing.T) {
-	l := newLakeShell(t)
-	l.writeSample()
-	broken := l.NewTable("booknest.broken", "broken", 2, 1)
-	l.Bucket.Delete(l.Key(broken.Manifests[0].FilePath()))
-	keys := l.Keys()
-	assert.Contains(t, l.iceberg(3, "orphans", "booknest.*", "--auto-purge").Stdout, "booknest.broken may use its files")
-	assert.Empty(t, l.Gone(keys))
+	lake := newIcebergShell(t)
+	lake.writeSample()
+	broken := lake.NewTable("booknest.broken", "broken", 2, 1)
+	lake.Bucket.Delete(lake.Key(broken.Manifests[0].FilePath()))
+	keys := lake.Keys()
+	assert.Contains(t, lake.iceberg(3, "orphans", "booknest.*", "--auto-purge").Stdout, "booknest.broken may use its files")
+	assert.Empty(t, lake.Gone(keys))
 }
 
 func TestIcebergStagesOfARun(t *testing.T) {
-	l := newLakeShell(t)
-	l.writeSample()
-	catalog, err := filepath.Rel(filepath.Join(l.Dir, "etc"), l.CatalogFile)
+	lake := newIcebergShell(t)
+	lake.writeSample()
+	catalog, err := filepath.Rel(filepath.Join(lake.Dir, "etc"), lake.CatalogFile)
 	require.NoError(t, err)
-	config := l.Write("etc/scrubber.yaml", fmt.Sprintf("s3-endpoint: %s\niceberg:\n  catalog: sqlite:///%s\n  tables: [booknest.*]\n", l.endpoint, catalog))
-	keys := l.Keys()
+	config := lake.Write("etc/scrubber.yaml", fmt.Sprintf("s3-endpoint: %s\niceberg:\n  catalog: sqlite:///%s\n  tables: [booknest.*]\n", lake.endpoint, catalog))
+	keys := lake.Keys()
 
-	l.Expect(0, "run", "--config", config, "--out", "dry")
-	_, rows := l.reportIn("dry")
+	lake.Expect(0, "run", "--config", config, "--out", "dry")
+	_, rows := lake.reportIn("dry")
 	assert.Equal(t, []string{sampleStray + " orphan would_delete", "booknest/orders_stream/metadata manifests would_rewrite"}, rows)
-	assert.NotContains(t, l.Expect(0, "run", "--config", config, "--min-age", "60d").Stdout, "would_delete")
-	assert.Equal(t, keys, l.Keys())
+	assert.NotContains(t, lake.Expect(0, "run", "--config", config, "--min-age", "60d").Stdout, "would_delete")
+	assert.Equal(t, keys, lake.Keys())
 
-	l.Expect(0, "run", "--config", config, "--auto-purge", "--out", "real")
-	_, rows = l.reportIn("real")
+	lake.Expect(0, "run", "--config", config, "--auto-purge", "--out", "real")
+	_, rows = lake.reportIn("real")
 	assert.Equal(t, []string{sampleStray + " orphan deleted", "booknest/orders_stream/metadata manifests rewritten"}, rows)
-	assert.Equal(t, []string{sampleStray}, l.Gone(keys))
-	assert.Equal(t, 1, l.manifests(sampletable.Name))
+	assert.Equal(t, []string{sampleStray}, lake.Gone(keys))
+	assert.Equal(t, 1, lake.manifests(sampletable.Name))
 }
 
 func TestIcebergApplyDoesOnlyWhatWasReviewed(t *testing.T) {
-	l := newLakeShell(t)
-	l.writeSample()
-	busy := l.NewTable("booknest.busy", "busy", 2, 2)
-	l.Put("busy/data/precious.parquet", "x", icebergenv.Old)
-	config := l.Write("scrubber.yaml", fmt.Sprintf("s3-endpoint: %s\niceberg: {catalog: '%s', tables: booknest.*}", l.endpoint, l.catalog))
-	l.Expect(0, "run", "--config", config, "--out", "run")
-	l.iceberg(0, "drop", "booknest.busy", "--out", "stale-drop")
+	lake := newIcebergShell(t)
+	lake.writeSample()
+	busy := lake.NewTable("booknest.busy", "busy", 2, 2)
+	lake.Put("busy/data/precious.parquet", "x", icebergenv.Old)
+	config := lake.Write("scrubber.yaml", fmt.Sprintf("s3-endpoint: %s\niceberg: {catalog: '%s', tables: booknest.*}", lake.endpoint, lake.catalog))
+	lake.Expect(0, "run", "--config", config, "--out", "run")
+	lake.iceberg(0, "drop", "booknest.busy", "--out", "stale-drop")
 
 	busy.Append(busy.NewFile())
 	busy.Publish()
-	l.NewTable("booknest.later", "later", 2, 2)
-	l.Put("later/data/stray.parquet", "x", icebergenv.Old)
-	l.Put("busy/data/stray.parquet", "x", icebergenv.Old)
-	keys := l.Keys()
+	lake.NewTable("booknest.later", "later", 2, 2)
+	lake.Put("later/data/stray.parquet", "x", icebergenv.Old)
+	lake.Put("busy/data/stray.parquet", "x", icebergenv.Old)
+	keys := lake.Keys()
 	apply := func(folder string, flags ...string) {
-		dir, _ := l.reportIn(folder)
-		l.Expect(0, append([]string{"apply", dir, "--auto-purge"}, flags...)...)
+		dir, _ := lake.reportIn(folder)
+		lake.Expect(0, append([]string{"apply", dir, "--auto-purge"}, flags...)...)
 	}
 	apply("run", "--exclude", "precious*")
 	apply("stale-drop")
-	assert.Equal(t, []string{sampleStray}, l.Gone(keys))
-	assert.Equal(t, []int{1, 3, 2}, []int{l.manifests(sampletable.Name), l.manifests("booknest.busy"), l.manifests("booknest.later")})
+	assert.Equal(t, []string{sampleStray}, lake.Gone(keys))
+	assert.Equal(t, []int{1, 3, 2}, []int{lake.manifests(sampletable.Name), lake.manifests("booknest.busy"), lake.manifests("booknest.later")})
 
-	l.iceberg(0, "drop", "booknest.later", "--out", "drop")
+	lake.iceberg(0, "drop", "booknest.later", "--out", "drop")
 	apply("drop")
-	assert.Empty(t, l.Pointer("booknest.later"))
-	assert.Len(t, l.Gone(keys), 1+9)
+	assert.Empty(t, lake.Pointer("booknest.later"))
+	assert.Len(t, lake.Gone(keys), 1+9)
 }
 
-// upset is what happens to a run at one of its requests, and to all later ones.
-type upset func(call *testenv.Call, running *process)
+// fault is what happens to a run at one of its requests. All later requests are denied.
+type fault func(call *testenv.Call, running *process)
 
-var upsets = map[string]upset{
+var faults = map[string]fault{
 	"killed before": func(call *testenv.Call, running *process) {
 		running.Signal(syscall.SIGKILL)
 		call.Drop()
@@ -219,88 +225,94 @@ var upsets = map[string]upset{
 	},
 }
 
-// runUpset upsets a command at its nth request to S3 or the catalog, and reports whether it made so many.
-func (l *lakeShell) runUpset(n int64, happen upset, args ...string) bool {
+// runWithFault injects a fault into the nth request of a command to S3 or the catalog.
+// It reports whether the command made that many requests.
+func (lake *icebergShell) runWithFault(n int64, inject fault, args ...string) bool {
 	var requests atomic.Int64
 	var running *process
 	started := make(chan struct{})
 	hook := func(call *testenv.Call) {
 		<-started
 		if number := requests.Add(1); number == n {
-			happen(call, running)
+			inject(call, running)
 		} else if number > n {
 			call.FailS3(http.StatusForbidden, "AccessDenied")
 		}
 	}
-	l.catalog, l.endpoint = testenv.NewProxy(l.t, l.ServeREST(), hook).URL, testenv.NewProxy(l.t, l.Bucket.Endpoint, hook).URL
-	running = l.Start(l.arguments(args)...)
+	lake.catalog = testenv.NewProxy(lake.t, lake.ServeREST(), hook).URL
+	lake.endpoint = testenv.NewProxy(lake.t, lake.Bucket.Endpoint, hook).URL
+	running = lake.Start(lake.arguments(args)...)
 	close(started)
-	assert.NotContains(l.t, running.Wait().Stderr, "panic")
+	assert.NotContains(lake.t, running.Wait().Stderr, "panic")
 
-	l.catalog, l.endpoint = l.SQLite(), l.Bucket.Endpoint
-	for _, key := range l.Bucket.Keys() {
+	lake.catalog = lake.SQLite()
+	lake.endpoint = lake.Bucket.Endpoint
+	for _, key := range lake.Bucket.Keys() {
 		if strings.HasPrefix(key, store.Housekeeping+"leases/") {
-			l.Bucket.Delete(key)
+			lake.Bucket.Delete(key)
 		}
 	}
 	return requests.Load() >= n
 }
 
-// Set ICEBERG_UPSET_STEP=1 to try every request with every upset.
+// Set ICEBERG_FAULT_STEP=1 to try every request with every fault.
 func TestIcebergSurvivesKillsAndOutages(t *testing.T) {
 	step := int64(11)
-	_, _ = fmt.Sscan(os.Getenv("ICEBERG_UPSET_STEP"), &step)
+	_, _ = fmt.Sscan(os.Getenv("ICEBERG_FAULT_STEP"), &step)
 	for _, command := range []string{"orphans", "rewrite-manifests", "drop"} {
-		for name, happen := range upsets {
+		for name, inject := range faults {
 			t.Run(command+" "+name, func(t *testing.T) {
 				t.Parallel()
 				for n, more := 1+int64(len(name))%step, true; more; n += step {
-					more = upsetAndFinish(t, command, n, happen)
+					more = failThenFinish(t, command, n, inject)
 				}
 			})
 		}
 	}
 }
 
-func upsetAndFinish(t *testing.T, command string, n int64, happen upset) bool {
+// failThenFinish runs a command with a fault at its nth request, checks the table, and runs the command again.
+// It reports whether the first run reached that request.
+func failThenFinish(t *testing.T, command string, n int64, inject fault) bool {
 	const name = "shop.orders"
-	l := newLakeShell(t)
-	table := l.NewTable(name, "t", 2, 2)
-	own, entries := l.Keys(), l.Entries(table.Metadata.CurrentSnapshot())
-	l.Put("t/data/stray.parquet", "x", icebergenv.Old)
-	l.Put("t-backup/data/a.parquet", "x", icebergenv.Old)
-	keys := l.Keys()
+	lake := newIcebergShell(t)
+	table := lake.NewTable(name, "t", 2, 2)
+	own := lake.Keys()
+	entries := lake.Entries(table.Metadata.CurrentSnapshot())
+	lake.Put("t/data/stray.parquet", "x", icebergenv.Old)
+	lake.Put("t-backup/data/a.parquet", "x", icebergenv.Old)
+	keys := lake.Keys()
 	args := []string{command, name, "--auto-purge"}
-	reached := l.runUpset(n, happen, args...)
+	reached := lake.runWithFault(n, inject, args...)
 
-	if l.Pointer(name) != "" {
-		require.Empty(t, l.Gone(own), "request %d", n)
-		require.Equal(t, entries, l.Entries(l.Current(name).CurrentSnapshot()), "request %d", n)
-		l.iceberg(0, args...)
-	} else if len(l.Gone(own)) < len(own) {
-		l.iceberg(0, append(args, "--resume", table.Location)...)
+	if lake.Pointer(name) != "" {
+		require.Empty(t, lake.Gone(own), "request %d", n)
+		require.Equal(t, entries, lake.Entries(lake.Current(name).CurrentSnapshot()), "request %d", n)
+		lake.iceberg(0, args...)
+	} else if len(lake.Gone(own)) < len(own) {
+		lake.iceberg(0, append(args, "--resume", table.Location)...)
 	}
 	switch command {
 	case "orphans":
-		require.Equal(t, []string{"t/data/stray.parquet"}, l.Gone(keys), "request %d", n)
+		require.Equal(t, []string{"t/data/stray.parquet"}, lake.Gone(keys), "request %d", n)
 	case "drop":
-		require.Equal(t, own, l.Gone(keys), "request %d", n)
+		require.Equal(t, own, lake.Gone(keys), "request %d", n)
 	default:
-		require.Empty(t, l.Gone(keys), "request %d", n)
-		require.Equal(t, 1, l.manifests(name), "request %d", n)
-		require.Len(t, l.Current(name).Snapshots(), 3, "request %d", n)
+		require.Empty(t, lake.Gone(keys), "request %d", n)
+		require.Equal(t, 1, lake.manifests(name), "request %d", n)
+		require.Len(t, lake.Current(name).Snapshots(), 3, "request %d", n)
 	}
 	return reached
 }
 
 func TestIcebergApplyTakesItsTablesFromTheReport(t *testing.T) {
-	l := newLakeShell(t)
-	l.writeSample()
-	l.NewTable("shop.other", "other", 2, 1)
-	l.Write("scrubber.yaml", "iceberg:\n  tables: [shop.*]\n")
-	l.iceberg(0, "orphans", sampletable.Name, "--out", "review")
-	reviewed, _ := l.reportIn("review")
-	before := l.Keys()
-	l.Expect(0, "apply", reviewed, "--auto-purge", "--s3-endpoint", l.endpoint)
-	assert.Equal(t, []string{sampleStray}, l.Gone(before))
+	lake := newIcebergShell(t)
+	lake.writeSample()
+	lake.NewTable("shop.other", "other", 2, 1)
+	lake.Write("scrubber.yaml", "iceberg:\n  tables: [shop.*]\n")
+	lake.iceberg(0, "orphans", sampletable.Name, "--out", "review")
+	reviewed, _ := lake.reportIn("review")
+	before := lake.Keys()
+	lake.Expect(0, "apply", reviewed, "--auto-purge", "--s3-endpoint", lake.endpoint)
+	assert.Equal(t, []string{sampleStray}, lake.Gone(before))
 }

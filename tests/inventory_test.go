@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// inventory writes an S3 Inventory of some keys, all old, into a bucket of its own, and returns the manifest's URL.
+// inventory writes an S3 Inventory that lists the keys as old, into a bucket of its own, and returns the manifest's URL.
 func (a *archive) inventory(keys []string, damage func(data string) string) string {
 	var data bytes.Buffer
 	rows := gzip.NewWriter(&data)
@@ -34,26 +34,26 @@ func (a *archive) inventory(keys []string, damage func(data string) string) stri
 
 func intact(data string) string { return data }
 
-func TestInventory_OnlyNominates(t *testing.T) {
+func TestInventory_OnlySuggestsCandidates(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	victims := a.abandon(longAgo, slcFolder+"LOCKED")
+	toDelete := a.abandon(longAgo, slcFolder+"LOCKED")
 	a.upload(longAgo, slcFolder+"WHOLE")
 	a.abandon(longAgo, slcFolder+"RETRIED_SINCE", slcFolder+"FINISHED_SINCE")
 	inventoried := append(a.dataKeys(), filesOf(slcFolder+"REMOVED_SINCE")...)
-	manifest := a.inventory(without(inventoried, victims[:1]), intact)
+	manifest := a.inventory(without(inventoried, toDelete[:1]), intact)
 
 	a.put(time.Hour, slcFolder+"RETRIED_SINCE/new.h5")
 	a.bucket.Delete(slcFolder + "FINISHED_SINCE/more.h5" + osakaLock)
 	a.publish(time.Hour, slcFolder+"FINISHED_SINCE", slcFolder+"PUBLISHED_SINCE")
-	assert.Equal(t, a.scan(0, nil).Findings, a.scan(0, nil, "--inventory", manifest).Findings)
+	assert.Equal(t, a.expectRun(0, nil).Findings, a.expectRun(0, nil, "--inventory", manifest).Findings)
 
 	cutOff := a.inventory(inventoried, func(data string) string { return data[:len(data)-9] })
-	assert.Contains(t, a.scan(1, nil, "--inventory", cutOff, "--auto-purge").Plans[0].Failure, "0.csv.gz")
-	a.scan(0, victims, "--inventory", manifest, "--auto-purge")
+	assert.Contains(t, a.expectRun(1, nil, "--inventory", cutOff, "--auto-purge").Plans[0].Failure, "0.csv.gz")
+	a.expectRun(0, toDelete, "--inventory", manifest, "--auto-purge")
 }
 
-func TestInventory_APartialOneLosesNothing(t *testing.T) {
+func TestInventory_AnIncompleteInventoryDeletesNothing(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
 	backed := a.dataKeys()
@@ -61,7 +61,7 @@ func TestInventory_APartialOneLosesNothing(t *testing.T) {
 	a.upload(longAgo, numbered("datasets/slc/v1/2016/01/01/LOST_INDEX", 12)...)
 	manifest := a.inventory(append(backed, inventoried...), intact)
 
-	assert.Equal(t, "unindexed review", a.scan(0, nil, "--inventory", manifest, "--auto-purge").verdicts()["LOST_INDEX"])
+	assert.Equal(t, "unindexed review", a.expectRun(0, nil, "--inventory", manifest, "--auto-purge").verdicts()["LOST_INDEX"])
 	run := a.reviewAndApply(0, nil, "--inventory", manifest)
-	assert.Contains(t, run.row("LOST_INDEX").BlockedBy, "GRQ lacks 13 of the 21")
+	assert.Contains(t, run.find("LOST_INDEX").BlockedBy, "GRQ lacks 13 of the 21")
 }

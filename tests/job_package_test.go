@@ -21,7 +21,7 @@ type jobSpec struct {
 	Params    []struct{ Name, Destination string }
 }
 
-func TestJobPackageKeepsHySDSsRules(t *testing.T) {
+func TestJobPackageFollowsTheRulesOfHySDS(t *testing.T) {
 	var spec jobSpec
 	var io struct {
 		Submission string `json:"submission_type"`
@@ -75,7 +75,7 @@ func TestTheImageHoldsWhatTheJobSpecRuns(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, string(dockerfile), "FROM golang:"+regexp.MustCompile(`(?m)^go (\d+\.\d+)`).FindStringSubmatch(string(module))[1])
 
-	// The site's file is valid as it comes, and with its examples switched on.
+	// The site's file is valid as it comes, and with its examples uncommented.
 	settings, err := os.ReadFile("../docker/site/" + filepath.Base(words[len(words)-1]))
 	require.NoError(t, err)
 	for _, text := range []string{string(settings), regexp.MustCompile(`(?m)^# ([a-z ])`).ReplaceAllString(string(settings), "$1")} {

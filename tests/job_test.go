@@ -25,7 +25,7 @@ func TestJobLeavesAReportForTheWorkerToPublish(t *testing.T) {
 	require.NoError(t, os.Mkdir(filepath.Join(sh.Home, ".netrc-os"), 0o755), "as Docker mounts a missing file")
 	outcome := sh.Expect(0, jobCommand(t)...)
 
-	reports := publishable(t, sh)
+	reports := publishableReports(t, sh)
 	require.Len(t, reports, 1)
 	assert.Regexp(t, `^orphaned_datasets_report-\d{14}-slc$`, reports[0])
 	assert.Regexp(t, `^state: findings\nwarnings: see the details\nwould_delete: 3, \d+ B\n$`, sh.Read("_alt_msg.txt"))
@@ -56,7 +56,7 @@ func TestJobParameterSpellings(t *testing.T) {
 	}
 }
 
-func TestJobParametersGoBeforeTheSitesSettingsButKeepItsExcludes(t *testing.T) {
+func TestJobParametersOverrideTheSitesSettingsButKeepItsExcludes(t *testing.T) {
 	site := newHysdsSite(t)
 	sh := site.jobFolder(`"auto_purge": true, "min_age": "2d", "exclude": "nothing",`)
 	sh.Write("site/scrubber.yaml", sh.Read("site/scrubber.yaml")+"min-age: 30d\nexclude: ['products/slc/**']\n")
@@ -91,7 +91,7 @@ func TestJobWithoutAReportFailsAndSaysWhy(t *testing.T) {
 		outcome := sh.Expect(2, jobCommand(t)...)
 		assert.Contains(t, sh.Read("_alt_error.txt"), bad.want)
 		assert.NotContains(t, outcome.String()+sh.Read("_alt_error.txt"), "hunter2")
-		assert.Empty(t, publishable(t, sh))
+		assert.Empty(t, publishableReports(t, sh))
 	}
 	site.requirePurged()
 }
@@ -104,14 +104,14 @@ func TestJobExitsZeroWhateverItsReportSays(t *testing.T) {
 	for state, sh := range map[string]*shell{"refused": refused, "failed": failed} {
 		sh.Expect(0, jobCommand(t)...)
 		assert.True(t, strings.HasPrefix(sh.Read("_alt_msg.txt"), "state: "+state+"\n"), sh.Read("_alt_msg.txt"))
-		id := publishable(t, sh)[0]
+		id := publishableReports(t, sh)[0]
 		assert.Regexp(t, `"state":\s*"`+state+`"`, sh.Read(id+"/"+id+".met.json"))
 	}
 	site.requirePurged()
 }
 
-// stalled returns a job folder whose GRQ never answers, and a flag that rises once it has been asked.
-func stalled(t *testing.T, site *hysdsSite) (*shell, *atomic.Bool) {
+// newStalledJob returns a job folder whose GRQ never answers, and a flag that is set once GRQ has received a request.
+func newStalledJob(t *testing.T, site *hysdsSite) (*shell, *atomic.Bool) {
 	var asked atomic.Bool
 	sh := site.jobFolder(`"auto_purge": true,`)
 	sh.Write("celeryconfig.py", site.celeryConfig(testenv.NewProxy(t, site.grq.URL, func(call *testenv.Call) {
@@ -123,25 +123,25 @@ func stalled(t *testing.T, site *hysdsSite) (*shell, *atomic.Bool) {
 
 func TestJobStopsItselfBeforeTheSoftTimeLimit(t *testing.T) {
 	site := newHysdsSite(t)
-	sh, _ := stalled(t, site)
+	sh, _ := newStalledJob(t, site)
 	sh.Write("_job.json", `{"job_info": {"soft_time_limit": 2}}`)
 	sh.Expect(0, jobCommand(t)...)
 	assert.Equal(t, "state: interrupted\nstopped before the time limit\n", sh.Read("_alt_msg.txt"))
-	assert.NotEmpty(t, publishable(t, sh))
+	assert.NotEmpty(t, publishableReports(t, sh))
 	site.requirePurged()
 }
 
 func TestJobWritesItsReportOnSIGTERM(t *testing.T) {
-	sh, asked := stalled(t, newHysdsSite(t))
+	sh, asked := newStalledJob(t, newHysdsSite(t))
 	running := sh.Start(jobCommand(t)...)
-	require.Eventually(t, asked.Load, patience, 10*time.Millisecond)
+	require.Eventually(t, asked.Load, waitLimit, 10*time.Millisecond)
 	running.Signal(syscall.SIGTERM)
 	require.Equal(t, 0, running.Wait().Code)
 	assert.Equal(t, "state: interrupted\n", sh.Read("_alt_msg.txt"))
-	assert.NotEmpty(t, publishable(t, sh))
+	assert.NotEmpty(t, publishableReports(t, sh))
 }
 
-func TestJobSaysThatTheClusterCannotPublishItsReport(t *testing.T) {
+func TestJobWarnsIfTheClusterCannotPublishItsReport(t *testing.T) {
 	site := newHysdsSite(t)
 	sh := site.jobFolder("")
 	sh.Write("datasets.json", strings.ReplaceAll(site.datasetsJSON(), "orphaned_datasets_report", "other"))

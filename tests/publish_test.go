@@ -26,7 +26,7 @@ func (s *smallSite) publishedKeys() []string {
 	return slices.DeleteFunc(s.bucket.Keys(), func(key string) bool { return !strings.Contains(key, report.Dataset) })
 }
 
-type toscaCard struct {
+type toscaEntry struct {
 	ID, Version string
 	Level       string `json:"dataset_level"`
 	URLs        []string
@@ -36,32 +36,32 @@ type toscaCard struct {
 	}
 }
 
-func (s *smallSite) tosca() []toscaCard {
+func (s *smallSite) tosca() []toscaEntry {
 	s.t.Helper()
 	s.grq.Do(http.MethodPost, "/"+s.grq.Alias+"/_refresh", "")
-	var cards []toscaCard
+	var entries []toscaEntry
 	for _, source := range s.grq.Tosca("result", "orphaned_datasets_report") {
-		var card toscaCard
-		require.NoError(s.t, json.Unmarshal(source, &card))
-		cards = append(cards, card)
+		var entry toscaEntry
+		require.NoError(s.t, json.Unmarshal(source, &entry))
+		entries = append(entries, entry)
 	}
-	return cards
+	return entries
 }
 
-// requireLeadsTo follows each URL of a card to each file of a report, as a browser or an S3 client would.
-func (s *smallSite) requireLeadsTo(card toscaCard, written report.Report) {
+// requireLeadsTo follows each URL of an entry to each file of a report, as a browser or an S3 client would.
+func (s *smallSite) requireLeadsTo(entry toscaEntry, written report.Report) {
 	s.t.Helper()
 	files, err := os.ReadDir(filepath.Join(s.Dir, written.Dir))
 	require.NoError(s.t, err)
 	require.Len(s.t, files, 5)
-	require.Len(s.t, card.URLs, 2)
+	require.Len(s.t, entry.URLs, 2)
 	for _, file := range files {
 		want := s.Read(filepath.Join(written.Dir, file.Name()))
-		folder, isOurs := strings.CutPrefix(card.URLs[1], s.bucket.URL()+"/")
-		require.True(s.t, isOurs, card.URLs[1])
+		folder, isOurs := strings.CutPrefix(entry.URLs[1], s.bucket.URL()+"/")
+		require.True(s.t, isOurs, entry.URLs[1])
 		assert.Equal(s.t, want, s.bucket.Get(folder+"/"+file.Name()))
 
-		request, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, card.URLs[0]+"/"+file.Name(), nil)
+		request, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, entry.URLs[0]+"/"+file.Name(), nil)
 		require.NoError(s.t, err)
 		reply, err := http.DefaultClient.Do(request)
 		require.NoError(s.t, err)
@@ -94,15 +94,15 @@ func TestPublish_ToscaFindsTheReportAndItsFiles(t *testing.T) {
 			}
 			written := s.reportsOf(0, flags...)[0]
 
-			cards := s.tosca()
-			require.Len(t, cards, 1)
-			assert.Equal(t, written.ID, cards[0].ID)
-			assert.Equal(t, written.URLs, cards[0].URLs)
-			assert.Equal(t, "l1", cards[0].Level)
-			assert.Equal(t, report.StateFindings, cards[0].Metadata.State)
-			assert.Contains(t, cards[0].Metadata.Tags, "abandoned")
-			assert.Regexp(t, `/datasets/result/v1\.0/\d{4}/\d\d/\d\d/`+written.ID+`$`, cards[0].URLs[0])
-			s.requireLeadsTo(cards[0], written)
+			entries := s.tosca()
+			require.Len(t, entries, 1)
+			assert.Equal(t, written.ID, entries[0].ID)
+			assert.Equal(t, written.URLs, entries[0].URLs)
+			assert.Equal(t, "l1", entries[0].Level)
+			assert.Equal(t, report.StateFindings, entries[0].Metadata.State)
+			assert.Contains(t, entries[0].Metadata.Tags, "abandoned")
+			assert.Regexp(t, `/datasets/result/v1\.0/\d{4}/\d\d/\d\d/`+written.ID+`$`, entries[0].URLs[0])
+			s.requireLeadsTo(entries[0], written)
 			assert.Equal(t, c.api != "", apiCalls.Load() == 1)
 			assert.Contains(t, s.bucket.Keys(), smallSiteOrphan, "publishing deletes nothing")
 		})
@@ -117,7 +117,7 @@ func TestPublish_LaterScansLeaveReportsAndJournalsAlone(t *testing.T) {
 	require.Equal(t, report.StatePurged, first.State)
 	require.NotContains(t, s.bucket.Keys(), smallSiteOrphan)
 
-	// Even old, and with its document gone, a report is no orphan.
+	// A report is not an orphan, even if it is old and has no document.
 	s.grq.Delete("v1.0_orphaned_datasets_report", first.ID)
 	before := s.bucket.Keys()
 	require.Greater(t, len(before), len(s.healthy)+5, "a journal is there too")
@@ -150,21 +150,23 @@ func TestPublish_FollowsTheEntryInDatasetsJSON(t *testing.T) {
 	s.bucket = reports
 	reports.OpenToReaders()
 	assert.Contains(t, moved.URLs[1], reports.URL()+"/logs/v1.0/")
-	s.requireLeadsTo(toscaCard{URLs: moved.URLs}, moved)
+	s.requireLeadsTo(toscaEntry{URLs: moved.URLs}, moved)
 }
 
 func TestPublish_NeverOverAnEarlierReport(t *testing.T) {
 	t.Parallel()
 	s := newSmallSite(t)
 	s.bucket.OpenToReaders()
-	// Other runs hold each ID of the coming seconds: one in the bucket, the next in GRQ alone.
+	// Other runs have taken each ID of the next 30 seconds, alternately in the bucket and only in GRQ.
 	earlier := map[string]bool{}
 	var keys []string
 	var docs []testenv.Doc
+	now := time.Now().UTC()
 	for i := range 30 {
-		at := time.Now().UTC().Add(time.Duration(i) * time.Second)
+		at := now.Add(time.Duration(i) * time.Second)
 		id := report.ID(at, "slc")
-		if earlier[id] = true; i%2 == 0 {
+		earlier[id] = true
+		if i%2 == 0 {
 			keys = append(keys, fmt.Sprintf("datasets/result/v1.0/%s/%s/%[2]s.csv", at.Format("2006/01/02"), id))
 		} else {
 			docs = append(docs, testenv.Doc{ID: id})
@@ -251,7 +253,7 @@ func TestPublish_AStoppedPurgeIsStillPublished(t *testing.T) {
 	run := s.Start(s.args("run", "--publish", "--auto-purge")...)
 	started <- run
 	require.Equal(t, 1, run.Wait().Code)
-	cards := s.tosca()
-	require.Len(t, cards, 1)
-	assert.Equal(t, report.StateInterrupted, cards[0].Metadata.State)
+	entries := s.tosca()
+	require.Len(t, entries, 1)
+	assert.Equal(t, report.StateInterrupted, entries[0].Metadata.State)
 }

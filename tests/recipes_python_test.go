@@ -40,11 +40,11 @@ for county, cut in {"OK6": None, "NO7": "", "NO8": "_geo"}.items():
 `
 
 func TestStatusOfTablesThatPyarrowWrote(t *testing.T) {
-	p := newRecipeProject(t, false)
+	p := newRecipeProject(t)
 	template := filepath.Join(p.Dir, "root", sandbox.DataKey("cache", "US-NH-XX_building-survey-2026"))
 	output, err := exec.CommandContext(t.Context(), testenv.Python(t), "-c", writeCountyTables, template).CombinedOutput()
 	require.NoError(t, err, string(output))
 
-	statuses := p.do(4, "status --admin US-NH "+sandbox.BuildingsRecipe).Stdout
+	statuses := p.expectLine(4, "status --admin US-NH "+sandbox.BuildingsRecipe).Stdout
 	assert.Regexp(t, `^(missing .*/NO[1-6]/.*not numeric.*\n){6}(missing .*/NO[78]/.*no readable Parquet footer\n){2}(complete .*/OK\d/.*\n){6}$`, statuses)
 }

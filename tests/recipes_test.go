@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -25,37 +24,40 @@ import (
 type recipeProject struct {
 	*shell
 	bucket *testenv.Bucket
-	// where holds the flags that name the root and the tree.
-	where []string
+	// flags name the root and the recipes.
+	flags []string
 }
 
-func newRecipeProject(t *testing.T, onS3 bool) *recipeProject {
-	p := &recipeProject{shell: newShell(t), where: []string{"--recipes", "recipes", "--root", "root"}}
+func newRecipeProject(t *testing.T) *recipeProject {
+	p := &recipeProject{shell: newShell(t), flags: []string{"--recipes", "recipes", "--root", "root"}}
 	_, _, err := sandbox.WriteRecipeProject(p.Dir)
 	require.NoError(t, err)
-	if onS3 {
-		p.bucket = testenv.NewBucket(t)
-		for _, file := range sandbox.SampleData() {
-			// Only footers are read, and sending the rest would take most of the tests' time.
-			p.bucket.Put(file.Key, string(file.Body[len(file.Body)-2000:]), file.Age)
-		}
-		p.where = []string{"--recipes", "recipes", "--root", p.bucket.URL(), "--s3-endpoint", p.bucket.Endpoint}
+	return p
+}
+
+func newRecipeProjectOnS3(t *testing.T) *recipeProject {
+	p := newRecipeProject(t)
+	p.bucket = testenv.NewBucket(t)
+	for _, file := range sandbox.SampleData() {
+		// Only footers are read, and sending the rest would take most of the tests' time.
+		p.bucket.Put(file.Key, string(file.Body[len(file.Body)-2000:]), file.Age)
 	}
+	p.flags = []string{"--recipes", "recipes", "--root", p.bucket.URL(), "--s3-endpoint", p.bucket.Endpoint}
 	return p
 }
 
 func onBothRoots(t *testing.T, test func(t *testing.T, p *recipeProject)) {
-	for name, onS3 := range map[string]bool{"disk": false, "s3": true} {
-		t.Run(name, func(t *testing.T) { test(t, newRecipeProject(t, onS3)) })
-	}
+	t.Run("disk", func(t *testing.T) { test(t, newRecipeProject(t)) })
+	t.Run("s3", func(t *testing.T) { test(t, newRecipeProjectOnS3(t)) })
 }
 
-func (p *recipeProject) do(code int, commandLine string) result {
+// expectLine runs a command line, split at spaces, on the project, and requires the exit code.
+func (p *recipeProject) expectLine(code int, commandLine string) result {
 	p.t.Helper()
-	return p.Expect(code, append(strings.Fields(commandLine), p.where...)...)
+	return p.Expect(code, append(strings.Fields(commandLine), p.flags...)...)
 }
 
-// files lists the root without the journals.
+// files lists the root without the scrubber's own folder.
 func (p *recipeProject) files() (keys []string) {
 	if p.bucket != nil {
 		keys = p.bucket.Keys()
@@ -105,10 +107,10 @@ var (
 	oldScratch     = "data/cache/_heap/US/VT/_all/parcel/stategis/2026/statewide.gpkg"
 )
 
-// sampleWithout is the sample root after consumed inputs and some rubbish have gone.
-func sampleWithout(consumed []string, rubbish ...string) (keys []string) {
+// sampleWithout is the sample root after some consumed inputs and some garbage were deleted.
+func sampleWithout(consumed []string, garbage ...string) (keys []string) {
 	for _, file := range sandbox.SampleData() {
-		if main, _ := dataroot.MainKey(file.Key); !slices.Contains(consumed, main) && !slices.Contains(rubbish, main) {
+		if main, _ := dataroot.MainKey(file.Key); !slices.Contains(consumed, main) && !slices.Contains(garbage, main) {
 			keys = append(keys, file.Key)
 		}
 	}
@@ -118,42 +120,42 @@ func sampleWithout(consumed []string, rubbish ...string) (keys []string) {
 	return keys
 }
 
-func TestCleanupThenAskAboutTheInput(t *testing.T) {
+func TestCleanupThenStatusAndReceiptOfTheInput(t *testing.T) {
 	onBothRoots(t, func(t *testing.T, p *recipeProject) {
 		const input = " " + sandbox.BuildingsRecipe + " --admin US-VT-AD"
-		assert.Contains(t, p.do(0, "cleanup --out dry "+sandbox.AtlasRecipe).Stdout, "openplaces.yaml")
+		assert.Contains(t, p.expectLine(0, "cleanup --out dry "+sandbox.AtlasRecipe).Stdout, "openplaces.yaml")
 		assert.ElementsMatch(t, finishedInputs, p.pathsWith("dry", "would_delete"))
 		require.ElementsMatch(t, sampleWithout(nil), p.files())
-		p.do(0, "status"+input)
-		p.do(4, "receipt check"+input)
+		p.expectLine(0, "status"+input)
+		p.expectLine(4, "receipt check"+input)
 
-		p.do(0, "cleanup --auto-purge --out real "+sandbox.AtlasRecipe)
+		p.expectLine(0, "cleanup --auto-purge --out real "+sandbox.AtlasRecipe)
 		assert.ElementsMatch(t, finishedInputs, p.pathsWith("real", "deleted"))
 		require.ElementsMatch(t, sampleWithout(finishedInputs), p.files())
 
 		var statuses []struct{ State, Path string }
-		require.NoError(t, json.Unmarshal([]byte(p.do(5, "status --json"+input).Stdout), &statuses))
+		require.NoError(t, json.Unmarshal([]byte(p.expectLine(5, "status --json"+input).Stdout), &statuses))
 		assert.Equal(t, []struct{ State, Path string }{{"consumed", finishedInputs[0]}}, statuses)
-		assert.Contains(t, p.do(0, "receipt show"+input).Stdout, sandbox.ParcelSpineRecipe)
-		p.do(0, "receipt check"+input)
-		p.do(0, "receipt discard --inputs --admin US-VT-AD "+sandbox.ParcelSpineRecipe)
-		p.do(4, "receipt show"+input)
-		assert.Contains(t, p.do(4, "status"+input).Stdout, "not built yet")
+		assert.Contains(t, p.expectLine(0, "receipt show"+input).Stdout, sandbox.ParcelSpineRecipe)
+		p.expectLine(0, "receipt check"+input)
+		p.expectLine(0, "receipt discard --inputs --admin US-VT-AD "+sandbox.ParcelSpineRecipe)
+		p.expectLine(4, "receipt show"+input)
+		assert.Contains(t, p.expectLine(4, "status"+input).Stdout, "not built yet")
 	})
 }
 
-func TestCompactTakesTwoActs(t *testing.T) {
+func TestCompactNeedsBothDeleteAndAutoPurge(t *testing.T) {
 	onBothRoots(t, func(t *testing.T, p *recipeProject) {
-		p.do(0, "compact --delete consumed,heap,orphans")
-		assert.Contains(t, p.do(0, "compact --auto-purge").Stdout, "--delete")
+		p.expectLine(0, "compact --delete consumed,heap,orphans")
+		assert.Contains(t, p.expectLine(0, "compact --auto-purge").Stdout, "--delete")
 		require.ElementsMatch(t, sampleWithout(nil), p.files())
-		p.do(0, "compact --delete consumed,heap,orphans --auto-purge")
+		p.expectLine(0, "compact --delete consumed,heap,orphans --auto-purge")
 		require.ElementsMatch(t, sampleWithout(consumedInputs, retiredTable, oldScratch), p.files())
 	})
 }
 
 func TestRunDoesBothRecipeStagesAndApplyKeepsToTheReview(t *testing.T) {
-	p := newRecipeProject(t, false)
+	p := newRecipeProject(t)
 	p.Write("scrubber.yaml", "recipes: {root: root, recipes: recipes}\ncleanup: {recipe: "+sandbox.AtlasRecipe+"}\ncompact: {delete: [consumed, orphans]}\n")
 	p.Expect(0, "run", "--config", "scrubber.yaml", "--out", "dry")
 	assert.ElementsMatch(t, append([]string{retiredTable}, consumedInputs...), p.pathsWith("dry", "would_delete"), "each is listed once")
@@ -167,7 +169,7 @@ func TestRunDoesBothRecipeStagesAndApplyKeepsToTheReview(t *testing.T) {
 }
 
 func TestRecipeMistakesDeleteNothing(t *testing.T) {
-	p := newRecipeProject(t, false)
+	p := newRecipeProject(t)
 	const purge = "compact --delete consumed,heap,orphans --auto-purge "
 	for commandLine, why := range map[string]string{
 		purge + "--delete everything":                     "use consumed, heap or orphans",
@@ -180,7 +182,7 @@ func TestRecipeMistakesDeleteNothing(t *testing.T) {
 		"cleanup --admin CA-ON " + sandbox.AtlasRecipe:    "outside US",
 		"status --admin US-NH " + sandbox.AtlasRecipe:     "level 3",
 	} {
-		assert.Contains(t, p.do(2, commandLine).Stderr, why)
+		assert.Contains(t, p.expectLine(2, commandLine).Stderr, why)
 	}
 	assert.Contains(t, p.Expect(2, "compact", "--recipes", "recipes", "--root", "absent").Stderr, "--root")
 	assert.Contains(t, p.Expect(1, "compact", "--recipes", "recipes", "--root", "root/data").Stderr, "--root")
@@ -189,10 +191,10 @@ func TestRecipeMistakesDeleteNothing(t *testing.T) {
 	bin := filepath.Dir(p.Write("bin/qstat", "#!/bin/sh\necho 7 running\n"))
 	require.NoError(t, os.Chmod(filepath.Join(bin, "qstat"), 0o700))
 	p.Env = []string{"PATH=" + bin}
-	assert.Contains(t, p.do(3, purge).Stdout, "--force")
+	assert.Contains(t, p.expectLine(3, purge).Stdout, "--force")
 
 	p.Write("recipes/US/_all/tile/a/1/US_tile-a-1.yaml", "entity: [")
-	assert.Contains(t, p.do(2, purge+"--force").Stderr, "US_tile-a-1.yaml")
+	assert.Contains(t, p.expectLine(2, purge+"--force").Stderr, "US_tile-a-1.yaml")
 	assert.ElementsMatch(t, sampleWithout(nil), p.files())
 }
 
@@ -201,34 +203,37 @@ func TestAKillLeavesTheFileOrItsReceipt(t *testing.T) {
 	const cleanup = "cleanup --auto-purge --direct-inputs --admin US-VT-AD " + sandbox.ParcelSpineRecipe
 	inputs := []string{finishedInputs[0], finishedInputs[2]}
 	for step := int32(1); ; step++ {
-		p := newRecipeProject(t, true)
+		p := newRecipeProjectOnS3(t)
 		var changes atomic.Int32
-		started := make(chan *process, 1)
+		killer := newKillSwitch()
 		proxy := testenv.NewProxy(t, p.bucket.Endpoint, func(call *testenv.Call) {
-			if operation := call.Operation(); strings.HasPrefix(operation, "Put") || strings.HasPrefix(operation, "Delete") {
-				switch count := changes.Add(1); {
-				case count == step:
-					call.Forward()
-					(<-started).Signal(syscall.SIGKILL)
-				case count > step:
-					call.Drop()
-				}
+			if !strings.HasPrefix(call.Operation(), "Put") && !strings.HasPrefix(call.Operation(), "Delete") {
+				return
+			}
+			count := changes.Add(1)
+			if count > step {
+				call.Drop()
+				return
+			}
+			killer.forward(call)
+			if count == step {
+				killer.kill()
 			}
 		})
-		running := p.Start(slices.Concat(strings.Fields(cleanup), []string{"--recipes", "recipes", "--root", p.bucket.URL(), "--s3-endpoint", proxy.URL})...)
-		started <- running
-		if outcome := running.Wait(); changes.Load() < step {
+		flags := []string{"--recipes", "recipes", "--root", p.bucket.URL(), "--s3-endpoint", proxy.URL}
+		outcome := killer.run(p.shell, append(strings.Fields(cleanup), flags...)...)
+		if changes.Load() < step {
 			require.Zero(t, outcome.Code, outcome)
 			require.Greater(t, step, int32(6))
 			return
 		}
 		left := p.files()
 		for _, key := range inputs {
-			whole := slices.Contains(left, key) && slices.Contains(left, dataroot.GeoKey(key))
-			require.True(t, whole || slices.Contains(left, dataroot.ReceiptKey(key)), "step %d lost %s", step, key)
+			intact := slices.Contains(left, key) && slices.Contains(left, dataroot.GeoKey(key))
+			require.True(t, intact || slices.Contains(left, dataroot.ReceiptKey(key)), "step %d lost %s", step, key)
 		}
 		p.bucket.Delete(".openplaces.US-VT-AD.lock")
-		p.do(0, cleanup)
+		p.expectLine(0, cleanup)
 		require.ElementsMatch(t, sampleWithout(inputs), p.files(), "step %d", step)
 	}
 }

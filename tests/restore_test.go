@@ -24,18 +24,18 @@ func TestRestore_NeverOverNewerData(t *testing.T) {
 	a := newHealthyArchive(t)
 	a.bucket.EnableVersioning()
 	plain := a.abandon(longAgo, slcFolder+"PLAIN")
-	victims := append(a.abandon(longAgo, slcFolder+"OVERWRITTEN", slcFolder+"OTHER_FILES", slcFolder+"DELETED_AGAIN"), plain...)
+	toDelete := append(a.abandon(longAgo, slcFolder+"OVERWRITTEN", slcFolder+"OTHER_FILES", slcFolder+"DELETED_AGAIN"), plain...)
 	a.put(longAgo, slcFolder+"PLAIN/deleted-before.h5")
 	a.bucket.Delete(slcFolder + "PLAIN/deleted-before.h5")
 	// A lost reply makes the SDK send the delete again, which leaves two markers.
 	var lost atomic.Bool
-	a.onS3(func(call *testenv.Call) {
-		if deletes(call, "data.h5") && !lost.Swap(true) {
+	a.proxyS3(func(call *testenv.Call) {
+		if isDeleteOf(call, "data.h5") && !lost.Swap(true) {
 			call.Forward()
 			call.Drop()
 		}
 	})
-	dir := a.scan(0, victims, "--auto-purge").Reports[0].Dir
+	dir := a.expectRun(0, toDelete, "--auto-purge").Reports[0].Dir
 
 	a.bucket.Put(slcFolder+"OVERWRITTEN/data.h5", "new", 0)
 	a.bucket.Put(slcFolder+"OTHER_FILES/new.h5", "new", 0)
@@ -49,12 +49,12 @@ func TestRestore_NeverOverNewerData(t *testing.T) {
 	assert.Equal(t, 3, strings.Count(output, "skipped"), output)
 }
 
-func TestRestore_DoesNotMakeAnIncompleteDatasetLookWhole(t *testing.T) {
+func TestRestore_DoesNotMakeAnIncompleteDatasetLookComplete(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
 	a.bucket.EnableVersioning()
 	keys := append(a.upload(longAgo, slcFolder+"ORPHAN"), a.put(longAgo, slcFolder+"ORPHAN"+osakaLock)...)
-	dir := a.scan(0, keys, "--auto-purge").Reports[0].Dir
+	dir := a.expectRun(0, keys, "--auto-purge").Reports[0].Dir
 	versions, err := a.bucket.Client.ListObjectVersions(t.Context(), &s3.ListObjectVersionsInput{Bucket: &a.bucket.Name, Prefix: &keys[1]})
 	require.NoError(t, err)
 	_, err = a.bucket.Client.DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: &a.bucket.Name, Key: &keys[1], VersionId: versions.Versions[0].VersionId})
@@ -68,48 +68,49 @@ func TestRestore_WhenTheReportCouldNotBeWritten(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
 	a.bucket.EnableVersioning()
-	victims := a.abandon(longAgo, slcFolder+"ORPHAN")
+	toDelete := a.abandon(longAgo, slcFolder+"ORPHAN")
 	out := filepath.Join(a.Dir, "out")
 	a.afterScan(func() { assert.NoError(t, errors.Join(os.Remove(out), os.WriteFile(out, nil, 0o600))) })
 
 	outcome := a.Expect(1, a.command("run", "--auto-purge", "--out", out)...)
 	assert.Contains(t, outcome.Stdout, "Deleted 1 finding")
-	require.NotContains(t, a.dataKeys(), victims[0])
+	require.NotContains(t, a.dataKeys(), toDelete[0])
 	a.Expect(0, "restore", regexp.MustCompile(`s3://\S+/journals/[\w-]+`).FindString(outcome.Stderr), "--s3-endpoint", a.s3URL)
-	assert.Subset(t, a.dataKeys(), victims)
+	assert.Subset(t, a.dataKeys(), toDelete)
 }
 
-func TestRestore_WhatCameBackNeverGoesUnattendedAgain(t *testing.T) {
+func TestRestore_ARestoredDatasetIsNeverDeletedUnattended(t *testing.T) {
 	onEachBucket(t, func(t *testing.T, a *archive) {
-		wanted, other := a.torn(slcFolder+"WANTED"), a.torn(slcFolder+"OTHER")
+		wanted := a.abandonNearlyComplete(slcFolder + "WANTED")
+		other := a.abandonNearlyComplete(slcFolder + "OTHER")
 		expected := without(a.dataKeys(), other)
-		report := a.scan(0, slices.Concat(wanted, other), "--auto-purge").Reports[0].Dir
+		report := a.expectRun(0, slices.Concat(wanted, other), "--auto-purge").Reports[0].Dir
 		assert.Contains(t, a.Expect(2, "restore", report, "--only", "TYPO*").Stderr, "matches nothing")
 		assert.Contains(t, a.Expect(0, "restore", report, "--only", "WANT*").Stdout, "Restored 1 of 1 findings: 3 objects")
 		require.Equal(t, expected, a.dataKeys())
 
-		// A copy is dated from the restore.
+		// A restored copy has the time of the restore, which the server rounds to seconds. Let it become older than 0s.
 		time.Sleep(2 * time.Second)
 		anyAge := []string{"--min-age", "0s", "--unsafe-allow-recent"}
-		assert.Equal(t, "abandoned review", a.scan(0, nil, append(anyAge, "--auto-purge")...).verdicts()["WANTED"])
+		assert.Equal(t, "abandoned review", a.expectRun(0, nil, append(anyAge, "--auto-purge")...).verdicts()["WANTED"])
 		again := a.reviewAndApply(0, wanted, anyAge...).Reports[0].Dir
 		a.Expect(0, "restore", again)
 		assert.Equal(t, expected, a.dataKeys())
 	})
 }
 
-func TestRestore_BringsBackWholeWhatTwoPurgesRemoved(t *testing.T) {
+func TestRestore_RestoresAllOfWhatTwoPurgesDeleted(t *testing.T) {
 	for _, named := range []string{"the killed one", "the next one"} {
 		t.Run(named, func(t *testing.T) {
 			onEachBucket(t, func(t *testing.T, a *archive) {
-				keys := a.torn(slcFolder + "ORPHAN")
+				keys := a.abandonNearlyComplete(slcFolder + "ORPHAN")
 				everything := a.dataKeys()
-				a.killAt(os.Kill, func(call *testenv.Call) bool { return deletes(call, "data.h5") }, "--auto-purge")
-				assert.Contains(t, a.runPrinted(1, a.scan(0, nil).warnings()).Stderr, "another purge")
+				a.killRunAt(func(call *testenv.Call) bool { return isDeleteOf(call, "data.h5") }, "--auto-purge")
+				assert.Contains(t, a.runPrintedRestore(1, a.expectRun(0, nil).warnings()).Stderr, "another purge")
 				a.removeLeases()
-				next := a.scan(0, keys, "--auto-purge")
+				next := a.expectRun(0, keys, "--auto-purge")
 				if named == "the killed one" {
-					a.runPrinted(0, next.warnings())
+					a.runPrintedRestore(0, next.warnings())
 				} else {
 					a.Expect(0, "restore", next.Reports[0].Dir)
 				}
@@ -121,10 +122,11 @@ func TestRestore_BringsBackWholeWhatTwoPurgesRemoved(t *testing.T) {
 
 func TestRestore_DoesNotMixTwoDatasetsOfOnePath(t *testing.T) {
 	onEachBucket(t, func(t *testing.T, a *archive) {
-		live, folder := a.dataKeys(), slcFolder+"TWICE"
-		first := a.scan(0, a.put(longAgo, folder+"/first.h5", folder+"/first.h5"+osakaLock), "--auto-purge").Reports[0].Dir
+		live := a.dataKeys()
+		folder := slcFolder + "TWICE"
+		first := a.expectRun(0, a.put(longAgo, folder+"/first.h5", folder+"/first.h5"+osakaLock), "--auto-purge").Reports[0].Dir
 		keys := a.put(2*oneDay, folder+"/second.h5", folder+"/second.h5"+osakaLock)
-		a.Expect(0, "restore", a.scan(0, keys, "--auto-purge").Reports[0].Dir)
+		a.Expect(0, "restore", a.expectRun(0, keys, "--auto-purge").Reports[0].Dir)
 		assert.Equal(t, keys, without(a.dataKeys(), live))
 		assert.Contains(t, a.Expect(0, "restore", first).Stdout, "skipped")
 		assert.Equal(t, keys, without(a.dataKeys(), live))
@@ -135,9 +137,9 @@ func TestRestore_CopiesWhereItMayNotDeleteVersions(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
 	a.bucket.EnableVersioning()
-	keys := a.torn(slcFolder + "ORPHAN")
+	keys := a.abandonNearlyComplete(slcFolder + "ORPHAN")
 	a.deny(func(call *testenv.Call) bool { return call.Operation() == "DeleteObject" })
-	a.Expect(0, "restore", a.scan(0, keys, "--auto-purge").Reports[0].Dir)
+	a.Expect(0, "restore", a.expectRun(0, keys, "--auto-purge").Reports[0].Dir)
 	for _, key := range keys {
 		assert.Equal(t, key, a.bucket.Get(key))
 	}
@@ -145,12 +147,12 @@ func TestRestore_CopiesWhereItMayNotDeleteVersions(t *testing.T) {
 
 func TestRestore_CanBeRepeatedAfterAKillOrAFailure(t *testing.T) {
 	onEachBucket(t, func(t *testing.T, a *archive) {
-		keys := a.torn(slcFolder + "ORPHAN")
+		keys := a.abandonNearlyComplete(slcFolder + "ORPHAN")
 		everything := a.dataKeys()
-		report := a.scan(0, keys, "--auto-purge").Reports[0].Dir
+		report := a.expectRun(0, keys, "--auto-purge").Reports[0].Dir
 		writesData := func(call *testenv.Call) bool { return writesDatasets(call) && call.Key() == keys[1] }
 		a.killCommandAt(writesData, "restore", report)
-		a.scan(0, nil, "--auto-purge")
+		a.expectRun(0, nil, "--auto-purge")
 
 		a.deny(writesData)
 		assert.Contains(t, a.Expect(1, "restore", report, "--s3-endpoint", a.s3URL).Stdout, "ORPHAN: it is incomplete")
@@ -163,13 +165,13 @@ func TestRestore_CanBeRepeatedAfterAKillOrAFailure(t *testing.T) {
 func TestRestore_WorksInParallel(t *testing.T) {
 	onEachBucket(t, func(t *testing.T, a *archive) {
 		keys := append(a.put(longAgo, numbered(slcFolder+"ORPHAN/chunk", 20)...), a.put(longAgo, slcFolder+"ORPHAN"+osakaLock)...)
-		report := a.scan(0, keys, "--auto-purge").Reports[0].Dir
+		report := a.expectRun(0, keys, "--auto-purge").Reports[0].Dir
 		var all sync.WaitGroup
 		all.Add(20)
-		a.onS3(func(call *testenv.Call) {
+		a.proxyS3(func(call *testenv.Call) {
 			if writesDatasets(call) && strings.Contains(call.Key(), "chunk") {
 				all.Done()
-				all.Wait() // None is answered before all have come.
+				all.Wait() // No request is answered until all 20 have arrived.
 			}
 		})
 		a.Expect(0, "restore", report, "--s3-endpoint", a.s3URL)
@@ -181,22 +183,23 @@ func startsRestoring(call *testenv.Call) bool {
 	return call.Operation() == "PutObject" && strings.HasPrefix(call.Key(), ".scrubber/restored/")
 }
 
-func TestRestore_SparesAFileThatComesWhileItRuns(t *testing.T) {
+func TestRestore_KeepsAFileThatIsWrittenWhileItRuns(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	keys := a.torn(slcFolder + "X")
-	dir := a.scan(0, keys, "--auto-purge").Reports[0].Dir
-	a.before(startsRestoring, func() { a.bucket.Put(keys[1], "new", 0) })
+	keys := a.abandonNearlyComplete(slcFolder + "X")
+	dir := a.expectRun(0, keys, "--auto-purge").Reports[0].Dir
+	a.beforeRequest(startsRestoring, func() { a.bucket.Put(keys[1], "new", 0) })
 	assert.Contains(t, a.Expect(1, "restore", dir, "--s3-endpoint", a.s3URL).Stdout, "was written by somebody else during the restore")
 	assert.Equal(t, "new", a.bucket.Get(keys[1]))
 	assert.NotContains(t, a.dataKeys(), keys[0])
 }
 
-func TestRestore_TakesNoFileOfTheSameSizeForItsOwnCopy(t *testing.T) {
+func TestRestore_DoesNotMistakeAFileOfTheSameSizeForItsCopy(t *testing.T) {
 	onEachBucket(t, func(t *testing.T, a *archive) {
-		live, keys := a.dataKeys(), a.torn(slcFolder+"X")
+		live := a.dataKeys()
+		keys := a.abandonNearlyComplete(slcFolder + "X")
 		sameSize := strings.Repeat("n", len(a.bucket.Get(keys[1])))
-		dir := a.scan(0, keys, "--auto-purge").Reports[0].Dir
+		dir := a.expectRun(0, keys, "--auto-purge").Reports[0].Dir
 		a.killCommandAt(writesDatasets, "restore", dir)
 		a.bucket.Put(keys[1], sameSize, 0)
 		assert.Contains(t, a.Expect(0, "restore", dir).Stdout, "old files are never mixed into other data")
@@ -204,14 +207,14 @@ func TestRestore_TakesNoFileOfTheSameSizeForItsOwnCopy(t *testing.T) {
 	})
 }
 
-func TestRestore_FailsIfTheTrashWasEmptiedAfterAKilledOne(t *testing.T) {
+func TestRestore_FailsIfTheTrashWasEmptiedAfterAKilledRestore(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	keys := a.torn(slcFolder + "X")
-	dir := a.scan(0, keys, "--auto-purge").Reports[0].Dir
+	keys := a.abandonNearlyComplete(slcFolder + "X")
+	dir := a.expectRun(0, keys, "--auto-purge").Reports[0].Dir
 	a.killCommandAt(func(call *testenv.Call) bool { return writesDatasets(call) && call.Key() == keys[0] }, "restore", dir)
 	a.bucket.Put(keys[1], strings.ToUpper(a.bucket.Get(keys[1])), 0) // another ETag, as the copy of a multipart object has
-	for _, key := range a.ownKeys("trash/") {
+	for _, key := range a.housekeepingKeys("trash/") {
 		a.bucket.Delete(key)
 	}
 	assert.Contains(t, a.Expect(1, "restore", dir).Stdout, "gone for good")

@@ -12,7 +12,7 @@ import (
 
 const everySecond = "* * * * * *"
 
-// awaitSkip returns once a time has been skipped for this cause.
+// awaitSkip waits until a run is skipped with this cause.
 func (d *daemon) awaitSkip(cause string) {
 	d.t.Helper()
 	seen := len(d.Stderr.String())
@@ -20,7 +20,7 @@ func (d *daemon) awaitSkip(cause string) {
 	assert.Zero(d.t, d.metric("settings_valid"))
 }
 
-// awaitFreshRun returns once a run has ended that read the file after this call.
+// awaitFreshRun waits for the end of a run that read the config file after this call.
 func (d *daemon) awaitFreshRun() {
 	d.t.Helper()
 	ended := func() int { return strings.Count(d.Stderr.String(), "run ended") }
@@ -30,7 +30,7 @@ func (d *daemon) awaitFreshRun() {
 
 func TestScheduleFollowsAutoPurgeInItsFile(t *testing.T) {
 	site := newHysdsSite(t)
-	sh := site.operator()
+	sh := site.operatorShell()
 	base := sh.Read("scrubber.yaml") + "dataset-type: ifg\n"
 	sh.Write("scrubber.yaml", base+"auto-purge: true\n")
 	d := startSchedule(sh, "schedule", "--cron", everySecond, "--publish=false", "--dataset-type", "slc")
@@ -47,15 +47,15 @@ func TestScheduleFollowsAutoPurgeInItsFile(t *testing.T) {
 	d.awaitRuns("purged", 2)
 	outcome := d.stop()
 	site.requirePurged("slc")
-	assert.NotContains(t, outcome.String(), withheldPurge)
+	assert.NotContains(t, outcome.String(), autoPurgeHint)
 }
 
 func TestScheduleSkipsRunsWhileItsFileIsBroken(t *testing.T) {
 	site := newHysdsSite(t)
-	sh := site.operator()
+	sh := site.operatorShell()
 	base := sh.Read("scrubber.yaml")
 	sh.addSettings("exclude:\n  - ifg-*\n  - slc-*\n")
-	whole := sh.Read("scrubber.yaml")
+	complete := sh.Read("scrubber.yaml")
 	d := startSchedule(sh, "schedule", "--cron", everySecond, "--publish=false", "--auto-purge", "--s3-endpoint", site.bucket.Endpoint)
 	d.awaitFreshRun()
 	assert.EqualValues(t, 1, d.metric("settings_valid"))
@@ -64,8 +64,8 @@ func TestScheduleSkipsRunsWhileItsFileIsBroken(t *testing.T) {
 		"lost bucket":         "",
 		"lost exclude":        base,
 		"an item of exclude":  base + "exclude:\n  - ifg-*\n",
-		"put quotes":          whole + "grq-password: *hunter2\n",
-		"unsafe-allow-recent": "min-age: 1h\n" + whole,
+		"put quotes":          complete + "grq-password: *hunter2\n",
+		"unsafe-allow-recent": "min-age: 1h\n" + complete,
 	} {
 		sh.Write("scrubber.yaml", text)
 		d.awaitSkip(cause)
@@ -73,7 +73,7 @@ func TestScheduleSkipsRunsWhileItsFileIsBroken(t *testing.T) {
 	require.NoError(t, os.Remove(filepath.Join(sh.Dir, "scrubber.yaml")))
 	d.awaitSkip("no such file")
 	assert.GreaterOrEqual(t, d.metric("skipped_runs_total"), 6.0)
-	sh.Write("scrubber.yaml", whole)
+	sh.Write("scrubber.yaml", complete)
 	d.awaitFreshRun()
 	site.requirePurged()
 
@@ -84,18 +84,18 @@ func TestScheduleSkipsRunsWhileItsFileIsBroken(t *testing.T) {
 	site.requirePurged("slc")
 }
 
-func TestScheduleSubmitsWhatItsFileSaysNow(t *testing.T) {
+func TestScheduleSubmitsWithTheCurrentConfigFile(t *testing.T) {
 	site := newMozartSite(t)
-	sh := site.operator()
+	sh := site.operatorShell()
 	base := sh.Read("scrubber.yaml")
 	sh.addSettings("auto-purge: true\ndataset-type: slc\n")
 	d := startSchedule(sh, site.args("schedule", "--submit", "--cron", everySecond)...)
 	first := site.awaitJobs(1)[0]
 	sh.Write("scrubber.yaml", base+"auto-purge: false\ndataset-type: ifg\n")
-	site.work(first)
+	site.runJobs(first)
 	second := site.awaitJobs(2)[1]
 	assert.JSONEq(t, `"ifg"`, string(second.Params["dataset_type"]))
-	site.work(second)
+	site.runJobs(second)
 	d.awaitRuns("findings", 1)
 	d.stop()
 	site.requirePurged("slc")

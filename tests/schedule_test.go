@@ -36,10 +36,11 @@ func startSchedule(sh *shell, args ...string) *daemon {
 	return d
 }
 
+// await polls until condition is true. It fails if the schedule exits with an error.
 func (d *daemon) await(condition func() bool) {
 	d.t.Helper()
-	for giveUp := time.Now().Add(patience); !condition(); time.Sleep(20 * time.Millisecond) {
-		require.True(d.t, time.Now().Before(giveUp) && !strings.Contains(d.Stderr.String(), "scrubber: "), d.Stderr.String())
+	for deadline := time.Now().Add(waitLimit); !condition(); time.Sleep(20 * time.Millisecond) {
+		require.True(d.t, time.Now().Before(deadline) && !strings.Contains(d.Stderr.String(), "scrubber: "), d.Stderr.String())
 	}
 }
 
@@ -78,21 +79,21 @@ func (d *daemon) stop() result {
 	return outcome
 }
 
-func TestScheduleOutlivesAFailureThenPurgesAndPublishes(t *testing.T) {
+func TestScheduleContinuesAfterAFailureThenPurgesAndPublishes(t *testing.T) {
 	site := newHysdsSite(t)
-	var mended atomic.Bool
+	var fixed atomic.Bool
 	proxy := testenv.NewProxy(t, site.grq.URL, func(call *testenv.Call) {
-		if !mended.Load() {
+		if !fixed.Load() {
 			call.Fail(http.StatusForbidden, "")
 		}
 	})
-	d := startSchedule(site.operator(), "schedule", "--cron", "* * * * * *", "--auto-purge", "--grq-url", proxy.URL)
+	d := startSchedule(site.operatorShell(), "schedule", "--cron", "* * * * * *", "--auto-purge", "--grq-url", proxy.URL)
 	d.awaitRuns("failed", 1)
 	assert.Equal(t, "ok\n", d.get("/healthz"))
 	assert.Zero(t, d.metric("last_success_timestamp_seconds"))
 	site.requirePurged()
 
-	mended.Store(true)
+	fixed.Store(true)
 	d.awaitRuns("findings", 1)
 	assert.NotZero(t, d.metric("last_success_timestamp_seconds"))
 	outcome := d.stop()
@@ -101,9 +102,9 @@ func TestScheduleOutlivesAFailureThenPurgesAndPublishes(t *testing.T) {
 	assert.GreaterOrEqual(t, len(site.grq.Tosca("result", "orphaned_datasets_report")), 2)
 }
 
-func TestScheduleMetricsTellWhatTheLastRunFound(t *testing.T) {
+func TestScheduleMetricsShowWhatTheLastRunFound(t *testing.T) {
 	site := newHysdsSite(t)
-	d := startSchedule(site.operator(), "schedule", "--now", "--cron", "@every 1000h", "--publish=false")
+	d := startSchedule(site.operatorShell(), "schedule", "--now", "--cron", "@every 1000h", "--publish=false")
 	d.awaitRuns("findings", 1)
 	var bytes int
 	for _, keys := range site.abandoned {
@@ -123,28 +124,34 @@ func TestScheduleMetricsTellWhatTheLastRunFound(t *testing.T) {
 
 func TestScheduledRunsNeverOverlapAndAStuckOneEnds(t *testing.T) {
 	site := newHysdsSite(t)
-	proxy := testenv.NewProxy(t, site.grq.URL, func(call *testenv.Call) { <-call.Request.Context().Done() })
-	sh := site.operator()
+	var requests atomic.Int32
+	proxy := testenv.NewProxy(t, site.grq.URL, func(call *testenv.Call) {
+		requests.Add(1)
+		<-call.Request.Context().Done()
+	})
+	sh := site.operatorShell()
 	d := startSchedule(sh, "schedule", "--cron", "@every 1s", "--now", "--time-limit", "2100ms", "--publish=false", "--grq-url", proxy.URL)
 	d.awaitRuns("failed", 1)
-	d.await(func() bool { return d.metric("running") == 1 })
+	// Stop only when a later run is waiting for GRQ. A run that is stopped while it starts up has nothing to report.
+	earlier := requests.Load()
+	d.await(func() bool { return requests.Load() > earlier && d.metric("running") == 1 })
 	assert.GreaterOrEqual(t, d.metric("skipped_runs_total"), 2.0)
 	outcome := d.stop()
 
 	assert.Contains(t, outcome.Stderr, "--time-limit")
 	events := regexp.MustCompile(`run (started|ended)`).FindAllString(outcome.Stderr, -1)
 	assert.Regexp(t, `^(run started run ended ){2,}$`, strings.Join(events, " ")+" ")
-	assert.Len(t, publishable(t, sh), len(events)/2, "a stopped run writes its report too")
+	assert.Len(t, publishableReports(t, sh), len(events)/2, "a stopped run writes its report too")
 }
 
 func TestScheduleSubmitsOnlyOnceTheLastJobHasEnded(t *testing.T) {
 	site := newMozartSite(t)
 	var polls atomic.Int32
 	site.url = testenv.NewProxy(t, site.url, func(*testenv.Call) { polls.Add(1) }).URL
-	d := startSchedule(site.operator(), site.args("schedule", "--submit", "--cron", "@every 1s", "--now", "--auto-purge")...)
-	d.await(func() bool { return polls.Load() > 7 }) // By then a time has passed.
+	d := startSchedule(site.operatorShell(), site.args("schedule", "--submit", "--cron", "@every 1s", "--now", "--auto-purge")...)
+	d.await(func() bool { return polls.Load() > 7 }) // Seven polls take more than a second, so a scheduled time has passed.
 	require.Len(t, site.mozart.Jobs(), 1)
-	site.work(site.mozart.Jobs()...)
+	site.runJobs(site.mozart.Jobs()...)
 	d.awaitRuns("purged", 1)
 	site.awaitJobs(2)
 	assert.NotZero(t, d.metric("skipped_runs_total"))
@@ -153,7 +160,7 @@ func TestScheduleSubmitsOnlyOnceTheLastJobHasEnded(t *testing.T) {
 }
 
 func TestSchedulePrintsItsNextTimesInItsZone(t *testing.T) {
-	sh := newHysdsSite(t).operator()
+	sh := newHysdsSite(t).operatorShell()
 	sh.Write("scrubber.yaml", sh.Read("scrubber.yaml")+"schedule:\n  cron: 30 1 * * mon\n  timezone: Asia/Kathmandu\n")
 	d := startSchedule(sh, "schedule", "--json")
 	d.await(func() bool { return d.Stdout.String() != "" })
@@ -168,7 +175,7 @@ func TestSchedulePrintsItsNextTimesInItsZone(t *testing.T) {
 }
 
 func TestScheduleRefusesMistakesAtTheStart(t *testing.T) {
-	sh := newHysdsSite(t).operator()
+	sh := newHysdsSite(t).operatorShell()
 	for _, bad := range [][3]string{
 		{"--cron", "daily", "MINUTE HOUR"}, {"--cron", "TZ=UTC", "MINUTE HOUR"}, {"--cron", "0 0 30 2 *", "names no time"},
 		{"--timezone", "Pacific Time", "--timezone"}, {"--listen", "9464", "--listen"}, {"--min-age", "1h", "unsafe-allow-recent"},

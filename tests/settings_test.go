@@ -17,7 +17,7 @@ import (
 	"scrubber/internal/testenv/tables"
 )
 
-const withheldPurge = "give the flag --auto-purge"
+const autoPurgeHint = "give the flag --auto-purge"
 
 // addSettings appends lines to an operator's scrubber.yaml.
 func (s *shell) addSettings(lines string) { s.Write("scrubber.yaml", s.Read("scrubber.yaml")+lines) }
@@ -25,7 +25,7 @@ func (s *shell) addSettings(lines string) { s.Write("scrubber.yaml", s.Read("scr
 // lastMetadata returns the folder, the warnings and the settings of the newest report.
 func lastMetadata(t *testing.T, sh *shell) (id string, met struct{ Warnings, Settings []string }) {
 	t.Helper()
-	id = slices.Max(publishable(t, sh))
+	id = slices.Max(publishableReports(t, sh))
 	require.NoError(t, json.Unmarshal([]byte(sh.Read(id+"/"+id+".met.json")), &met))
 	return id, met
 }
@@ -37,61 +37,61 @@ func TestStoredAutoPurge_RunAndApplyAreDry(t *testing.T) {
 	} {
 		t.Run(source, func(t *testing.T) {
 			site := newHysdsSite(t)
-			sh := site.operator()
+			sh := site.operatorShell()
 			turnOn(sh)
-			assert.Contains(t, sh.Expect(0, "run", "--dataset-type", "slc").Stdout, withheldPurge)
+			assert.Contains(t, sh.Expect(0, "run", "--dataset-type", "slc").Stdout, autoPurgeHint)
 			reviewed, met := lastMetadata(t, sh)
-			assert.Contains(t, strings.Join(met.Warnings, ""), withheldPurge)
+			assert.Contains(t, strings.Join(met.Warnings, ""), autoPurgeHint)
 			assert.Contains(t, met.Settings, "auto-purge=false")
-			assert.Contains(t, sh.Expect(0, "apply", reviewed).Stdout, withheldPurge)
-			assert.NotContains(t, sh.Expect(0, "run", "--auto-purge=false").String(), withheldPurge)
+			assert.Contains(t, sh.Expect(0, "apply", reviewed).Stdout, autoPurgeHint)
+			assert.NotContains(t, sh.Expect(0, "run", "--auto-purge=false").String(), autoPurgeHint)
 			assert.Equal(t, site.all, site.bucket.Keys())
 
-			assert.NotContains(t, sh.Expect(0, "apply", reviewed, "--auto-purge").String(), withheldPurge)
+			assert.NotContains(t, sh.Expect(0, "apply", reviewed, "--auto-purge").String(), autoPurgeHint)
 			site.requirePurged("slc")
 		})
 	}
 }
 
 func TestStoredAutoPurge_RecipeCommandsAreDry(t *testing.T) {
-	p := newRecipeProject(t, false)
+	p := newRecipeProject(t)
 	p.Env = []string{"SCRUBBER_AUTO_PURGE=true"}
 	before := p.files()
 	for _, command := range []string{"compact --delete consumed,heap,orphans", "cleanup --admin US-VT " + sandbox.AtlasRecipe} {
-		assert.Contains(t, p.do(0, command).Stdout, withheldPurge)
+		assert.Contains(t, p.expectLine(0, command).Stdout, autoPurgeHint)
 	}
 	assert.Equal(t, before, p.files())
 
-	r := newRollUps(t, t.TempDir(), "")
+	r := newRollUpShell(t, t.TempDir(), "")
 	r.Env = p.Env
 	original := r.putMonth("202101", "x,1")
-	assert.Contains(t, r.Expect(0, r.with("aggregate", "partitions", tables.Monthly, "--single-file")...).Stdout, withheldPurge)
+	assert.Contains(t, r.Expect(0, r.with("aggregate", "partitions", tables.Monthly, "--single-file")...).Stdout, autoPurgeHint)
 	assert.Contains(t, r.keys(), original)
 	r.Write("mine.parquet", "mine")
 	outcome := r.Run("aggregate", "rows", r.store.URL()+"/"+original, "--by", "buyer", "--output", "mine.parquet", "--recipes", "recipes")
-	assert.Contains(t, outcome.Stderr, withheldPurge)
+	assert.Contains(t, outcome.Stderr, autoPurgeHint)
 	assert.Equal(t, "mine", r.Read("mine.parquet"))
 }
 
 func TestStoredAutoPurge_IcebergCommandsDeleteNothing(t *testing.T) {
-	l := newLakeShell(t)
-	l.writeSample()
-	l.Env = append(l.Env, "SCRUBBER_AUTO_PURGE=true")
-	before := l.Keys()
+	lake := newIcebergShell(t)
+	lake.writeSample()
+	lake.Env = append(lake.Env, "SCRUBBER_AUTO_PURGE=true")
+	before := lake.Keys()
 	for _, command := range []string{"orphans", "drop"} {
-		assert.Contains(t, l.iceberg(0, command, sampletable.Name).Stdout, withheldPurge)
+		assert.Contains(t, lake.iceberg(0, command, sampletable.Name).Stdout, autoPurgeHint)
 	}
-	assert.NotContains(t, l.iceberg(0, "rewrite-manifests", sampletable.Name).String(), withheldPurge)
-	assert.Empty(t, l.Gone(before))
-	assert.NotEmpty(t, l.Pointer(sampletable.Name))
+	assert.NotContains(t, lake.iceberg(0, "rewrite-manifests", sampletable.Name).String(), autoPurgeHint)
+	assert.Empty(t, lake.Gone(before))
+	assert.NotEmpty(t, lake.Pointer(sampletable.Name))
 }
 
 func TestStoredAutoPurge_NeitherSubmitNorTheSitesFileMakesAJobPurge(t *testing.T) {
 	site := newMozartSite(t)
-	sh := site.operator()
+	sh := site.operatorShell()
 	sh.addSettings("auto-purge: true\n")
-	assert.Contains(t, sh.Expect(0, site.args("submit")...).Stderr, withheldPurge)
-	site.work(site.mozart.Jobs()...)
+	assert.Contains(t, sh.Expect(0, site.args("submit")...).Stderr, autoPurgeHint)
+	site.runJobs(site.mozart.Jobs()...)
 
 	job := site.jobFolder(`"auto_purge": "",`)
 	job.Write("site/scrubber.yaml", job.Read("site/scrubber.yaml")+"auto-purge: true\n")
@@ -102,7 +102,7 @@ func TestStoredAutoPurge_NeitherSubmitNorTheSitesFileMakesAJobPurge(t *testing.T
 
 func TestStoredAutoPurge_DoctorChecksWhatTheScheduleNeeds(t *testing.T) {
 	site := newHysdsSite(t)
-	sh := site.operator()
+	sh := site.operatorShell()
 	sh.addSettings("auto-purge: true\n")
 	assert.Contains(t, sh.Expect(0, "doctor").Stdout, "scrubber schedule will purge")
 	site.requirePurged()
@@ -110,7 +110,7 @@ func TestStoredAutoPurge_DoctorChecksWhatTheScheduleNeeds(t *testing.T) {
 
 func TestAFlagGivenTwiceIsAnError(t *testing.T) {
 	site := newHysdsSite(t)
-	sh := site.operator()
+	sh := site.operatorShell()
 	for commandLine, flag := range map[string]string{
 		"run --auto-purge --min-age 30d --min-age=1d":          "--min-age",
 		"run --auto-purge=false --auto-purge":                  "--auto-purge",
@@ -132,12 +132,12 @@ func TestAFlagGivenTwiceIsAnError(t *testing.T) {
 	site.jobFolder(`"auto_purge": true,`).Expect(2, append(jobCommand(t), "--rate", "1", "--rate", "2")...)
 	site.requirePurged()
 
-	// A list repeats, a flag beats the file, and a value may look like a flag.
+	// A list flag may be repeated, a flag overrides the file, and a value may look like a flag.
 	sh.Expect(0, "run", "--dataset-type", "slc", "--dataset-type", "ifg", "--datasets", "datasets.json", "--out", "--datasets")
 	assert.Contains(t, sh.Expect(0, "__complete", "run", "--json", "--min-a").Stdout, "--min-age")
 }
 
-// requireNoSecret looks at the output, and at every file that was not there before.
+// requireNoSecret checks the output, and every file that the test did not write itself.
 func requireNoSecret(t *testing.T, sh *shell, outcome result) {
 	t.Helper()
 	require.NotRegexp(t, "hunter|2secret", outcome.String())
@@ -151,7 +151,7 @@ func requireNoSecret(t *testing.T, sh *shell, outcome result) {
 
 func TestCredentialsInAURLAreRefusedAndShownNowhere(t *testing.T) {
 	site := newMozartSite(t)
-	sh := site.operator()
+	sh := site.operatorShell()
 	sh.Env = append(sh.Env, "SCRUBBER_MOZART_URL="+site.url, "SCRUBBER_SUBMIT_JOB_TYPE="+installedJob)
 	for _, secret := range []string{"hunter2secret", "hunter/2secret", "hunter@2secret"} {
 		url := "s3://KEY:" + secret + "@" + site.bucket.Name + "/products/slc"
@@ -168,7 +168,7 @@ func TestCredentialsInAURLAreRefusedAndShownNowhere(t *testing.T) {
 			requireNoSecret(t, sh, sh.Expect(2, args...))
 		}
 
-		stored := site.operator()
+		stored := site.operatorShell()
 		stored.addSettings("inventory: " + url + "\n")
 		requireNoSecret(t, stored, stored.Expect(2, "schedule", "--now"))
 		for _, job := range []*shell{site.jobFolder(`"inventory": "` + url + `",`), site.jobFolder(`"exclude": "a/b\n` + url + `",`)} {
@@ -182,7 +182,7 @@ func TestCredentialsInAURLAreRefusedAndShownNowhere(t *testing.T) {
 	assert.Contains(t, job.Read("_alt_error.txt"), "line 2: put quotes")
 	assert.Empty(t, site.mozart.Jobs())
 
-	p := newRecipeProject(t, false)
+	p := newRecipeProject(t)
 	p.Write("openplaces.yaml", "directories: {data_root: 's3://KEY:hunter/2secret@lab/places'}")
 	requireNoSecret(t, p.shell, p.Expect(2, "compact", "--recipes", "recipes", "--s3-endpoint", site.bucket.Endpoint))
 }
@@ -192,7 +192,7 @@ func TestKeysWithAnAtSignAreNoCredentials(t *testing.T) {
 	const key = "products/slc/slc-01/12:30@2x.png"
 	site.bucket.Put(key, "browse", longAgo)
 	site.all = site.bucket.Keys()
-	sh := site.operator()
+	sh := site.operatorShell()
 	for _, url := range []string{site.bucket.URL(), "s3://s3.example.org:80/" + site.bucket.Name} {
 		assert.Contains(t, sh.Expect(0, "explain", url+"/"+key).Stdout, "products/slc/slc-01")
 	}
@@ -203,10 +203,10 @@ func TestKeysWithAnAtSignAreNoCredentials(t *testing.T) {
 
 func TestTheTrashPeriodReachesTheJob(t *testing.T) {
 	site := newMozartSite(t)
-	site.operator().Expect(0, site.args("submit", "--trash-for", "3d")...)
-	site.operator().Expect(0, site.args("submit", "--trash-for", "0s")...)
-	site.operator().Expect(0, site.args("submit")...)
-	folders := site.work(site.mozart.Jobs()...)
+	site.operatorShell().Expect(0, site.args("submit", "--trash-for", "3d")...)
+	site.operatorShell().Expect(0, site.args("submit", "--trash-for", "0s")...)
+	site.operatorShell().Expect(0, site.args("submit")...)
+	folders := site.runJobs(site.mozart.Jobs()...)
 	for i, period := range []string{"3d", "0s", "2w"} {
 		_, met := lastMetadata(t, folders[i])
 		assert.Contains(t, met.Settings, "trash-for="+period)

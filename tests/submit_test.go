@@ -37,12 +37,12 @@ func (s *mozartSite) args(command string, more ...string) []string {
 
 func (s *mozartSite) awaitJobs(count int) []testenv.MozartJob {
 	s.t.Helper()
-	require.Eventually(s.t, func() bool { return len(s.mozart.Jobs()) >= count }, patience, 10*time.Millisecond)
+	require.Eventually(s.t, func() bool { return len(s.mozart.Jobs()) >= count }, waitLimit, 10*time.Millisecond)
 	return s.mozart.Jobs()
 }
 
-// work runs jobs at the same time, each with the real binary in a folder of its own, and tells Mozart how they ended.
-func (s *mozartSite) work(jobs ...testenv.MozartJob) (folders []*shell) {
+// runJobs runs jobs at the same time, each with the real binary in a folder of its own, and sets their status in Mozart.
+func (s *mozartSite) runJobs(jobs ...testenv.MozartJob) (folders []*shell) {
 	s.t.Helper()
 	var spec jobSpec
 	readProjectJSON(s.t, "job-spec.json", &spec)
@@ -56,7 +56,8 @@ func (s *mozartSite) work(jobs ...testenv.MozartJob) (folders []*shell) {
 		sh := s.jobFolder("")
 		sh.Write("_context.json", string(context))
 		s.mozart.SetStatus(job.ID, "job-started")
-		folders, running = append(folders, sh), append(running, sh.Start(jobCommand(s.t)...))
+		folders = append(folders, sh)
+		running = append(running, sh.Start(jobCommand(s.t)...))
 	}
 	for i, job := range jobs {
 		if running[i].Wait().Code == 0 {
@@ -70,9 +71,9 @@ func (s *mozartSite) work(jobs ...testenv.MozartJob) (folders []*shell) {
 
 func TestSubmitAJobForEachTypeAndWait(t *testing.T) {
 	site := newMozartSite(t)
-	waiting := site.operator().Start(site.args("submit", "--dataset-type", "slc,ifg,slc", "--auto-purge", "--wait", "--queue", "big", "--priority", "4")...)
+	waiting := site.operatorShell().Start(site.args("submit", "--dataset-type", "slc,ifg,slc", "--auto-purge", "--wait", "--queue", "big", "--priority", "4")...)
 	jobs := site.awaitJobs(2)
-	site.work(jobs...)
+	site.runJobs(jobs...)
 	outcome := waiting.Wait()
 	require.Equal(t, 0, outcome.Code, outcome)
 
@@ -87,7 +88,7 @@ func TestSubmitAJobForEachTypeAndWait(t *testing.T) {
 
 func TestSubmitSendsEveryGuardAndNoSecret(t *testing.T) {
 	site := newMozartSite(t)
-	sh := site.operator()
+	sh := site.operatorShell()
 	sh.Env = append(sh.Env, "SCRUBBER_GRQ_USERNAME=ops", "SCRUBBER_GRQ_PASSWORD=hunter2")
 	for range 2 {
 		sh.Expect(0, site.args("submit", "--dataset-type", "slc,ifg", "--auto-purge", "--prefix", "products/", "--exclude", "{a,b}", "--exclude", "ifg-*",
@@ -102,27 +103,27 @@ func TestSubmitSendsEveryGuardAndNoSecret(t *testing.T) {
 		"prefix": "products/", "exclude": ["{a,b}", "ifg-*"], "min_age": "2d", "max_delete": "3", "max_delete_bytes": "1000000000",
 		"max_delete_share": "25%%", "rate": "100", "lease_wait": "1m", "unsafe_allow_recent": "true",
 		"unsafe_trust_grq": "slc:2020-01", "unsafe_ignore_index": "grq_old"}`, site.bucket.Name, site.grq.Alias), string(sent))
-	site.work(jobs[1])
+	site.runJobs(jobs[1])
 	site.requirePurged("slc")
 }
 
 func TestSubmittedShardsGiveTheVerdictsOfOneRun(t *testing.T) {
 	site := newMozartSite(t)
-	whole := site.operator()
+	whole := site.operatorShell()
 	whole.Expect(0, "run")
 	want := verdictsIn(t, whole)
 	require.Len(t, want, 8)
 
 	for _, shards := range []int{2, 7} {
 		before := len(site.mozart.Jobs())
-		site.operator().Expect(0, site.args("submit", "--shards", fmt.Sprint(shards))...)
-		folders := site.work(site.mozart.Jobs()[before:]...)
+		site.operatorShell().Expect(0, site.args("submit", "--shards", fmt.Sprint(shards))...)
+		folders := site.runJobs(site.mozart.Jobs()[before:]...)
 		require.Len(t, folders, shards)
 		assert.Equal(t, want, verdictsIn(t, folders...))
 
 		var ids []string
 		for _, sh := range folders {
-			ids = append(ids, publishable(t, sh)...)
+			ids = append(ids, publishableReports(t, sh)...)
 		}
 		assert.Len(t, slices.Compact(slices.Sorted(slices.Values(ids))), len(ids), "the reports must not collide")
 	}
@@ -136,10 +137,10 @@ func TestSubmittedShardsShareOneCap(t *testing.T) {
 		code   int
 		purged []string
 	}{{"5", 3, nil}, {"6", 0, []string{"ifg", "slc"}}} {
-		waiting := site.operator().Start(site.args("submit", "--shards", "3", "--auto-purge", "--max-delete", run.limit, "--wait")...)
-		// One worker takes them in turn.
+		waiting := site.operatorShell().Start(site.args("submit", "--shards", "3", "--auto-purge", "--max-delete", run.limit, "--wait")...)
+		// A single worker runs the jobs one after the other.
 		for _, job := range site.awaitJobs(3 * (i + 1))[3*i:] {
-			site.work(job)
+			site.runJobs(job)
 		}
 		outcome := waiting.Wait()
 		require.Equal(t, run.code, outcome.Code, outcome)
@@ -147,7 +148,7 @@ func TestSubmittedShardsShareOneCap(t *testing.T) {
 	}
 }
 
-func TestSubmitWaitsThroughAnOutageAndTellsWhyAJobFailed(t *testing.T) {
+func TestSubmitWaitsThroughAnOutageAndReportsWhyAJobFailed(t *testing.T) {
 	site := newMozartSite(t)
 	var polls atomic.Int32
 	site.url = testenv.NewProxy(t, site.url, func(call *testenv.Call) {
@@ -162,7 +163,7 @@ func TestSubmitWaitsThroughAnOutageAndTellsWhyAJobFailed(t *testing.T) {
 		}
 	}).URL
 	waiting := newShell(t).Start(site.args("submit", "--bucket", site.bucket.Name, "--dataset-type", "nonesuch", "--wait", "--json")...)
-	site.work(site.awaitJobs(1)...)
+	site.runJobs(site.awaitJobs(1)...)
 	outcome := waiting.Wait()
 	require.Equal(t, 1, outcome.Code, outcome)
 	var printed struct {
@@ -186,13 +187,13 @@ func TestSubmitNamesTheJobsThatItLeavesRunning(t *testing.T) {
 			call.Fail(http.StatusServiceUnavailable, "")
 		}
 	}).URL
-	outcome := site.operator().Expect(1, site.args("submit", "--dataset-type", "ifg,slc")...)
+	outcome := site.operatorShell().Expect(1, site.args("submit", "--dataset-type", "ifg,slc")...)
 	assert.Contains(t, outcome.Stdout, site.mozart.Jobs()[0].ID)
 	assert.Contains(t, outcome.Stderr, "job 2 of 2")
 	assert.EqualValues(t, 2, posts.Load(), "a submission is never repeated")
 
-	waiting := site.operator().Start(site.args("submit", "--wait")...)
-	require.Eventually(t, func() bool { return polls.Load() > 0 }, patience, 10*time.Millisecond)
+	waiting := site.operatorShell().Start(site.args("submit", "--wait")...)
+	require.Eventually(t, func() bool { return polls.Load() > 0 }, waitLimit, 10*time.Millisecond)
 	waiting.Signal(syscall.SIGINT)
 	outcome = waiting.Wait()
 	assert.Equal(t, 1, outcome.Code)

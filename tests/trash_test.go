@@ -14,68 +14,30 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"scrubber/internal/testenv"
 )
 
-// onEachBucket runs a test on a healthy archive without versioning, and on one with it.
-func onEachBucket(t *testing.T, test func(*testing.T, *archive)) {
-	t.Parallel()
-	for name, versioned := range map[string]bool{"trash": false, "versions": true} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			a := newHealthyArchive(t)
-			if versioned {
-				a.bucket.EnableVersioning()
-			}
-			test(t, a)
-		})
-	}
-}
-
-// trashed returns the keys of which the trash has a copy.
-func (a *archive) trashed() (keys []string) {
-	for _, key := range a.ownKeys("trash/") {
-		keys = append(keys, strings.SplitN(key, "/", 4)[3])
-	}
-	return keys
-}
-
-// torn writes a dataset with all three waves, whose lock proves that its publisher died.
-func (a *archive) torn(folder string) []string {
-	return a.put(longAgo, append(filesOf(folder), folder+"/more.h5"+osakaLock)...)
-}
-
-// runPrinted runs the first restore command of an output, as a shell would.
-func (a *archive) runPrinted(code int, output string) result {
-	a.t.Helper()
-	command := regexp.MustCompile(`scrubber restore [^\n"]*`).FindString(output)
-	require.NotEmpty(a.t, command, output)
-	return a.Expect(code, strings.Fields(strings.ReplaceAll(command, "'", ""))[1:]...)
-}
-
-func TestTrash_KeepsWhatGoesUntilItsPeriodHasEnded(t *testing.T) {
+func TestTrash_KeepsDeletedDataUntilItsPeriodHasEnded(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	long := a.torn(slcFolder + "LONG")
-	run := a.scan(0, long, "--auto-purge")
+	long := a.abandonNearlyComplete(slcFolder + "LONG")
+	run := a.expectRun(0, long, "--auto-purge")
 	assert.ElementsMatch(t, long, a.trashed())
-	assert.Equal(t, run.row("LONG").Bytes, run.row("LONG").HiddenBytes)
+	assert.Equal(t, run.find("LONG").Bytes, run.find("LONG").HiddenBytes)
 	assert.WithinDuration(t, time.Now().Add(14*oneDay), run.Plans[0].TrashUntil, time.Hour)
 
-	short := a.torn(slcFolder + "SHORT")
-	report := a.scan(0, short, "--auto-purge", "--trash-for", "1s").Reports[0].Dir
-	time.Sleep(2 * time.Second)
-	assert.Contains(t, strings.Join(a.scan(0, nil).Plans[0].Notes, "\n"), "hidden in")
-	outright := a.torn(slcFolder + "OUTRIGHT")
-	a.scan(3, nil, "--auto-purge", "--max-delete-bytes", "1")
+	short := a.abandonNearlyComplete(slcFolder + "SHORT")
+	report := a.expectRun(0, short, "--auto-purge", "--trash-for", "1s").Reports[0].Dir
+	waitForTrashToExpire()
+	assert.Contains(t, strings.Join(a.expectRun(0, nil).Plans[0].Notes, "\n"), "hidden in")
+	outright := a.abandonNearlyComplete(slcFolder + "OUTRIGHT")
+	a.expectRun(3, nil, "--auto-purge", "--max-delete-bytes", "1")
 	assert.ElementsMatch(t, slices.Concat(long, short), a.trashed(), "neither a dry run nor a refused purge empties it")
 
-	run = a.scan(0, outright, "--auto-purge", "--trash-for", "0s")
-	assert.Zero(t, run.row("OUTRIGHT").HiddenBytes)
+	run = a.expectRun(0, outright, "--auto-purge", "--trash-for", "0s")
+	assert.Zero(t, run.find("OUTRIGHT").HiddenBytes)
 	assert.ElementsMatch(t, long, a.trashed())
 	assert.Contains(t, a.Expect(1, "restore", run.Reports[0].Dir).Stderr, "keeps no versions")
 	assert.Contains(t, a.Expect(1, "restore", report).Stdout, "the trash no longer has")
@@ -90,10 +52,7 @@ func TestTrash_IsUsedUnlessVersioningIsKnownToBeOn(t *testing.T) {
 		"enabled": {func(a *archive) { a.bucket.EnableVersioning() }, false},
 		"suspended": {func(a *archive) {
 			a.bucket.EnableVersioning()
-			_, err := a.bucket.Client.PutBucketVersioning(a.t.Context(), &s3.PutBucketVersioningInput{
-				Bucket: &a.bucket.Name, VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusSuspended},
-			})
-			require.NoError(a.t, err)
+			a.suspendVersioning()
 		}, true},
 		"unreadable": {func(a *archive) {
 			a.bucket.EnableVersioning()
@@ -104,84 +63,76 @@ func TestTrash_IsUsedUnlessVersioningIsKnownToBeOn(t *testing.T) {
 			t.Parallel()
 			a := newHealthyArchive(t)
 			c.prepare(a)
-			victims := a.torn(slcFolder + "ORPHAN")
-			report := a.scan(0, victims, "--auto-purge").Reports[0].Dir
+			toDelete := a.abandonNearlyComplete(slcFolder + "ORPHAN")
+			report := a.expectRun(0, toDelete, "--auto-purge").Reports[0].Dir
 			assert.Equal(t, c.used, len(a.trashed()) > 0)
 			a.Expect(0, "restore", report)
-			assert.Subset(t, a.dataKeys(), victims)
+			assert.Subset(t, a.dataKeys(), toDelete)
 		})
 	}
-}
-
-func (a *archive) deny(matches func(*testenv.Call) bool) {
-	a.onS3(func(call *testenv.Call) {
-		if matches(call) {
-			call.FailS3(http.StatusForbidden, "AccessDenied")
-		}
-	})
 }
 
 func TestTrash_AFailedCopyKeepsTheDataset(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	victims := a.torn(slcFolder + "EASY")
-	a.torn(slcFolder + "STUCK")
-	a.torn(slcFolder + "SILENT")
-	a.onS3(func(call *testenv.Call) {
+	toDelete := a.abandonNearlyComplete(slcFolder + "EASY")
+	a.abandonNearlyComplete(slcFolder + "STUCK")
+	a.abandonNearlyComplete(slcFolder + "SILENT")
+	a.proxyS3(func(call *testenv.Call) {
 		if call.Operation() == "CopyObject" && strings.HasSuffix(call.Key(), "STUCK/data.h5") {
 			call.FailS3(http.StatusForbidden, "AccessDenied")
 		} else if call.Operation() == "CopyObject" && strings.HasSuffix(call.Key(), "SILENT/data.h5") {
 			call.Fail(http.StatusOK, "<CopyObjectResult/>")
 		}
 	})
-	run := a.scan(1, victims, "--auto-purge")
+	run := a.expectRun(1, toDelete, "--auto-purge")
 	assert.Equal(t, map[string]string{"EASY": "abandoned deleted", "STUCK": "abandoned failed", "SILENT": "abandoned failed"}, run.verdicts())
-	assert.Contains(t, run.row("STUCK").BlockedBy, "could not be copied to the trash")
-	assert.ElementsMatch(t, victims, a.trashed())
+	assert.Contains(t, run.find("STUCK").BlockedBy, "could not be copied to the trash")
+	assert.ElementsMatch(t, toDelete, a.trashed())
 }
 
-func TestTrash_TheLastLookComesAfterTheCopyAndTheJournal(t *testing.T) {
+func TestTrash_TheLastCheckComesAfterTheCopyAndTheJournal(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	a.torn(slcFolder + "INDEXED")
-	a.torn(slcFolder + "GREW")
-	victims := a.torn(slcFolder + "UNTOUCHED")
-	expected := append(without(a.dataKeys(), victims), slcFolder+"GREW/new.h5")
-	a.before(func(call *testenv.Call) bool { return strings.HasPrefix(call.Key(), ".scrubber/journals/") }, func() {
+	a.abandonNearlyComplete(slcFolder + "INDEXED")
+	a.abandonNearlyComplete(slcFolder + "GREW")
+	toDelete := a.abandonNearlyComplete(slcFolder + "UNTOUCHED")
+	expected := append(without(a.dataKeys(), toDelete), slcFolder+"GREW/new.h5")
+	a.beforeRequest(func(call *testenv.Call) bool { return strings.HasPrefix(call.Key(), ".scrubber/journals/") }, func() {
 		a.grq.AddUnrefreshed(slcIndex, a.document(slcFolder+"INDEXED"))
 		a.put(0, slcFolder+"GREW/new.h5")
 	})
-	run := parseScan(t, a.Expect(0, a.command("run", "--auto-purge", "--json")...))
+	run := parseRun(t, a.Expect(0, a.command("run", "--auto-purge", "--json")...))
 	assert.Equal(t, map[string]string{"INDEXED": "abandoned kept", "GREW": "abandoned kept", "UNTOUCHED": "abandoned deleted"}, run.verdicts())
 	assert.ElementsMatch(t, expected, a.dataKeys())
-	assert.ElementsMatch(t, victims, a.trashed())
+	assert.ElementsMatch(t, toDelete, a.trashed())
 }
 
 func TestTrash_TakesOddKeysAndGivesThemBack(t *testing.T) {
 	onEachBucket(t, func(t *testing.T, a *archive) {
 		folder := slcFolder + "a%20b+c?d#e"
-		victims := a.put(longAgo, folder+osakaLock, folder+"/trailing ", folder+"/<&雪\x01", folder+strings.Repeat("/"+strings.Repeat("k", 230), 4))
+		toDelete := a.put(longAgo, folder+osakaLock, folder+"/trailing ", folder+"/<&雪\x01", folder+strings.Repeat("/"+strings.Repeat("k", 230), 4))
 		a.bucket.Put(folder+"/empty/", "", longAgo)
 		everything := a.dataKeys()
-		a.Expect(0, "restore", a.scan(0, append(victims, folder+"/empty/"), "--auto-purge").Reports[0].Dir)
+		a.Expect(0, "restore", a.expectRun(0, append(toDelete, folder+"/empty/"), "--auto-purge").Reports[0].Dir)
 		assert.Equal(t, everything, a.dataKeys())
-		for _, key := range victims {
+		for _, key := range toDelete {
 			assert.Equal(t, key, a.bucket.Get(key))
 		}
 	})
 }
 
-func TestPurge_ALargeDatasetGoesAndComesBack(t *testing.T) {
+func TestPurge_DeletesAndRestoresALargeDataset(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
 	a.publish(longAgo, slcFolder+"STORE.zarr")
-	victims := append(a.torn(slcFolder+"STORE"), a.put(longAgo, numbered(slcFolder+"STORE/chunk", 1200)...)...)
+	toDelete := append(a.abandonNearlyComplete(slcFolder+"STORE"), a.put(longAgo, numbered(slcFolder+"STORE/chunk", 1200)...)...)
 	everything := a.dataKeys()
-	a.Expect(0, "restore", a.scan(0, victims, "--auto-purge").Reports[0].Dir)
+	a.Expect(0, "restore", a.expectRun(0, toDelete, "--auto-purge").Reports[0].Dir)
 	assert.Equal(t, everything, a.dataKeys())
 }
 
-// honourETags plays a store with conditional deletes for a batch that holds a rewritten key.
+// honourETags answers a batch delete as a store with conditional deletes would.
 func (a *archive) honourETags(call *testenv.Call) {
 	var batch struct{ Object []struct{ Key, ETag string } }
 	assert.NoError(a.t, xml.Unmarshal(call.Body, &batch))
@@ -201,41 +152,42 @@ func (a *archive) honourETags(call *testenv.Call) {
 func TestPurge_AConditionalDeleteSparesARewrittenKey(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	keys := a.torn(slcFolder + "RACED")
-	a.onS3(func(call *testenv.Call) {
-		if deletes(call, "data.h5") {
+	keys := a.abandonNearlyComplete(slcFolder + "RACED")
+	a.proxyS3(func(call *testenv.Call) {
+		if isDeleteOf(call, "data.h5") {
 			a.bucket.Put(keys[1], "new", 0)
 			a.honourETags(call)
 		}
 	})
-	assert.Contains(t, a.scan(1, nil, "--auto-purge").row("RACED").BlockedBy, "PUBLISHED WHILE")
+	assert.Contains(t, a.expectRun(1, nil, "--auto-purge").find("RACED").BlockedBy, "PUBLISHED WHILE")
 	assert.Equal(t, "new", a.bucket.Get(keys[1]))
 }
 
 func TestPurge_WorksOnAStoreThatRejectsConditions(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	a.onS3(func(call *testenv.Call) {
-		if deletes(call, "<ETag>") {
+	a.proxyS3(func(call *testenv.Call) {
+		if isDeleteOf(call, "<ETag>") {
 			call.FailS3(http.StatusNotImplemented, "NotImplemented")
 		}
 	})
-	a.scan(0, a.torn(slcFolder+"ORPHAN"), "--auto-purge")
+	a.expectRun(0, a.abandonNearlyComplete(slcFolder+"ORPHAN"), "--auto-purge")
 }
 
 func TestPurge_NoRetryDeletesWhatWasPublishedDuringThePause(t *testing.T) {
 	onEachBucket(t, func(t *testing.T, a *archive) {
-		keys := a.torn(slcFolder + "RACED")
+		keys := a.abandonNearlyComplete(slcFolder + "RACED")
 		var tries atomic.Int32
-		a.onS3(func(call *testenv.Call) {
-			if !deletes(call, "data.h5") || tries.Add(1) > 3 {
+		a.proxyS3(func(call *testenv.Call) {
+			if !isDeleteOf(call, "data.h5") || tries.Add(1) > 3 {
 				return
 			}
-			if call.FailS3(http.StatusServiceUnavailable, "SlowDown"); tries.Load() == 3 {
+			call.FailS3(http.StatusServiceUnavailable, "SlowDown")
+			if tries.Load() == 3 {
 				a.bucket.Put(keys[1], "new", 0)
 			}
 		})
-		assert.Contains(t, a.scan(1, nil, "--auto-purge").row("RACED").BlockedBy, "PUBLISHED WHILE")
+		assert.Contains(t, a.expectRun(1, nil, "--auto-purge").find("RACED").BlockedBy, "PUBLISHED WHILE")
 		assert.Equal(t, "new", a.bucket.Get(keys[1]))
 		assert.EqualValues(t, 3, tries.Load())
 	})
@@ -244,45 +196,47 @@ func TestPurge_NoRetryDeletesWhatWasPublishedDuringThePause(t *testing.T) {
 func TestPurge_BlocksWhatIsArchived(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	frozen := slices.Concat(a.torn(slcFolder+"COLD_TORN"), a.upload(longAgo, slcFolder+"COLD_WHOLE"))
-	a.torn(slcFolder + "TIERED")
-	victims := a.torn(slcFolder + "WARM")
+	frozen := slices.Concat(a.abandonNearlyComplete(slcFolder+"COLD_TORN"), a.upload(longAgo, slcFolder+"COLD_WHOLE"))
+	a.abandonNearlyComplete(slcFolder + "TIERED")
+	toDelete := a.abandonNearlyComplete(slcFolder + "WARM")
 	cold := regexp.MustCompile(`(COLD_\w+(/|%2F)data\.h5</Key>.*?<StorageClass>)STANDARD`)
-	a.onS3(func(call *testenv.Call) {
+	a.proxyS3(func(call *testenv.Call) {
 		if reply := call.Forward(); call.Operation() == "ListObjectsV2" {
 			reply.Body = cold.ReplaceAll(reply.Body, []byte("${1}DEEP_ARCHIVE"))
 		} else if call.Operation() == "HeadObject" && strings.HasSuffix(call.Key(), "TIERED/data.h5") {
 			reply.Header.Set("X-Amz-Archive-Status", "ARCHIVE_ACCESS")
 		}
 	})
-	dry := a.scan(0, nil)
+	dry := a.expectRun(0, nil)
 	assert.Equal(t, "unindexed blocked", dry.verdicts()["COLD_WHOLE"])
 	assert.Empty(t, dry.Reports[0].Commands.Override, "it would take WARM past the trash too")
-	run := a.scan(0, victims, "--auto-purge")
+	run := a.expectRun(0, toDelete, "--auto-purge")
 	assert.Equal(t, map[string]string{
 		"COLD_TORN": "abandoned blocked", "COLD_WHOLE": "unindexed blocked", "TIERED": "abandoned blocked", "WARM": "abandoned deleted",
 	}, run.verdicts())
-	assert.Regexp(t, "DEEP_ARCHIVE.*--trash-for 0s.*early-deletion fee", run.row("COLD_TORN").BlockedBy)
+	assert.Regexp(t, "DEEP_ARCHIVE.*--trash-for 0s.*early-deletion fee", run.find("COLD_TORN").BlockedBy)
 	assert.Contains(t, run.Reports[0].Commands.Override, "--trash-for=0s")
-	a.expectLosing(0, nil, "apply", run.Reports[0].Dir, "--auto-purge")
-	a.expectLosing(0, frozen, "apply", run.Reports[0].Dir, "--auto-purge", "--trash-for", "0s", "--exclude", "TIERED")
+	a.expectDeleting(0, nil, "apply", run.Reports[0].Dir, "--auto-purge")
+	a.expectDeleting(0, frozen, "apply", run.Reports[0].Dir, "--auto-purge", "--trash-for", "0s", "--exclude", "TIERED")
 }
 
 func TestPurge_BlocksWhatIsHeld(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	a.torn(slcFolder + "RETAINED")
+	a.abandonNearlyComplete(slcFolder + "RETAINED")
 	a.upload(longAgo, slcFolder+"HELD")
-	victims := a.torn(slcFolder + "LAPSED")
-	var blind atomic.Bool
-	a.onS3(func(call *testenv.Call) {
+	toDelete := a.abandonNearlyComplete(slcFolder + "LAPSED")
+	var holdsHidden atomic.Bool
+	a.proxyS3(func(call *testenv.Call) {
 		header := func(name, value string) { call.Forward().Header.Set("X-Amz-Object-Lock-"+name, value) }
-		switch operation, key := call.Operation(), call.Key(); {
+		operation := call.Operation()
+		key := call.Key()
+		switch {
 		case operation == "GetObjectLockConfiguration":
 			call.Fail(http.StatusOK, "<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled></ObjectLockConfiguration>")
-		case operation == "GetObjectLegalHold" && blind.Load():
+		case operation == "GetObjectLegalHold" && holdsHidden.Load():
 			call.FailS3(http.StatusForbidden, "AccessDenied")
-		case operation != "HeadObject" || blind.Load():
+		case operation != "HeadObject" || holdsHidden.Load():
 		case strings.HasSuffix(key, "HELD/data.h5"):
 			header("Legal-Hold", "ON")
 		case strings.HasSuffix(key, "RETAINED/data.h5"):
@@ -291,49 +245,41 @@ func TestPurge_BlocksWhatIsHeld(t *testing.T) {
 			header("Retain-Until-Date", "2020-01-01T00:00:00Z")
 		}
 	})
-	blind.Store(true)
-	assert.Contains(t, a.scan(1, nil, "--auto-purge").Plans[0].Failure, "s3:GetObjectLegalHold")
-	blind.Store(false)
-	run := a.reviewAndApply(0, victims, "--trash-for", "0s")
+	holdsHidden.Store(true)
+	assert.Contains(t, a.expectRun(1, nil, "--auto-purge").Plans[0].Failure, "s3:GetObjectLegalHold")
+	holdsHidden.Store(false)
+	run := a.reviewAndApply(0, toDelete, "--trash-for", "0s")
 	assert.Equal(t, "abandoned deleted", run.verdicts()["LAPSED"])
-	run = a.scan(0, nil, "--auto-purge")
+	run = a.expectRun(0, nil, "--auto-purge")
 	assert.Equal(t, map[string]string{"RETAINED": "abandoned blocked", "HELD": "unindexed blocked"}, run.verdicts())
-	assert.Contains(t, run.row("RETAINED").BlockedBy, "retention until 2999-01-01")
+	assert.Contains(t, run.find("RETAINED").BlockedBy, "retention until 2999-01-01")
 }
 
 func TestPurge_WarnsIfObjectLockCannotBeRead(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
 	a.deny(func(call *testenv.Call) bool { return call.Operation() == "GetObjectLockConfiguration" })
-	assert.Contains(t, a.scan(0, a.torn(slcFolder+"ORPHAN"), "--auto-purge").warnings(), "s3:GetBucketObjectLockConfiguration")
-}
-
-// killCommandAt kills a command at the first S3 request that matches, which never reaches the server.
-func (a *archive) suspendVersioning() {
-	_, err := a.bucket.Client.PutBucketVersioning(a.t.Context(), &s3.PutBucketVersioningInput{
-		Bucket: &a.bucket.Name, VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusSuspended},
-	})
-	assert.NoError(a.t, err)
+	assert.Contains(t, a.expectRun(0, a.abandonNearlyComplete(slcFolder+"ORPHAN"), "--auto-purge").warnings(), "s3:GetBucketObjectLockConfiguration")
 }
 
 func TestTrash_IsUsedIfVersioningEndsAfterTheScan(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	keys := a.torn(slcFolder + "X")
+	keys := a.abandonNearlyComplete(slcFolder + "X")
 	a.bucket.EnableVersioning()
 	a.afterScan(a.suspendVersioning)
-	a.scan(0, keys, "--auto-purge")
+	a.expectRun(0, keys, "--auto-purge")
 	assert.ElementsMatch(t, keys, a.trashed())
 }
 
 func TestPurge_StopsIfAVersionedBucketKeepsNoVersion(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
-	keys := a.torn(slcFolder + "X")
-	a.onS3(func(call *testenv.Call) {
+	keys := a.abandonNearlyComplete(slcFolder + "X")
+	a.proxyS3(func(call *testenv.Call) {
 		if call.Operation() == "GetBucketVersioning" {
 			call.Fail(http.StatusOK, "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>")
 		}
 	})
-	assert.Contains(t, a.scan(1, keys[:1], "--auto-purge").Plans[0].Failure, "the bucket kept no version")
+	assert.Contains(t, a.expectRun(1, keys[:1], "--auto-purge").Plans[0].Failure, "the bucket kept no version")
 }

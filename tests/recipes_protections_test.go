@@ -15,7 +15,7 @@ import (
 const bothRecipeStages = "recipes: {root: root, recipes: recipes}\ncleanup: {recipe: " + sandbox.AtlasRecipe + "}\ncompact: {delete: [consumed, heap, orphans]}\n"
 
 func TestExcludeSparesRecipeFilesInARun(t *testing.T) {
-	p := newRecipeProject(t, false)
+	p := newRecipeProject(t)
 	p.Write("scrubber.yaml", bothRecipeStages+"exclude: ['*.gpkg']\n")
 	p.Expect(0, "run", "--config", "scrubber.yaml", "--auto-purge",
 		"--exclude", sandbox.FootprintsRecipe,
@@ -26,9 +26,9 @@ func TestExcludeSparesRecipeFilesInARun(t *testing.T) {
 
 func TestExcludeSparesReviewedRecipeRows(t *testing.T) {
 	onBothRoots(t, func(t *testing.T, p *recipeProject) {
-		assert.Contains(t, p.do(0, "compact --delete consumed,heap,orphans --out refused --exclude typo").Stdout, `"typo" matches nothing`)
+		assert.Contains(t, p.expectLine(0, "compact --delete consumed,heap,orphans --out refused --exclude typo").Stdout, `"typo" matches nothing`)
 		p.Expect(3, "apply", p.report("refused"), "--auto-purge")
-		p.do(0, "compact --delete consumed,heap,orphans --out dry")
+		p.expectLine(0, "compact --delete consumed,heap,orphans --out dry")
 		assert.Contains(t, p.Expect(3, "apply", p.report("dry"), "--auto-purge", "--exclude", "survey-2019").Stdout, "matches nothing")
 		require.ElementsMatch(t, sampleWithout(nil), p.files())
 
@@ -41,10 +41,10 @@ func TestExcludeSparesReviewedRecipeRows(t *testing.T) {
 	})
 }
 
-func TestApplyAsksTheClusterWhateverTheDryRunSkipped(t *testing.T) {
+func TestApplyChecksForClusterJobsEvenIfTheDryRunDidNot(t *testing.T) {
 	for _, dryRun := range []string{"compact --delete consumed --force", "cleanup --direct-inputs " + sandbox.ParcelSpineRecipe} {
-		p := newRecipeProject(t, false)
-		p.do(0, dryRun+" --out dry")
+		p := newRecipeProject(t)
+		p.expectLine(0, dryRun+" --out dry")
 		qstat := p.Write("bin/qstat", "#!/bin/sh\necho 7 running\n")
 		require.NoError(t, os.Chmod(qstat, 0o700))
 		p.Env = []string{"PATH=" + filepath.Dir(qstat)}
@@ -56,8 +56,8 @@ func TestApplyAsksTheClusterWhateverTheDryRunSkipped(t *testing.T) {
 }
 
 func TestMinAgeGivenToApplyKeepsYoungerRecipeFiles(t *testing.T) {
-	p := newRecipeProject(t, false)
-	p.do(0, "compact --delete consumed,orphans --out dry")
+	p := newRecipeProject(t)
+	p.expectLine(0, "compact --delete consumed,orphans --out dry")
 	p.Expect(0, "apply", p.report("dry"), "--auto-purge", "--min-age", "100d")
 	assert.ElementsMatch(t, sampleWithout(nil, retiredTable), p.files())
 }

@@ -17,40 +17,23 @@ import (
 	"scrubber/internal/testenv"
 )
 
-// uploadEvery writes whole datasets at a steady pace, in folders named after their day, and returns the folders.
-func (a *archive) uploadEvery(pace time.Duration, start time.Time, count int) (folders []string) {
+// uploadEvery writes complete datasets at a fixed interval, in folders named after their day, and returns the folders.
+func (a *archive) uploadEvery(interval time.Duration, start time.Time, count int) (folders []string) {
 	for i := range count {
-		moment := start.Add(time.Duration(i) * pace)
-		folders = append(folders, "datasets/slc/v1/"+moment.Format("2006/01/02/S1_20060102T150405"))
-		a.upload(time.Since(moment), folders[i])
+		uploaded := start.Add(time.Duration(i) * interval)
+		folders = append(folders, "datasets/slc/v1/"+uploaded.Format("2006/01/02/S1_20060102T150405"))
+		a.upload(time.Since(uploaded), folders[i])
 	}
 	return folders
 }
 
 var firstOfMarch = time.Date(2020, time.March, 1, 0, 30, 0, 0, time.UTC)
 
-func (a *archive) indexIn(suffix string, folders ...string) {
-	var documents []testenv.Doc
-	for _, folder := range folders {
-		documents = append(documents, a.document(folder))
-	}
-	a.grq.Add(suffix, documents...)
-}
-
-func (s scanned) paths(action finding.Action) (paths []string) {
-	for _, f := range s.Findings {
-		if f.Action == action {
-			paths = append(paths, f.Path)
-		}
-	}
-	return paths
-}
-
-func TestRun_AHoleInGRQSurvivesAReview(t *testing.T) {
+func TestRun_DatasetsInAGapOfGRQAreKeptEvenByApply(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		lay func(*archive) (lost []string)
-		why string
+		setUp func(*archive) (lost []string)
+		why   string
 	}{
 		"a snapshot lacks ten hours": {func(a *archive) []string {
 			all := a.uploadEvery(2*time.Hour, firstOfMarch, 36)
@@ -86,33 +69,33 @@ func TestRun_AHoleInGRQSurvivesAReview(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			a := newArchive(t)
-			lost := c.lay(a)
+			lost := c.setUp(a)
 
-			run := a.scan(0, nil, "--auto-purge")
+			run := a.expectRun(0, nil, "--auto-purge")
 			require.Equal(t, lost, run.paths(finding.Blocked))
 			for _, folder := range lost {
-				assert.EqualValues(t, "unindexed", run.row(path.Base(folder)).Class)
-				assert.Contains(t, run.row(path.Base(folder)).BlockedBy, c.why)
+				assert.EqualValues(t, "unindexed", run.find(path.Base(folder)).Class)
+				assert.Contains(t, run.find(path.Base(folder)).BlockedBy, c.why)
 			}
-			a.expectLosing(0, nil, "apply", run.Reports[0].Dir, "--auto-purge")
-			assert.Equal(t, lost[:1], a.scan(0, nil, "--prefix", lost[0]).paths(finding.Blocked))
+			a.expectDeleting(0, nil, "apply", run.Reports[0].Dir, "--auto-purge")
+			assert.Equal(t, lost[:1], a.expectRun(0, nil, "--prefix", lost[0]).paths(finding.Blocked))
 
 			var sharded []finding.Finding
-			for _, shard := range a.shards(0, "cut", true, lost[:2]) {
+			for _, shard := range a.shards(0, "cut", inParallel, lost[:2]) {
 				sharded = append(sharded, shard.Findings...)
 			}
 			assert.Equal(t, run.Findings, sharded)
 
-			victims := slices.DeleteFunc(a.dataKeys(), func(key string) bool { return !slices.Contains(lost, path.Dir(key)) })
-			a.reviewAndApply(0, victims, slices.Concat(run.Findings[0].Needs, run.Findings[1].Needs)...)
+			toDelete := slices.DeleteFunc(a.dataKeys(), func(key string) bool { return !slices.Contains(lost, path.Dir(key)) })
+			a.reviewAndApply(0, toDelete, slices.Concat(run.Findings[0].Needs, run.Findings[1].Needs)...)
 		})
 	}
 }
 
-func TestRun_NothingWithoutProofGoesUnattended(t *testing.T) {
+func TestRun_NeverDeletesUnattendedWithoutProof(t *testing.T) {
 	t.Parallel()
-	// Each returns what befalls the archive before the purge of a day.
-	for name, lay := range map[string]func(*archive) func(day int){
+	// Each case sets up the archive, and returns a function that changes it before each day's purge.
+	for name, setUp := range map[string]func(*archive) func(day int){
 		"a reindex is nearly done": func(a *archive) func(int) {
 			all := numbered(slcFolder+"S1", 100)
 			a.upload(longAgo, all...)
@@ -142,10 +125,10 @@ func TestRun_NothingWithoutProofGoesUnattended(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			a := newArchive(t)
-			befall := lay(a)
+			beforePurge := setUp(a)
 			for day := range 3 {
-				befall(day)
-				run := a.scan(0, nil, "--auto-purge")
+				beforePurge(day)
+				run := a.expectRun(0, nil, "--auto-purge")
 				require.NotEmpty(t, run.Findings)
 				for name, verdict := range run.verdicts() {
 					assert.Regexp(t, "^unindexed (review|blocked)$", verdict, name)
@@ -176,21 +159,21 @@ func TestRun_APathInAnyDocumentBacks(t *testing.T) {
 	})
 	a.upload(longAgo, slcFolder+"DOTTED")
 	a.grq.AddJSON("other", "dotted", fmt.Sprintf(`{"urls": [], "metadata.product_s3_paths": [%q]}`, own+"DOTTED/data.h5"))
-	victims := a.upload(longAgo, slcFolder+"ORPHAN")
+	toDelete := a.upload(longAgo, slcFolder+"ORPHAN")
 
-	assert.Equal(t, map[string]string{"ORPHAN": "unindexed review"}, a.scan(0, nil, "--auto-purge").verdicts())
+	assert.Equal(t, map[string]string{"ORPHAN": "unindexed review"}, a.expectRun(0, nil, "--auto-purge").verdicts())
 	assert.Contains(t, a.Expect(0, a.command("explain", own+"S3_PATHS")...).Stdout, a.grq.Index("other")+"/user of S3_PATHS: its metadata")
-	a.reviewAndApply(0, victims)
+	a.reviewAndApply(0, toDelete)
 }
 
-func TestRun_SaysTrulyWhatBacksAKilledUpload(t *testing.T) {
+func TestRun_NamesTheDocumentThatBacksAKilledUpload(t *testing.T) {
 	t.Parallel()
 	a := newHealthyArchive(t)
 	a.abandon(longAgo, slcFolder+"KILLED")
 	a.grq.Add(slcIndex, testenv.Doc{ID: "careless", BrowseURLs: []string{a.bucket.URL()}})
 
-	run := a.scan(0, nil, "--auto-purge")
-	assert.Contains(t, run.row("KILLED").Reason, "names a folder above it")
+	run := a.expectRun(0, nil, "--auto-purge")
+	assert.Contains(t, run.find("KILLED").Reason, "names a folder above it")
 	assert.Contains(t, strings.Join(run.Plans[0].Notes, "\n"), a.grq.Index(slcIndex)+"/careless")
 }
 
@@ -201,38 +184,39 @@ func TestRun_EmptyFoldersCountTowardNothing(t *testing.T) {
 		a.bucket.Put(folder+"/", "", longAgo)
 	}
 	a.index(slcFolder + "EMPTIED")
-	victims := a.upload(longAgo, slcFolder+"ORPHAN")
+	toDelete := a.upload(longAgo, slcFolder+"ORPHAN")
 
-	run := a.scan(0, nil)
+	run := a.expectRun(0, nil)
 	assert.Equal(t, map[string]string{"ORPHAN": "unindexed review", "EMPTIED": "missing kept"}, run.verdicts())
 	assert.EqualValues(t, 8, run.counted("backed"))
-	a.reviewAndApply(0, victims)
+	a.reviewAndApply(0, toDelete)
 }
 
 func TestRun_RefusesAnotherVenuesGRQ(t *testing.T) {
 	t.Parallel()
 	a := newArchive(t)
-	sister, folders := a.bucket.Name+".test", numbered(slcFolder+"S1", 25)
+	otherBucket := a.bucket.Name + ".test"
+	folders := numbered(slcFolder+"S1", 25)
 	a.upload(longAgo, folders...)
-	victims := append(a.abandon(longAgo, slcFolder+"LOCKED"), filesOf(folders[24])...)
+	toDelete := append(a.abandon(longAgo, slcFolder+"LOCKED"), filesOf(folders[24])...)
 	for _, folder := range folders[:24] {
 		a.grq.AddUnrefreshed(slcIndex, testenv.Doc{
-			ID: path.Base(folder), URLs: []string{"s3://key:hunter2@" + sister + "/" + folder}, BrowseURLs: []string{"https://" + sister + ".example.org/" + folder},
+			ID: path.Base(folder), URLs: []string{"s3://key:hunter2@" + otherBucket + "/" + folder}, BrowseURLs: []string{"https://" + otherBucket + ".example.org/" + folder},
 		})
 	}
-	// Neither an input from here nor a report of the scrubber's makes it this bucket's GRQ.
+	// These two documents name this bucket, as a report and as an input. Neither shows that the GRQ belongs to the bucket.
 	a.grq.Add(slcIndex, a.document("datasets/result/v1.0/2020/01/01/orphaned_datasets_report-20200101000000-slc"),
 		testenv.Doc{ID: "user", Metadata: map[string][]string{"product_s3_paths": a.document(folders[0]).URLs}})
 
-	refusals := a.scan(3, nil, "--auto-purge").refusals()
-	assert.Contains(t, refusals, fmt.Sprintf("other buckets, such as %q", sister))
+	refusals := a.expectRun(3, nil, "--auto-purge").refusals()
+	assert.Contains(t, refusals, fmt.Sprintf("other buckets, such as %q", otherBucket))
 	assert.NotContains(t, refusals, "hunter2")
 	a.reviewAndApply(3, nil, "--unsafe-trust-grq", "slc", "--known-as", "unrelated")
 	assert.Contains(t, a.Expect(1, a.command("doctor")...).Stdout, "--known-as")
-	assert.Contains(t, a.Expect(2, a.command("run", "--known-as", sister+"/datasets")...).Stderr, "--known-as")
+	assert.Contains(t, a.Expect(2, a.command("run", "--known-as", otherBucket+"/datasets")...).Stderr, "--known-as")
 
-	a.Expect(0, a.command("doctor", "--known-as", sister)...)
-	a.reviewAndApply(0, victims, "--known-as", "unrelated", "--known-as", sister)
+	a.Expect(0, a.command("doctor", "--known-as", otherBucket)...)
+	a.reviewAndApply(0, toDelete, "--known-as", "unrelated", "--known-as", otherBucket)
 }
 
 func TestRun_RefusesAMistypedIndexAmongSeveral(t *testing.T) {
@@ -242,13 +226,13 @@ func TestRun_RefusesAMistypedIndexAmongSeveral(t *testing.T) {
 	a.upload(longAgo, elsewhere...)
 	a.indexIn("v1_ifg", elsewhere...)
 	a.grq.Indices = a.grq.Index(slcIndex) + "," + a.grq.Index("v1_igf")
-	assert.Contains(t, a.scan(3, nil, "--auto-purge").refusals(), "--grq-index "+a.grq.Index("v1_igf")+" matches no index")
+	assert.Contains(t, a.expectRun(3, nil, "--auto-purge").refusals(), "--grq-index "+a.grq.Index("v1_igf")+" matches no index")
 
-	victims := a.abandon(longAgo, slcFolder+"LOCKED")
+	toDelete := a.abandon(longAgo, slcFolder+"LOCKED")
 	a.reviewAndApply(3, nil, "--unsafe-trust-grq", "ifg")
 	assert.Contains(t, a.Expect(1, a.command("doctor")...).Stdout, a.grq.Index("v1_igf"))
 	a.grq.Indices = a.grq.Index(slcIndex) + "," + a.grq.Index("v1_ifg")
-	a.scan(0, victims, "--auto-purge")
+	a.expectRun(0, toDelete, "--auto-purge")
 }
 
 func TestRun_SearchesFrozenIndices(t *testing.T) {
@@ -257,9 +241,10 @@ func TestRun_SearchesFrozenIndices(t *testing.T) {
 	a.upload(longAgo, slcFolder+"FROZEN")
 	a.grq.Add("frozen", testenv.Doc{ID: "another id", URLs: a.document(slcFolder + "FROZEN").URLs})
 	leaveOut := func(when func(*http.Request) bool) {
-		a.onGRQ(func(call *testenv.Call) {
+		a.proxyGRQ(func(call *testenv.Call) {
 			if url := call.Request.URL; strings.HasSuffix(url.Path, "/_search") && when(call.Request) {
-				url.Path, url.RawPath = "/"+a.grq.Index(slcIndex)+"/_search", ""
+				url.Path = "/" + a.grq.Index(slcIndex) + "/_search"
+				url.RawPath = ""
 			}
 		})
 	}
@@ -267,7 +252,7 @@ func TestRun_SearchesFrozenIndices(t *testing.T) {
 	assert.Empty(t, a.reviewAndApply(0, nil).Findings)
 
 	leaveOut(func(*http.Request) bool { return true })
-	assert.Contains(t, a.scan(1, nil, "--auto-purge").Plans[0].Failure, "reached 1 shards, but the indices have 2")
+	assert.Contains(t, a.expectRun(1, nil, "--auto-purge").Plans[0].Failure, "reached 1 shards, but the indices have 2")
 }
 
 func TestApply_RemovesAFreshFolderOfATestBucket(t *testing.T) {
@@ -275,10 +260,10 @@ func TestApply_RemovesAFreshFolderOfATestBucket(t *testing.T) {
 	for _, backed := range []int{0, 1} {
 		a := newArchive(t)
 		a.publish(time.Minute, numbered(slcFolder+"GOOD", backed)...)
-		victims := a.put(time.Minute, slcFolder+"FRESH/data.h5")
+		toDelete := a.put(time.Minute, slcFolder+"FRESH/data.h5")
 		summary := a.Expect(0, a.command("run", "--min-age", "0s", "--unsafe-allow-recent")...).Stdout
 		printed := regexp.MustCompile(`scrubber (apply .*--auto-purge)`).FindAllStringSubmatch(summary, -1)
 		require.Len(t, printed, 1, summary)
-		a.expectLosing(0, victims, strings.Fields(printed[0][1])...)
+		a.expectDeleting(0, toDelete, strings.Fields(printed[0][1])...)
 	}
 }

@@ -26,44 +26,44 @@ type hysdsSite struct {
 	all       []string
 }
 
-const siteDatasets = 12
+const datasetsPerType = 12
 
 func newHysdsSite(t *testing.T) *hysdsSite {
 	s := &hysdsSite{t: t, bucket: testenv.NewBucket(t), grq: testenv.NewGRQ(t), abandoned: map[string][]string{}}
-	for _, kind := range []string{"ifg", "slc"} {
+	for _, datasetType := range []string{"ifg", "slc"} {
 		var docs []testenv.Doc
 		var old []string
-		for i := range siteDatasets {
-			id := fmt.Sprintf("%s-%02d", kind, i)
-			folder := "products/" + kind + "/" + id
+		for i := range datasetsPerType {
+			id := fmt.Sprintf("%s-%02d", datasetType, i)
+			folder := "products/" + datasetType + "/" + id
 			if i%4 == 1 {
-				s.abandon(kind, id)
+				s.abandon(datasetType, id)
 				continue
 			}
 			old = append(old, folder+"/data.h5", folder+"/"+id+".dataset.json")
 			docs = append(docs, testenv.Doc{ID: id, URLs: []string{s.bucket.URL() + "/" + folder}})
 		}
 		s.bucket.PutAll(old, 72*time.Hour)
-		s.bucket.Put("products/"+kind+"/"+kind+"-99/data.h5", "uploading", time.Minute)
-		s.grq.Add("v1_"+kind, docs...)
+		s.bucket.Put("products/"+datasetType+"/"+datasetType+"-99/data.h5", "uploading", time.Minute)
+		s.grq.Add("v1_"+datasetType, docs...)
 	}
 	s.all = s.bucket.Keys()
 	return s
 }
 
-func (s *hysdsSite) abandon(kind, id string) {
-	folder := "products/" + kind + "/" + id
+func (s *hysdsSite) abandon(datasetType, id string) {
+	folder := "products/" + datasetType + "/" + id
 	keys := []string{folder + "/data.h5", folder + ".osaka.locked.json"}
 	s.bucket.PutAll(keys, 72*time.Hour)
-	s.abandoned[kind] = append(s.abandoned[kind], keys...)
+	s.abandoned[datasetType] = append(s.abandoned[datasetType], keys...)
 }
 
-// requirePurged demands that exactly the abandoned uploads of these types are gone.
-func (s *hysdsSite) requirePurged(kinds ...string) {
+// requirePurged requires that exactly the abandoned uploads of these types were deleted.
+func (s *hysdsSite) requirePurged(datasetTypes ...string) {
 	s.t.Helper()
 	want := slices.Clone(s.all)
-	for _, kind := range kinds {
-		want = slices.DeleteFunc(want, func(key string) bool { return slices.Contains(s.abandoned[kind], key) })
+	for _, datasetType := range datasetTypes {
+		want = slices.DeleteFunc(want, func(key string) bool { return slices.Contains(s.abandoned[datasetType], key) })
 	}
 	require.Equal(s.t, want, slices.DeleteFunc(s.bucket.Keys(), func(key string) bool { return !strings.HasPrefix(key, "products/") }))
 }
@@ -84,8 +84,8 @@ func readProjectJSON(t *testing.T, name string, into any) {
 	require.NoError(t, json.Unmarshal(text, into), name)
 }
 
-// operator returns a shell with a scrubber.yaml for the site.
-func (s *hysdsSite) operator() *shell {
+// operatorShell returns a shell with a scrubber.yaml for the site.
+func (s *hysdsSite) operatorShell() *shell {
 	sh := newShell(s.t)
 	sh.Write("datasets.json", s.datasetsJSON())
 	sh.Env = []string{"SCRUBBER_CONFIG=" + sh.Write("scrubber.yaml", fmt.Sprintf(
@@ -93,7 +93,7 @@ func (s *hysdsSite) operator() *shell {
 	return sh
 }
 
-// jobFolder lays a job's folder out as a worker does. params are members of a JSON object, each with its comma.
+// jobFolder creates a job's folder as a worker does. params are members of a JSON object, each followed by a comma.
 func (s *hysdsSite) jobFolder(params string) *shell {
 	sh := newShell(s.t)
 	sh.Write("_context.json", fmt.Sprintf(`{%s "bucket": %q, "job_priority": 6, "tag": "daily", "localize_urls": [],
@@ -115,8 +115,8 @@ func jobCommand(t *testing.T) []string {
 	return strings.Fields(strings.Replace(spec.Command, "/etc/scrubber/", "site/", 1))[1:]
 }
 
-// publishable returns the folders that a worker would publish.
-func publishable(t *testing.T, sh *shell) (folders []string) {
+// publishableReports returns the folders that a worker would publish.
+func publishableReports(t *testing.T, sh *shell) (folders []string) {
 	files, err := filepath.Glob(filepath.Join(sh.Dir, "*", "*.dataset.json"))
 	require.NoError(t, err)
 	for _, file := range files {
@@ -130,7 +130,7 @@ func publishable(t *testing.T, sh *shell) (folders []string) {
 // verdictsIn returns "KEY CLASS ACTION" for each row of the reports in some shells' folders, sorted.
 func verdictsIn(t *testing.T, shells ...*shell) (verdicts []string) {
 	for _, sh := range shells {
-		for _, id := range publishable(t, sh) {
+		for _, id := range publishableReports(t, sh) {
 			rows, err := csv.NewReader(strings.NewReader(sh.Read(id + "/" + id + ".csv"))).ReadAll()
 			require.NoError(t, err)
 			for _, row := range rows[1:] {

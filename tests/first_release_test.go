@@ -36,31 +36,31 @@ func (s *shell) storedReport(kind string, bucket *testenv.Bucket) string {
 		stored, err := os.ReadFile(file)
 		require.NoError(s.t, err)
 		text := strings.ReplaceAll(string(stored), storedBucket, bucket.Name)
-		if sealed, _, isPlan := strings.Cut(text, `{"sha256":`); isPlan {
-			text = sealed + fmt.Sprintf(`{"sha256":"%x"}`+"\n", sha256.Sum256([]byte(sealed)))
+		if body, _, isPlan := strings.Cut(text, `{"sha256":`); isPlan {
+			text = body + fmt.Sprintf(`{"sha256":"%x"}`+"\n", sha256.Sum256([]byte(body)))
 		}
 		s.Write(filepath.Join(kind, filepath.Base(file)), text)
 	}
 	return kind
 }
 
-func storedArchive(t *testing.T) (a *archive, victims []string) {
+func storedArchive(t *testing.T) (a *archive, toDelete []string) {
 	a = newArchive(t)
 	good := numbered(slcFolder+"GOOD", 8)
-	victims = append(filesOf(slcFolder+"UNINDEXED_1", slcFolder+"UNINDEXED_2"), slcFolder+"KILLED/data.h5", slcFolder+"KILLED/more.h5"+osakaLock)
-	for _, key := range append(filesOf(append(good, slcFolder+"KEEP")...), victims...) {
+	toDelete = append(filesOf(slcFolder+"UNINDEXED_1", slcFolder+"UNINDEXED_2"), slcFolder+"KILLED/data.h5", slcFolder+"KILLED/more.h5"+osakaLock)
+	for _, key := range append(filesOf(append(good, slcFolder+"KEEP")...), toDelete...) {
 		a.bucket.PutAt(key, key, storedTime)
 	}
 	a.index(good...)
-	return a, victims
+	return a, toDelete
 }
 
 func storedProject(t *testing.T) *recipeProject {
-	p := newRecipeProject(t, true)
+	p := newRecipeProjectOnS3(t)
 	for _, key := range p.files() {
 		p.bucket.PutAt(key, p.bucket.Get(key), storedTime)
 	}
-	// A recipe's table is no fixed text, but its scratch files can be.
+	// The bytes of a Parquet file can change with the library, so the stored report lists only scratch files.
 	for _, key := range storedScratch {
 		p.bucket.PutAt(key, key, storedTime)
 	}
@@ -69,28 +69,28 @@ func storedProject(t *testing.T) *recipeProject {
 
 var storedScratch = []string{oldScratch, strings.Replace(oldScratch, "/VT/", "/NH/", 1)}
 
-func storedTable(t *testing.T) *lakeShell {
-	l := newLakeShell(t)
-	l.NewTable("shop.orders", "t", 2, 1)
-	id := l.Current("shop.orders").TableUUID().String()
-	for _, key := range l.Keys() {
+func storedTable(t *testing.T) *icebergShell {
+	lake := newIcebergShell(t)
+	lake.NewTable("shop.orders", "t", 2, 1)
+	id := lake.Current("shop.orders").TableUUID().String()
+	for _, key := range lake.Keys() {
 		if strings.HasSuffix(key, ".metadata.json") {
-			l.Bucket.Put(key, strings.ReplaceAll(l.Bucket.Get(key), id, storedTableUUID), longAgo)
+			lake.Bucket.Put(key, strings.ReplaceAll(lake.Bucket.Get(key), id, storedTableUUID), longAgo)
 		}
 	}
-	l.Bucket.PutAt("t/data/stray.parquet", "x", storedTime)
-	return l
+	lake.Bucket.PutAt("t/data/stray.parquet", "x", storedTime)
+	return lake
 }
 
 func TestApply_DatasetsReportOfTheFirstRelease(t *testing.T) {
 	t.Parallel()
-	a, victims := storedArchive(t)
+	a, toDelete := storedArchive(t)
 	a.abandon(longAgo, slcFolder+"NOT_REVIEWED")
 	apply := []string{"apply", a.storedReport("datasets", a.bucket), "--auto-purge", "--s3-endpoint", a.s3URL, "--grq-url", a.grqURL, "--grq-index", a.grq.Indices}
 
-	assert.Contains(t, a.expectLosing(3, nil, append(apply, "--max-delete", "2")...).refusals(), "3 datasets would go")
+	assert.Contains(t, a.expectDeleting(3, nil, append(apply, "--max-delete", "2")...).refusals(), "3 datasets would go")
 	assert.Equal(t, map[string]string{"KILLED": "abandoned deleted", "UNINDEXED_1": "unindexed deleted", "UNINDEXED_2": "unindexed deleted"},
-		a.expectLosing(0, victims, apply...).verdicts())
+		a.expectDeleting(0, toDelete, apply...).verdicts())
 }
 
 func TestApply_RecipesReportOfTheFirstRelease(t *testing.T) {
@@ -108,17 +108,17 @@ func TestApply_RecipesReportOfTheFirstRelease(t *testing.T) {
 
 func TestApply_IcebergReportOfTheFirstRelease(t *testing.T) {
 	t.Parallel()
-	l := storedTable(t)
-	l.Bucket.PutAt("t/data/not-reviewed.parquet", "x", storedTime)
-	keys := l.Keys()
-	l.Env = append(l.Env, "SCRUBBER_ICEBERG_CATALOG="+l.catalog)
+	lake := storedTable(t)
+	lake.Bucket.PutAt("t/data/not-reviewed.parquet", "x", storedTime)
+	keys := lake.Keys()
+	lake.Env = append(lake.Env, "SCRUBBER_ICEBERG_CATALOG="+lake.catalog)
 
-	l.Expect(0, "apply", l.storedReport("iceberg", l.Bucket), "--auto-purge", "--s3-endpoint", l.endpoint)
-	assert.Equal(t, []string{"t/data/stray.parquet"}, l.Gone(keys))
+	lake.Expect(0, "apply", lake.storedReport("iceberg", lake.Bucket), "--auto-purge", "--s3-endpoint", lake.endpoint)
+	assert.Equal(t, []string{"t/data/stray.parquet"}, lake.Gone(keys))
 }
 
-// replayStoredPurges does again what two purges of the first release did: one was killed after its first wave, and the next finished
-// its work. It stores their journals with the IDs of the new delete markers, and returns their URLs.
+// replayStoredPurges repeats two purges of the first release: one was killed after its first phase, and the next
+// finished its work. It stores their journals with the IDs of the new delete markers, and returns their URLs.
 func (a *archive) replayStoredPurges() (journals []string) {
 	files, err := filepath.Glob("testdata/first-release/journals/*/*")
 	require.NoError(a.t, err)
@@ -143,11 +143,11 @@ func (a *archive) replayStoredPurges() (journals []string) {
 func TestRestore_PurgesOfTheFirstRelease(t *testing.T) {
 	t.Parallel()
 	for _, source := range []string{"report", "journal"} {
-		a, victims := storedArchive(t)
+		a, toDelete := storedArchive(t)
 		a.bucket.EnableVersioning()
 		everything := a.dataKeys()
 		journals := a.replayStoredPurges()
-		require.ElementsMatch(t, victims, without(everything, a.dataKeys()))
+		require.ElementsMatch(t, toDelete, without(everything, a.dataKeys()))
 
 		restore := map[string]string{"report": a.storedReport("purge", a.bucket), "journal": journals[0]}[source]
 		assert.Contains(t, a.Expect(0, "restore", restore, "--s3-endpoint", a.s3URL).Stdout, "Restored 3 of 3 findings: 6 objects", source)

@@ -28,7 +28,8 @@ func newSmallSite(t *testing.T) *smallSite { return newSmallSiteIn(t, "v1_slc") 
 func newSmallSiteIn(t *testing.T, index string) *smallSite {
 	t.Helper()
 	s := &smallSite{shell: newShell(t), bucket: testenv.NewBucket(t), grq: testenv.NewGRQ(t)}
-	s.endpoint, s.grqURL = s.bucket.Endpoint, s.grq.URL
+	s.endpoint = s.bucket.Endpoint
+	s.grqURL = s.grq.URL
 	var docs []testenv.Doc
 	for _, id := range []string{"A", "B", "C"} {
 		folder := "datasets/slc/v1/2020/01/01/" + id
