@@ -10,10 +10,10 @@ import (
 	"scrubber/bench/s3model"
 )
 
-// keySpace is a way to lay out datasets in a bucket.
+// keySpace is a scheme for naming datasets in a bucket.
 type keySpace struct {
 	name string
-	// location is the layout as datasets.json spells it, below the bucket.
+	// location is the layout as it is written in datasets.json, below the bucket.
 	location string
 	// folder names dataset i, whose data was acquired at the given time.
 	folder func(random *rand.Rand, i int, acquired time.Time) string
@@ -42,7 +42,8 @@ var keySpaces = []keySpace{
 	}},
 	{"non-ascii", "données/{id}", func(random *rand.Rand, i int, _ time.Time) string {
 		names := []string{"étendue", "δορυφόρος", "наблюдение", "قمر", "観測データ", "위성"}
-		return fmt.Sprintf("données/%s_%c%c_%d", names[random.IntN(len(names))], '一'+random.Int32N(20_000), '一'+random.Int32N(20_000), i)
+		return fmt.Sprintf("données/%s_%c%c_%d",
+			names[random.IntN(len(names))], '一'+random.Int32N(20_000), '一'+random.Int32N(20_000), i)
 	}},
 }
 
@@ -51,11 +52,15 @@ func datedFolder(random *rand.Rand, _ int, acquired time.Time) string {
 }
 
 func granule(random *rand.Rand, acquired time.Time) string {
-	return fmt.Sprintf("S1%c_IW_SLC__1SDV_%s_%04X", 'A'+random.IntN(2), acquired.Format("20060102T150405"), random.IntN(1<<16))
+	return fmt.Sprintf("S1%c_IW_SLC__1SDV_%s_%04X",
+		'A'+random.IntN(2), acquired.Format("20060102T150405"), random.IntN(1<<16))
 }
 
 // fileSuffixes follow a dataset's ID in the names of its files.
-var fileSuffixes = []string{".dataset.json", ".met.json", ".h5", ".browse.png", ".browse_small.png", ".context.json", ".iso.xml", ".log", ".qa.json", ".vrt"}
+var fileSuffixes = []string{
+	".dataset.json", ".met.json", ".h5", ".browse.png", ".browse_small.png",
+	".context.json", ".iso.xml", ".log", ".qa.json", ".vrt",
+}
 
 type dataset struct {
 	folder   string
@@ -71,18 +76,27 @@ type archive struct {
 	space    keySpace
 	datasets []dataset
 	suffixes []string
-	// torn gives each orphan an Osaka lock in place of its last file, as proof that its upload was killed.
-	torn bool
+	// abandoned gives each orphan an Osaka lock in place of its last file, as proof that its upload was killed.
+	abandoned bool
 }
 
-// newArchive spreads orphans evenly in time, one in orphanEvery, so that no guard has a reason to object.
+// newArchive spreads orphans evenly in time, one in orphanEvery, so that no guard refuses the purge.
 func newArchive(space keySpace, datasets, files, orphanEvery int) archive {
-	a := archive{space: space, datasets: make([]dataset, datasets), suffixes: slices.Sorted(slices.Values(fileSuffixes[:files]))}
+	a := archive{
+		space:    space,
+		datasets: make([]dataset, datasets),
+		suffixes: slices.Sorted(slices.Values(fileSuffixes[:files])),
+	}
 	random := rand.New(rand.NewPCG(1, 2))
-	start, step := time.Date(2015, 1, 1, 0, 0, 0, 0, time.UTC), 3653*24*time.Hour/time.Duration(max(datasets, 100_000))
+	start := time.Date(2015, 1, 1, 0, 0, 0, 0, time.UTC)
+	step := 3653 * 24 * time.Hour / time.Duration(max(datasets, 100_000))
 	for i := range a.datasets {
 		acquired := start.Add(time.Duration(i) * step)
-		a.datasets[i] = dataset{space.folder(random, i, acquired), acquired, i%orphanEvery == orphanEvery/2}
+		a.datasets[i] = dataset{
+			folder:   space.folder(random, i, acquired),
+			uploaded: acquired,
+			orphan:   i%orphanEvery == orphanEvery/2,
+		}
 	}
 	slices.SortFunc(a.datasets, func(x, y dataset) int { return strings.Compare(x.folder, y.folder) })
 	return a
@@ -95,7 +109,7 @@ func (a archive) keys(d dataset) []string {
 	for i, suffix := range a.suffixes {
 		keys[i] = d.folder + "/" + d.id() + suffix
 	}
-	if a.torn && d.orphan {
+	if a.abandoned && d.orphan {
 		keys[len(keys)-1] += ".osaka.locked.json"
 	}
 	return keys
@@ -112,7 +126,13 @@ func (a archive) bucket() *s3model.Bucket {
 }
 
 func (a archive) orphans() []dataset {
-	return slices.DeleteFunc(slices.Clone(a.datasets), func(d dataset) bool { return !d.orphan })
+	var orphans []dataset
+	for _, d := range a.datasets {
+		if d.orphan {
+			orphans = append(orphans, d)
+		}
+	}
+	return orphans
 }
 
 // layout is the archive's datasets.json.

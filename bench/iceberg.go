@@ -17,37 +17,38 @@ import (
 	"github.com/spf13/pflag"
 
 	"scrubber/bench/s3model"
+	"scrubber/internal/s3url"
 	"scrubber/internal/sandbox/sampletable"
-	"scrubber/internal/store"
 )
 
 const (
 	icebergTable       = "bench.orders"
 	icebergOrphanEvery = 20
-	inModel            = "s3://" + s3model.Name + "/"
+	bucketPrefix       = "s3://" + s3model.Name + "/"
 )
 
 func init() {
 	benchmarks["iceberg"] = benchmark{
 		summary: "orphan removal and the manifest rewrite, beside iceberg-go's own",
-		define: func(flags *pflag.FlagSet) func(context.Context, *rig) error {
+		define: func(flags *pflag.FlagSet) func(context.Context, *runner) error {
 			files := flags.Int("files", 100_000, "data files, of which 5% are orphans")
 			partitions := flags.Int("partitions", 2000, "partitions")
 			commits := flags.Int("commits", 200, "snapshots, each of which adds a manifest")
 			withPeer := flags.Bool("peer", true, "run iceberg-go too")
-			return func(ctx context.Context, r *rig) error {
+			return func(ctx context.Context, r *runner) error {
 				if *partitions < 1 || *commits < 2 || *files < 2**commits {
-					return errors.New("it takes a partition, two commits, and two files for each commit")
+					return errors.New("--partitions must be at least 1, --commits at least 2, " +
+						"and --files at least twice --commits")
 				}
 				note("writing a table of %d files", *files)
-				return compareIceberg(ctx, r, newLakeFixture(*files, *partitions, *commits), *withPeer)
+				return compareIceberg(ctx, r, newIcebergFixture(*files, *partitions, *commits), *withPeer)
 			}
 		},
 	}
 }
 
-// lakeFixture is a table in the model's bucket.
-type lakeFixture struct {
+// icebergFixture is a table in the model's bucket.
+type icebergFixture struct {
 	table  *sampletable.Table
 	bucket *s3model.Bucket
 	// orphans are sorted.
@@ -55,13 +56,13 @@ type lakeFixture struct {
 	live    int
 }
 
-func newLakeFixture(files, partitions, commits int) *lakeFixture {
+func newIcebergFixture(files, partitions, commits int) *icebergFixture {
 	const fileSize = 64 << 20
 	old := time.Now().AddDate(0, -1, 0)
-	f := &lakeFixture{bucket: s3model.NewBucket()}
+	f := &icebergFixture{bucket: s3model.NewBucket()}
 	metadata := map[string][]byte{}
-	f.table = sampletable.New(inModel+"warehouse/orders", 2, func(location string, body []byte) error {
-		metadata[strings.TrimPrefix(location, inModel)] = body
+	f.table = sampletable.New(bucketPrefix+"warehouse/orders", 2, func(location string, body []byte) error {
+		metadata[strings.TrimPrefix(location, bucketPrefix)] = body
 		return nil
 	})
 	for commit := range commits {
@@ -69,24 +70,26 @@ func newLakeFixture(files, partitions, commits int) *lakeFixture {
 		for i := commit * files / commits; i < (commit+1)*files/commits; i++ {
 			day := sampletable.FirstDay - iceberg.Date(i%partitions)
 			location := f.table.DataLocation(day, fmt.Sprintf("00000-%d-%s.parquet", i, uuid.New()))
-			key := strings.TrimPrefix(location, inModel)
+			key := strings.TrimPrefix(location, bucketPrefix)
 			f.bucket.Seed(key, fileSize, old)
 			if (i+i/partitions)%icebergOrphanEvery == 0 {
 				f.orphans = append(f.orphans, key)
 			} else {
-				added = append(added, f.table.Describe(iceberg.EntryContentData, location, day, int64(i)*10, fileSize).Build())
+				file := f.table.Describe(iceberg.EntryContentData, location, day, int64(i)*10, fileSize).Build()
+				added = append(added, file)
 			}
 		}
 		f.live += len(added)
 		f.table.Append(added...)
 	}
-	// Writers drop the versions that fall out of the log when they are told to, which leaves only data files as orphans.
+	// Writers can be set to delete the metadata files that are no longer in the log. Do the same,
+	// so that the only orphans are data files.
 	logged := []string{f.table.File}
 	for entry := range f.table.Metadata.PreviousFiles() {
 		logged = append(logged, entry.MetadataFile)
 	}
 	for key, body := range metadata {
-		if !strings.HasSuffix(key, ".json") || slices.Contains(logged, inModel+key) {
+		if !strings.HasSuffix(key, ".json") || slices.Contains(logged, bucketPrefix+key) {
 			f.bucket.Put(key, body, old)
 		}
 	}
@@ -94,16 +97,20 @@ func newLakeFixture(files, partitions, commits int) *lakeFixture {
 	return f
 }
 
-func compareIceberg(ctx context.Context, r *rig, f *lakeFixture, withPeer bool) error {
+func compareIceberg(ctx context.Context, r *runner, f *icebergFixture, withPeer bool) error {
 	peerProgram := filepath.Join(r.dir, "icebergpeer")
 	if withPeer {
-		if err := passThrough(ctx, "go", "build", "-o", peerProgram, "./bench/icebergpeer").Run(); err != nil {
+		if err := newCommand(ctx, "go", "build", "-o", peerProgram, "./bench/icebergpeer").Run(); err != nil {
 			return err
 		}
 	}
 	results := newTable("Requests", "Outcome")
-	for _, action := range []struct{ name, peer string }{{"orphans", "DeleteOrphanFiles"}, {"rewrite-manifests", "RewriteManifests"}, {"drop", ""}} {
-		var peer lakeRun
+	for _, action := range []struct{ name, peer string }{
+		{"orphans", "DeleteOrphanFiles"},
+		{"rewrite-manifests", "RewriteManifests"},
+		{"drop", ""},
+	} {
+		var peer icebergRun
 		if withPeer && action.peer != "" {
 			note("iceberg-go's %s", action.peer)
 			var err error
@@ -116,9 +123,10 @@ func compareIceberg(ctx context.Context, r *rig, f *lakeFixture, withPeer bool) 
 			results.addPeer(action.name, "iceberg-go "+action.peer, peer.measurement, peer.Requests, peer.outcome)
 		}
 		note("scrubber iceberg %s", action.name)
-		ours, err := median(3, func() (lakeRun, error) {
+		ours, err := median(3, func() (icebergRun, error) {
 			return f.runOnCopy(ctx, r, action.name, func(catalog, endpoint string) []string {
-				command := []string{r.scrubber, "iceberg", action.name, icebergTable, "--catalog", "sqlite:///" + catalog, "--s3-endpoint", endpoint}
+				command := []string{r.scrubber, "iceberg", action.name, icebergTable,
+					"--catalog", "sqlite:///" + catalog, "--s3-endpoint", endpoint}
 				if action.name != "rewrite-manifests" {
 					command = append(command, "--auto-purge")
 				}
@@ -130,19 +138,22 @@ func compareIceberg(ctx context.Context, r *rig, f *lakeFixture, withPeer bool) 
 		}
 		results.addOurs(action.name, ours.measurement, peer.measurement, ours.Requests, ours.outcome)
 	}
-	fmt.Printf("%d live files and %d orphans in %d manifests, on the S3 model. The scrubber's rows are medians of three runs.\n\n",
+	fmt.Printf("%d live files and %d orphans in %d manifests, on the S3 model. "+
+		"The scrubber's rows are medians of three runs.\n\n",
 		f.live, len(f.orphans), len(f.table.Manifests))
 	results.print()
 	return nil
 }
 
-type lakeRun struct {
+type icebergRun struct {
 	modelRun
 	outcome string
 }
 
 // runOnCopy gives a program its own bucket and catalog, and checks what it leaves.
-func (f *lakeFixture) runOnCopy(ctx context.Context, r *rig, action string, command func(catalog, endpoint string) []string) (run lakeRun, err error) {
+func (f *icebergFixture) runOnCopy(
+	ctx context.Context, r *runner, action string, command func(catalog, endpoint string) []string,
+) (run icebergRun, err error) {
 	catalog := filepath.Join(r.dir, "catalog.db")
 	db, err := sampletable.OpenCatalog(ctx, catalog)
 	if err != nil {
@@ -156,24 +167,28 @@ func (f *lakeFixture) runOnCopy(ctx context.Context, r *rig, action string, comm
 	model := s3model.Serve(bucket, 0)
 	defer model.Close()
 	args := command(catalog, model.URL)
-	if run.modelRun, err = r.measureOn(ctx, model, args[0], args[1:]...); err != nil {
+	run.modelRun, err = r.measureOn(ctx, model, args[0], args[1:]...)
+	if err != nil {
 		return run, err
 	}
 
-	left := slices.DeleteFunc(slices.Collect(bucket.Keys()), func(key string) bool { return strings.HasPrefix(key, store.Housekeeping) })
-	gone := slices.DeleteFunc(slices.Collect(f.bucket.Keys()), func(key string) bool {
+	left := dataKeys(bucket)
+	deleted := slices.DeleteFunc(slices.Collect(f.bucket.Keys()), func(key string) bool {
 		_, found := slices.BinarySearch(left, key)
 		return found
 	})
 	if action == "orphans" {
-		if run.outcome = fmt.Sprintf("the %d orphans deleted", len(gone)); !slices.Equal(gone, f.orphans) {
-			err = fmt.Errorf("the %d files that %s deleted are not the %d orphans", len(gone), args[0], len(f.orphans))
+		run.outcome = fmt.Sprintf("the %d orphans deleted", len(deleted))
+		if !slices.Equal(deleted, f.orphans) {
+			err = fmt.Errorf("the %d files that %s deleted are not the %d orphans", len(deleted), args[0], len(f.orphans))
 		}
 		return run, err
 	}
 	if action == "drop" {
-		if run.outcome = fmt.Sprintf("%d files deleted", len(gone)); !slices.Equal(left, f.orphans) {
-			err = fmt.Errorf("the %d files that the drop left are not the %d that no metadata names", len(left), len(f.orphans))
+		run.outcome = fmt.Sprintf("%d files deleted", len(deleted))
+		if !slices.Equal(left, f.orphans) {
+			err = fmt.Errorf("the %d files that the drop left are not the %d that no metadata names",
+				len(left), len(f.orphans))
 		}
 		return run, err
 	}
@@ -186,8 +201,9 @@ func (f *lakeFixture) runOnCopy(ctx context.Context, r *rig, action string, comm
 	for _, manifest := range manifests {
 		live += int(manifest.AddedDataFiles() + manifest.ExistingDataFiles())
 	}
-	if err == nil && (live != f.live || len(gone) > 0 || len(manifests) >= len(f.table.Manifests)) {
-		err = fmt.Errorf("%s left %d of %d files in %d manifests, and deleted %d", args[0], live, f.live, len(manifests), len(gone))
+	if err == nil && (live != f.live || len(deleted) > 0 || len(manifests) >= len(f.table.Manifests)) {
+		err = fmt.Errorf("%s left %d of %d files in %d manifests, and deleted %d",
+			args[0], live, f.live, len(manifests), len(deleted))
 	}
 	run.outcome = fmt.Sprintf("%d -> %d", len(f.table.Manifests), len(manifests))
 	return run, err
@@ -201,8 +217,11 @@ func currentManifests(ctx context.Context, model *s3model.Server, metadataFile s
 	return fetch(ctx, model, metadata.CurrentSnapshot().ManifestList, iceberg.ReadManifestList)
 }
 
-func fetch[T any](ctx context.Context, model *s3model.Server, location string, parse func(io.Reader) (T, error)) (parsed T, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, model.URL+"/"+strings.TrimPrefix(location, "s3://"), nil)
+func fetch[T any](
+	ctx context.Context, model *s3model.Server, location string, parse func(io.Reader) (T, error),
+) (parsed T, err error) {
+	object, _ := s3url.Parse(location)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, model.URL+"/"+object.Bucket+"/"+object.Key, nil)
 	if err != nil {
 		return parsed, err
 	}

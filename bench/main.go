@@ -1,6 +1,10 @@
-// Command bench times the scrubber beside its peers. Run it from the top of the repository:
+// Command bench times the scrubber and compares it with other tools, called peers. Run it from the top of the repository:
 //
 //	go run ./bench NAME [flags]
+//
+// Each benchmark has a file: scan.go, purge.go, compact.go, aggregate.go, iceberg.go and commands.go.
+// measure.go times a command, and table.go prints the results. archive.go and grq_index.go generate the datasets,
+// which the package s3model serves.
 package main
 
 import (
@@ -17,15 +21,16 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// benchmark is what each file registers from its init function.
+// benchmark is one named benchmark. Each registers itself in an init function.
 type benchmark struct {
 	summary string
-	// needs is the variable of .ci/services that the benchmark depends on, if any.
+	// needs is the service that the benchmark depends on, if any.
 	needs service
 	// define declares the flags, and returns the benchmark itself.
-	define func(flags *pflag.FlagSet) func(context.Context, *rig) error
+	define func(flags *pflag.FlagSet) func(context.Context, *runner) error
 }
 
+// service is the name of a variable that .ci/services sets.
 type service string
 
 const (
@@ -71,7 +76,7 @@ func dispatch(ctx context.Context, args []string) error {
 	if chosen.needs != "" && chosen.needs.address() == "" {
 		return rerunWithServices(ctx, chosen.needs, args)
 	}
-	r, err := newRig(ctx, *binary)
+	r, err := newRunner(ctx, *binary)
 	if err != nil {
 		return err
 	}
@@ -90,13 +95,14 @@ func rerunWithServices(ctx context.Context, needed service, args []string) error
 	if needed != openSearch {
 		args = append([]string{"--no-opensearch"}, args...)
 	}
-	return passThrough(ctx, servicesScript, args...).Run()
+	return newCommand(ctx, servicesScript, args...).Run()
 }
 
-// passThrough prepares a command that writes to our own outputs, and is asked to stop when we are.
-func passThrough(ctx context.Context, program string, args ...string) *exec.Cmd {
+// newCommand prepares a command that writes to our stdout and stderr, and gets SIGTERM when ctx ends.
+func newCommand(ctx context.Context, program string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, program, args...)
-	command.Stdout, command.Stderr = os.Stdout, os.Stderr
+	command.Stdout = os.Stdout
+	command.Stderr = os.Stderr
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
 	return command
 }

@@ -17,7 +17,7 @@ import (
 const (
 	// purgeOrphanEvery keeps the orphans well under the share that one purge may remove.
 	purgeOrphanEvery = 21
-	// s3WriteRate is how many copies and deletes S3 takes each second under one prefix.
+	// s3WriteRate is how many copies and deletes S3 accepts per second under one prefix.
 	s3WriteRate = 3500
 )
 
@@ -25,65 +25,73 @@ func init() {
 	benchmarks["purge"] = benchmark{
 		summary: "finding and purging 20,000 orphans, with and without the trash, beside s5cmd deleting the same keys",
 		needs:   openSearch,
-		define: func(flags *pflag.FlagSet) func(context.Context, *rig) error {
+		define: func(flags *pflag.FlagSet) func(context.Context, *runner) error {
 			orphans := flags.Int("orphans", 20_000, "orphan datasets, among twenty times as many backed ones")
 			files := flags.Int("files", 3, "objects in each dataset, up to 10")
-			return func(ctx context.Context, r *rig) error {
+			return func(ctx context.Context, r *runner) error {
 				files := min(max(*files, 1), len(fileSuffixes))
 				a := newArchive(keySpaces[0], *orphans*purgeOrphanEvery, files, purgeOrphanEvery)
-				a.torn = true
+				a.abandoned = true
 				return comparePurges(ctx, r, a)
 			}
 		},
 	}
 }
 
-func comparePurges(ctx context.Context, r *rig, a archive) error {
+func comparePurges(ctx context.Context, r *runner, a archive) error {
 	note("loading %d datasets", len(a.datasets))
-	i, err := loadIndex(ctx, a, 0)
+	index, err := loadIndex(ctx, a, 0)
 	if err != nil {
 		return err
 	}
-	defer i.drop(ctx)
+	defer index.drop(ctx)
 	bucket := a.bucket()
-	var doomed []string
+	var toDelete []string
 	for _, d := range a.orphans() {
-		doomed = append(doomed, a.keys(d)...)
+		toDelete = append(toDelete, a.keys(d)...)
 	}
 
 	note("deleting with s5cmd")
-	peer, err := purgeCopy(a, bucket, func(model *s3model.Server) (modelRun, error) { return deleteWithS5cmd(ctx, r, model, doomed) })
+	peer, err := purgeCopy(a, bucket, func(model *s3model.Server) (modelRun, error) {
+		return deleteWithS5cmd(ctx, r, model, toDelete)
+	})
 	if err != nil {
 		return fmt.Errorf("s5cmd: %w", err)
 	}
 	note("a dry run, which also warms GRQ up")
 	model := s3model.Serve(bucket, 0)
 	defer model.Close()
-	dry, err := median(3, func() (modelRun, error) { return r.runJob(ctx, model, a, i, "would_delete") })
+	dry, err := median(3, func() (modelRun, error) { return r.timeRun(ctx, model, a, index, "would_delete") })
 	if err != nil {
 		return err
 	}
 
-	results := newTable("Copies", "Delete requests", "LIST requests", "Seconds at S3's rate", "Whole run / that", "Less the dry run / that")
+	results := newTable("Copies", "Delete requests", "LIST requests",
+		"Seconds at S3's rate", "Whole run / that", "Less the dry run / that")
 	results.addPeer("delete", "s5cmd rm", peer.measurement, 0, peer.BatchDeletes, peer.Lists, "", "", "")
 	results.addOurs("dry run", dry.measurement, measurement{}, 0, 0, dry.Lists, "", "", "")
 	for _, trashFor := range []string{"0s", "14d"} {
 		note("purging with --trash-for %s", trashFor)
 		ours, err := purgeCopy(a, bucket, func(model *s3model.Server) (modelRun, error) {
-			return r.runJob(ctx, model, a, i, "deleted", "--auto-purge", "--trash-for", trashFor)
+			return r.timeRun(ctx, model, a, index, "deleted", "--auto-purge", "--trash-for", trashFor)
 		})
-		if err == nil && trashFor != "0s" && ours.Copies != len(doomed) {
-			err = fmt.Errorf("%d objects were copied to the trash, and %d deleted", ours.Copies, len(doomed))
+		if err == nil && trashFor != "0s" && ours.Copies != len(toDelete) {
+			err = fmt.Errorf("%d objects were copied to the trash, and %d deleted", ours.Copies, len(toDelete))
 		}
 		if err != nil {
 			return err
 		}
-		least := float64(ours.Copies+len(doomed)) / s3WriteRate
-		results.addOurs("--trash-for "+trashFor, ours.measurement, peer.measurement, ours.Copies, ours.BatchDeletes, ours.Lists,
-			fmt.Sprintf("%.1f", least), fmt.Sprintf("%.2fx", ours.Seconds/least), fmt.Sprintf("%.2fx", (ours.Seconds-dry.Seconds)/least))
+		minSeconds := float64(ours.Copies+len(toDelete)) / s3WriteRate
+		results.addOurs("--trash-for "+trashFor, ours.measurement, peer.measurement,
+			ours.Copies, ours.BatchDeletes, ours.Lists,
+			fmt.Sprintf("%.1f", minSeconds),
+			fmt.Sprintf("%.2fx", ours.Seconds/minSeconds),
+			fmt.Sprintf("%.2fx", (ours.Seconds-dry.Seconds)/minSeconds))
 	}
-	fmt.Printf("%d of %d objects deleted on the S3 model, which does not enforce S3's %d writes a second.\n", len(doomed), a.objects(), s3WriteRate)
-	fmt.Print("The scrubber keeps to that limit, and also finds, confirms and journals the orphans; s5cmd is given their keys.\n\n")
+	fmt.Printf("%d of %d objects deleted on the S3 model, which does not enforce S3's %d writes a second.\n",
+		len(toDelete), a.objects(), s3WriteRate)
+	fmt.Print("The scrubber keeps to that limit, and also finds, confirms and journals the orphans; " +
+		"s5cmd is given their keys.\n\n")
 	results.print()
 	return nil
 }
@@ -104,15 +112,26 @@ func purgeCopy(a archive, bucket *s3model.Bucket, purge func(*s3model.Server) (m
 		}
 	}
 	slices.Sort(backed)
-	left := slices.DeleteFunc(slices.Collect(bucket.Keys()), func(key string) bool { return strings.HasPrefix(key, store.Housekeeping) })
+	left := dataKeys(bucket)
 	if !slices.Equal(left, backed) {
 		return run, fmt.Errorf("the %d objects left are not the %d backed ones", len(left), len(backed))
 	}
 	return run, nil
 }
 
-// deleteWithS5cmd uses s5cmd's fastest way: full batches of exact keys, all at once.
-func deleteWithS5cmd(ctx context.Context, r *rig, model *s3model.Server, keys []string) (modelRun, error) {
+// dataKeys returns the bucket's sorted keys, without the scrubber's own files.
+func dataKeys(bucket *s3model.Bucket) []string {
+	var keys []string
+	for key := range bucket.Keys() {
+		if !strings.HasPrefix(key, store.Housekeeping) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// deleteWithS5cmd uses s5cmd's fastest way: full batches of exact keys, in parallel.
+func deleteWithS5cmd(ctx context.Context, r *runner, model *s3model.Server, keys []string) (modelRun, error) {
 	const inBucket = " s3://" + s3model.Name + "/"
 	var commands []byte
 	for batch := range slices.Chunk(keys, store.MaxDelete) {

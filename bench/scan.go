@@ -25,16 +25,16 @@ func init() {
 		names = append(names, space.name)
 	}
 	benchmarks["scan"] = benchmark{
-		summary: "the whole dry run, beside rclone merely listing the bucket",
+		summary: "the whole dry run, beside rclone only listing the bucket",
 		needs:   openSearch,
-		define: func(flags *pflag.FlagSet) func(context.Context, *rig) error {
+		define: func(flags *pflag.FlagSet) func(context.Context, *runner) error {
 			var s scan
 			flags.StringSliceVar(&s.spaces, "spaces", names[:2], "key spaces: all, or some of "+strings.Join(names, ","))
 			flags.IntVar(&s.objects, "objects", 1_000_000, "objects in the archive, ten to a dataset")
 			flags.Float64Var(&s.slowDown, "slow-down", 0, "share of requests answered SlowDown")
 			flags.BoolVar(&s.noPeer, "no-peer", false, "leave rclone out")
 			flags.IntVar(&s.runs, "runs", 3, "runs of the scrubber, of which the median is shown")
-			return func(ctx context.Context, r *rig) error {
+			return func(ctx context.Context, r *runner) error {
 				if slices.Equal(s.spaces, []string{"all"}) {
 					s.spaces = names
 				}
@@ -45,7 +45,7 @@ func init() {
 	benchmarks["small"] = benchmark{
 		summary: "the dry run on a bucket of 200 objects",
 		needs:   openSearch,
-		define: func(*pflag.FlagSet) func(context.Context, *rig) error {
+		define: func(*pflag.FlagSet) func(context.Context, *runner) error {
 			return scan{spaces: names[:1], objects: 200, runs: 9}.run
 		},
 	}
@@ -59,7 +59,7 @@ type scan struct {
 	runs     int
 }
 
-func (s scan) run(ctx context.Context, r *rig) error {
+func (s scan) run(ctx context.Context, r *runner) error {
 	results := newTable("LIST requests", "All requests")
 	for _, name := range s.spaces {
 		chosen := slices.IndexFunc(keySpaces, func(space keySpace) bool { return space.name == name })
@@ -77,27 +77,28 @@ func (s scan) run(ctx context.Context, r *rig) error {
 	return nil
 }
 
-func (s scan) compare(ctx context.Context, r *rig, a archive, results *table) error {
+func (s scan) compare(ctx context.Context, r *runner, a archive, results *table) error {
 	name := a.space.name
 	note("%s: loading %d datasets", name, len(a.datasets))
-	i, err := loadIndex(ctx, a, documentBytes)
+	index, err := loadIndex(ctx, a, documentBytes)
 	if err != nil {
 		return err
 	}
-	defer i.drop(ctx)
+	defer index.drop(ctx)
 	model := s3model.Serve(a.bucket(), s.slowDown)
 	defer model.Close()
 
 	var peer modelRun
 	if !s.noPeer {
 		note("%s: listing with rclone", name)
-		if peer, err = listWithRclone(ctx, r, model, a.objects()); err != nil {
+		peer, err = listWithRclone(ctx, r, model, a.objects())
+		if err != nil {
 			return err
 		}
 		results.addPeer(name, "rclone lsf", peer.measurement, peer.Lists, peer.Requests)
 	}
 	ours, err := median(s.runs, func() (modelRun, error) {
-		run, err := r.runJob(ctx, model, a, i, "review")
+		run, err := r.timeRun(ctx, model, a, index, "review")
 		note("%s: scrubber took %.2f s", name, run.Seconds)
 		return run, err
 	})
@@ -106,9 +107,10 @@ func (s scan) compare(ctx context.Context, r *rig, a archive, results *table) er
 }
 
 // listWithRclone uses rclone's fastest way: 256 folders at a time, and no request for any object.
-func listWithRclone(ctx context.Context, r *rig, model *s3model.Server, objects int) (modelRun, error) {
+func listWithRclone(ctx context.Context, r *runner, model *s3model.Server, objects int) (modelRun, error) {
 	remote := fmt.Sprintf(`:s3,provider=Other,env_auth=true,endpoint="%s":%s`, model.URL, s3model.Name)
-	run, err := r.measureOn(ctx, model, "rclone", "lsf", "-R", "--files-only", "--use-server-modtime", "--disable", "ListR", "--checkers", "256", remote)
+	run, err := r.measureOn(ctx, model, "rclone", "lsf", "-R", "--files-only", "--use-server-modtime",
+		"--disable", "ListR", "--checkers", "256", remote)
 	if listed := bytes.Count(run.stdout, []byte("\n")); err == nil && listed != objects {
 		err = fmt.Errorf("rclone listed %d of %d objects", listed, objects)
 	}

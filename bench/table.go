@@ -34,7 +34,14 @@ func (t *table) addOurs(name string, ours, peer measurement, extra ...any) {
 }
 
 func (t *table) add(name, program string, m measurement, ratio string, extra []any) {
-	row := []string{name, program, fmt.Sprintf("%.2f", m.Seconds), ratio, fmt.Sprintf("%.2f", m.CPUSeconds), fmt.Sprintf("%.0f", m.PeakMB)}
+	row := []string{
+		name,
+		program,
+		fmt.Sprintf("%.2f", m.Seconds),
+		ratio,
+		fmt.Sprintf("%.2f", m.CPUSeconds),
+		fmt.Sprintf("%.0f", m.PeakMB),
+	}
 	for _, value := range extra {
 		row = append(row, fmt.Sprint(value))
 	}

@@ -14,7 +14,7 @@ import (
 
 const seededETag = "9b2cf535f27731c974343645a3985328"
 
-// entry holds no pointer, so ten million of them cost the garbage collector nothing.
+// entry is one object. It contains no pointer, so the garbage collector need not scan ten million entries.
 type entry struct {
 	keyStart int
 	size     int64
@@ -38,7 +38,8 @@ type Bucket struct {
 	entries  []entry
 	contents []content
 	unsorted bool
-	// copies join the entries only when a request needs them, since an insert moves all that follow. Their keys start with copiesPrefix.
+	// copies are merged into entries only when a request needs them, because each insert moves all later entries.
+	// All their keys start with copiesPrefix.
 	copies       map[string]entry
 	copiesPrefix string
 }
@@ -48,7 +49,7 @@ func NewBucket() *Bucket {
 	return &Bucket{contents: []content{{etag: seededETag}}}
 }
 
-// Seed adds a new key that has a size but no bytes. Call it before Serve.
+// Seed adds a new key whose body is size zero bytes that are not stored. Call it before Serve.
 func (b *Bucket) Seed(key string, size int64, modified time.Time) {
 	if n := len(b.entries); n > 0 && key < string(b.key(b.entries[n-1])) {
 		b.unsorted = true
@@ -56,7 +57,7 @@ func (b *Bucket) Seed(key string, size int64, modified time.Time) {
 	b.entries = append(b.entries, b.newEntry(key, size, modified))
 }
 
-// Put stores an object. The bucket keeps body.
+// Put stores an object. The bucket does not copy body.
 func (b *Bucket) Put(key string, body []byte, modified time.Time) {
 	b.sort()
 	b.put(key, body, modified, "", "")
@@ -66,7 +67,7 @@ func (b *Bucket) Put(key string, body []byte, modified time.Time) {
 func (b *Bucket) Keys() iter.Seq[string] {
 	return func(yield func(string) bool) {
 		b.sort()
-		b.settleCopies("")
+		b.mergeCopies("")
 		b.mu.RLock()
 		defer b.mu.RUnlock()
 		for _, e := range b.entries {
@@ -77,11 +78,16 @@ func (b *Bucket) Keys() iter.Seq[string] {
 	}
 }
 
-// Clone returns a copy that changes on its own.
+// Clone returns an independent copy.
 func (b *Bucket) Clone() *Bucket {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	return &Bucket{keys: slices.Clip(b.keys), entries: slices.Clone(b.entries), contents: slices.Clip(b.contents), unsorted: b.unsorted}
+	return &Bucket{
+		keys:     slices.Clip(b.keys),
+		entries:  slices.Clone(b.entries),
+		contents: slices.Clip(b.contents),
+		unsorted: b.unsorted,
+	}
 }
 
 func (b *Bucket) newEntry(key string, size int64, modified time.Time) entry {
@@ -112,7 +118,7 @@ func (b *Bucket) find(key string) (slot int, found bool) {
 }
 
 func (b *Bucket) get(key string) (entry, content, bool) {
-	b.settleCopies(key)
+	b.mergeCopies(key)
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	if i, found := b.find(key); found && !b.entries[i].deleted {
@@ -123,14 +129,15 @@ func (b *Bucket) get(key string) (entry, content, bool) {
 
 // put stores body unless a precondition fails.
 func (b *Bucket) put(key string, body []byte, modified time.Time, ifMatch, ifNoneMatch string) (etag string, ok bool) {
-	b.settleCopies(key)
+	b.mergeCopies(key)
 	sum := md5.Sum(body)
 	etag = hex.EncodeToString(sum[:])
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	i, found := b.find(key)
 	exists := found && !b.entries[i].deleted
-	if ifNoneMatch == "*" && exists || ifMatch != "" && (!exists || !b.matches(i, ifMatch)) {
+	matched := exists && b.matches(i, ifMatch)
+	if ifNoneMatch == "*" && exists || ifMatch != "" && !matched {
 		return "", false
 	}
 	e := b.newEntry(key, int64(len(body)), modified)
@@ -146,7 +153,7 @@ func (b *Bucket) put(key string, body []byte, modified time.Time, ifMatch, ifNon
 
 // remove deletes key unless it exists with another ETag than ifMatch.
 func (b *Bucket) remove(key, ifMatch string) bool {
-	b.settleCopies(key)
+	b.mergeCopies(key)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	i, found := b.find(key)

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// perCopy comes on top of the request, whatever the size: the model does not know how fast S3 copies large objects.
+// perCopy is added to the latency of a copy request. It ignores the size, for lack of data on how fast S3 copies.
 const perCopy = 30 * time.Millisecond
 
 func (s *Server) copy(w http.ResponseWriter, source, key string) {
@@ -28,7 +28,8 @@ func (b *Bucket) addCopy(key string, source entry) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.copies) == 0 {
-		b.copies, b.copiesPrefix = map[string]entry{}, key
+		b.copies = map[string]entry{}
+		b.copiesPrefix = key
 	}
 	for !strings.HasPrefix(key, b.copiesPrefix) {
 		b.copiesPrefix = b.copiesPrefix[:len(b.copiesPrefix)-1]
@@ -38,10 +39,11 @@ func (b *Bucket) addCopy(key string, source entry) {
 	b.copies[key] = e
 }
 
-// settleCopies sorts the copies in, if any may start with prefix.
-func (b *Bucket) settleCopies(prefix string) {
+// mergeCopies merges the copies into the entries, if any of them can start with prefix.
+func (b *Bucket) mergeCopies(prefix string) {
 	b.mu.RLock()
-	needed := len(b.copies) > 0 && (strings.HasPrefix(prefix, b.copiesPrefix) || strings.HasPrefix(b.copiesPrefix, prefix))
+	overlaps := strings.HasPrefix(prefix, b.copiesPrefix) || strings.HasPrefix(b.copiesPrefix, prefix)
+	needed := len(b.copies) > 0 && overlaps
 	b.mu.RUnlock()
 	if !needed {
 		return
@@ -56,6 +58,7 @@ func (b *Bucket) settleCopies(prefix string) {
 			added = append(added, e)
 		}
 	}
-	b.entries, b.copies = append(b.entries, added...), nil
+	b.entries = append(b.entries, added...)
+	b.copies = nil
 	b.sortEntries()
 }

@@ -23,7 +23,7 @@ type page struct {
 }
 
 func (b *Bucket) list(prefix, delimiter, after string, limit int) page {
-	b.settleCopies(prefix)
+	b.mergeCopies(prefix)
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	p := page{keys: b.keys, contents: b.contents}
@@ -34,22 +34,26 @@ func (b *Bucket) list(prefix, delimiter, after string, limit int) page {
 	}
 	for i < end {
 		e := b.entries[i]
-		key, folder := b.key(e), false
+		key := b.key(e)
+		isFolder := false
 		i++
 		if e.deleted {
 			continue
 		}
 		if cut := bytes.Index(key[len(prefix):], []byte(delimiter)); delimiter != "" && cut >= 0 {
-			key, folder = key[:len(prefix)+cut+len(delimiter)], true
+			key = key[:len(prefix)+cut+len(delimiter)]
+			isFolder = true
 			i, _ = b.find(string(key) + "\xff")
 			if string(key) <= after {
 				continue
 			}
 		}
-		if p.truncated = len(p.entries)+len(p.folders) == limit; p.truncated {
+		if len(p.entries)+len(p.folders) == limit {
+			p.truncated = true
 			break
 		}
-		if p.last = key; folder {
+		p.last = key
+		if isFolder {
 			p.folders = append(p.folders, string(key))
 		} else {
 			p.entries = append(p.entries, e)
@@ -83,13 +87,15 @@ func (s *Server) list(w http.ResponseWriter, query url.Values) {
 }
 
 func (p page) render(out []byte, query url.Values, limit int) []byte {
-	out = append(out, `<?xml version="1.0" encoding="UTF-8"?><ListBucketResult xmlns="http://s3.amazonaws.com/doc/2006-03-01/">`...)
+	out = append(out, `<?xml version="1.0" encoding="UTF-8"?>`...)
+	out = append(out, `<ListBucketResult xmlns="http://s3.amazonaws.com/doc/2006-03-01/">`...)
 	escape := appendXML
 	if query.Get("encoding-type") == "url" {
 		escape = appendURL
 		out = append(out, "<EncodingType>url</EncodingType>"...)
 	}
-	out = fmt.Appendf(out, "<Name>%s</Name><Prefix>%s</Prefix><KeyCount>%d</KeyCount><MaxKeys>%d</MaxKeys><IsTruncated>%t</IsTruncated>",
+	out = fmt.Appendf(out, "<Name>%s</Name><Prefix>%s</Prefix>"+
+		"<KeyCount>%d</KeyCount><MaxKeys>%d</MaxKeys><IsTruncated>%t</IsTruncated>",
 		Name, escape(nil, []byte(query.Get("prefix"))), len(p.entries)+len(p.folders), limit, p.truncated)
 	if p.truncated && query.Get("list-type") == "2" {
 		out = fmt.Appendf(out, "<NextContinuationToken>%x</NextContinuationToken>", p.last)
@@ -117,7 +123,7 @@ func appendXML(out, key []byte) []byte {
 	return append(out, html.EscapeString(string(key))...)
 }
 
-// urlEscapes spells each byte as S3 does, like a query value with slashes left alone. Plain bytes have no entry.
+// urlEscapes escapes each byte as S3 does: like a query value, but not slashes. Plain bytes have no entry.
 var urlEscapes = func() (escapes [256]string) {
 	for b := range escapes {
 		plain := string([]byte{byte(b)})

@@ -28,7 +28,7 @@ const (
 	maxKeys       = 1000
 )
 
-// Counts are numbers of requests. One that is answered SlowDown counts only as that and in Requests.
+// Counts are numbers of requests. A request that is answered with SlowDown counts only in SlowDowns and Requests.
 type Counts struct {
 	Requests, SlowDowns                                     int
 	Lists, Heads, Gets, Puts, Copies, Deletes, BatchDeletes int
@@ -54,7 +54,10 @@ func Serve(bucket *Bucket, slowDown float64) *Server {
 
 // TakeCounts returns the requests since it was last called.
 func (s *Server) TakeCounts() (taken Counts) {
-	s.count(func(c *Counts) { taken, *c = *c, Counts{} })
+	s.count(func(c *Counts) {
+		taken = *c
+		*c = Counts{}
+	})
 	return taken
 }
 
@@ -108,7 +111,10 @@ func (s *Server) object(w http.ResponseWriter, r *http.Request, key string) {
 		body, err := io.ReadAll(r.Body)
 		if err != nil {
 			fail(w, http.StatusBadRequest, "IncompleteBody")
-		} else if etag, ok := s.bucket.put(key, body, time.Now(), r.Header.Get("If-Match"), r.Header.Get("If-None-Match")); ok {
+			return
+		}
+		etag, ok := s.bucket.put(key, body, time.Now(), r.Header.Get("If-Match"), r.Header.Get("If-None-Match"))
+		if ok {
 			w.Header().Set("ETag", `"`+etag+`"`)
 		} else {
 			fail(w, http.StatusPreconditionFailed, "PreconditionFailed")

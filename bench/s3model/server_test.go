@@ -25,7 +25,8 @@ func TestServer_PagesDeletesAndCountsAsTheSDKExpects(t *testing.T) {
 	untouched := bucket.Clone()
 	model := s3model.Serve(bucket, 0)
 	defer model.Close()
-	client, name := testenv.NewS3Client(model.URL), new(s3model.Name)
+	client := testenv.NewS3Client(model.URL)
+	name := new(s3model.Name)
 
 	_, err := client.DeleteObjects(t.Context(), &s3.DeleteObjectsInput{Bucket: name, Delete: &types.Delete{Objects: []types.ObjectIdentifier{{Key: new("d/0/é& 0000")}}}})
 	require.NoError(t, err)

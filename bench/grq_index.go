@@ -11,45 +11,41 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"scrubber/bench/s3model"
+	"scrubber/internal/parallel"
 )
 
-// indexSettings make loading quick. A scroll reads only the stored source, so indexing no field changes nothing for it.
+// indexSettings make loading quick. A scroll reads only the stored source,
+// so it is just as fast without mappings.
 const indexSettings = `{"settings": {"number_of_shards": 2, "number_of_replicas": 0, "refresh_interval": -1,
 	"translog": {"durability": "async", "flush_threshold_size": "8gb"}}, "mappings": {"enabled": false}}`
 
-// index is an OpenSearch index with a document for each backed dataset of an archive.
-type index string
+// grqIndex is an OpenSearch index with a document for each backed dataset of an archive.
+type grqIndex string
 
-func loadIndex(ctx context.Context, a archive, documentBytes int) (index, error) {
-	i := index(fmt.Sprintf("bench_%d_%s", os.Getpid(), a.space.name))
-	if _, err := i.call(ctx, http.MethodPut, "", []byte(indexSettings)); err != nil {
+func loadIndex(ctx context.Context, a archive, documentBytes int) (grqIndex, error) {
+	index := grqIndex(fmt.Sprintf("bench_%d_%s", os.Getpid(), a.space.name))
+	if _, err := index.call(ctx, http.MethodPut, "", []byte(indexSettings)); err != nil {
 		return "", err
 	}
-	group, loading := errgroup.WithContext(ctx)
-	group.SetLimit(3)
-	for batch := range slices.Chunk(a.datasets, 2000) {
-		group.Go(func() error {
-			reply, err := i.call(loading, http.MethodPost, "/_bulk?filter_path=errors", bulkBody(batch, documentBytes))
-			if err == nil && !bytes.Contains(reply, []byte(`"errors":false`)) {
-				err = fmt.Errorf("OpenSearch refused some documents: %s", reply)
-			}
-			return err
-		})
-	}
-	err := group.Wait()
-	// A flush now keeps the server's own housekeeping out of the measurement.
+	batches := slices.Collect(slices.Chunk(a.datasets, 2000))
+	err := parallel.Each(ctx, 3, len(batches), func(ctx context.Context, n int) error {
+		reply, err := index.call(ctx, http.MethodPost, "/_bulk?filter_path=errors", bulkBody(batches[n], documentBytes))
+		if err == nil && !bytes.Contains(reply, []byte(`"errors":false`)) {
+			err = fmt.Errorf("OpenSearch refused some documents: %s", reply)
+		}
+		return err
+	})
+	// Flush now, so that the server does not do it during the measurement.
 	for _, step := range []string{"/_refresh", "/_flush"} {
 		if err == nil {
-			_, err = i.call(ctx, http.MethodPost, step, nil)
+			_, err = index.call(ctx, http.MethodPost, step, nil)
 		}
 	}
 	if err != nil {
-		i.drop(ctx)
+		index.drop(ctx)
 	}
-	return i, err
+	return index, err
 }
 
 func bulkBody(datasets []dataset, documentBytes int) []byte {
@@ -60,8 +56,10 @@ func bulkBody(datasets []dataset, documentBytes int) []byte {
 		}
 		body = fmt.Appendf(body, "{\"index\":{\"_id\":%q}}\n", d.id())
 		start := len(body)
-		body = fmt.Appendf(body, `{"id":%q,"dataset":"SLC","dataset_type":"slc","version":"v1.1","creation_timestamp":%q,"browse_urls":[],`+
-			`"urls":["http://%[3]s.s3-website-us-east-1.amazonaws.com/%[4]s","s3://s3.amazonaws.com:80/%[3]s/%[4]s"],"metadata":{"platform":"Sentinel-1"`,
+		body = fmt.Appendf(body, `{"id":%q,"dataset":"SLC","dataset_type":"slc","version":"v1.1",`+
+			`"creation_timestamp":%q,"browse_urls":[],`+
+			`"urls":["http://%[3]s.s3-website-us-east-1.amazonaws.com/%[4]s","s3://s3.amazonaws.com:80/%[3]s/%[4]s"],`+
+			`"metadata":{"platform":"Sentinel-1"`,
 			d.id(), d.uploaded.Format(time.RFC3339), s3model.Name, d.folder)
 		for field := 0; len(body)-start < documentBytes; field++ {
 			body = fmt.Appendf(body, `,"processing_parameter_%d":"value %08x of the acquisition"`, field, rand.Uint32())
@@ -71,13 +69,13 @@ func bulkBody(datasets []dataset, documentBytes int) []byte {
 	return body
 }
 
-func (i index) drop(ctx context.Context) {
+func (i grqIndex) drop(ctx context.Context) {
 	if _, err := i.call(context.WithoutCancel(ctx), http.MethodDelete, "", nil); err != nil {
 		note("the index is left behind: %v", err)
 	}
 }
 
-func (i index) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+func (i grqIndex) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, method, openSearch.address()+"/"+string(i)+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err

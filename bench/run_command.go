@@ -17,20 +17,22 @@ type modelRun struct {
 	s3model.Counts
 }
 
-func (r *rig) measureOn(ctx context.Context, model *s3model.Server, program string, args ...string) (modelRun, error) {
+func (r *runner) measureOn(ctx context.Context, model *s3model.Server, program string, args ...string) (modelRun, error) {
 	model.TakeCounts()
-	m, err := r.measure(ctx, program, args...)
-	return modelRun{m, model.TakeCounts()}, err
+	result, err := r.measure(ctx, program, args...)
+	return modelRun{result, model.TakeCounts()}, err
 }
 
-// runJob times `scrubber run`, and checks that it reports exactly the archive's orphans with the given action.
-func (r *rig) runJob(ctx context.Context, model *s3model.Server, a archive, i index, action string, flags ...string) (modelRun, error) {
+// timeRun times `scrubber run`, and checks that it reports exactly the archive's orphans with the given action.
+func (r *runner) timeRun(
+	ctx context.Context, model *s3model.Server, a archive, index grqIndex, action string, flags ...string,
+) (modelRun, error) {
 	out, err := os.MkdirTemp(r.dir, "reports-")
 	if err != nil {
 		return modelRun{}, err
 	}
 	args := []string{"run", "--bucket", s3model.Name, "--s3-endpoint", model.URL,
-		"--grq-url", openSearch.address(), "--grq-index", string(i), "--out", out, "--json"}
+		"--grq-url", openSearch.address(), "--grq-index", string(index), "--out", out, "--json"}
 	if a.space.location != datedLocation {
 		layout := filepath.Join(out, "datasets.json")
 		if err := os.WriteFile(layout, []byte(a.layout()), 0o600); err != nil {
@@ -46,8 +48,9 @@ func (r *rig) runJob(ctx context.Context, model *s3model.Server, a archive, i in
 }
 
 func checkFindings(out string, a archive, action string) error {
-	orphans, class := a.orphans(), "unindexed"
-	if a.torn {
+	orphans := a.orphans()
+	class := "unindexed"
+	if a.abandoned {
 		class = "abandoned"
 	}
 	const keyColumn, classColumn, actionColumn = 1, 4, 5
