@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
+	"scrubber/internal/s3url"
 	"scrubber/internal/sandbox"
 )
 
@@ -22,7 +23,7 @@ type Site struct {
 	// Dir is a temporary folder that holds Config and the local sample data.
 	Dir    string
 	Config string
-	// Abandoned is the URL of a dataset worth explaining.
+	// Abandoned is the URL of an abandoned dataset, for the demo of explain.
 	Abandoned string
 
 	s3, grq *sandbox.Server
@@ -38,22 +39,27 @@ func Start(ctx context.Context) (*Site, error) {
 	return site, nil
 }
 
-func (s *Site) start(ctx context.Context) (err error) {
-	if s.Dir, err = os.MkdirTemp("", "scrubber-demo-"); err != nil {
+func (s *Site) start(ctx context.Context) error {
+	var err error
+	s.Dir, err = os.MkdirTemp("", "scrubber-demo-")
+	if err != nil {
 		return err
 	}
-	store, grq := sandbox.NewS3(), sandbox.NewGRQ()
-	if s.s3, err = sandbox.Serve(store); err != nil {
+	store := sandbox.NewS3()
+	grq := sandbox.NewGRQ()
+	s.s3, err = sandbox.Serve(store)
+	if err != nil {
 		return err
 	}
-	if s.grq, err = sandbox.Serve(grq); err != nil {
+	s.grq, err = sandbox.Serve(grq)
+	if err != nil {
 		return err
 	}
 	abandoned, err := sandbox.WriteArchive(store, grq, time.Now())
 	if err != nil {
 		return err
 	}
-	s.Abandoned = "s3://" + sandbox.ArchiveBucket + "/" + abandoned
+	s.Abandoned = s3url.Join(sandbox.ArchiveBucket, abandoned)
 
 	recipes, err := s.writeRecipes()
 	if err != nil {
@@ -66,14 +72,16 @@ func (s *Site) start(ctx context.Context) (err error) {
 
 	s.Config = filepath.Join(s.Dir, "scrubber.yaml")
 	config := fmt.Sprintf("s3-endpoint: %s\nbucket: %s\ngrq-url: %s\n", s.s3.URL, sandbox.ArchiveBucket, s.grq.URL)
-	return errors.Join(os.WriteFile(s.Config, []byte(config+recipes+iceberg), 0o644), s.keepVersions(ctx))
+	return errors.Join(os.WriteFile(s.Config, []byte(config+recipes+iceberg), 0o644), s.enableVersioning(ctx))
 }
 
-// keepVersions gives restore something to do.
-func (s *Site) keepVersions(ctx context.Context) error {
+// enableVersioning makes the bucket keep deleted objects, for the demo of restore.
+func (s *Site) enableVersioning(ctx context.Context) error {
 	client := s3.New(s3.Options{
-		BaseEndpoint: &s.s3.URL, UsePathStyle: true, Region: sandbox.Region,
-		Credentials: credentials.NewStaticCredentialsProvider(sandbox.AccessKey, sandbox.SecretKey, ""),
+		BaseEndpoint: &s.s3.URL,
+		UsePathStyle: true,
+		Region:       sandbox.Region,
+		Credentials:  credentials.NewStaticCredentialsProvider(sandbox.AccessKey, sandbox.SecretKey, ""),
 	})
 	_, err := client.PutBucketVersioning(ctx, &s3.PutBucketVersioningInput{
 		Bucket:                  new(sandbox.ArchiveBucket),
@@ -82,16 +90,20 @@ func (s *Site) keepVersions(ctx context.Context) error {
 	return err
 }
 
-// Variables are the NAME=VALUE pairs that a command needs to reach the sandbox, and nothing else.
+// Variables returns the environment, as NAME=VALUE pairs, that points a command at the sandbox.
 func (s *Site) Variables() []string {
 	return []string{
-		"AWS_ACCESS_KEY_ID=" + sandbox.AccessKey, "AWS_SECRET_ACCESS_KEY=" + sandbox.SecretKey, "AWS_REGION=" + sandbox.Region,
-		"AWS_EC2_METADATA_DISABLED=true", "SCRUBBER_CONFIG=" + s.Config, "OPENPLACES_CONFIG=" + filepath.Join(s.Dir, "openplaces.yaml"),
+		"AWS_ACCESS_KEY_ID=" + sandbox.AccessKey,
+		"AWS_SECRET_ACCESS_KEY=" + sandbox.SecretKey,
+		"AWS_REGION=" + sandbox.Region,
+		"AWS_EC2_METADATA_DISABLED=true",
+		"SCRUBBER_CONFIG=" + s.Config,
+		"OPENPLACES_CONFIG=" + filepath.Join(s.Dir, "openplaces.yaml"),
 	}
 }
 
-// Enter replaces this process's environment with the sandbox's. The demo purges, so no setting,
-// credential or home folder of the user's may reach it.
+// Enter replaces this process's environment with the sandbox's. The demo deletes data,
+// so it must not see the user's settings, credentials or home folder.
 func (s *Site) Enter() error {
 	os.Clearenv()
 	for _, variable := range append(s.Variables(), "HOME="+s.Dir, "TMPDIR="+filepath.Dir(s.Dir)) {
@@ -110,5 +122,5 @@ func (s *Site) Close() {
 			server.Close()
 		}
 	}
-	_ = os.RemoveAll(s.Dir) //nolint:forbidigo // The folder is the demo's own.
+	_ = os.RemoveAll(s.Dir) //nolint:forbidigo // The demo created the folder.
 }

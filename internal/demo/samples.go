@@ -4,20 +4,20 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"strings"
 	"time"
 
+	"scrubber/internal/s3url"
 	"scrubber/internal/sandbox"
 	"scrubber/internal/sandbox/sampletable"
 )
 
 const (
-	lakeBucket = "lake"
-	// tableAge is past the minimum age of Iceberg's orphans.
+	icebergBucket = "lake"
+	// tableAge is more than the minimum age of orphan files in Iceberg tables.
 	tableAge = 7 * 24 * time.Hour
 )
 
-// writeRecipes lays out the recipe project, and returns the config's sections for cleanup and compact.
+// writeRecipes writes the recipe project, and returns the config's sections for cleanup and compact.
 func (s *Site) writeRecipes() (string, error) {
 	recipes, root, err := sandbox.WriteRecipeProject(s.Dir)
 	return fmt.Sprintf(`
@@ -33,13 +33,15 @@ compact:
 
 // writeTable puts the Iceberg table into a bucket of its own, and returns the config's section for it.
 func (s *Site) writeTable(ctx context.Context, store *sandbox.S3) (string, error) {
-	const inBucket, catalog = "s3://" + lakeBucket + "/", "catalog.db"
-	if err := store.CreateBucket(lakeBucket); err != nil {
+	const catalog = "catalog.db"
+	if err := store.CreateBucket(icebergBucket); err != nil {
 		return "", err
 	}
-	err := sampletable.Write(ctx, filepath.Join(s.Dir, catalog), inBucket+"booknest/orders_stream", func(location string, body []byte) error {
-		return store.Put(lakeBucket, strings.TrimPrefix(location, inBucket), body, time.Now().Add(-tableAge))
-	})
+	put := func(location string, body []byte) error {
+		object, _ := s3url.Parse(location)
+		return store.Put(icebergBucket, object.Key, body, time.Now().Add(-tableAge))
+	}
+	err := sampletable.Write(ctx, filepath.Join(s.Dir, catalog), s3url.Join(icebergBucket, "booknest/orders_stream"), put)
 	return fmt.Sprintf(`
 iceberg:
   catalog: sqlite:///%s

@@ -13,25 +13,25 @@ import (
 	"sync"
 )
 
-// GRQ answers the part of the Elasticsearch API that the scrubber and Tosca use. Serve it with [Serve].
-// A write shows in searches at once, unless its index has a refresh_interval of -1.
+// GRQ implements the part of the Elasticsearch API that the scrubber and Tosca use. Serve it with [Serve].
+// A write is visible to searches immediately, unless its index has a refresh_interval of -1.
 type GRQ struct {
 	routes *http.ServeMux
 
-	mutex   sync.Mutex
-	indices map[string]*index
-	scrolls map[string]*scroll
-	serial  int
+	mutex        sync.Mutex
+	indices      map[string]*index
+	scrolls      map[string]*scroll
+	lastScrollID int
 }
 
 type index struct {
-	name        string
-	aliases     []string
-	closed, red bool
-	manual      bool            // refreshed only on request
-	mappings    json.RawMessage // only reported
-	documents   map[string]json.RawMessage
-	unrefreshed map[string]json.RawMessage
+	name          string
+	aliases       []string
+	closed, red   bool
+	manualRefresh bool            // The index is refreshed only on request.
+	mappings      json.RawMessage // The mappings are returned to clients, but not applied.
+	documents     map[string]json.RawMessage
+	unrefreshed   map[string]json.RawMessage
 }
 
 // NewGRQ returns a cluster with no indices.
@@ -46,25 +46,26 @@ func NewGRQ() *GRQ {
 		"POST /_search/scroll":                 g.continueScroll,
 		"DELETE /_search/scroll":               g.clearScroll,
 		"PUT /{target}":                        g.createIndex,
-		"DELETE /{target}":                     g.each(func(i *index) { delete(g.indices, i.name) }),
+		"DELETE /{target}":                     g.forEachIndex(func(i *index) { delete(g.indices, i.name) }),
 		"PUT /{target}/_settings":              g.changeSettings,
-		"POST /{target}/_close":                g.each(func(i *index) { i.closed = true }),
-		"POST /{target}/_open":                 g.each(func(i *index) { i.closed = false }),
-		"POST /{target}/_refresh":              g.each((*index).refresh),
+		"POST /{target}/_close":                g.forEachIndex(func(i *index) { i.closed = true }),
+		"POST /{target}/_open":                 g.forEachIndex(func(i *index) { i.closed = false }),
+		"POST /{target}/_refresh":              g.forEachIndex((*index).refresh),
 		"POST /{target}/_mget":                 g.multiGet,
 		"GET /{target}/_search":                g.search,
 		"POST /{target}/_search":               g.search,
 		"PUT /{target}/_doc/{id}":              g.putDocument,
 		"DELETE /{target}/_doc/{id}":           g.deleteDocument,
 	} {
-		g.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { g.answer(w, r, handle) })
+		g.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { g.serve(w, r, handle) })
 	}
 	return g
 }
 
 func (g *GRQ) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.routes.ServeHTTP(w, r) }
 
-// Add indexes a document. It creates the index if need be and, as GRQ's template does, puts it under alias, if one is given.
+// Add indexes a document, and creates the index if necessary. Unless alias is empty,
+// it also adds the index to that alias, as GRQ's index template does.
 func (g *GRQ) Add(indexName, alias, id string, document any) error {
 	source, err := json.Marshal(document)
 	if err != nil {
@@ -79,7 +80,7 @@ func (g *GRQ) Add(indexName, alias, id string, document any) error {
 	return err
 }
 
-func (g *GRQ) answer(w http.ResponseWriter, r *http.Request, handle func(*http.Request, []byte) (fields, error)) {
+func (g *GRQ) serve(w http.ResponseWriter, r *http.Request, handle func(*http.Request, []byte) (fields, error)) {
 	body, err := io.ReadAll(r.Body)
 	var reply fields
 	if err == nil {
@@ -110,16 +111,21 @@ func asSearchError(err error) *searchError {
 	return &searchError{http.StatusBadRequest, "illegal_argument_exception", err.Error()}
 }
 
+func badRequest(errorType, reason string) error {
+	return &searchError{http.StatusBadRequest, errorType, reason}
+}
+
 func noSuchIndex(name string) error {
 	return &searchError{http.StatusNotFound, "index_not_found_exception", "no such index [" + name + "]"}
 }
 
-func (i *index) usable() error {
+func (i *index) checkUsable() error {
 	switch {
 	case i.closed:
-		return &searchError{http.StatusBadRequest, "index_closed_exception", "closed"}
+		return badRequest("index_closed_exception", "closed")
 	case i.red:
-		return &searchError{http.StatusServiceUnavailable, "no_shard_available_action_exception", "no shard available for [" + i.name + "]"}
+		reason := "no shard available for [" + i.name + "]"
+		return &searchError{http.StatusServiceUnavailable, "no_shard_available_action_exception", reason}
 	}
 	return nil
 }
@@ -129,24 +135,26 @@ func (i *index) refresh() {
 	clear(i.unrefreshed)
 }
 
-// matching returns the indices that one name, alias or pattern stands for.
+// matching returns the indices that match one name, alias or pattern.
 func (g *GRQ) matching(pattern string) (found []*index) {
+	matches := func(name string) bool {
+		matched, _ := path.Match(pattern, name)
+		return matched
+	}
 	for _, name := range slices.Sorted(maps.Keys(g.indices)) {
-		if slices.ContainsFunc(append([]string{name}, g.indices[name].aliases...), func(known string) bool {
-			matches, _ := path.Match(pattern, known)
-			return matches
-		}) {
+		if matches(name) || slices.ContainsFunc(g.indices[name].aliases, matches) {
 			found = append(found, g.indices[name])
 		}
 	}
 	return found
 }
 
-// resolve expands the request's target. Like the real server, it lets a wildcard pass over closed indices silently.
+// resolve expands the request's target. Like the real server, it silently skips closed indices for a wildcard.
 func (g *GRQ) resolve(r *http.Request) (found []*index, err error) {
 	query := r.URL.Query()
 	for pattern := range strings.SplitSeq(r.PathValue("target"), ",") {
-		matches, wildcard := g.matching(pattern), strings.Contains(pattern, "*")
+		matches := g.matching(pattern)
+		wildcard := strings.Contains(pattern, "*")
 		if len(matches) == 0 && !wildcard && query.Get("ignore_unavailable") != "true" {
 			return nil, noSuchIndex(pattern)
 		}
@@ -160,7 +168,7 @@ func (g *GRQ) resolve(r *http.Request) (found []*index, err error) {
 	return found, nil
 }
 
-func (g *GRQ) each(change func(*index)) func(*http.Request, []byte) (fields, error) {
+func (g *GRQ) forEachIndex(change func(*index)) func(*http.Request, []byte) (fields, error) {
 	return func(r *http.Request, _ []byte) (fields, error) {
 		targets, err := g.resolve(r)
 		for _, target := range targets {
@@ -176,35 +184,49 @@ func (*GRQ) describe(*http.Request, []byte) (fields, error) {
 
 func (g *GRQ) clusterState(r *http.Request, _ []byte) (fields, error) {
 	targets, err := g.resolve(r)
-	metadata, routing := fields{}, fields{}
+	metadata := fields{}
+	routing := fields{}
 	for _, target := range targets {
-		state, shard := "open", "STARTED"
+		state := "open"
+		shard := "STARTED"
 		if target.closed {
 			state = "close"
 		}
 		if target.red {
 			shard = "UNASSIGNED"
 		}
-		metadata[target.name] = fields{"state": state, "aliases": slices.Clone(target.aliases), "mappings": fields{"_doc": target.mappings}}
+		metadata[target.name] = fields{
+			"state":    state,
+			"aliases":  slices.Clone(target.aliases),
+			"mappings": fields{"_doc": target.mappings},
+		}
 		routing[target.name] = fields{"shards": fields{"0": []fields{{"state": shard, "primary": true}}}}
 	}
-	return fields{"cluster_name": "sandbox", "metadata": fields{"indices": metadata}, "routing_table": fields{"indices": routing}}, err
+	return fields{
+		"cluster_name":  "sandbox",
+		"metadata":      fields{"indices": metadata},
+		"routing_table": fields{"indices": routing},
+	}, err
 }
 
 type indexSettings struct {
 	Refresh string `json:"index.refresh_interval"`
-	// Node names a node that the index needs. There is none, so the index is red.
+	// Node is the node that the index must be allocated to. The sandbox has no nodes, so any value makes the index red.
 	Node string `json:"index.routing.allocation.require._name"`
 }
 
 func (g *GRQ) newIndex(name string) (*index, error) {
 	if g.indices[name] != nil {
-		return nil, &searchError{http.StatusBadRequest, "resource_already_exists_exception", "index [" + name + "] already exists"}
+		return nil, badRequest("resource_already_exists_exception", "index ["+name+"] already exists")
 	}
 	if name != strings.ToLower(name) || strings.ContainsAny(name, `\/*?"<>|, #:`) || len(g.matching(name)) > 0 {
-		return nil, &searchError{http.StatusBadRequest, "invalid_index_name_exception", "Invalid index name [" + name + "]"}
+		return nil, badRequest("invalid_index_name_exception", "Invalid index name ["+name+"]")
 	}
-	g.indices[name] = &index{name: name, documents: map[string]json.RawMessage{}, unrefreshed: map[string]json.RawMessage{}}
+	g.indices[name] = &index{
+		name:        name,
+		documents:   map[string]json.RawMessage{},
+		unrefreshed: map[string]json.RawMessage{},
+	}
 	return g.indices[name], nil
 }
 
@@ -222,7 +244,8 @@ func (g *GRQ) createIndex(r *http.Request, body []byte) (fields, error) {
 		return nil, err
 	}
 	created.mappings = request.Mappings
-	created.manual, created.red = request.Settings.Refresh == "-1", request.Settings.Node != ""
+	created.manualRefresh = request.Settings.Refresh == "-1"
+	created.red = request.Settings.Node != ""
 	for alias := range request.Aliases {
 		err = errors.Join(err, g.addAlias(created, alias))
 	}
@@ -234,12 +257,13 @@ func (g *GRQ) changeSettings(r *http.Request, body []byte) (fields, error) {
 	if err := json.Unmarshal(body, &settings); err != nil {
 		return nil, err
 	}
-	return g.each(func(i *index) { i.manual = settings.Refresh == "-1" })(r, body)
+	return g.forEachIndex(func(i *index) { i.manualRefresh = settings.Refresh == "-1" })(r, body)
 }
 
 func (g *GRQ) addAlias(target *index, alias string) error {
 	if g.indices[alias] != nil {
-		return &searchError{http.StatusBadRequest, "invalid_alias_name_exception", fmt.Sprintf("Invalid alias name [%s], an index exists with the same name", alias)}
+		reason := fmt.Sprintf("Invalid alias name [%s], an index exists with the same name", alias)
+		return badRequest("invalid_alias_name_exception", reason)
 	}
 	if !slices.Contains(target.aliases, alias) {
 		target.aliases = append(target.aliases, alias)

@@ -7,22 +7,22 @@ import (
 	"net/http"
 )
 
-// single returns the one index that a read or write by ID means.
-func (g *GRQ) single(name string) (*index, error) {
+// singleIndex resolves the name in a read or write by ID, which must match exactly one index.
+func (g *GRQ) singleIndex(name string) (*index, error) {
 	if exact := g.indices[name]; exact != nil {
-		return exact, exact.usable()
+		return exact, exact.checkUsable()
 	}
 	switch matches := g.matching(name); len(matches) {
 	case 0:
 		return nil, noSuchIndex(name)
 	case 1:
-		return matches[0], matches[0].usable()
+		return matches[0], matches[0].checkUsable()
 	}
 	return nil, errors.New("alias [" + name + "] has more than one index associated with it")
 }
 
 func (g *GRQ) write(indexName, id string, source []byte) (*index, error) {
-	target, err := g.single(indexName)
+	target, err := g.singleIndex(indexName)
 	if err != nil && asSearchError(err).status == http.StatusNotFound {
 		target, err = g.newIndex(indexName)
 	}
@@ -30,10 +30,10 @@ func (g *GRQ) write(indexName, id string, source []byte) (*index, error) {
 		return nil, err
 	}
 	if !json.Valid(source) {
-		return nil, &searchError{http.StatusBadRequest, "mapper_parsing_exception", "failed to parse"}
+		return nil, badRequest("mapper_parsing_exception", "failed to parse")
 	}
 	target.unrefreshed[id] = source
-	if !target.manual {
+	if !target.manualRefresh {
 		target.refresh()
 	}
 	return target, nil
@@ -48,7 +48,7 @@ func (g *GRQ) putDocument(r *http.Request, body []byte) (fields, error) {
 }
 
 func (g *GRQ) deleteDocument(r *http.Request, _ []byte) (fields, error) {
-	target, err := g.single(r.PathValue("target"))
+	target, err := g.singleIndex(r.PathValue("target"))
 	if err != nil {
 		return nil, err
 	}
@@ -57,14 +57,14 @@ func (g *GRQ) deleteDocument(r *http.Request, _ []byte) (fields, error) {
 	return fields{"result": "deleted"}, nil
 }
 
-type address struct {
+type documentRef struct {
 	Index string `json:"_index"`
 	ID    string `json:"_id"`
 }
 
 func (g *GRQ) bulk(_ *http.Request, body []byte) (fields, error) {
 	for lines := json.NewDecoder(bytes.NewReader(body)); lines.More(); {
-		var action struct{ Index address }
+		var action struct{ Index documentRef }
 		var source json.RawMessage
 		if err := errors.Join(lines.Decode(&action), lines.Decode(&source)); err != nil {
 			return nil, err
@@ -76,22 +76,22 @@ func (g *GRQ) bulk(_ *http.Request, body []byte) (fields, error) {
 	return fields{"errors": false}, nil
 }
 
-// multiGet is real-time, and reports a failure inside a successful reply.
+// multiGet also finds documents that are not refreshed yet. It reports failures inside a successful reply.
 func (g *GRQ) multiGet(r *http.Request, body []byte) (fields, error) {
 	var request struct {
-		Docs []address
+		Docs []documentRef
 		IDs  []string
 	}
 	if err := json.Unmarshal(body, &request); err != nil {
 		return nil, err
 	}
 	for _, id := range request.IDs {
-		request.Docs = append(request.Docs, address{r.PathValue("target"), id})
+		request.Docs = append(request.Docs, documentRef{r.PathValue("target"), id})
 	}
 	items := make([]fields, len(request.Docs))
 	for i, wanted := range request.Docs {
 		items[i] = fields{"_index": wanted.Index, "_id": wanted.ID}
-		target, err := g.single(wanted.Index)
+		target, err := g.singleIndex(wanted.Index)
 		if err != nil {
 			items[i]["error"] = asSearchError(err)
 			continue
@@ -100,7 +100,8 @@ func (g *GRQ) multiGet(r *http.Request, body []byte) (fields, error) {
 		if source == nil {
 			source = target.documents[wanted.ID]
 		}
-		items[i]["_index"], items[i]["found"] = target.name, source != nil
+		items[i]["_index"] = target.name
+		items[i]["found"] = source != nil
 		if source != nil {
 			items[i]["_source"] = source
 		}

@@ -12,11 +12,11 @@ import (
 	"strings"
 )
 
-// resultWindow is the most hits that one reply may hold.
-const resultWindow = 10000
+// maxHits is the most hits that one reply may hold.
+const maxHits = 10000
 
 type hit struct {
-	address
+	documentRef
 	Source json.RawMessage `json:"_source"`
 }
 
@@ -62,18 +62,21 @@ func hasTerm(source json.RawMessage, field, term string) bool {
 		source = object[name]
 	}
 	var one string
+	if json.Unmarshal(source, &one) == nil && one == term {
+		return true
+	}
 	var several []string
-	return json.Unmarshal(source, &one) == nil && one == term || json.Unmarshal(source, &several) == nil && slices.Contains(several, term)
+	return json.Unmarshal(source, &several) == nil && slices.Contains(several, term)
 }
 
-// search returns whole documents in the order of their indices and IDs.
+// search returns complete documents, sorted by index and ID.
 func (g *GRQ) search(r *http.Request, body []byte) (fields, error) {
 	request := searchRequest{Size: 10}
 	if err := decodeOptional(body, &request); err != nil {
 		return nil, err
 	}
-	if request.Size < 0 || request.Size > resultWindow {
-		return nil, fmt.Errorf("size must be between 0 and %d", resultWindow)
+	if request.Size < 0 || request.Size > maxHits {
+		return nil, fmt.Errorf("size must be between 0 and %d", maxHits)
 	}
 	targets, err := g.resolve(r)
 	if err != nil {
@@ -81,20 +84,21 @@ func (g *GRQ) search(r *http.Request, body []byte) (fields, error) {
 	}
 	results := &scroll{size: request.Size, shards: len(targets), remaining: []hit{}}
 	for _, target := range targets {
-		if err := target.usable(); err != nil {
+		if err := target.checkUsable(); err != nil {
 			return nil, err
 		}
 		for _, id := range slices.Sorted(maps.Keys(target.documents)) {
-			candidate := hit{address{target.name, id}, target.documents[id]}
-			if crc32.ChecksumIEEE([]byte(id))%cmp.Or(request.Slice.Max, 1) == request.Slice.ID && request.Query.matches(candidate) {
+			candidate := hit{documentRef{target.name, id}, target.documents[id]}
+			inSlice := crc32.ChecksumIEEE([]byte(id))%cmp.Or(request.Slice.Max, 1) == request.Slice.ID
+			if inSlice && request.Query.matches(candidate) {
 				results.remaining = append(results.remaining, candidate)
 			}
 		}
 	}
 	results.total = len(results.remaining)
 	if r.URL.Query().Has("scroll") {
-		g.serial++
-		results.id = "scroll-" + strconv.Itoa(g.serial)
+		g.lastScrollID++
+		results.id = "scroll-" + strconv.Itoa(g.lastScrollID)
 		g.scrolls[results.id] = results
 	}
 	return results.next(), nil

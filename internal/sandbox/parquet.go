@@ -14,7 +14,7 @@ import (
 // Table describes a Parquet file of made-up rows.
 type Table struct {
 	Rows int
-	// Numbers and Texts name its columns.
+	// Numbers and Texts are the names of the integer and string columns.
 	Numbers, Texts []string
 	Footer         map[string]string
 }
@@ -30,7 +30,8 @@ func (t Table) Parquet() []byte {
 			name, parquet.Repetitions.Required, schema.StringLogicalType{}, parquet.Types.ByteArray, -1, -1)))
 	}
 	var encoded bytes.Buffer
-	writer := file.NewParquetWriter(&encoded, schema.MustGroup(schema.NewGroupNode("schema", parquet.Repetitions.Required, columns, -1)))
+	root := schema.MustGroup(schema.NewGroupNode("schema", parquet.Repetitions.Required, columns, -1))
+	writer := file.NewParquetWriter(&encoded, root)
 	err := t.writeRows(writer)
 	for _, key := range slices.Sorted(maps.Keys(t.Footer)) {
 		err = errors.Join(err, writer.AppendKeyValueMetadata(key, t.Footer[key]))

@@ -8,14 +8,14 @@ import (
 	"time"
 )
 
-// The recipes of the sample project. Buildings and footprints are ingested into the cache, two spines in core
-// read them, pictures give evidence for one spine, and the atlas is made from all of these.
+// These are the recipes of the sample project. Buildings and footprints are ingested into the cache. The two spines
+// in core read them, the heights are derived from images, and the atlas is built from the spines and the heights.
 const (
 	BuildingsRecipe      = "US_building-survey-2026"
 	FootprintsRecipe     = "footprint-openmap-2026"
 	FootprintSpineRecipe = "US_footprint-spine-2026"
 	ParcelSpineRecipe    = "US_parcel-spine-2026"
-	PicturesRecipe       = "image-aerial-z19"
+	imagesRecipe         = "image-aerial-z19"
 	HeightsRecipe        = "US_footprint_built-height-aerial-2026"
 	AtlasRecipe          = "US_footprint-atlas-2026"
 )
@@ -29,7 +29,8 @@ func SampleRecipes() map[string]string {
 	recipes := map[string]string{
 		BuildingsRecipe:  "entity: {entity_type: building, source: survey, version: 2026}\n" + byCounty,
 		FootprintsRecipe: "entity: {entity_type: footprint, source: openmap, version: 2026}\n" + byCounty,
-		PicturesRecipe:   "entity: {entity_type: image, source: aerial, version: z19}\nsave_to: {data_dir: external, admin_level: 4}\n",
+		imagesRecipe: "entity: {entity_type: image, source: aerial, version: z19}\n" +
+			"save_to: {data_dir: external, admin_level: 4}\n",
 		FootprintSpineRecipe: `stage: harmonize
 entity: {entity_type: footprint, source: spine, version: 2026}
 save_to: {data_dir: core, admin_level: 3}
@@ -67,12 +68,14 @@ pipeline:
 `,
 	}
 	for _, state := range ParcelStates {
-		recipes["US-"+state+"_parcel-stategis-2026"] = "entity: {entity_type: parcel, source: stategis, version: 2026}\n" + byCounty
+		id := "US-" + state + "_parcel-stategis-2026"
+		recipes[id] = "entity: {entity_type: parcel, source: stategis, version: 2026}\n" + byCounty
 	}
 	return recipes
 }
 
-// folderOf is where openplaces files a name that starts with an admin ID, if any, and a token.
+// folderOf returns the folder in which openplaces stores a recipe or a table. The name starts with an optional
+// admin ID, followed by the token of its entity.
 func folderOf(name string) string {
 	parts := strings.Split(name, "_")
 	if parts[0] != strings.ToUpper(parts[0]) {
@@ -85,7 +88,7 @@ func folderOf(name string) string {
 	return strings.TrimPrefix(strings.ReplaceAll(folder, "-", "/"), "/")
 }
 
-// WriteRecipes lays recipes out as a tree.
+// WriteRecipes writes recipes, given by ID, into a recipe tree.
 func WriteRecipes(dir string, recipes map[string]string) error {
 	var files []DataFile
 	for id, text := range recipes {
@@ -106,7 +109,7 @@ type DataFile struct {
 	Age  time.Duration
 }
 
-// WriteData writes files below a folder, each looking as old as it should.
+// WriteData writes files below a folder, and sets their modification times from their ages.
 func WriteData(dir string, files []DataFile) error {
 	now := time.Now()
 	for _, file := range files {
@@ -125,15 +128,15 @@ func WriteData(dir string, files []DataFile) error {
 }
 
 // SampleData returns a data root for SampleRecipes: one county that is finished, one whose parcel spine
-// is yet to be built, one where that spine was cut short, and some rubbish.
+// is not built yet, one whose parcel spine is truncated, and some garbage.
 func SampleData() []DataFile {
-	const day = 24 * time.Hour
 	table := Table{Rows: 20_000, Numbers: []string{"_join_id", "improvement_value"}, Texts: []string{"address"}}.Parquet()
 	geometry := Table{Rows: 20_000, Numbers: []string{"_join_id"}, Texts: []string{"geometry"}}.Parquet()
 	var files []DataFile
 	add := func(bucket, stem string, body []byte, age time.Duration) {
 		key := DataKey(bucket, stem)
-		files = append(files, DataFile{key, body, age}, DataFile{strings.TrimSuffix(key, ".parquet") + "_geo.parquet", geometry, age})
+		geoKey := strings.TrimSuffix(key, ".parquet") + "_geo.parquet"
+		files = append(files, DataFile{key, body, age}, DataFile{geoKey, geometry, age})
 	}
 	for _, county := range []string{"US-VT-AD", "US-VT-BE", "US-VT-CA"} {
 		for _, token := range []string{"building-survey-2026", "footprint-openmap-2026", "parcel-stategis-2026"} {
@@ -147,7 +150,8 @@ func SampleData() []DataFile {
 	add("out", "US-VT-AD_footprint-atlas-2026", table, 20*day)
 	add("cache", "US-VT-AD_building-survey-2019", table, 400*day)
 	for i := range 3 {
-		files = append(files, DataFile{fmt.Sprintf("data/external/US/VT/AD/MI/_all/image/aerial/z19/%d.jpg", i), geometry, 35 * day})
+		key := fmt.Sprintf("data/external/US/VT/AD/MI/_all/image/aerial/z19/%d.jpg", i)
+		files = append(files, DataFile{key, geometry, 35 * day})
 	}
 	return append(files,
 		DataFile{"data/external/US/VT/_all/parcel/stategis/2026/statewide.zip", table, 41 * day},
@@ -157,13 +161,15 @@ func SampleData() []DataFile {
 	)
 }
 
-// WriteRecipeProject lays the sample project into a folder, and returns the values for --recipes and --root.
+// WriteRecipeProject writes the sample project into a folder, and returns the values for --recipes and --root.
 // Cleanup of AtlasRecipe and compact both find something in it.
 func WriteRecipeProject(dir string) (recipes, root string, err error) {
-	recipes, root = filepath.Join(dir, "recipes"), filepath.Join(dir, "root")
+	const registry = "name,data_type,aggregation\nimprovement_value,float,sum\naddress,string,join_nonnull\n"
+	recipes = filepath.Join(dir, "recipes")
+	root = filepath.Join(dir, "root")
 	err = WriteData(dir, []DataFile{
 		{Key: "openplaces.yaml", Body: []byte("retention:\n  cleanup:\n    exclude_patterns: ['**/backups/**']\n")},
-		{Key: "core/attribute_registry.csv", Body: []byte("name,data_type,aggregation\nimprovement_value,float,sum\naddress,string,join_nonnull\n")},
+		{Key: "core/attribute_registry.csv", Body: []byte(registry)},
 	})
 	if err == nil {
 		err = WriteRecipes(recipes, SampleRecipes())

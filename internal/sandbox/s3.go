@@ -14,7 +14,7 @@ import (
 // BackdateHeader sets the time of an object or of a new multipart upload, in RFC 3339, as it does on MinIO.
 const BackdateHeader = "X-Minio-Source-Mtime"
 
-// backdateMeta carries BackdateHeader through gofakes3, which hands only X-Amz- headers to a backend.
+// backdateMeta carries BackdateHeader through gofakes3, which passes only X-Amz- headers to a backend.
 const backdateMeta = "X-Amz-Sandbox-Mtime"
 
 // S3 is an object store that takes path-style requests. Serve it with [Serve].
@@ -32,7 +32,8 @@ func NewS3() *S3 {
 // CreateBucket adds an empty bucket.
 func (s *S3) CreateBucket(name string) error { return s.backend.CreateBucket(name) }
 
-// Put stores an object as if it had been written at modified. The store keeps body, so objects can share one.
+// Put stores an object as if it had been written at modified. The store does not copy body,
+// so many objects can share one slice.
 func (s *S3) Put(bucketName, key string, body []byte, modified time.Time) error {
 	object := newVersion(body, modified, nil)
 	return s.backend.with(bucketName, func(b *bucket) error {
@@ -41,19 +42,19 @@ func (s *S3) Put(bucketName, key string, body []byte, modified time.Time) error 
 	})
 }
 
-// StartUpload leaves a multipart upload unfinished, with one part written at touched, and returns its ID.
-func (s *S3) StartUpload(bucketName, key string, part []byte, started, touched time.Time) (id string, err error) {
+// StartUpload leaves a multipart upload unfinished, with one part written at partWritten, and returns its ID.
+func (s *S3) StartUpload(bucketName, key string, part []byte, started, partWritten time.Time) (id string, err error) {
 	err = s.backend.with(bucketName, func(b *bucket) error {
-		begun := b.startUpload(key, started, nil)
-		begun.parts[1] = newVersion(part, touched, nil)
-		id = string(begun.id)
+		created := b.startUpload(key, started, nil)
+		created.parts[1] = newVersion(part, partWritten, nil)
+		id = string(created.id)
 		return nil
 	})
 	return id, err
 }
 
-// ServeHTTP answers the requests itself that gofakes3 gets wrong: it knows no encoding-type, no delete markers
-// of a batch, no tags, no Object Lock, no HEAD or copy of a version, and no copy of a part.
+// ServeHTTP passes most requests to gofakes3, and handles what gofakes3 lacks: encoding-type, the delete markers
+// of a batch, tags, Object Lock, HEAD and copy of a version, and copy of a part.
 func (s *S3) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	bucketName, key, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	query := r.URL.Query()
@@ -75,7 +76,7 @@ func (s *S3) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodGet && query.Has("tagging"):
 		reply, err := s.backend.tags(bucketName, key, gofakes3.VersionID(query.Get("versionId")))
 		writeXML(w, reply, err)
-	case r.Method == http.MethodPut && query.Has("tagging"): // Only doctor sends this, with the tags that are there.
+	case r.Method == http.MethodPut && query.Has("tagging"): // Only doctor sends this, with the existing tags.
 	case r.Method == http.MethodHead && r.Header.Get("Authorization") == "":
 		w.WriteHeader(http.StatusForbidden)
 	case r.Method == http.MethodPut && r.Header.Get(copySourceHeader) != "":
@@ -117,7 +118,8 @@ type deletedKey struct {
 
 func (s *backend) deleteBatch(bucketName string, body io.Reader) (reply deleteResult, err error) {
 	var request gofakes3.DeleteRequest
-	if err := xml.NewDecoder(body).Decode(&request); err != nil || len(request.Objects) == 0 || len(request.Objects) > maxPage {
+	err = xml.NewDecoder(body).Decode(&request)
+	if err != nil || len(request.Objects) == 0 || len(request.Objects) > maxPage {
 		return reply, gofakes3.ErrorMessage(gofakes3.ErrMalformedXML, "a batch holds 1 to 1000 keys")
 	}
 	err = s.with(bucketName, func(b *bucket) error {

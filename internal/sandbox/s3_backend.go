@@ -13,7 +13,7 @@ import (
 	"github.com/johannesboyne/gofakes3"
 )
 
-// backend is the storage behind gofakes3, whose own can neither backdate nor lift a delete marker.
+// backend is the storage for gofakes3. The library's own backend cannot backdate objects or remove delete markers.
 type backend struct {
 	mutex   sync.Mutex
 	buckets map[string]*bucket
@@ -25,7 +25,7 @@ var (
 	_ gofakes3.MultipartBackend = (*backend)(nil)
 )
 
-// with calls use on a bucket, under the lock.
+// with calls use on a bucket while it holds the lock.
 func (s *backend) with(name string, use func(*bucket) error) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -40,7 +40,8 @@ func (s *backend) ListBuckets() (buckets []gofakes3.BucketInfo, _ error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(s.buckets)) {
-		buckets = append(buckets, gofakes3.BucketInfo{Name: name, CreationDate: gofakes3.NewContentTime(s.buckets[name].created)})
+		created := gofakes3.NewContentTime(s.buckets[name].created)
+		buckets = append(buckets, gofakes3.BucketInfo{Name: name, CreationDate: created})
 	}
 	return buckets, nil
 }
@@ -104,11 +105,11 @@ func (s *backend) HeadObjectVersion(name, key string, id gofakes3.VersionID) (*g
 	return s.GetObjectVersion(name, key, id, nil)
 }
 
-func (s *backend) GetObject(name, key string, part *gofakes3.ObjectRangeRequest) (*gofakes3.Object, error) {
-	return s.GetObjectVersion(name, key, "", part)
+func (s *backend) GetObject(name, key string, byteRange *gofakes3.ObjectRangeRequest) (*gofakes3.Object, error) {
+	return s.GetObjectVersion(name, key, "", byteRange)
 }
 
-// find returns a version, or given no ID, the current one.
+// find returns a version, or the current version if id is empty.
 func (s *backend) find(name, key string, id gofakes3.VersionID) (found *version, err error) {
 	err = s.with(name, func(b *bucket) error {
 		if id == "" {
@@ -124,13 +125,15 @@ func (s *backend) find(name, key string, id gofakes3.VersionID) (found *version,
 	return found, err
 }
 
-func (s *backend) GetObjectVersion(name, key string, id gofakes3.VersionID, part *gofakes3.ObjectRangeRequest) (*gofakes3.Object, error) {
+func (s *backend) GetObjectVersion(
+	name, key string, id gofakes3.VersionID, byteRange *gofakes3.ObjectRangeRequest,
+) (*gofakes3.Object, error) {
 	found, err := s.find(name, key, id)
 	if err != nil {
 		return nil, err
 	}
 	body := found.body
-	span, err := part.Range(int64(len(body)))
+	span, err := byteRange.Range(int64(len(body)))
 	if err != nil {
 		return nil, err
 	}
@@ -144,12 +147,20 @@ func (s *backend) GetObjectVersion(name, key string, id gofakes3.VersionID, part
 		}
 	}
 	return &gofakes3.Object{
-		Name: key, Metadata: meta, Size: int64(len(found.body)), Contents: io.NopCloser(bytes.NewReader(body)),
-		Hash: found.hash, Range: span, VersionID: found.id, IsDeleteMarker: found.marker,
+		Name:           key,
+		Metadata:       meta,
+		Size:           int64(len(found.body)),
+		Contents:       io.NopCloser(bytes.NewReader(body)),
+		Hash:           found.hash,
+		Range:          span,
+		VersionID:      found.id,
+		IsDeleteMarker: found.marker,
 	}, nil
 }
 
-func (s *backend) PutObject(name, key string, meta map[string]string, input io.Reader, size int64, conditions *gofakes3.PutConditions) (result gofakes3.PutObjectResult, err error) {
+func (s *backend) PutObject(
+	name, key string, meta map[string]string, input io.Reader, size int64, conditions *gofakes3.PutConditions,
+) (result gofakes3.PutObjectResult, err error) {
 	body, err := gofakes3.ReadAll(input, size)
 	if err != nil {
 		return result, err
@@ -188,7 +199,9 @@ func (s *backend) DeleteObject(name, key string) (gofakes3.ObjectDeleteResult, e
 	return s.DeleteObjectVersion(name, key, "")
 }
 
-func (s *backend) DeleteObjectVersion(name, key string, id gofakes3.VersionID) (result gofakes3.ObjectDeleteResult, err error) {
+func (s *backend) DeleteObjectVersion(
+	name, key string, id gofakes3.VersionID,
+) (result gofakes3.ObjectDeleteResult, err error) {
 	err = s.with(name, func(b *bucket) error {
 		result = b.remove(key, id)
 		return nil
@@ -196,7 +209,8 @@ func (s *backend) DeleteObjectVersion(name, key string, id gofakes3.VersionID) (
 	return result, err
 }
 
-// CopyObject, DeleteMulti and DeleteMultiVersions only complete the interfaces: S3.ServeHTTP answers those requests itself.
+// CopyObject, DeleteMulti and DeleteMultiVersions exist only to satisfy the interfaces.
+// S3.ServeHTTP handles their requests.
 func (*backend) CopyObject(string, string, string, string, map[string]string) (gofakes3.CopyObjectResult, error) {
 	return gofakes3.CopyObjectResult{}, gofakes3.ErrNotImplemented
 }

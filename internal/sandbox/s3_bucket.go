@@ -37,16 +37,16 @@ func (v *version) is(id gofakes3.VersionID) bool {
 type bucket struct {
 	created    time.Time
 	versioning gofakes3.VersioningStatus
-	// history holds each key's versions, oldest first. A deleted key stays, so that sorted remains valid.
+	// history holds each key's versions, oldest first. A deleted key keeps its entry, so that sorted remains valid.
 	history map[string][]*version
 	sorted  []string
 	uploads []*upload
-	serial  int
+	lastID  int
 }
 
 func (b *bucket) nextID() string {
-	b.serial++
-	return fmt.Sprintf("%016d", b.serial)
+	b.lastID++
+	return fmt.Sprintf("%016d", b.lastID)
 }
 
 // current returns nil if the key is absent or hidden by a delete marker.
@@ -67,7 +67,7 @@ func (b *bucket) put(key string, added *version) {
 	b.history[key] = append(b.history[key], added)
 }
 
-// remove deletes one version for good or, given no ID, deletes the key as its bucket's versioning says.
+// remove permanently deletes one version. If id is empty, it deletes the key, which on a versioned bucket adds a marker.
 func (b *bucket) remove(key string, id gofakes3.VersionID) gofakes3.ObjectDeleteResult {
 	if id == "" {
 		if b.versioning != gofakes3.VersioningNone {

@@ -48,12 +48,14 @@ func (s *backend) copyPart(bucketName, key string, source *version, r *http.Requ
 	var first, last int
 	_, rangeErr := fmt.Sscanf(r.Header.Get(copySourceHeader+"-Range"), "bytes=%d-%d", &first, &last)
 	number, err := strconv.Atoi(r.URL.Query().Get("partNumber"))
-	if rangeErr != nil || err != nil || first < 0 || first > last || last >= len(source.body) {
+	inRange := 0 <= first && first <= last && last < len(source.body)
+	if rangeErr != nil || err != nil || !inRange {
 		return copyResult{}, gofakes3.ErrInvalidArgument
 	}
 	part := newVersion(source.body[first:last+1], time.Now(), nil)
 	uploadID := gofakes3.UploadID(r.URL.Query().Get("uploadId"))
-	return copyResult{xml.Name{Local: "CopyPartResult"}, part.etag()}, s.withUpload(bucketName, key, uploadID, func(_ *bucket, u *upload) error {
+	result := copyResult{xml.Name{Local: "CopyPartResult"}, part.etag()}
+	return result, s.withUpload(bucketName, key, uploadID, func(_ *bucket, u *upload) error {
 		u.parts[number] = part
 		return nil
 	})
@@ -77,7 +79,7 @@ type tagging struct {
 
 type tag struct{ Key, Value string }
 
-// tags returns those that an object was written with.
+// tags returns the tags that an object was written with.
 func (s *backend) tags(bucketName, key string, id gofakes3.VersionID) (reply tagging, err error) {
 	object, err := s.find(bucketName, key, id)
 	if err != nil {

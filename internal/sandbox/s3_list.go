@@ -14,7 +14,9 @@ import (
 
 const maxPage = 1000
 
-func (s *backend) ListBucket(name string, prefix *gofakes3.Prefix, page gofakes3.ListBucketPage) (*gofakes3.ObjectList, error) {
+func (s *backend) ListBucket(
+	name string, prefix *gofakes3.Prefix, page gofakes3.ListBucketPage,
+) (*gofakes3.ObjectList, error) {
 	list := gofakes3.NewObjectList()
 	return list, s.with(name, func(b *bucket) error {
 		var count int64
@@ -24,26 +26,33 @@ func (s *backend) ListBucket(name string, prefix *gofakes3.Prefix, page gofakes3
 			if !inside {
 				break
 			}
-			entry, folder := key, false
+			entry := key
+			isFolder := false
 			if at := strings.Index(rest, prefix.Delimiter); at >= 0 && prefix.Delimiter != "" {
-				entry, folder = key[:len(prefix.Prefix)+at+len(prefix.Delimiter)], true
+				entry = key[:len(prefix.Prefix)+at+len(prefix.Delimiter)]
+				isFolder = true
 			}
 			object := b.current(key)
 			if object == nil || entry == last {
 				continue
 			}
 			if count == page.MaxKeys {
-				list.IsTruncated, list.NextMarker = count > 0, last
+				list.IsTruncated = count > 0
+				list.NextMarker = last
 				break
 			}
-			count, last = count+1, entry
-			if folder {
+			count++
+			last = entry
+			if isFolder {
 				list.AddPrefix(entry)
 				continue
 			}
 			list.Add(&gofakes3.Content{
-				Key: key, LastModified: gofakes3.NewContentTime(object.modified), ETag: object.etag(),
-				Size: int64(len(object.body)), StorageClass: gofakes3.StorageStandard,
+				Key:          key,
+				LastModified: gofakes3.NewContentTime(object.modified),
+				ETag:         object.etag(),
+				Size:         int64(len(object.body)),
+				StorageClass: gofakes3.StorageStandard,
 			})
 		}
 		return nil
@@ -69,19 +78,22 @@ type listResult struct {
 func (s *backend) listV2(name string, query url.Values) (*listResult, error) {
 	limit, err := strconv.ParseUint(cmp.Or(query.Get("max-keys"), "1000"), 10, 31)
 	if err != nil {
-		return nil, gofakes3.ErrorMessage(gofakes3.ErrInvalidArgument, "max-keys is no count")
+		return nil, gofakes3.ErrorMessage(gofakes3.ErrInvalidArgument, "max-keys is not a number")
 	}
 	resumed, err := base64.URLEncoding.DecodeString(query.Get("continuation-token"))
 	if err != nil {
 		return nil, gofakes3.ErrInvalidToken
 	}
-	page := gofakes3.ListBucketPage{Marker: cmp.Or(string(resumed), query.Get("start-after")), MaxKeys: int64(min(limit, maxPage))}
+	page := gofakes3.ListBucketPage{
+		Marker:  cmp.Or(string(resumed), query.Get("start-after")),
+		MaxKeys: int64(min(limit, maxPage)),
+	}
 	list, err := s.ListBucket(name, &gofakes3.Prefix{Prefix: query.Get("prefix"), Delimiter: query.Get("delimiter")}, page)
 	if err != nil {
 		return nil, err
 	}
 
-	encode := encoder(query)
+	encode := keyEncoder(query)
 	for _, object := range list.Contents {
 		object.Key = encode(object.Key)
 	}
@@ -89,10 +101,17 @@ func (s *backend) listV2(name string, query url.Values) (*listResult, error) {
 		list.CommonPrefixes[i].Prefix = encode(folder.Prefix)
 	}
 	result := &listResult{
-		Name: name, Prefix: encode(query.Get("prefix")), StartAfter: encode(query.Get("start-after")),
-		ContinuationToken: query.Get("continuation-token"), KeyCount: len(list.Contents) + len(list.CommonPrefixes),
-		MaxKeys: page.MaxKeys, Delimiter: encode(query.Get("delimiter")), EncodingType: query.Get("encoding-type"),
-		IsTruncated: list.IsTruncated, Contents: list.Contents, CommonPrefixes: list.CommonPrefixes,
+		Name:              name,
+		Prefix:            encode(query.Get("prefix")),
+		StartAfter:        encode(query.Get("start-after")),
+		ContinuationToken: query.Get("continuation-token"),
+		KeyCount:          len(list.Contents) + len(list.CommonPrefixes),
+		MaxKeys:           page.MaxKeys,
+		Delimiter:         encode(query.Get("delimiter")),
+		EncodingType:      query.Get("encoding-type"),
+		IsTruncated:       list.IsTruncated,
+		Contents:          list.Contents,
+		CommonPrefixes:    list.CommonPrefixes,
 	}
 	if list.IsTruncated {
 		result.NextContinuationToken = base64.URLEncoding.EncodeToString([]byte(list.NextMarker))
@@ -100,7 +119,7 @@ func (s *backend) listV2(name string, query url.Values) (*listResult, error) {
 	return result, nil
 }
 
-func encoder(query url.Values) func(key string) string {
+func keyEncoder(query url.Values) func(key string) string {
 	if query.Get("encoding-type") != "url" {
 		return func(key string) string { return key }
 	}
@@ -117,14 +136,17 @@ func (s *backend) listVersions(name string, query url.Values) (versionsResult, e
 	if err != nil {
 		return versionsResult{}, gofakes3.ErrInvalidArgument
 	}
-	list, err := s.ListBucketVersions(name, &gofakes3.Prefix{Prefix: query.Get("prefix"), Delimiter: query.Get("delimiter")}, &gofakes3.ListBucketVersionsPage{
-		KeyMarker: query.Get("key-marker"), MaxKeys: int64(min(limit, maxPage)),
-		VersionIDMarker: gofakes3.VersionID(query.Get("version-id-marker")), HasVersionIDMarker: query.Has("version-id-marker"),
+	prefix := &gofakes3.Prefix{Prefix: query.Get("prefix"), Delimiter: query.Get("delimiter")}
+	list, err := s.ListBucketVersions(name, prefix, &gofakes3.ListBucketVersionsPage{
+		KeyMarker:          query.Get("key-marker"),
+		MaxKeys:            int64(min(limit, maxPage)),
+		VersionIDMarker:    gofakes3.VersionID(query.Get("version-id-marker")),
+		HasVersionIDMarker: query.Has("version-id-marker"),
 	})
 	if err != nil {
 		return versionsResult{}, err
 	}
-	encode := encoder(query)
+	encode := keyEncoder(query)
 	list.NextKeyMarker = encode(list.NextKeyMarker)
 	for _, item := range list.Versions {
 		switch item := item.(type) {
@@ -137,7 +159,9 @@ func (s *backend) listVersions(name string, query url.Values) (versionsResult, e
 	return versionsResult{list, query.Get("encoding-type")}, nil
 }
 
-func (s *backend) ListBucketVersions(name string, prefix *gofakes3.Prefix, page *gofakes3.ListBucketVersionsPage) (*gofakes3.ListBucketVersionsResult, error) {
+func (s *backend) ListBucketVersions(
+	name string, prefix *gofakes3.Prefix, page *gofakes3.ListBucketVersionsPage,
+) (*gofakes3.ListBucketVersionsResult, error) {
 	if prefix.Delimiter != "" {
 		return nil, gofakes3.ErrNotImplemented
 	}
@@ -152,25 +176,41 @@ func (s *backend) ListBucketVersions(name string, prefix *gofakes3.Prefix, page 
 			versions := b.history[key]
 			end := len(versions)
 			if key == page.KeyMarker {
-				end = max(0, slices.IndexFunc(versions, func(v *version) bool { return page.HasVersionIDMarker && v.is(page.VersionIDMarker) }))
+				isMarked := func(v *version) bool { return page.HasVersionIDMarker && v.is(page.VersionIDMarker) }
+				end = max(0, slices.IndexFunc(versions, isMarked))
 			}
 			for i, v := range slices.Backward(versions[:end]) {
 				if int64(len(list.Versions)) == page.MaxKeys {
-					list.IsTruncated, list.NextKeyMarker, list.NextVersionIDMarker = true, lastKey, lastID
+					list.IsTruncated = true
+					list.NextKeyMarker = lastKey
+					list.NextVersionIDMarker = lastID
 					return nil
 				}
-				list.Versions = append(list.Versions, v.listed(key, i == len(versions)-1))
-				lastKey, lastID = key, cmp.Or(v.id, nullVersion)
+				list.Versions = append(list.Versions, v.listEntry(key, i == len(versions)-1))
+				lastKey = key
+				lastID = cmp.Or(v.id, nullVersion)
 			}
 		}
 		return nil
 	})
 }
 
-func (v *version) listed(key string, latest bool) gofakes3.VersionItem {
+func (v *version) listEntry(key string, latest bool) gofakes3.VersionItem {
 	modified := gofakes3.NewContentTime(v.modified)
 	if v.marker {
-		return &gofakes3.DeleteMarker{Key: key, VersionID: cmp.Or(v.id, nullVersion), IsLatest: latest, LastModified: modified}
+		return &gofakes3.DeleteMarker{
+			Key:          key,
+			VersionID:    cmp.Or(v.id, nullVersion),
+			IsLatest:     latest,
+			LastModified: modified,
+		}
 	}
-	return &gofakes3.Version{Key: key, VersionID: cmp.Or(v.id, nullVersion), IsLatest: latest, LastModified: modified, Size: int64(len(v.body)), ETag: v.etag()}
+	return &gofakes3.Version{
+		Key:          key,
+		VersionID:    cmp.Or(v.id, nullVersion),
+		IsLatest:     latest,
+		LastModified: modified,
+		Size:         int64(len(v.body)),
+		ETag:         v.etag(),
+	}
 }

@@ -1,5 +1,8 @@
-// Package sandbox holds in-process stand-ins for S3 and for HySDS's services, for the demo and for quick tests.
-// They listen on loopback only and keep everything in memory.
+// Package sandbox provides the in-memory S3 and GRQ servers and the sample data that `scrubber demo` runs on.
+// Tests use them too, through internal/testenv. The servers listen on loopback only.
+//
+// The S3 server is in s3*.go, and the GRQ server in grq*.go. The sample data is in archive.go (a HySDS archive),
+// recipes.go and parquet.go (an openplaces project), and the package sampletable (an Iceberg table).
 package sandbox
 
 import (
@@ -10,14 +13,14 @@ import (
 	"time"
 )
 
-// The credentials and region to use with the sandbox. It checks no signature.
+// The credentials and region to use with the sandbox. The servers do not check signatures.
 const (
 	AccessKey = "sandbox"
 	SecretKey = "sandbox-secret"
 	Region    = "us-east-1"
 )
 
-// Server is a handler that listens on a free loopback port.
+// Server is an HTTP server that listens on a free loopback port.
 type Server struct {
 	// URL has no trailing slash.
 	URL  string
@@ -35,10 +38,10 @@ func Serve(handler http.Handler) (*Server, error) {
 	return &Server{URL: "http://" + listener.Addr().String(), http: server}, nil
 }
 
-// Close stops the server at once.
+// Close stops the server without waiting for requests.
 func (s *Server) Close() { _ = s.http.Close() }
 
-// fields is a JSON object of a reply.
+// fields is a JSON object in a reply.
 type fields = map[string]any
 
 func writeJSON(w http.ResponseWriter, status int, reply any) {

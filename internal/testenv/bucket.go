@@ -14,20 +14,20 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
 
+	"scrubber/internal/parallel"
 	"scrubber/internal/sandbox"
 )
 
-// Bucket is a fresh bucket that lasts as long as its test. Its methods fail the test on any error.
+// Bucket is a new bucket that lasts as long as its test. Its methods fail the test on any error.
 type Bucket struct {
 	Name     string
 	Endpoint string
 	Client   *s3.Client
 
-	t       testing.TB
-	sandbox *sandbox.S3 // nil on MinIO
-	ages    *uploadAges // nil on the sandbox
+	t         testing.TB
+	sandbox   *sandbox.S3      // nil on MinIO
+	backdater *uploadBackdater // nil on the sandbox
 }
 
 // NewBucket creates an empty, unversioned bucket.
@@ -35,8 +35,8 @@ func NewBucket(t testing.TB) *Bucket {
 	t.Helper()
 	server := Bucket{t: t}
 	if Real {
-		server.ages = &uploadAges{}
-		server.Endpoint = NewProxy(t, service(t, "TEST_S3_ENDPOINT"), server.ages.rewrite).URL
+		server.backdater = &uploadBackdater{}
+		server.Endpoint = NewProxy(t, serviceVariable(t, "TEST_S3_ENDPOINT"), server.backdater.rewrite).URL
 	} else {
 		server.sandbox = sandbox.NewS3()
 		server.Endpoint = Serve(t, server.sandbox)
@@ -55,7 +55,7 @@ func (b *Bucket) Sibling() *Bucket {
 	return &sibling
 }
 
-// NewS3Client returns a client with static credentials, say for a [Proxy].
+// NewS3Client returns a client with static credentials for an endpoint, such as that of a [Proxy].
 func NewS3Client(endpoint string) *s3.Client {
 	return s3.New(s3.Options{
 		BaseEndpoint: &endpoint,
@@ -74,23 +74,28 @@ func (b *Bucket) Put(key, body string, age time.Duration) {
 	require.NoError(b.t, b.put(key, body, time.Now().Add(-age)))
 }
 
-// PutAll writes many objects of one age quickly. Each holds its own key.
+// PutAt writes an object with an exact modification time, which the fingerprints in a stored report depend on.
+func (b *Bucket) PutAt(key, body string, modified time.Time) {
+	b.t.Helper()
+	require.NoError(b.t, b.put(key, body, modified))
+}
+
+// PutAll writes many objects of one age in parallel. The body of each object is its key.
 func (b *Bucket) PutAll(keys []string, age time.Duration) {
 	b.t.Helper()
-	var group errgroup.Group
-	group.SetLimit(8)
 	modified := time.Now().Add(-age)
-	for _, key := range keys {
-		group.Go(func() error { return b.put(key, key, modified) })
-	}
-	require.NoError(b.t, group.Wait())
+	err := parallel.Each(context.Background(), 8, len(keys), func(_ context.Context, i int) error {
+		return b.put(keys[i], keys[i], modified)
+	})
+	require.NoError(b.t, err)
 }
 
 func (b *Bucket) put(key, body string, modified time.Time) error {
 	if b.sandbox != nil {
 		return b.sandbox.Put(b.Name, key, []byte(body), modified)
 	}
-	_, err := b.Client.PutObject(context.Background(), &s3.PutObjectInput{Bucket: &b.Name, Key: &key, Body: strings.NewReader(body)},
+	input := &s3.PutObjectInput{Bucket: &b.Name, Key: &key, Body: strings.NewReader(body)}
+	_, err := b.Client.PutObject(context.Background(), input,
 		s3.WithAPIOptions(smithyhttp.SetHeaderValue(sandbox.BackdateHeader, modified.UTC().Format(time.RFC3339Nano))))
 	return err
 }
@@ -117,26 +122,29 @@ func (b *Bucket) Delete(key string) {
 func (b *Bucket) EnableVersioning() {
 	b.t.Helper()
 	_, err := b.Client.PutBucketVersioning(context.Background(), &s3.PutBucketVersioningInput{
-		Bucket: &b.Name, VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusEnabled},
+		Bucket:                  &b.Name,
+		VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusEnabled},
 	})
 	require.NoError(b.t, err)
 }
 
-// UploadBytes is the size of the one part of an upload that StartUpload leaves.
+// UploadBytes is the size of the one part of an upload that StartUpload creates.
 const UploadBytes = 1024
 
-// StartUpload leaves a multipart upload unfinished that looks age old, and returns its ID.
+// StartUpload creates an unfinished multipart upload that looks age old, and returns its ID.
 func (b *Bucket) StartUpload(key string, age time.Duration) string {
 	b.t.Helper()
 	return b.StartSlowUpload(key, age, age)
 }
 
-// StartSlowUpload is StartUpload with another age for the last part than for the start.
+// StartSlowUpload is like StartUpload, but gives the part its own age.
 func (b *Bucket) StartSlowUpload(key string, age, partAge time.Duration) string {
 	b.t.Helper()
-	part, started, touched := make([]byte, UploadBytes), time.Now().Add(-age), time.Now().Add(-partAge)
+	part := make([]byte, UploadBytes)
+	started := time.Now().Add(-age)
+	partWritten := time.Now().Add(-partAge)
 	if b.sandbox != nil {
-		id, err := b.sandbox.StartUpload(b.Name, key, part, started, touched)
+		id, err := b.sandbox.StartUpload(b.Name, key, part, started, partWritten)
 		require.NoError(b.t, err)
 		return id
 	}
@@ -147,6 +155,6 @@ func (b *Bucket) StartSlowUpload(key string, age, partAge time.Duration) string 
 		Bucket: &b.Name, Key: &key, UploadId: upload.UploadId, PartNumber: aws.Int32(1), Body: bytes.NewReader(part),
 	})
 	require.NoError(b.t, err)
-	b.ages.Store(*upload.UploadId, uploadTimes{started, touched})
+	b.backdater.Store(*upload.UploadId, uploadTimes{started, partWritten})
 	return *upload.UploadId
 }

@@ -16,7 +16,9 @@ import (
 func (b *Bucket) Keys() []string {
 	b.t.Helper()
 	keys := []string{}
-	for pages := s3.NewListObjectsV2Paginator(b.Client, &s3.ListObjectsV2Input{Bucket: &b.Name, EncodingType: types.EncodingTypeUrl}); pages.HasMorePages(); {
+	input := &s3.ListObjectsV2Input{Bucket: &b.Name, EncodingType: types.EncodingTypeUrl}
+	pages := s3.NewListObjectsV2Paginator(b.Client, input)
+	for pages.HasMorePages() {
 		page, err := pages.NextPage(context.Background())
 		require.NoError(b.t, err)
 		for _, object := range page.Contents {
@@ -33,12 +35,14 @@ func (b *Bucket) Keys() []string {
 func (b *Bucket) Uploads() []string {
 	b.t.Helper()
 	keys := []string{}
-	for pages := s3.NewListMultipartUploadsPaginator(b.Client, &s3.ListMultipartUploadsInput{Bucket: &b.Name}); pages.HasMorePages(); {
+	pages := s3.NewListMultipartUploadsPaginator(b.Client, &s3.ListMultipartUploadsInput{Bucket: &b.Name})
+	for pages.HasMorePages() {
 		page, err := pages.NextPage(context.Background())
 		require.NoError(b.t, err)
 		for _, upload := range page.Uploads {
 			// MinIO lists the uploads of other buckets too.
-			_, err := b.Client.ListParts(context.Background(), &s3.ListPartsInput{Bucket: &b.Name, Key: upload.Key, UploadId: upload.UploadId})
+			input := &s3.ListPartsInput{Bucket: &b.Name, Key: upload.Key, UploadId: upload.UploadId}
+			_, err := b.Client.ListParts(context.Background(), input)
 			if failure, ok := errors.AsType[smithy.APIError](err); ok && failure.ErrorCode() == "NoSuchUpload" {
 				continue
 			}

@@ -17,7 +17,7 @@ import (
 	"scrubber/internal/testenv"
 )
 
-// These tests hold the sandbox to what MinIO does.
+// These tests run on both the sandbox and MinIO, to check that the two behave alike.
 
 const day = 24 * time.Hour
 

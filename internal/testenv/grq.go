@@ -16,11 +16,11 @@ import (
 	"scrubber/internal/sandbox"
 )
 
-// GRQ is a fresh namespace of indices that lasts as long as its test. Its methods fail the test on any error.
+// GRQ is a new namespace of indices that lasts as long as its test. Its methods fail the test on any error.
 // They name an index by its suffix, such as "v1_slc", and create it on first use, under the alias.
 type GRQ struct {
 	URL string
-	// Alias stands for "grq".
+	// Alias takes the place of the alias "grq" of a real deployment.
 	Alias string
 	// Indices is the value for --grq-index: "ALIAS,ALIAS_*".
 	Indices string
@@ -47,7 +47,7 @@ func NewGRQ(t testing.TB) *GRQ {
 	alias := uniqueName() + "grq"
 	g := &GRQ{Alias: alias, Indices: alias + "," + alias + "_*", t: t, created: map[string]bool{}}
 	if Real {
-		g.URL = service(t, "TEST_GRQ_URL")
+		g.URL = serviceVariable(t, "TEST_GRQ_URL")
 		t.Cleanup(func() { g.Do(http.MethodDelete, "/"+alias+"*?expand_wildcards=all", "") })
 	} else {
 		g.URL = Serve(t, sandbox.NewGRQ())
@@ -66,22 +66,24 @@ func (g *GRQ) Index(suffix string) string {
 // Create makes an empty index, unless it exists.
 func (g *GRQ) Create(suffix string) {
 	g.t.Helper()
-	g.create(suffix, suffix != "", "")
+	g.create(suffix, indexOptions{inAlias: suffix != ""})
 }
 
 // CreateOutsideAlias makes an empty index that only the pattern finds.
 func (g *GRQ) CreateOutsideAlias(suffix string) {
 	g.t.Helper()
-	g.create(suffix, false, "")
+	g.create(suffix, indexOptions{})
 }
 
-// MakeRed makes a new index whose shard no node holds.
+// MakeRed makes a new index whose shard is unassigned.
 func (g *GRQ) MakeRed(suffix string) {
 	g.t.Helper()
-	require.True(g.t, g.create(suffix, true, "nowhere"), "only a new index can be made red")
+	require.True(g.t, g.create(suffix, indexOptions{inAlias: true, red: true}), "only a new index can be made red")
 }
 
-func (g *GRQ) create(suffix string, aliased bool, node string) (created bool) {
+type indexOptions struct{ inAlias, red bool }
+
+func (g *GRQ) create(suffix string, options indexOptions) (created bool) {
 	g.t.Helper()
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
@@ -90,12 +92,14 @@ func (g *GRQ) create(suffix string, aliased bool, node string) (created bool) {
 	}
 	g.created[suffix] = true
 	// Only Add refreshes, so tests decide what a search sees.
-	settings, aliases, query := `"index.number_of_replicas":0,"index.refresh_interval":"-1"`, "", ""
-	if aliased {
+	settings := `"index.number_of_replicas":0,"index.refresh_interval":"-1"`
+	var aliases, query string
+	if options.inAlias {
 		aliases = fmt.Sprintf("%q:{}", g.Alias)
 	}
-	if node != "" {
-		settings, query = settings+fmt.Sprintf(`,"index.routing.allocation.require._name":%q`, node), "?wait_for_active_shards=0"
+	if options.red {
+		settings += `,"index.routing.allocation.require._name":"nowhere"`
+		query = "?wait_for_active_shards=0"
 	}
 	if suffix == "" {
 		settings = `"index.number_of_replicas":0` // Reports are published here.
@@ -111,7 +115,8 @@ func (g *GRQ) Add(suffix string, docs ...Doc) {
 	g.Do(http.MethodPost, "/"+g.Index(suffix)+"/_refresh", "")
 }
 
-// AddUnrefreshed indexes documents that a lookup by ID finds but, until the next Add to that index, no search.
+// AddUnrefreshed indexes documents without a refresh. A lookup by ID finds them,
+// but a search does not until the next Add to that index.
 func (g *GRQ) AddUnrefreshed(suffix string, docs ...Doc) {
 	g.t.Helper()
 	g.Create(suffix)
@@ -121,10 +126,12 @@ func (g *GRQ) AddUnrefreshed(suffix string, docs ...Doc) {
 	var lines bytes.Buffer
 	encoder := json.NewEncoder(&lines)
 	for _, doc := range docs {
-		require.NoError(g.t, encoder.Encode(map[string]map[string]string{"index": {"_index": g.Index(suffix), "_id": doc.ID}}))
+		action := jsonObject{"index": jsonObject{"_index": g.Index(suffix), "_id": doc.ID}}
+		require.NoError(g.t, encoder.Encode(action))
 		require.NoError(g.t, encoder.Encode(doc))
 	}
-	require.Contains(g.t, g.Do(http.MethodPost, "/_bulk?filter_path=errors,items.*.error", lines.String()), `"errors":false`)
+	reply := g.Do(http.MethodPost, "/_bulk?filter_path=errors,items.*.error", lines.String())
+	require.Contains(g.t, reply, `"errors":false`)
 }
 
 // AddJSON indexes one document of any shape and refreshes its index.
@@ -153,7 +160,8 @@ func (g *GRQ) Close(suffix string) {
 func (g *GRQ) Tosca(datasetType, dataset string) []json.RawMessage {
 	g.t.Helper()
 	query := fmt.Sprintf(`{"size":1000,"sort":[{"@timestamp":{"order":"desc","unmapped_type":"date"}}],
-		"query":{"bool":{"must":[{"term":{"dataset_type.keyword":%q}},{"term":{"dataset.keyword":%q}}]}}}`, datasetType, dataset)
+		"query":{"bool":{"must":[
+			{"term":{"dataset_type.keyword":%q}},{"term":{"dataset.keyword":%q}}]}}}`, datasetType, dataset)
 	var reply struct {
 		Hits struct {
 			Hits []struct {
@@ -169,7 +177,7 @@ func (g *GRQ) Tosca(datasetType, dataset string) []json.RawMessage {
 	return sources
 }
 
-// Do sends any request, demands success, and returns the reply.
+// Do sends any request, requires success, and returns the reply.
 func (g *GRQ) Do(method, path, body string) string {
 	g.t.Helper()
 	request, err := http.NewRequestWithContext(context.Background(), method, g.URL+path, bytes.NewBufferString(body))

@@ -65,7 +65,8 @@ func (a grqAPI) indexMany(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	writeJSON(w, http.StatusOK, jsonObject{"success": true, "message": "successfully indexed", "objectid": nil, "index": nil})
+	reply := jsonObject{"success": true, "message": "successfully indexed", "objectid": nil, "index": nil}
+	writeJSON(w, http.StatusOK, reply)
 }
 
 func (a grqAPI) index(r *http.Request, source json.RawMessage) (index, id string, err error) {

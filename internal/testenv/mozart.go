@@ -33,7 +33,7 @@ type MozartJob struct {
 	dedupKey string
 }
 
-// NewMozart returns a Mozart that knows some job jobTypes.
+// NewMozart returns a Mozart that accepts the given job types.
 func NewMozart(jobTypes ...string) *Mozart {
 	m := &Mozart{
 		routes:   http.NewServeMux(),

@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Proxy stands in front of S3 or GRQ and lets a test watch, fail or alter each request.
+// Proxy sits in front of S3 or GRQ and lets a test watch, fail or alter each request.
 type Proxy struct {
-	// URL replaces the target's. Signatures stay valid.
+	// URL is used in place of the target's URL. Request signatures remain valid.
 	URL string
 }
 
@@ -64,13 +64,17 @@ func (c *Call) Forward() *Reply {
 		return c.reply
 	}
 	request := c.Request.Clone(c.Request.Context())
-	request.RequestURI, request.URL.Scheme, request.URL.Host = "", c.target.Scheme, c.target.Host
-	request.Body, request.ContentLength, request.TransferEncoding = http.NoBody, int64(len(c.Body)), nil
+	request.RequestURI = ""
+	request.URL.Scheme = c.target.Scheme
+	request.URL.Host = c.target.Host
+	request.Body = http.NoBody
+	request.ContentLength = int64(len(c.Body))
+	request.TransferEncoding = nil
 	if len(c.Body) > 0 {
 		request.Body = io.NopCloser(bytes.NewReader(c.Body))
 	}
 	if !strings.Contains(request.Header.Get("Authorization"), "accept-encoding") {
-		request.Header.Del("Accept-Encoding") // Hooks read plain replies.
+		request.Header.Del("Accept-Encoding") // Hooks need uncompressed replies.
 	}
 	response, err := c.transport.RoundTrip(request)
 	if err == nil {
@@ -84,7 +88,7 @@ func (c *Call) Forward() *Reply {
 	return c.reply
 }
 
-// Fail answers with a status and a body. After Forward, the server has done the work all the same.
+// Fail answers with a status and a body. After Forward, the server has still carried out the request.
 func (c *Call) Fail(status int, body string) {
 	c.reply = &Reply{Status: status, Header: http.Header{}, Body: []byte(body)}
 }
@@ -125,11 +129,14 @@ func (c *Call) Key() string {
 }
 
 // Operation names an S3 request as the API does, such as ListObjectsV2, DeleteObjects or PutObject.
-// It is empty for those that the scrubber has no use for.
+// It is empty for operations that the scrubber does not use.
 func (c *Call) Operation() string {
 	query := c.Request.URL.Query()
 	if c.Request.Header.Get("X-Amz-Copy-Source") != "" {
-		return map[bool]string{false: "CopyObject", true: "UploadPartCopy"}[query.Has("uploadId")]
+		if query.Has("uploadId") {
+			return "UploadPartCopy"
+		}
+		return "CopyObject"
 	}
 	for _, known := range []struct{ method, parameter, name string }{
 		{http.MethodGet, "list-type", "ListObjectsV2"},
@@ -155,6 +162,9 @@ func (c *Call) Operation() string {
 		return map[string]string{http.MethodHead: "HeadBucket"}[c.Request.Method]
 	}
 	return map[string]string{
-		http.MethodGet: "GetObject", http.MethodHead: "HeadObject", http.MethodPut: "PutObject", http.MethodDelete: "DeleteObject",
+		http.MethodGet:    "GetObject",
+		http.MethodHead:   "HeadObject",
+		http.MethodPut:    "PutObject",
+		http.MethodDelete: "DeleteObject",
 	}[c.Request.Method]
 }

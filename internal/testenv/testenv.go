@@ -1,5 +1,8 @@
-// Package testenv gives tests a bucket and a GRQ of their own: on the sandbox by default, and on real MinIO and
-// OpenSearch under the build tag "services", which needs .ci/services. The same test passes on both.
+// Package testenv gives each test its own bucket and GRQ. By default they are on the in-memory servers of
+// internal/sandbox. With the build tag "services" they are on real MinIO and OpenSearch, which .ci/services starts.
+//
+// bucket*.go and grq.go set up and inspect test data. proxy.go injects faults into requests. mozart.go and grq_api.go
+// are stand-ins for the REST APIs of HySDS. This file isolates tests from the user's environment.
 package testenv
 
 import (
@@ -17,9 +20,9 @@ import (
 
 // Python returns the interpreter that has pyarrow, pandas, geopandas, pyiceberg and jsonschema.
 // Tests that use it need the build tag "services".
-func Python(t testing.TB) string { return service(t, "TEST_PYTHON") }
+func Python(t testing.TB) string { return serviceVariable(t, "TEST_PYTHON") }
 
-func service(t testing.TB, variable string) string {
+func serviceVariable(t testing.TB, variable string) string {
 	t.Helper()
 	value := os.Getenv(variable)
 	require.NotEmpty(t, value, "%s is not set: run the tests through .ci/services", variable)
@@ -38,17 +41,19 @@ func Serve(t testing.TB, handler http.Handler) string {
 func uniqueName() string { return "t" + strings.ToLower(rand.Text()[:12]) }
 
 // Environ returns the environment for a child process: static credentials, home as its home folder,
-// and nothing of the user's AWS or scrubber settings.
+// and none of the user's AWS or scrubber settings.
 func Environ(home string) []string {
-	return append(slices.DeleteFunc(os.Environ(), isPersonal), staticVariables(home)...)
+	return append(slices.DeleteFunc(os.Environ(), isUserSetting), staticVariables(home)...)
 }
 
 // Isolate gives this process the environment of [Environ] until the test ends. Parallel tests need [Main] instead.
 func Isolate(t testing.TB) {
 	t.Helper()
-	for _, entry := range slices.Concat(slices.DeleteFunc(os.Environ(), func(entry string) bool { return !isPersonal(entry) }), staticVariables("")) {
-		name, _, _ := strings.Cut(entry, "=")
-		t.Setenv(name, "") // Only so that it is restored afterwards.
+	for _, entry := range append(os.Environ(), staticVariables("")...) {
+		if isUserSetting(entry) {
+			name, _, _ := strings.Cut(entry, "=")
+			t.Setenv(name, "") // This makes the test restore the variable when it ends.
+		}
 	}
 	require.NoError(t, isolate(t.TempDir()))
 }
@@ -78,7 +83,7 @@ func isolate(home string) error {
 	return nil
 }
 
-func isPersonal(entry string) bool {
+func isUserSetting(entry string) bool {
 	return strings.HasPrefix(entry, "AWS_") || strings.HasPrefix(entry, "SCRUBBER_") || strings.HasPrefix(entry, "HOME=")
 }
 

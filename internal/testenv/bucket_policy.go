@@ -9,15 +9,15 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// OpenToReaders lets a browser fetch the bucket's objects. The sandbox lets it anyway.
+// OpenToReaders lets a browser fetch the bucket's objects. The sandbox always allows that.
 func (b *Bucket) OpenToReaders() {
 	b.t.Helper()
 	if !Real {
 		return
 	}
-	_, err := b.Client.PutBucketPolicy(b.t.Context(), &s3.PutBucketPolicyInput{Bucket: &b.Name, Policy: aws.String(fmt.Sprintf(
-		`{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::%s/*"}]}`,
-		b.Name))})
+	policy := fmt.Sprintf(`{"Version": "2012-10-17", "Statement": [
+		{"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::%s/*"}]}`, b.Name)
+	_, err := b.Client.PutBucketPolicy(b.t.Context(), &s3.PutBucketPolicyInput{Bucket: &b.Name, Policy: &policy})
 	require.NoError(b.t, err)
 }
 
