@@ -15,23 +15,28 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
-// Connection says how to reach S3. What it leaves empty comes from the usual AWS variables and files.
+// Connection holds the settings for reaching S3. Empty fields are taken from the usual AWS variables and files.
 type Connection struct {
+	// Endpoint is the URL of a store other than Amazon S3, such as MinIO.
 	Endpoint string
-	Profile  string
-	Region   string
+	// Profile names a profile in the AWS configuration files.
+	Profile string
+	// Region is the region that is asked where the bucket is.
+	Region string
 }
 
-// firstRegion is asked where a bucket lives when no region is configured.
-const firstRegion = "us-east-1"
+// defaultRegion is the region that is asked where a bucket is, if no region is configured.
+const defaultRegion = "us-east-1"
 
-// NewClient returns a client for the region that holds bucket, which costs one request.
-// A custom endpoint implies path-style addressing.
-func NewClient(ctx context.Context, connection Connection, bucket string, options ...func(*s3.Options)) (*s3.Client, error) {
+// NewClient returns a client that is tuned for many parallel requests. It sends one request to find the bucket's region.
+// A custom endpoint implies path-style addressing. The options are applied last.
+func NewClient(
+	ctx context.Context, connection Connection, bucket string, options ...func(*s3.Options),
+) (*s3.Client, error) {
 	cfg, err := config.LoadDefaultConfig(ctx,
 		config.WithSharedConfigProfile(connection.Profile),
 		config.WithRegion(connection.Region),
-		config.WithDefaultRegion(firstRegion),
+		config.WithDefaultRegion(defaultRegion),
 		config.WithHTTPClient(awshttp.NewBuildableClient()),
 	)
 	if err != nil {
@@ -42,7 +47,8 @@ func NewClient(ctx context.Context, connection Connection, bucket string, option
 		return nil, err
 	}
 	if _, err := client.Options().Credentials.Retrieve(ctx); err != nil {
-		return nil, fmt.Errorf("no AWS credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE: %w", err)
+		const remedy = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+		return nil, fmt.Errorf("no AWS credentials: %s: %w", remedy, err)
 	}
 	region, err := findRegion(ctx, client, bucket)
 	if err != nil {
@@ -51,62 +57,65 @@ func NewClient(ctx context.Context, connection Connection, bucket string, option
 	return s3.New(client.Options(), func(o *s3.Options) { o.Region = cmp.Or(region, o.Region) }), nil
 }
 
-func (c Connection) configure(o *s3.Options) {
+func (c Connection) configure(options *s3.Options) {
 	if c.Endpoint != "" {
-		o.BaseEndpoint = &c.Endpoint
+		options.BaseEndpoint = &c.Endpoint
 	}
-	o.UsePathStyle = o.BaseEndpoint != nil
-	o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
-	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
-	o.DisableLogOutputChecksumValidationSkipped = true
-	o.Retryer, o.RetryMaxAttempts = NewRetryer(), 0
-	if buildable, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
-		o.HTTPClient = buildable.WithTransportOptions(tuneTransport(stallTimeout)).Freeze()
+	options.UsePathStyle = options.BaseEndpoint != nil
+	options.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+	options.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+	options.DisableLogOutputChecksumValidationSkipped = true
+	options.Retryer = NewRetryer()
+	options.RetryMaxAttempts = 0 // Any other value, such as one from AWS_MAX_ATTEMPTS, would override the retryer.
+	if buildable, ok := options.HTTPClient.(*awshttp.BuildableClient); ok {
+		options.HTTPClient = buildable.WithTransportOptions(tuneTransport(stallTimeout)).Freeze()
 	}
 }
 
-// checkEndpoint never quotes the endpoint, which may hold a password.
+// checkEndpoint validates a custom endpoint. The error does not quote the endpoint, which may contain a password.
 func checkEndpoint(endpoint *string) error {
 	if endpoint == nil {
 		return nil
 	}
 	parsed, err := url.Parse(*endpoint)
-	if err != nil || parsed.Host == "" || parsed.User != nil || parsed.Scheme != "http" && parsed.Scheme != "https" {
+	isHTTP := err == nil && (parsed.Scheme == "http" || parsed.Scheme == "https")
+	if !isHTTP || parsed.Host == "" || parsed.User != nil {
 		return errors.New("the S3 endpoint must look like https://HOST or http://HOST:PORT, with no user or password")
 	}
 	return nil
 }
 
-// findRegion returns an empty region for a store that has none.
+// findRegion returns the region of a bucket, or "" if the store does not report a region.
 func findRegion(ctx context.Context, client *s3.Client, bucket string) (string, error) {
 	head, err := client.HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &bucket})
 	if err == nil {
 		return aws.ToString(head.BucketRegion), nil
 	}
-	var refusal *smithyhttp.ResponseError
-	if errors.As(err, &refusal) && refusal.HTTPStatusCode() != http.StatusNotFound {
-		// A role that may list only some prefixes is refused here, and still works.
-		region := refusal.Response.Header.Get("X-Amz-Bucket-Region")
-		if region != "" || refusal.HTTPStatusCode() == http.StatusForbidden {
+	var responseErr *smithyhttp.ResponseError
+	if errors.As(err, &responseErr) && responseErr.HTTPStatusCode() != http.StatusNotFound {
+		// HeadBucket is denied to a role that may list only some prefixes, but such a role can still list those.
+		region := responseErr.Response.Header.Get("X-Amz-Bucket-Region")
+		if region != "" || responseErr.HTTPStatusCode() == http.StatusForbidden {
 			return region, nil
 		}
 	}
-	return "", explain(err, bucket)
+	return "", explainError(err, bucket)
 }
 
-// explain adds the remedy to the failures that an operator can fix.
-func explain(err error, bucket string) error {
-	var unsent *smithyhttp.RequestSendError
-	var refusal *smithyhttp.ResponseError
+// explainError adds the remedy to the failures that an operator can fix.
+func explainError(err error, bucket string) error {
+	var sendErr *smithyhttp.RequestSendError
+	var responseErr *smithyhttp.ResponseError
 	switch {
 	case errors.Is(err, context.Canceled):
 		return err
-	case errors.As(err, &unsent):
-		return fmt.Errorf("cannot reach S3 for bucket %q: check the endpoint and the network: %w", bucket, unsent.Err)
-	case errors.As(err, &refusal) && refusal.HTTPStatusCode() == http.StatusNotFound:
-		return fmt.Errorf("bucket %q does not exist: check its name and the endpoint: %w", bucket, refusal.Err)
-	case errors.As(err, &refusal) && refusal.HTTPStatusCode() == http.StatusForbidden:
-		return fmt.Errorf("access to bucket %q is denied: check the credentials and that they allow s3:ListBucket: %w", bucket, refusal.Err)
+	case errors.As(err, &sendErr):
+		return fmt.Errorf("cannot reach S3 for bucket %q: check the endpoint and the network: %w", bucket, sendErr.Err)
+	case errors.As(err, &responseErr) && responseErr.HTTPStatusCode() == http.StatusNotFound:
+		return fmt.Errorf("bucket %q does not exist: check its name and the endpoint: %w", bucket, responseErr.Err)
+	case errors.As(err, &responseErr) && responseErr.HTTPStatusCode() == http.StatusForbidden:
+		return fmt.Errorf("access to bucket %q is denied: check the credentials and that they allow s3:ListBucket: %w",
+			bucket, responseErr.Err)
 	}
 	return fmt.Errorf("bucket %q: %w", bucket, err)
 }

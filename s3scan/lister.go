@@ -10,118 +10,136 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
-// concurrency is the most requests that one Lister has under way. At about eight full pages a second
-// each, it stays well below the 5,500 reads a second that S3 allows a prefix.
+// concurrency is the largest number of requests that one Lister has in flight. At about eight full pages a second
+// for each, that is well below the 5,500 reads a second that S3 allows for a prefix.
 const concurrency = 256
 
-// maxEmptyPages ends a listing that never yields a key.
+// maxEmptyPages is the number of successive empty pages after which a listing fails.
 const maxEmptyPages = 10_000
 
-// Lister lists one bucket. It is safe for concurrent use, and all calls share one limit of requests.
+// Lister lists one bucket. It is safe for concurrent use, and all calls share one limit of 256 requests in flight.
 type Lister struct {
-	bucket  string
-	send    func(context.Context, request) (reply, error)
-	slots   chan struct{}
+	bucket string
+	send   func(context.Context, request) (reply, error)
+	// slots is a semaphore for the requests in flight.
+	slots chan struct{}
+	// onMinIO is set once a reply has shown that the server is MinIO.
 	onMinIO atomic.Bool
 }
 
-// New returns a lister for bucket.
+// New returns a lister for bucket. Any client works, but one from [NewClient] has enough connections and retries
+// for a large listing.
 func New(client *s3.Client, bucket string) *Lister {
 	return &Lister{
 		bucket: bucket,
-		send:   func(ctx context.Context, r request) (reply, error) { return send(ctx, client, bucket, r) },
+		send:   func(ctx context.Context, req request) (reply, error) { return send(ctx, client, bucket, req) },
 		slots:  make(chan struct{}, concurrency),
 	}
 }
 
-// outcome is what became of the request for a stretch.
-type outcome struct {
-	stretch *stretch
+// IsDirectoryBucket reports whether the name is that of a directory bucket (S3 Express One Zone).
+// Such a bucket lists its keys in no order, so a Lister refuses it.
+func IsDirectoryBucket(bucket string) bool { return strings.HasSuffix(bucket, "--x-s3") }
+
+// fetchResult is the result of one segment's request.
+type fetchResult struct {
+	segment *segment
 	reply   reply
 	err     error
 }
 
-// List visits every key that lies in any of the ranges exactly once, or fails.
-// A range of at most 1,000 keys costs one request. Visit runs on the caller's goroutine.
+// List visits every key that lies in any of the ranges exactly once, or fails. The ranges may overlap.
+// A range of at most 1,000 keys costs one request. The visit function runs on the caller's goroutine.
 func (l *Lister) List(ctx context.Context, ranges []Range, visit Visit) error {
-	if strings.HasSuffix(l.bucket, "--x-s3") {
-		return fmt.Errorf("%q is a directory bucket, which lists keys in no order: only general purpose buckets can be scanned", l.bucket)
+	if IsDirectoryBucket(l.bucket) {
+		return fmt.Errorf("%q is a directory bucket, which lists keys in no order: "+
+			"only general purpose buckets can be scanned", l.bucket)
 	}
 	var requests sync.WaitGroup
 	defer requests.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	plan := newPlan(disjoint(ranges))
-	outcomes := make(chan outcome)
-	for underWay := 0; plan.open > 0; underWay-- {
-		for ; underWay < concurrency && len(plan.ready) > 0; underWay++ {
-			s, r := plan.next()
+	planner := newPlanner(disjoint(ranges))
+	results := make(chan fetchResult)
+	inFlight := 0
+	for planner.active > 0 {
+		for inFlight < concurrency && len(planner.queue) > 0 {
+			seg, req := planner.next()
+			inFlight++
 			requests.Go(func() {
-				answer, err := l.fetch(ctx, r)
+				answer, err := l.fetch(ctx, req)
 				select {
-				case outcomes <- outcome{s, answer, err}:
+				case results <- fetchResult{segment: seg, reply: answer, err: err}:
 				case <-ctx.Done():
 				}
 			})
 		}
-		var o outcome
+
+		var result fetchResult
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case o = <-outcomes:
+		case result = <-results:
+			inFlight--
 		}
-		if o.err != nil {
-			return o.err
+		if result.err != nil {
+			return result.err
 		}
-		if page := plan.absorb(o.stretch, o.reply, concurrency-len(l.slots)); len(page) > 0 {
-			if err := visit(page); err != nil {
-				return err
-			}
+		page := planner.handleReply(result.segment, result.reply, concurrency-len(l.slots))
+		if len(page) == 0 {
+			continue
+		}
+		if err := visit(page); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// fetch returns at least one key unless the listing has ended.
-func (l *Lister) fetch(ctx context.Context, r request) (reply, error) {
+// fetch waits for a free slot and returns the next page. The page has at least one key unless the listing has ended.
+func (l *Lister) fetch(ctx context.Context, req request) (reply, error) {
 	select {
 	case l.slots <- struct{}{}:
 		defer func() { <-l.slots }()
 	case <-ctx.Done():
 		return reply{}, context.Cause(ctx)
 	}
-	if !l.onMinIO.Load() {
-		answer, err := l.fetchPage(ctx, r)
-		if err != nil || !answer.fromMinIO {
-			return answer, err
-		}
-		l.onMinIO.Store(true)
-		if _, nested := r.folderAfter(); !nested {
-			answer.token = ""
-			return answer, nil
-		}
+	if l.onMinIO.Load() {
+		return l.fetchByFolder(ctx, req)
 	}
-	return l.fetchByFolder(ctx, r)
+	answer, err := l.fetchPage(ctx, req)
+	if err != nil || !answer.fromMinIO {
+		return answer, err
+	}
+	l.onMinIO.Store(true)
+	if _, inSubfolder := req.startFolder(); inSubfolder {
+		// MinIO may have answered this request wrongly, so it is repeated with the workaround.
+		return l.fetchByFolder(ctx, req)
+	}
+	answer.token = ""
+	return answer, nil
 }
 
-// fetchPage follows empty pages, which S3 sends while it skips delete markers.
-func (l *Lister) fetchPage(ctx context.Context, r request) (reply, error) {
+// fetchPage sends a request and checks the reply. It continues past empty pages, which S3 sends
+// while it skips delete markers.
+func (l *Lister) fetchPage(ctx context.Context, req request) (reply, error) {
 	for range maxEmptyPages {
-		answer, err := l.send(ctx, r)
+		answer, err := l.send(ctx, req)
 		if err != nil {
 			return reply{}, err
 		}
-		if err := r.check(answer); err != nil {
+		if err := req.check(answer); err != nil {
 			return reply{}, fmt.Errorf("bucket %q: %w", l.bucket, err)
 		}
 		if len(answer.objects) > 0 || !answer.truncated {
 			return answer, nil
 		}
-		if answer.token == r.token {
+		if answer.token == req.token {
 			break
 		}
-		r.token = answer.token
+		req.token = answer.token
 	}
-	return reply{}, fmt.Errorf("bucket %q: the listing of %q does not advance: the store keeps sending empty pages", l.bucket, r.prefix)
+	return reply{}, fmt.Errorf("bucket %q: the listing of %q does not advance: the store keeps sending empty pages",
+		l.bucket, req.prefix)
 }

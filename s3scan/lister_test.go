@@ -100,7 +100,8 @@ func TestList_RandomKeysRangesAndShortPages(t *testing.T) {
 		}
 		slices.Sort(keys)
 		ranges := []Range{{Prefix: text(random.IntN(2))}, {After: text(3), Until: text(3)}, {Prefix: text(1), After: text(4)}}
-		bucket, wanted := &fakeBucket{}, []Object(nil)
+		bucket := &fakeBucket{}
+		var wanted []Object
 		for _, key := range slices.Compact(keys) {
 			bucket.objects = append(bucket.objects, Object{Key: key})
 			if slices.ContainsFunc(ranges, func(r Range) bool { return r.Contains(key) }) {
@@ -111,7 +112,7 @@ func TestList_RandomKeysRangesAndShortPages(t *testing.T) {
 			lister := bucket.lister()
 			lister.send = func(ctx context.Context, r request) (reply, error) {
 				if seed%3 != 0 && r.token == "" && !slices.ContainsFunc(ranges, func(given Range) bool { return r.after == given.After || r.after == given.Until }) {
-					assert.Equal(t, sendable(r.after), r.after, "seed %d", seed)
+					assert.Equal(t, validBound(r.after), r.after, "seed %d", seed)
 				}
 				if rand.IntN(10) == 0 {
 					return reply{truncated: true, token: r.token + "+"}, nil
@@ -131,12 +132,12 @@ func TestList_RandomKeysRangesAndShortPages(t *testing.T) {
 func TestList_CallsShareOneLimit(t *testing.T) {
 	bucket := &fakeBucket{objects: keySpaces["hashed"].objects(1, 200_000)}
 	synctest.Test(t, func(t *testing.T) {
-		var underWay atomic.Int64
+		var inFlight atomic.Int64
 		var full atomic.Bool
 		lister := bucket.lister()
 		lister.send = func(ctx context.Context, r request) (reply, error) {
-			now := underWay.Add(1)
-			defer underWay.Add(-1)
+			now := inFlight.Add(1)
+			defer inFlight.Add(-1)
 			assert.LessOrEqual(t, now, int64(concurrency))
 			full.CompareAndSwap(false, now == concurrency)
 			return bucket.send(ctx, r)
@@ -163,7 +164,8 @@ func TestList_StopsWithNothingLeftRunning(t *testing.T) {
 			defer cancel(nil)
 			pages := 0
 			err := bucket.lister().List(ctx, []Range{{}}, func([]Object) error {
-				if pages++; pages == 20 && !cancels {
+				pages++
+				if pages == 20 && !cancels {
 					return stop
 				} else if pages == 20 {
 					cancel(stop)
@@ -181,7 +183,8 @@ func TestList_WrongAnswersAreErrors(t *testing.T) {
 		for _, key := range keys {
 			r.objects = append(r.objects, Object{Key: key})
 		}
-		r.token, r.truncated = next, next != ""
+		r.token = next
+		r.truncated = next != ""
 		return r
 	}
 	var tokens atomic.Int64

@@ -6,28 +6,31 @@ import (
 	"strings"
 )
 
-// isMinIO also knows MinIO behind a proxy that renames the server. Mistaking another store for it costs only requests.
+// isMinIO reports whether a reply came from MinIO. The second header identifies MinIO behind a proxy that replaces
+// the Server header. Mistaking another store for MinIO only costs extra requests.
 func isMinIO(header http.Header) bool {
 	return strings.HasPrefix(header.Get("Server"), "MinIO") || header.Get("X-Xss-Protection") != ""
 }
 
-// folderAfter returns the deepest folder that r.after lies in, if that is below the prefix.
-func (r request) folderAfter() (string, bool) {
-	folder := r.after[:strings.LastIndexByte(r.after, '/')+1]
+// startFolder returns the deepest folder that contains r.after, and whether that folder lies below r.prefix.
+func (r request) startFolder() (folder string, inSubfolder bool) {
+	folder = r.after[:strings.LastIndexByte(r.after, '/')+1]
 	return folder, len(folder) > len(r.prefix) && strings.HasPrefix(folder, r.prefix)
 }
 
-// fetchByFolder answers r without ever starting inside a folder below the prefix, which MinIO gets wrong. Asked to
-// start within v1/, it first walks v1.1/, counts those keys against the page, and then reports the listing complete.
+// fetchByFolder answers req on MinIO, which loses keys if a listing starts inside a folder below the prefix. Asked to
+// start within v1/, MinIO first walks v1.1/, counts those keys against the page, and then reports the listing complete.
 //
-// So this lists the rest of the deepest folder, then the rest of its parent, and so on until the page is full.
-// It returns no token: each one would make MinIO walk all the rest of the prefix in the background.
-func (l *Lister) fetchByFolder(ctx context.Context, r request) (reply, error) {
+// So fetchByFolder lists the rest of the deepest folder, with that folder as the prefix, then the rest of its parent,
+// and so on until the page is full. It returns no continuation token, because using one makes MinIO walk
+// the whole remaining prefix in the background.
+func (l *Lister) fetchByFolder(ctx context.Context, req request) (reply, error) {
 	var found []Object
-	for rest := r; ; {
-		step := rest
-		folder, nested := rest.folderAfter()
-		if nested {
+	remaining := req
+	for {
+		step := remaining
+		folder, inSubfolder := remaining.startFolder()
+		if inSubfolder {
 			step.prefix = folder
 		}
 		answer, err := l.fetchPage(ctx, step)
@@ -35,19 +38,21 @@ func (l *Lister) fetchByFolder(ctx context.Context, r request) (reply, error) {
 			return reply{}, err
 		}
 		found = append(found, answer.objects...)
-		if answer.truncated || !nested || len(found) >= int(r.limit) {
-			whole := reply{objects: found, truncated: answer.truncated || nested}
-			return whole, r.check(whole)
+		if answer.truncated || !inSubfolder || len(found) >= int(req.limit) {
+			combined := reply{objects: found, truncated: answer.truncated || inSubfolder}
+			return combined, req.check(combined)
 		}
 
-		// The first key that can follow the folder is also the only bound that skips it without naming it.
-		rest.after = strings.TrimSuffix(folder, "/") + string('/'+1)
-		if answer, err = l.fetchPage(ctx, request{prefix: rest.after, limit: 1}); err != nil {
+		// Continue after "v10", the first string that follows the folder "v1/" without being inside it.
+		// That skips a key named exactly "v10", so a separate request looks for such a key.
+		remaining.after = strings.TrimSuffix(folder, "/") + string('/'+1)
+		answer, err = l.fetchPage(ctx, request{prefix: remaining.after, limit: 1})
+		if err != nil {
 			return reply{}, err
 		}
-		if len(answer.objects) > 0 && answer.objects[0].Key == rest.after {
+		if len(answer.objects) > 0 && answer.objects[0].Key == remaining.after {
 			found = append(found, answer.objects[0])
 		}
-		rest.limit = max(r.limit-int32(len(found)), 1)
+		remaining.limit = max(req.limit-int32(len(found)), 1)
 	}
 }

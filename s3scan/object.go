@@ -1,4 +1,3 @@
-// Package s3scan lists S3 buckets in parallel, splitting key ranges as it goes.
 package s3scan
 
 import (
@@ -6,37 +5,26 @@ import (
 	"time"
 )
 
-// Object is one key of a listing.
+// Object is one entry of a listing.
 type Object struct {
 	Key      string    `json:"key"`
 	Size     int64     `json:"size"`
 	Modified time.Time `json:"modified"`
-	// ETag has no quotes.
+	// ETag is the entity tag, without quotes.
 	ETag string `json:"etag,omitempty"`
-	// StorageClass is empty for STANDARD, and where the source does not tell.
+	// StorageClass is empty for STANDARD, and if the source of the listing does not report it.
 	StorageClass string `json:"storage_class,omitempty"`
 }
 
-// Archived reports whether the object can be neither read nor copied until it is retrieved.
+// Archived reports whether the object must be retrieved from an archive before it can be read or copied.
 func (o Object) Archived() bool {
 	return o.StorageClass == "GLACIER" || o.StorageClass == "DEEP_ARCHIVE"
 }
 
-// IsPlaceholder reports whether it is the empty key with which a console shows a folder.
+// IsPlaceholder reports whether the object is an empty one whose key ends in a slash.
+// Web consoles create such objects to show empty folders.
 func (o Object) IsPlaceholder() bool { return o.Size == 0 && strings.HasSuffix(o.Key, "/") }
 
-// Range is the keys that start with Prefix, sort after After and, unless Until is empty, not after Until.
-type Range struct {
-	Prefix string `json:"prefix,omitempty"`
-	After  string `json:"after,omitempty"`
-	Until  string `json:"until,omitempty"`
-}
-
-// Contains reports whether key lies in the range.
-func (r Range) Contains(key string) bool {
-	return strings.HasPrefix(key, r.Prefix) && key > r.After && (r.Until == "" || key <= r.Until)
-}
-
-// Visit receives one page of a listing. Calls never overlap and pages come in any order.
-// The page and its strings are the lister's: clone what must outlive the call.
+// Visit receives one page of a listing. Calls never overlap, and pages arrive in any order. An error ends the listing.
+// The page and its strings belong to the lister, so clone whatever is needed after the call.
 type Visit func(page []Object) error

@@ -14,148 +14,165 @@ import (
 // reply is one answer to ListObjectsV2.
 type reply struct {
 	objects []Object
-	// truncated is set if more keys may follow, and token, if any, leads to them.
+	// truncated is set if more keys may follow.
 	truncated bool
+	// token, if set, is the continuation token for those keys.
 	token     string
 	fromMinIO bool
 }
 
+// The elements that must not be skipped, in a reply and in one of its entries.
 var (
 	replyFields  = []string{"Contents", "IsTruncated", "NextContinuationToken", "EncodingType", "KeyCount", "CommonPrefixes"}
 	objectFields = []string{"Key", "LastModified", "ETag", "Size"}
 )
 
-// A reply with more than fewKeys is most likely a full page.
-const fewKeys = 32
+// fullPageThreshold is the number of keys after which the decoder assumes a full page, and allocates room for it.
+const fullPageThreshold = 32
 
+// replyDecoder decodes the XML of one reply.
 type replyDecoder struct {
 	xmlReader
-	// texts holds the keys and ETags of many objects, to spare two allocations for each object.
-	texts strings.Builder
+	// arena holds the keys and ETags of many objects, which saves two allocations for each object.
+	arena strings.Builder
 }
 
-var windows = sync.Pool{New: func() any { return new(window) }}
+var windowPool = sync.Pool{New: func() any { return new(window) }}
 
+// decodeReply decodes a reply. It is strict, because a misread reply could hide keys.
 func decodeReply(body io.Reader) (reply, error) {
-	d := replyDecoder{xmlReader: xmlReader{source: body, window: windows.Get().(*window)}}
-	defer windows.Put(d.window)
-	var r reply
+	d := replyDecoder{xmlReader: xmlReader{source: body, window: windowPool.Get().(*window)}}
+	defer windowPool.Put(d.window)
+	var result reply
 	var truncated, encoding string
-	var announced int64
+	var keyCount int64
 
-	root := d.root()
+	root := d.openRoot()
 	if name := string(root.name); name != "ListBucketResult" && name != "ListBucketV2Result" {
 		d.fail("it is a %q, not a listing", name)
 	}
-	for e, ok := d.child(root); ok; e, ok = d.child(root) {
-		switch string(e.name) {
+	for {
+		field, ok := d.nextChild(root)
+		if !ok {
+			break
+		}
+		switch string(field.name) {
 		case "Contents":
-			if len(r.objects) == fewKeys {
-				r.objects = slices.Grow(r.objects, pageSize-fewKeys)
+			if len(result.objects) == fullPageThreshold {
+				result.objects = slices.Grow(result.objects, pageSize-fullPageThreshold)
 			}
-			r.objects = append(r.objects, d.object(e))
+			result.objects = append(result.objects, d.decodeObject(field))
 		case "IsTruncated":
-			truncated += string(d.text(e))
+			// Appending makes the value invalid if the element occurs twice.
+			truncated += string(d.text(field))
 		case "NextContinuationToken":
-			r.token = string(d.text(e))
+			result.token = string(d.text(field))
 		case "EncodingType":
-			encoding = string(d.text(e))
+			encoding = string(d.text(field))
 		case "KeyCount":
-			announced = d.number(e)
+			keyCount = d.number(field)
 		default:
-			d.ignore(e, replyFields)
+			d.skipUnknown(field, replyFields)
 		}
 		d.refill()
 	}
-	d.finish()
+	d.expectEOF()
 
 	switch {
-	case announced > int64(len(r.objects)):
-		d.fail("it announces %d keys and holds %d", announced, len(r.objects))
+	case keyCount > int64(len(result.objects)):
+		d.fail("it announces %d keys and holds %d", keyCount, len(result.objects))
 	case truncated == "false":
-		r.token = ""
+		result.token = ""
 	case truncated != "true":
 		d.fail("it does not say whether more keys follow")
-	case r.token == "":
+	case result.token == "":
 		d.fail("it says that more keys follow but has no continuation token; the store must support ListObjectsV2")
 	}
 	if d.err != nil {
 		return reply{}, d.err
 	}
-	r.truncated = truncated == "true"
+	result.truncated = truncated == "true"
 	// Some stores ignore the request to encode keys.
 	if encoding == "url" {
-		return r, unescapeKeys(r.objects)
+		return result, unescapeKeys(result.objects)
 	}
-	return r, nil
+	return result, nil
 }
 
-func (d *replyDecoder) object(contents element) Object {
-	var o Object
+func (d *replyDecoder) decodeObject(contents element) Object {
+	var object Object
 	var keys, times, sizes int
-	for e, ok := d.child(contents); ok; e, ok = d.child(contents) {
-		switch string(e.name) {
+	for {
+		field, ok := d.nextChild(contents)
+		if !ok {
+			break
+		}
+		switch string(field.name) {
 		case "Key":
-			o.Key = d.keep(d.text(e))
+			object.Key = d.copyString(d.text(field))
 			keys++
 		case "LastModified":
-			if err := o.Modified.UnmarshalText(d.text(e)); err != nil {
+			if err := object.Modified.UnmarshalText(d.text(field)); err != nil {
 				d.fail("LastModified: %w", err)
 			}
-			o.Modified = o.Modified.UTC()
+			object.Modified = object.Modified.UTC()
 			times++
 		case "ETag":
-			o.ETag = strings.Trim(d.keep(d.text(e)), `"`)
+			object.ETag = strings.Trim(d.copyString(d.text(field)), `"`)
 		case "Size":
-			o.Size = d.number(e)
+			object.Size = d.number(field)
 			sizes++
 		case "StorageClass":
-			if class := d.text(e); string(class) != "STANDARD" {
-				o.StorageClass = string(class)
+			if class := d.text(field); string(class) != "STANDARD" {
+				object.StorageClass = string(class)
 			}
 		default:
-			d.ignore(e, objectFields)
+			d.skipUnknown(field, objectFields)
 		}
 	}
-	if o.Key == "" || keys != 1 || times != 1 || sizes != 1 {
-		d.fail("the entry %q needs one Key, one LastModified and one Size", o.Key)
+	oneOfEach := keys == 1 && times == 1 && sizes == 1
+	if object.Key == "" || !oneOfEach {
+		d.fail("the entry %q needs one Key, one LastModified and one Size", object.Key)
 	}
-	return o
+	return object
 }
 
-func (d *replyDecoder) keep(text []byte) string {
-	if d.texts.Cap()-d.texts.Len() < len(text) {
-		size := min(2*d.texts.Cap()+1024, 16<<10)
-		d.texts.Reset()
-		d.texts.Grow(size)
+// copyString returns text as a string that is stored in the arena.
+func (d *replyDecoder) copyString(text []byte) string {
+	if d.arena.Cap()-d.arena.Len() < len(text) {
+		size := min(2*d.arena.Cap()+1024, 16<<10)
+		d.arena.Reset()
+		d.arena.Grow(size)
 	}
-	start := d.texts.Len()
-	d.texts.Write(text)
-	return d.texts.String()[start:]
+	start := d.arena.Len()
+	d.arena.Write(text)
+	return d.arena.String()[start:]
 }
 
-func (d *replyDecoder) number(e element) int64 {
-	text := d.text(e)
-	n, err := strconv.ParseInt(string(text), 10, 64)
-	if err != nil || n < 0 {
-		d.fail("%s is %q", e.name, text)
+// number reads the content of field as an integer that is not negative.
+func (d *replyDecoder) number(field element) int64 {
+	text := d.text(field)
+	value, err := strconv.ParseInt(string(text), 10, 64)
+	if err != nil || value < 0 {
+		d.fail("%s is %q", field.name, text)
 	}
-	return n
+	return value
 }
 
-// ignore skips an element unless it may hide keys: a folder summary, or a known field in another letter case.
-func (d *replyDecoder) ignore(e element, known []string) {
+// skipUnknown skips an element. It fails if that might hide keys: if the element is CommonPrefixes,
+// or a known element in another letter case.
+func (d *replyDecoder) skipUnknown(field element, known []string) {
 	for _, name := range known {
-		if len(name) == len(e.name) && bytes.EqualFold([]byte(name), e.name) {
-			d.fail("unexpected element %s", e.name)
+		if len(name) == len(field.name) && bytes.EqualFold([]byte(name), field.name) {
+			d.fail("unexpected element %s", field.name)
 		}
 	}
-	d.skip(e, 0)
+	d.skip(field, 0)
 }
 
 func unescapeKeys(objects []Object) error {
-	for i, o := range objects {
-		key, err := UnescapeKey(o.Key)
+	for i, object := range objects {
+		key, err := UnescapeKey(object.Key)
 		if err != nil {
 			return err
 		}
@@ -164,7 +181,7 @@ func unescapeKeys(objects []Object) error {
 	return nil
 }
 
-// UnescapeKey undoes the URL encoding of a key in a listing or an inventory.
+// UnescapeKey decodes a URL-encoded key from a listing or an S3 Inventory. Most keys need no allocation.
 func UnescapeKey(escaped string) (string, error) {
 	if !strings.Contains(escaped, "%") && !strings.Contains(escaped, "+") {
 		return escaped, nil

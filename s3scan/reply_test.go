@@ -89,14 +89,19 @@ func TestDecodeReply_RefusesDoubtfulReplies(t *testing.T) {
 	}
 }
 
-func decodeWithSDK(body []byte) (*s3.ListObjectsV2Output, error) {
-	client := s3.New(s3.Options{Region: firstRegion, Retryer: aws.NopRetryer{}, HTTPClient: smithyhttp.ClientDoFunc(func(*http.Request) (*http.Response, error) {
+// clientReplying returns a client that gets body as the reply to every request, without using the network.
+func clientReplying(body []byte) *s3.Client {
+	respond := func(*http.Request) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(body))}, nil
-	})})
-	return client.ListObjectsV2(context.Background(), &s3.ListObjectsV2Input{Bucket: new("bucket")})
+	}
+	return s3.New(s3.Options{Region: defaultRegion, Retryer: aws.NopRetryer{}, HTTPClient: smithyhttp.ClientDoFunc(respond)})
 }
 
-// The SDK also checks fields that a listing does not use, so it may refuse what decodeReply takes.
+func decodeWithSDK(body []byte) (*s3.ListObjectsV2Output, error) {
+	return clientReplying(body).ListObjectsV2(context.Background(), &s3.ListObjectsV2Input{Bucket: new("bucket")})
+}
+
+// The SDK also checks fields that a listing does not use, so it may reject a reply that decodeReply accepts.
 func FuzzDecodeReply_AgreesWithTheSDK(f *testing.F) {
 	f.Add([]byte(encodedXML))
 	f.Add([]byte(plainXML))
@@ -112,7 +117,8 @@ func FuzzDecodeReply_AgreesWithTheSDK(f *testing.F) {
 		}
 		want := reply{}
 		if aws.ToBool(theirs.IsTruncated) {
-			want.truncated, want.token = true, aws.ToString(theirs.NextContinuationToken)
+			want.truncated = true
+			want.token = aws.ToString(theirs.NextContinuationToken)
 		}
 		for _, o := range theirs.Contents {
 			key := aws.ToString(o.Key)
@@ -131,6 +137,8 @@ func FuzzDecodeReply_AgreesWithTheSDK(f *testing.F) {
 	})
 }
 
+// BenchmarkDecodeReply compares the two decoders on a full page. The first two cases use the same SDK client,
+// so both include the cost of building a request.
 func BenchmarkDecodeReply(b *testing.B) {
 	body := []byte("<ListBucketResult><EncodingType>url</EncodingType><IsTruncated>false</IsTruncated>")
 	for _, o := range keySpaces["dated"].objects(1, pageSize) {
@@ -138,8 +146,25 @@ func BenchmarkDecodeReply(b *testing.B) {
 			"<ETag>&quot;%032x&quot;</ETag><Size>123456</Size><StorageClass>STANDARD</StorageClass></Contents>", o.Key, len(body))
 	}
 	body = append(body, "</ListBucketResult>"...)
-	for b.Loop() {
-		_, err := decodeReply(bytes.NewReader(body))
-		require.NoError(b, err)
-	}
+	client := clientReplying(body)
+	b.Run("s3scan", func(b *testing.B) {
+		for b.Loop() {
+			answer, err := send(b.Context(), client, "bucket", request{limit: pageSize})
+			require.NoError(b, err)
+			require.Len(b, answer.objects, pageSize)
+		}
+	})
+	b.Run("SDK", func(b *testing.B) {
+		for b.Loop() {
+			answer, err := client.ListObjectsV2(b.Context(), &s3.ListObjectsV2Input{Bucket: new("bucket")})
+			require.NoError(b, err)
+			require.Len(b, answer.Contents, pageSize)
+		}
+	})
+	b.Run("s3scan without the client", func(b *testing.B) {
+		for b.Loop() {
+			_, err := decodeReply(bytes.NewReader(body))
+			require.NoError(b, err)
+		}
+	})
 }

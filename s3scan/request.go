@@ -14,49 +14,56 @@ import (
 
 const (
 	pageSize = 1000
-	// maxReplyBytes is several times a full page of the longest keys, escaped.
+	// maxReplyBytes is several times the size of a full page of the longest keys, escaped.
 	maxReplyBytes = 32 << 20
 )
 
-// request asks for the keys with a prefix that sort after a given one.
+// request is one ListObjectsV2 request, for up to limit keys that start with prefix and sort after the given key.
 type request struct {
 	prefix, after string
-	// token, if set, goes on from an earlier reply, whose last key is after.
+	// token, if set, is the continuation token of the previous reply, which ended with the key in the field after.
 	token string
 	limit int32
 }
 
-func send(ctx context.Context, client *s3.Client, bucket string, r request) (reply, error) {
-	input := &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &r.prefix, MaxKeys: &r.limit, EncodingType: types.EncodingTypeUrl}
-	if r.token != "" {
-		input.ContinuationToken = &r.token
-	} else if r.after != "" && r.after >= r.prefix {
-		input.StartAfter = &r.after
+func send(ctx context.Context, client *s3.Client, bucket string, req request) (reply, error) {
+	input := &s3.ListObjectsV2Input{
+		Bucket:       &bucket,
+		Prefix:       &req.prefix,
+		MaxKeys:      &req.limit,
+		EncodingType: types.EncodingTypeUrl,
+	}
+	if req.token != "" {
+		input.ContinuationToken = &req.token
+	} else if req.after != "" && req.after >= req.prefix {
+		input.StartAfter = &req.after
 	}
 	var reader replyReader
 	if _, err := client.ListObjectsV2(ctx, input, s3.WithAPIOptions(reader.install)); err != nil {
-		return reply{}, explain(err, bucket)
+		return reply{}, explainError(err, bucket)
 	}
 	return reader.reply, nil
 }
 
-// check makes sure that the reply answers the request.
+// check verifies that the keys of a reply have the prefix, follow r.after and are in byte order.
 func (r request) check(answer reply) error {
 	previous := r.after
-	for _, o := range answer.objects {
-		if !(Range{Prefix: r.prefix}).Contains(o.Key) {
-			return fmt.Errorf("the store lists %q when asked for keys that start with %q", o.Key, r.prefix)
+	for _, object := range answer.objects {
+		if !(Range{Prefix: r.prefix}).Contains(object.Key) {
+			return fmt.Errorf("the store lists %q when asked for keys that start with %q", object.Key, r.prefix)
 		}
-		if o.Key <= previous {
-			return fmt.Errorf("the store lists %q after %q: only stores that list keys in byte order can be scanned", o.Key, previous)
+		if object.Key <= previous {
+			return fmt.Errorf("the store lists %q after %q: only stores that list keys in byte order can be scanned",
+				object.Key, previous)
 		}
-		previous = o.Key
+		previous = object.Key
 	}
 	return nil
 }
 
-// replyReader takes the body of a successful reply away from the SDK, whose decoder is the bottleneck of a
-// listing and reads an empty body as an empty bucket. The SDK still signs, retries and reads errors.
+// replyReader is SDK middleware that decodes the body of a successful reply in place of the SDK. The SDK's decoder
+// is several times slower (see BenchmarkDecodeReply), and it reads an empty body as an empty bucket.
+// The SDK still signs requests, retries them and decodes errors.
 type replyReader struct {
 	reply reply
 }
@@ -67,9 +74,9 @@ func (r *replyReader) install(stack *middleware.Stack) error {
 
 func (*replyReader) ID() string { return "s3scan.replyReader" }
 
-func (r *replyReader) HandleDeserialize(ctx context.Context, in middleware.DeserializeInput, next middleware.DeserializeHandler) (
-	middleware.DeserializeOutput, middleware.Metadata, error,
-) {
+func (r *replyReader) HandleDeserialize(
+	ctx context.Context, in middleware.DeserializeInput, next middleware.DeserializeHandler,
+) (middleware.DeserializeOutput, middleware.Metadata, error) {
 	out, metadata, err := next.HandleDeserialize(ctx, in)
 	response, ok := out.RawResponse.(*smithyhttp.Response)
 	if err != nil || !ok || response.StatusCode >= http.StatusMultipleChoices {
@@ -85,7 +92,7 @@ func (r *replyReader) HandleDeserialize(ctx context.Context, in middleware.Deser
 	return out, metadata, err
 }
 
-// brokenReplyError is worth a retry: S3 may break off a reply after it has sent 200 OK.
+// brokenReplyError is a reply that cannot be decoded. It is retried, because S3 may cut a reply off after sending 200 OK.
 type brokenReplyError struct{ cause error }
 
 func (e brokenReplyError) Error() string      { return "broken list reply: " + e.cause.Error() }

@@ -24,11 +24,11 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 func listKeys(t *testing.T, endpoint, bucket string, ranges ...s3scan.Range) ([]string, error) {
 	t.Helper()
-	return listKeysBy(t, 1000, endpoint, bucket, ranges...)
+	return listKeysInPages(t, 1000, endpoint, bucket, ranges...)
 }
 
-// listKeysBy shortens the pages, so that a few keys are enough to make the lister cut and probe.
-func listKeysBy(t *testing.T, pageSize int32, endpoint, bucket string, ranges ...s3scan.Range) (keys []string, err error) {
+// listKeysInPages shortens the pages, so that a few keys are enough to make the lister split and probe.
+func listKeysInPages(t *testing.T, pageSize int32, endpoint, bucket string, ranges ...s3scan.Range) (keys []string, err error) {
 	t.Helper()
 	shorten := middleware.InitializeMiddlewareFunc("shorten", func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (
 		middleware.InitializeOutput, middleware.Metadata, error,
@@ -53,7 +53,7 @@ func listKeysBy(t *testing.T, pageSize int32, endpoint, bucket string, ranges ..
 	return keys, err
 }
 
-// awkwardKeys has names that sort on both sides of a slash, folder markers, and all that needs escaping.
+// awkwardKeys has names that sort on both sides of a slash, folder placeholders, and all that needs escaping.
 // No file shares its name with a folder, which MinIO cannot list.
 func awkwardKeys(random *rand.Rand, n int) []string {
 	pieces := []string{"X", "X", "X", "a", "0", "9", "-", ".", "!", " ", "+", "%", "%2F", "&", "<", `"`, "#", "?", "=", "~", "\t", "\n", "\x01", "é", "語", "😀", "\U0010FFFF"}
@@ -76,17 +76,19 @@ func awkwardKeys(random *rand.Rand, n int) []string {
 
 func TestServer_ListsEveryKeyOnce(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	bucket, keys := testenv.NewBucket(t), awkwardKeys(random, 1500)
+	bucket := testenv.NewBucket(t)
+	keys := awkwardKeys(random, 1500)
 	bucket.PutAll(keys, 0)
 
 	for _, pageSize := range []int32{1000, 40, 7} {
 		ranges := [][]s3scan.Range{{{}}, {{Prefix: "X/"}, {Prefix: "XX"}, {Prefix: "absent/"}}}
 		for range 5 {
-			a, b := keys[random.IntN(len(keys))], keys[random.IntN(len(keys))]
+			a := keys[random.IntN(len(keys))]
+			b := keys[random.IntN(len(keys))]
 			ranges = append(ranges, []s3scan.Range{{After: min(a, b), Until: max(a, b)}, {Prefix: "X/", After: a}})
 		}
 		for _, r := range ranges {
-			listed, err := listKeysBy(t, pageSize, bucket.Endpoint, bucket.Name, r...)
+			listed, err := listKeysInPages(t, pageSize, bucket.Endpoint, bucket.Name, r...)
 			require.NoError(t, err)
 			wanted := slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
 				return !slices.ContainsFunc(r, func(r s3scan.Range) bool { return r.Contains(key) })
@@ -105,13 +107,13 @@ func TestServer_ListsAFolderBesideOneThatExtendsItsName(t *testing.T) {
 	slices.Sort(keys)
 	bucket.PutAll(keys, 0)
 	for _, skipped := range []int{0, 250} {
-		listed, err := listKeysBy(t, 10, bucket.Endpoint, bucket.Name, s3scan.Range{After: keys[skipped]})
+		listed, err := listKeysInPages(t, 10, bucket.Endpoint, bucket.Name, s3scan.Range{After: keys[skipped]})
 		require.NoError(t, err)
 		assert.Equal(t, keys[skipped+1:], listed)
 	}
 }
 
-func TestServer_OutlastsSlowDownAndBrokenReplies(t *testing.T) {
+func TestServer_RetriesSlowDownAndBrokenReplies(t *testing.T) {
 	bucket := testenv.NewBucket(t)
 	var keys []string
 	for i := range 600 {
@@ -134,7 +136,7 @@ func TestServer_OutlastsSlowDownAndBrokenReplies(t *testing.T) {
 			call.FailS3(http.StatusOK, "InternalError")
 		}
 	})
-	listed, err := listKeysBy(t, 10, proxy.URL, bucket.Name, s3scan.Range{})
+	listed, err := listKeysInPages(t, 10, proxy.URL, bucket.Name, s3scan.Range{})
 	require.NoError(t, err)
 	assert.Equal(t, keys, listed)
 }

@@ -31,8 +31,8 @@ func TestTransport_AStalledReplyTimesOut(t *testing.T) {
 	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
 }
 
-func TestBackoff_IsPatientOnlyWithSlowDown(t *testing.T) {
-	patience := func(cause error) (total time.Duration) {
+func TestBackoff_WaitsLongOnlyForSlowDown(t *testing.T) {
+	totalDelay := func(cause error) (total time.Duration) {
 		for attempt := 1; attempt < throttledAttempts; attempt++ {
 			delay, err := backoff(attempt, cause)
 			if err != nil {
@@ -42,7 +42,7 @@ func TestBackoff_IsPatientOnlyWithSlowDown(t *testing.T) {
 		}
 		return total
 	}
-	assert.Greater(t, patience(&smithy.GenericAPIError{Code: "SlowDown"}), 30*time.Second)
-	assert.Less(t, patience(io.ErrUnexpectedEOF), 2*time.Second)
-	assert.Less(t, patience(os.ErrDeadlineExceeded), 200*time.Millisecond)
+	assert.Greater(t, totalDelay(&smithy.GenericAPIError{Code: "SlowDown"}), 30*time.Second)
+	assert.Less(t, totalDelay(io.ErrUnexpectedEOF), 2*time.Second)
+	assert.Less(t, totalDelay(os.ErrDeadlineExceeded), 200*time.Millisecond)
 }

@@ -11,23 +11,25 @@ import (
 
 const (
 	maxNesting = 16
-	// maxElementBytes is more than twice an entry with the longest key, fully escaped.
+	// maxElementBytes is more than twice the size of an entry with the longest key, fully escaped.
 	maxElementBytes = 16 << 10
 )
 
 // window is the part of a reply that is in memory.
 type window [4 * maxElementBytes]byte
 
-// xmlReader reads the plain XML that S3 servers write, many times faster than encoding/xml. It refuses
-// the rest: comments, CDATA, namespace prefixes. After its first error it reads nothing more.
+// xmlReader reads the subset of XML that S3 servers write, many times faster than encoding/xml. Comments, CDATA and
+// namespace prefixes are errors. After the first error, all methods behave as if the input had ended,
+// so a caller needs to check err only once.
 type xmlReader struct {
-	// source is nil once it is used up.
+	// source is nil after its end or an error.
 	source io.Reader
-	// window[at:end] is still to be read.
-	window  *window
-	at, end int
-	scratch []byte
-	err     error
+	// window[pos:end] is buffered and not read yet.
+	window   *window
+	pos, end int
+	// unescaped is the reused buffer for text that contains entities.
+	unescaped []byte
+	err       error
 }
 
 // element is a start tag.
@@ -36,17 +38,19 @@ type element struct {
 	selfClosed bool
 }
 
-func (x *xmlReader) rest() []byte { return x.window[x.at:x.end] }
+func (x *xmlReader) unread() []byte { return x.window[x.pos:x.end] }
 
-// refill brings the next element into the window whole. It overwrites the names and texts read so far.
+// refill makes sure that the next element is completely in the window. It overwrites the names and texts read so far.
 func (x *xmlReader) refill() {
-	if x.source == nil || x.end-x.at >= maxElementBytes {
+	if x.source == nil || x.end-x.pos >= maxElementBytes {
 		return
 	}
-	x.at, x.end = 0, copy(x.window[:], x.rest())
+	x.end = copy(x.window[:], x.unread())
+	x.pos = 0
 	for x.source != nil && x.end < maxElementBytes {
 		n, err := x.source.Read(x.window[x.end:])
-		if x.end += n; errors.Is(err, io.EOF) {
+		x.end += n
+		if errors.Is(err, io.EOF) {
 			x.source = nil
 		} else if err != nil {
 			x.fail("%w", err)
@@ -54,22 +58,24 @@ func (x *xmlReader) refill() {
 	}
 }
 
+// fail records the first error and discards the remaining input.
 func (x *xmlReader) fail(format string, values ...any) {
 	if x.err == nil {
 		x.err = fmt.Errorf(format, values...)
 	}
-	x.source, x.at = nil, x.end
+	x.source = nil
+	x.pos = x.end
 }
 
-func (x *xmlReader) unexpected() {
-	if x.at == x.end {
-		x.cutOff()
+func (x *xmlReader) failUnexpected() {
+	if x.pos == x.end {
+		x.failTruncated()
 	} else {
-		x.fail("unexpected %q", x.window[x.at:min(x.end, x.at+40)])
+		x.fail("unexpected %q", x.window[x.pos:min(x.end, x.pos+40)])
 	}
 }
 
-func (x *xmlReader) cutOff() {
+func (x *xmlReader) failTruncated() {
 	if x.source != nil {
 		x.fail("an element is longer than %d bytes", maxElementBytes)
 	}
@@ -78,23 +84,24 @@ func (x *xmlReader) cutOff() {
 
 // peek returns the next byte, or 0 at the end.
 func (x *xmlReader) peek() byte {
-	if x.at == x.end {
+	if x.pos == x.end {
 		return 0
 	}
-	return x.window[x.at]
+	return x.window[x.pos]
 }
 
-func (x *xmlReader) take(literal string) bool {
-	if x.end-x.at < len(literal) || string(x.window[x.at:x.at+len(literal)]) != literal {
+// consume skips literal if it comes next, and reports whether it did.
+func (x *xmlReader) consume(literal string) bool {
+	if x.end-x.pos < len(literal) || string(x.window[x.pos:x.pos+len(literal)]) != literal {
 		return false
 	}
-	x.at += len(literal)
+	x.pos += len(literal)
 	return true
 }
 
 func (x *xmlReader) skipSpace() {
 	for isSpace(x.peek()) {
-		x.at++
+		x.pos++
 	}
 }
 
@@ -102,118 +109,129 @@ func isSpace(b byte) bool {
 	return b == ' ' || b == '\n' || b == '\r' || b == '\t'
 }
 
-// until reads up to the next terminator.
-func (x *xmlReader) until(terminator byte) []byte {
-	length := bytes.IndexByte(x.rest(), terminator)
+// readUntil returns the bytes before the next terminator, and leaves the terminator unread.
+func (x *xmlReader) readUntil(terminator byte) []byte {
+	length := bytes.IndexByte(x.unread(), terminator)
 	if length < 0 {
-		x.cutOff()
+		x.failTruncated()
 		return nil
 	}
-	x.at += length
-	return x.window[x.at-length : x.at]
+	x.pos += length
+	return x.window[x.pos-length : x.pos]
 }
 
-// root opens the document. Its name outlasts a refill.
-func (x *xmlReader) root() element {
+// openRoot reads the start of the document and the root's start tag. The root's name stays valid after a refill.
+func (x *xmlReader) openRoot() element {
 	x.refill()
-	x.take("\uFEFF")
+	x.consume("\uFEFF")
 	x.skipSpace()
-	if x.take("<?xml") {
-		x.until('>')
-		x.take(">")
+	if x.consume("<?xml") {
+		x.readUntil('>')
+		x.consume(">")
 	}
 	x.skipSpace()
-	root := x.open()
+	root := x.openTag()
 	root.name = bytes.Clone(root.name)
 	return root
 }
 
-// finish makes sure that nothing follows the root.
-func (x *xmlReader) finish() {
+// expectEOF fails if anything but white space follows the root.
+func (x *xmlReader) expectEOF() {
 	x.refill()
 	x.skipSpace()
-	if x.at < x.end || x.source != nil {
-		x.unexpected()
+	if x.pos < x.end || x.source != nil {
+		x.failUnexpected()
 	}
 }
 
-func (x *xmlReader) open() element {
-	if !x.take("<") {
-		x.unexpected()
+// openTag reads a start tag and skips its attributes.
+func (x *xmlReader) openTag() element {
+	if !x.consume("<") {
+		x.failUnexpected()
 	}
-	rest, length := x.rest(), 0
-	for length < len(rest) && isNameByte(rest[length]) {
+	unread := x.unread()
+	length := 0
+	for length < len(unread) && isNameByte(unread[length]) {
 		length++
 	}
-	if x.at += length; length == 0 {
-		x.unexpected()
+	x.pos += length
+	if length == 0 {
+		x.failUnexpected()
 	}
-	for x.err == nil && !x.take(">") {
+	for x.err == nil && !x.consume(">") {
 		switch {
-		case x.take("/>"):
-			return element{rest[:length], true}
+		case x.consume("/>"):
+			return element{name: unread[:length], selfClosed: true}
 		case isSpace(x.peek()):
 			x.skipAttribute()
 		default:
-			x.unexpected()
+			x.failUnexpected()
 		}
 	}
-	return element{rest[:length], false}
+	return element{name: unread[:length]}
 }
 
 func isNameByte(b byte) bool {
-	return b|0x20 >= 'a' && b|0x20 <= 'z' || b >= '0' && b <= '9' || b == '-' || b == '_'
+	lowerCase := b | 0x20
+	if lowerCase >= 'a' && lowerCase <= 'z' {
+		return true
+	}
+	return (b >= '0' && b <= '9') || b == '-' || b == '_'
 }
 
 func (x *xmlReader) skipAttribute() {
 	x.skipSpace()
 	for isNameByte(x.peek()) || x.peek() == ':' {
-		x.at++
+		x.pos++
 	}
 	for _, quote := range []string{`"`, `'`} {
-		if x.take("=" + quote) {
-			x.until(quote[0])
-			x.take(quote)
+		if x.consume("=" + quote) {
+			x.readUntil(quote[0])
+			x.consume(quote)
 		}
 	}
 }
 
-// child opens the next element inside parent, or closes parent.
-func (x *xmlReader) child(parent element) (element, bool) {
+// nextChild reads the start tag of the next element in parent.
+// If there are no more elements, it reads the end tag of parent and returns false.
+func (x *xmlReader) nextChild(parent element) (element, bool) {
 	if parent.selfClosed {
 		return element{}, false
 	}
 	x.skipSpace()
-	if x.close(parent) {
+	if x.closeTag(parent) {
 		return element{}, false
 	}
-	child := x.open()
+	child := x.openTag()
 	return child, x.err == nil
 }
 
-func (x *xmlReader) close(e element) bool {
-	if !x.take("</") {
+// closeTag reads the element's end tag if that comes next, and reports whether it did. Any other end tag is an error.
+func (x *xmlReader) closeTag(tag element) bool {
+	if !x.consume("</") {
 		return false
 	}
-	if rest, n := x.rest(), len(e.name); len(rest) > n && rest[n] == '>' && bytes.Equal(rest[:n], e.name) {
-		x.at += n + 1
+	unread := x.unread()
+	length := len(tag.name)
+	if len(unread) > length && unread[length] == '>' && bytes.Equal(unread[:length], tag.name) {
+		x.pos += length + 1
 		return true
 	}
-	x.unexpected()
+	x.failUnexpected()
 	return false
 }
 
-// text reads the content of e and closes it. The result lasts until the next call.
-func (x *xmlReader) text(e element) []byte {
-	if e.selfClosed {
+// text reads an element's content and end tag. The result is valid until the next call.
+func (x *xmlReader) text(tag element) []byte {
+	if tag.selfClosed {
 		return nil
 	}
-	raw := x.until('<')
-	if !x.close(e) {
-		x.unexpected()
+	raw := x.readUntil('<')
+	if !x.closeTag(tag) {
+		x.failUnexpected()
 	}
 	if bytes.IndexByte(raw, '\r') >= 0 {
-		x.fail("a bare carriage return in %s, which XML would read as a line feed", e.name)
+		x.fail("a bare carriage return in %s, which XML would read as a line feed", tag.name)
 	}
 	return x.unescape(raw)
 }
@@ -223,12 +241,12 @@ func (x *xmlReader) unescape(raw []byte) []byte {
 	if start < 0 {
 		return raw
 	}
-	text := x.scratch[:0]
+	text := x.unescaped[:0]
 	for ; start >= 0; start = bytes.IndexByte(raw, '&') {
 		length := bytes.IndexByte(raw[start:], ';')
 		character := utf8.MaxRune + 1
 		if length > 0 {
-			character = entity(raw[start+1 : start+length])
+			character = decodeEntity(raw[start+1 : start+length])
 		}
 		if !utf8.ValidRune(character) {
 			x.fail("a broken entity in %q", raw)
@@ -238,12 +256,12 @@ func (x *xmlReader) unescape(raw []byte) []byte {
 		raw = raw[start+length+1:]
 	}
 	text = append(text, raw...)
-	x.scratch = text
+	x.unescaped = text
 	return text
 }
 
-// entity returns an invalid rune for a name that XML does not define.
-func entity(name []byte) rune {
+// decodeEntity returns the character for an entity such as "amp" or "#x41", or an invalid rune if XML defines none.
+func decodeEntity(name []byte) rune {
 	switch string(name) {
 	case "quot", "#34":
 		return '"'
@@ -259,7 +277,8 @@ func entity(name []byte) rune {
 	digits, numeric := bytes.CutPrefix(name, []byte("#"))
 	base := 10
 	if hex, ok := bytes.CutPrefix(digits, []byte("x")); ok {
-		digits, base = hex, 16
+		digits = hex
+		base = 16
 	}
 	code, err := strconv.ParseUint(string(digits), base, 31)
 	if !numeric || err != nil {
@@ -268,16 +287,16 @@ func entity(name []byte) rune {
 	return rune(code)
 }
 
-// skip reads past e, whatever it holds.
-func (x *xmlReader) skip(e element, depth int) {
+// skip reads past an element's content and end tag.
+func (x *xmlReader) skip(tag element, depth int) {
 	if depth > maxNesting {
 		x.fail("elements are nested more than %d deep", maxNesting)
 	}
-	for !e.selfClosed && x.err == nil {
-		x.until('<')
-		if x.close(e) {
+	for !tag.selfClosed && x.err == nil {
+		x.readUntil('<')
+		if x.closeTag(tag) {
 			return
 		}
-		x.skip(x.open(), depth+1)
+		x.skip(x.openTag(), depth+1)
 	}
 }
