@@ -6,18 +6,18 @@ import (
 	"time"
 )
 
-// WithGrace returns a context that ends one grace period after ctx does. It is for the work that must follow
-// an interrupt, such as releasing a lock.
+// WithGrace returns a context that ends one grace period after ctx does. Use it for work that must still
+// be done after an interrupt, such as releasing a lock.
 func WithGrace(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	extended, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
-	return longer, func() {
+	return extended, func() {
 		stop()
 		cancel()
 	}
 }
 
-// Sleep waits for delay, or until ctx ends. It returns the cause if ctx has ended.
+// Sleep waits for delay, or until ctx ends. It returns the cause of ctx, which is nil unless ctx has ended.
 func Sleep(ctx context.Context, delay time.Duration) error {
 	if delay > 0 {
 		select {

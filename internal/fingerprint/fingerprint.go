@@ -1,7 +1,7 @@
-// Package fingerprint computes the values that change whenever a finding's data does.
+// Package fingerprint computes fingerprints: short strings that change whenever the data of a finding changes.
 //
-// Plan files and journals store them, and apply compares a stored one with a new one. So each formula is part of
-// a stored format and must not change. That is also why there are several: a hash cannot be migrated.
+// Plan files and journals store fingerprints, and apply compares the stored fingerprint with a new one. So each formula
+// is part of a stored format and must not change. For the same reason, the formulas cannot be merged into one.
 package fingerprint
 
 import (
@@ -20,7 +20,7 @@ import (
 // Sum is the fingerprint of a dataset. The order of its objects does not matter, since listing pages arrive in any order.
 type Sum uint64
 
-// Add includes an object.
+// Add adds an object to the fingerprint.
 func (s *Sum) Add(object s3scan.Object) {
 	var fields [32]byte
 	binary.LittleEndian.PutUint64(fields[0:], xxhash.Sum64String(object.Key))
@@ -30,6 +30,7 @@ func (s *Sum) Add(object s3scan.Object) {
 	*s += Sum(xxhash.Sum64(fields[:]))
 }
 
+// String returns the fingerprint in its stored form.
 func (s Sum) String() string { return strconv.FormatUint(uint64(s), 16) }
 
 // Upload is the fingerprint of an open multipart upload.
@@ -65,5 +66,5 @@ func State(object s3scan.Object) string {
 	return fmt.Sprint(object.Size, " ", seconds(object), " ", object.ETag)
 }
 
-// seconds drops the milliseconds, which a listing has and a HEAD request lacks.
+// seconds returns the modification time without milliseconds, because a listing has them and a HEAD request does not.
 func seconds(object s3scan.Object) int64 { return object.Modified.Unix() }
