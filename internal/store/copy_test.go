@@ -37,7 +37,7 @@ func TestS3_CopiesExactKeysUnlessTheyChanged(t *testing.T) {
 	assert.Equal(t, oddKeys[1], bucket.Get(oddKeys[1]))
 }
 
-func TestS3_TellsACopyByItsBytes(t *testing.T) {
+func TestS3_IsCopyComparesContentIfETagsDiffer(t *testing.T) {
 	bucket := testenv.NewBucket(t)
 	for key, body := range map[string]string{"source": "one", "same": "one", "other": "two"} {
 		bucket.Put(key, body, 0)
@@ -64,13 +64,14 @@ func TestLocal_MovesExactKeysUnlessTheyChanged(t *testing.T) {
 	assert.ErrorIs(t, s.Move(t.Context(), store.Object{Key: "absent"}, "g"), fs.ErrNotExist)
 }
 
-// smallestPart is the least that S3 takes for any part but the last.
+// smallestPart is the minimum size that S3 accepts for every part except the last.
 const smallestPart = 5 << 20
 
 func TestS3_ACopyKeepsMetadataAndTagsAtAnySize(t *testing.T) {
 	for name, size := range map[string]int{"whole": 100, "in parts": 2*smallestPart + 1} {
 		t.Run(name, func(t *testing.T) {
-			bucket, body := testenv.NewBucket(t), make([]byte, size)
+			bucket := testenv.NewBucket(t)
+			body := make([]byte, size)
 			_, _ = rand.NewChaCha8([32]byte{}).Read(body)
 			_, err := bucket.Client.PutObject(t.Context(), &s3.PutObjectInput{
 				Bucket: &bucket.Name, Key: new("f"), Body: bytes.NewReader(body),
@@ -94,7 +95,7 @@ func TestS3_ACopyKeepsMetadataAndTagsAtAnySize(t *testing.T) {
 	}
 }
 
-func TestS3_ACopyAsksForTheSourcesKey(t *testing.T) {
+func TestS3_ACopyUsesTheKMSKeyOfItsSource(t *testing.T) {
 	const keyHeader = "X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id"
 	bucket := testenv.NewBucket(t)
 	bucket.Put("small", "x", 0)
@@ -135,7 +136,7 @@ func TestS3_AFailedCopyInPartsLeavesNothing(t *testing.T) {
 	assert.Empty(t, bucket.Uploads())
 }
 
-func TestLocal_SparesAFileThatWasWrittenAgain(t *testing.T) {
+func TestLocal_KeepsAFileThatChangedAfterListing(t *testing.T) {
 	s := openAt(t, "", t.TempDir())
 	listed := []store.Object{{Key: "rewritten", ETag: put(t, s, "rewritten", "old")}, {Key: "same", ETag: put(t, s, "same", "old")}}
 	put(t, s, "rewritten", "newer")

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"runtime"
 	"strings"
@@ -16,16 +15,13 @@ import (
 	"scrubber/s3scan"
 )
 
-// ErrLink means that a folder can only be reached through a symbolic link.
-var ErrLink = errors.New("is a symbolic link, which is never followed")
-
 const (
-	localPageSize = 1000
-	direntBuffer  = 32 << 10
+	localPageSize    = 1000
+	direntBufferSize = 32 << 10
 )
 
-// List implements Store. It passes over links, and over whatever else is no regular file.
-// If the way to the folder itself leads through a link, it fails with ErrLink.
+// List implements Store. It skips symbolic links and everything else that is not a regular file.
+// If the folder or one of its parents is a symbolic link, List fails with ErrLink.
 func (l *localStore) List(ctx context.Context, folder string, visit s3scan.Visit) error {
 	dir, err := l.openFolder(folder)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -35,10 +31,10 @@ func (l *localStore) List(ctx context.Context, folder string, visit s3scan.Visit
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	// More walkers than cores, since on a network file system they mostly wait.
+	// There are more walkers than cores, because on a network file system they spend most of their time waiting.
 	group.SetLimit(4 * runtime.GOMAXPROCS(0))
-	walk := &localWalk{localStore: l, group: group, visit: visit}
-	group.Go(func() error { return walk.from(ctx, dir, folder) })
+	walk := &localWalk{store: l, group: group, visit: visit}
+	group.Go(func() error { return walk.run(ctx, dir, folder) })
 	return group.Wait()
 }
 
@@ -53,170 +49,130 @@ func (l *localStore) ListTop(ctx context.Context, prefix string) ([]Object, erro
 		if !strings.HasPrefix(entry.Name(), prefix) {
 			continue
 		}
-		if object, err := l.Stat(ctx, entry.Name()); err == nil {
-			objects = append(objects, object)
-		} else if !errors.Is(err, fs.ErrNotExist) {
+		object, err := l.Stat(ctx, entry.Name())
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
 			return nil, err
 		}
+		objects = append(objects, object)
 	}
 	return objects, nil
 }
 
-// openFolder follows no link.
-func (l *localStore) openFolder(folder string) (int, error) {
-	if folder != "" && !fs.ValidPath(strings.ToValidUTF8(strings.TrimSuffix(folder, "/"), "_")) {
-		return 0, l.wrapError("list", folder, fs.ErrInvalid)
-	}
-	dir, err := openAtOnce(int(l.top.Fd()), "./"+folder, unix.O_DIRECTORY)
-	if err == nil || errors.Is(err, unix.ENOENT) {
-		return dir, l.wrapError("open", folder, err)
-	}
-	dir, err = openChild(int(l.top.Fd()), ".")
-	reached := 0
-	for name := range strings.FieldsFuncSeq(folder, func(r rune) bool { return r == '/' }) {
-		if err != nil {
-			break
-		}
-		parent := dir
-		reached += len(name) + 1
-		dir, err = openChild(parent, name)
-		_ = unix.Close(parent)
-	}
-	if errors.Is(err, ErrLink) {
-		return 0, fmt.Errorf("%s/%s %w", l.URL(), folder[:reached-1], err)
-	}
-	return dir, l.wrapError("open", folder, err)
-}
-
-// openChild opens a folder within another. As on S3, a file of that name means that there is no such folder.
-func openChild(parent int, name string) (dir int, err error) {
-	err = despiteSignals(func() error {
-		dir, err = unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-		return err
-	})
-	if !errors.Is(err, unix.ENOTDIR) && !errors.Is(err, unix.ELOOP) {
-		return dir, err
-	}
-	if stat, err := statChild(parent, name); err == nil && stat.Mode&unix.S_IFMT == unix.S_IFLNK {
-		return 0, ErrLink
-	}
-	return 0, fs.ErrNotExist
-}
-
-func statChild(parent int, name string) (stat unix.Stat_t, err error) {
-	err = despiteSignals(func() error { return unix.Fstatat(parent, name, &stat, unix.AT_SYMLINK_NOFOLLOW) })
-	return stat, err
-}
-
-func despiteSignals(call func() error) error {
-	for {
-		if err := call(); !errors.Is(err, unix.EINTR) {
-			return err
-		}
-	}
-}
-
-// localWalk is one listing. It uses system calls relative to open folders: resolving every path anew,
-// as os.Root does, takes several times as long.
+// localWalk is the state that the goroutines of one listing share. The listing uses system calls relative to open
+// folders, because resolving every path from the root, as os.Root does, takes several times as long.
 type localWalk struct {
-	*localStore
+	store *localStore
 	group *errgroup.Group
-	mu    sync.Mutex // makes the visits take turns
-	visit s3scan.Visit
+	// visitMu keeps the calls of visit from overlapping.
+	visitMu sync.Mutex
+	visit   s3scan.Visit
 }
 
-// walker is the state of one goroutine of a walk.
+// walker is the state of one goroutine of a listing.
 type walker struct {
 	*localWalk
 	page    []Object
-	dirents [direntBuffer]byte
+	dirents [direntBufferSize]byte
 }
 
-var walkers = sync.Pool{New: func() any { return new(walker) }}
+var walkerPool = sync.Pool{New: func() any { return new(walker) }}
 
-func (w *localWalk) from(ctx context.Context, dir int, folder string) error {
-	own := walkers.Get().(*walker)
-	defer walkers.Put(own)
-	own.localWalk, own.page = w, own.page[:0]
-	if err := own.descend(ctx, dir, folder); err != nil {
+// run lists the open folder dir on the current goroutine, and closes it.
+func (walk *localWalk) run(ctx context.Context, dir int, folder string) error {
+	w := walkerPool.Get().(*walker)
+	defer walkerPool.Put(w)
+	w.localWalk = walk
+	w.page = w.page[:0]
+	if err := w.listFolder(ctx, dir, folder); err != nil {
 		return err
 	}
-	return own.flush(ctx)
+	return w.flush(ctx)
 }
 
+// flush passes the collected objects to the visitor.
 func (w *walker) flush(ctx context.Context) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	w.visitMu.Lock()
+	defer w.visitMu.Unlock()
 	page := w.page
-	if w.page = page[:0]; len(page) == 0 || ctx.Err() != nil {
+	w.page = page[:0]
+	if len(page) == 0 || ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return w.visit(page)
 }
 
-// descend lists an open folder and closes it.
-func (w *walker) descend(ctx context.Context, dir int, folder string) error {
+// listFolder lists the open folder dir and its subfolders, and closes it.
+func (w *walker) listFolder(ctx context.Context, dir int, folder string) error {
 	defer func() { _ = unix.Close(dir) }()
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	names, err := w.names(dir)
+	names, err := w.readNames(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return w.wrapError("list", folder, err)
+		return w.store.wrapError("list", folder, err)
 	}
 	for _, name := range names {
-		if err := w.take(ctx, dir, folder, name, len(names) > 1); err != nil {
+		if err := w.listEntry(ctx, dir, folder, name, len(names)-1); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// take lists one entry of an open folder. One that vanishes meanwhile is passed over.
-func (w *walker) take(ctx context.Context, parent int, folder, name string, share bool) error {
-	// A name without a dot is nearly always a folder, and opening it right away saves asking.
+// listEntry lists one entry of the open folder parent. An entry that has been deleted in the meantime is skipped.
+func (w *walker) listEntry(ctx context.Context, parent int, folder, name string, siblings int) error {
+	// A name without a dot is nearly always a folder, so trying to open it first saves a stat call.
 	if !strings.Contains(name, ".") {
 		if dir, err := openChild(parent, name); err == nil {
-			return w.enter(ctx, dir, folder+name+"/", share)
+			return w.listSubfolder(ctx, dir, folder+name+"/", siblings)
 		}
 	}
 	stat, err := statChild(parent, name)
-	switch kind := stat.Mode & unix.S_IFMT; {
-	case err != nil:
-	case kind == unix.S_IFREG:
-		if w.page = append(w.page, fileObject(folder+name, stat.Size, time.Unix(stat.Mtim.Unix()))); len(w.page) == localPageSize {
+	if err != nil {
+		return w.store.wrapError("list", folder+name, ignoreMissing(err))
+	}
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		w.page = append(w.page, fileObject(folder+name, stat.Size, time.Unix(stat.Mtim.Unix())))
+		if len(w.page) == localPageSize {
 			return w.flush(ctx)
 		}
-	case kind == unix.S_IFDIR:
-		var dir int
-		if dir, err = openChild(parent, name); err == nil {
-			return w.enter(ctx, dir, folder+name+"/", share)
+	case unix.S_IFDIR:
+		dir, err := openChild(parent, name)
+		if err != nil {
+			return w.store.wrapError("list", folder+name, ignoreMissing(err))
 		}
+		return w.listSubfolder(ctx, dir, folder+name+"/", siblings)
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return w.wrapError("list", folder+name, err)
+	return nil
 }
 
-// enter hands a folder to an idle walker, if there is one and this one has other work.
-func (w *walker) enter(ctx context.Context, dir int, folder string, share bool) error {
-	if walk := w.localWalk; share && w.group.TryGo(func() error { return walk.from(ctx, dir, folder) }) {
+// listSubfolder lists the open folder dir on a new goroutine if the limit allows one, and otherwise on this goroutine.
+// A folder without siblings always stays on this goroutine, which would have nothing else to do.
+func (w *walker) listSubfolder(ctx context.Context, dir int, folder string, siblings int) error {
+	// The new goroutine must not read w, which may be back in the pool by then.
+	walk := w.localWalk
+	if siblings > 0 && w.group.TryGo(func() error { return walk.run(ctx, dir, folder) }) {
 		return nil
 	}
-	return w.descend(ctx, dir, folder)
+	return w.listFolder(ctx, dir, folder)
 }
 
-func (w *walker) names(dir int) (names []string, err error) {
+// readNames returns the names in the open folder dir.
+func (w *walker) readNames(dir int) ([]string, error) {
+	var names []string
 	for {
-		var n int
-		err = despiteSignals(func() error {
-			n, err = unix.ReadDirent(dir, w.dirents[:])
+		var length int
+		err := retryOnEINTR(func() (err error) {
+			length, err = unix.ReadDirent(dir, w.dirents[:])
 			return err
 		})
-		if err != nil || n == 0 {
+		if err != nil || length == 0 {
 			return names, err
 		}
-		_, _, names = unix.ParseDirent(w.dirents[:n], -1, names)
+		_, _, names = unix.ParseDirent(w.dirents[:length], -1, names)
 	}
 }

@@ -4,5 +4,5 @@ package store
 
 import "errors"
 
-// openAtOnce needs a system call that only Linux has.
-func openAtOnce(int, string, uint64) (int, error) { return 0, errors.ErrUnsupported }
+// openBeneath always fails here, because it needs a system call that only Linux has.
+func openBeneath(int, string, uint64) (int, error) { return 0, errors.ErrUnsupported }

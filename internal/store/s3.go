@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"slices"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
 
+	"scrubber/internal/s3url"
 	"scrubber/s3scan"
 )
 
@@ -26,74 +27,66 @@ type s3Store struct {
 	bucket string
 	prefix string // empty, or ends in a slash
 	clock  serverClock
-	// copyPartSize is a field so that tests need no huge objects.
+	// copyPartSize is a field so that tests can copy small objects in parts.
 	copyPartSize int64
 	// rejectsDeleteConditions is set once the store has answered a conditional delete with NotImplemented.
 	rejectsDeleteConditions atomic.Bool
 }
 
-// OpenS3 connects to a bucket. Keys are relative to the folder prefix.
+// OpenS3 connects to a bucket. If prefix is not empty, it names the folder that all keys are relative to.
 func OpenS3(ctx context.Context, connection *Connection, bucket, prefix string) (Bucket, error) {
 	if bucket == "" {
 		return nil, errors.New("the S3 location names no bucket: write s3://BUCKET/PREFIX")
 	}
 	s := &s3Store{bucket: bucket, copyPartSize: copyPartSize}
-	if prefix = strings.TrimRight(prefix, "/"); prefix != "" {
+	prefix = strings.TrimRight(prefix, "/")
+	if prefix != "" {
 		s.prefix = prefix + "/"
 	}
-	client, err := s3scan.NewClient(ctx, connection.Connection, bucket, observe(&connection.Requests, &s.clock))
+	client, err := s3scan.NewClient(ctx, connection.Connection, bucket, recordMetrics(&connection.Requests, &s.clock))
 	if err != nil {
 		return nil, err
 	}
-	s.client, s.lister = client, s3scan.New(client, bucket)
+	s.client = client
+	s.lister = s3scan.New(client, bucket)
 	return s, nil
 }
 
 // URL implements Store.
-func (s *s3Store) URL() string { return strings.TrimSuffix("s3://"+s.bucket+"/"+s.prefix, "/") }
+func (s *s3Store) URL() string { return s3url.Join(s.bucket, strings.TrimSuffix(s.prefix, "/")) }
 
-// Now implements Store. A local clock that runs ahead would make young data look old.
+// Now implements Store. It corrects a local clock that runs ahead, which would make new data look old.
 func (s *s3Store) Now() time.Time { return time.Now().Add(min(0, s.Skew())) }
 
-// Skew is how far the server's clock was ahead of ours at its last reply, to about a second.
+// Skew implements Prober.
 func (s *s3Store) Skew() time.Duration { return time.Duration(s.clock.skew.Load()) }
 
-// List implements Store.
-func (s *s3Store) List(ctx context.Context, folder string, visit s3scan.Visit) error {
-	return s.ListRanges(ctx, []s3scan.Range{{Prefix: folder}}, visit)
-}
-
-// ListRanges visits every object of the ranges exactly once, or fails.
-func (s *s3Store) ListRanges(ctx context.Context, ranges []s3scan.Range, visit s3scan.Visit) error {
-	ranges = slices.Clone(ranges)
-	for i, r := range ranges {
-		ranges[i] = s3scan.Range{Prefix: s.prefix + r.Prefix, After: s.bound(r.After), Until: s.bound(r.Until)}
-	}
-	return s.lister.List(ctx, ranges, func(page []Object) error {
-		if s.prefix == "" {
-			return visit(page)
-		}
-		relative := make([]Object, 0, len(page))
-		for _, object := range page {
-			// The empty key is the placeholder that consoles make for the root folder itself.
-			if object.Key = object.Key[len(s.prefix):]; object.Key != "" {
-				relative = append(relative, object)
-			}
-		}
-		return visit(relative)
+// WebAddress implements Bucket.
+func (s *s3Store) WebAddress(ctx context.Context, key string) (*url.URL, error) {
+	options := s.client.Options()
+	endpoint, err := options.EndpointResolverV2.ResolveEndpoint(ctx, s3.EndpointParameters{
+		Bucket:         &s.bucket,
+		Region:         &options.Region,
+		Endpoint:       options.BaseEndpoint,
+		ForcePathStyle: &options.UsePathStyle,
 	})
-}
-
-func (s *s3Store) bound(key string) string {
-	if key == "" {
-		return ""
+	if err != nil {
+		return nil, s.wrapError("find the address of", key, err)
 	}
-	return s.prefix + key
+	escaped := (&url.URL{Path: s.prefix + key}).EscapedPath()
+	return endpoint.URI.JoinPath(escaped), nil
 }
 
-// head asks for the current version if none is given.
+// fullKey returns a key relative to the bucket, in the form that the SDK takes.
+func (s *s3Store) fullKey(key string) *string { return aws.String(s.prefix + key) }
+
+// head returns the metadata of one version of key. An empty version means the current one.
 func (s *s3Store) head(ctx context.Context, key, version string) (*s3.HeadObjectOutput, error) {
-	return s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key), VersionId: optional(version)})
+	return s.client.HeadObject(ctx, &s3.HeadObjectInput{
+		Bucket:    &s.bucket,
+		Key:       s.fullKey(key),
+		VersionId: optional(version),
+	})
 }
 
 // Stat implements Store.
@@ -111,7 +104,7 @@ func (s *s3Store) Stat(ctx context.Context, key string) (Object, error) {
 
 // Read implements Store.
 func (s *s3Store) Read(ctx context.Context, key string, limit int64) ([]byte, Object, error) {
-	reply, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key)})
+	reply, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: s.fullKey(key)})
 	if err != nil {
 		return nil, Object{}, s.wrapError("read", key, err)
 	}
@@ -119,10 +112,10 @@ func (s *s3Store) Read(ctx context.Context, key string, limit int64) ([]byte, Ob
 
 	object := s3Object(key, reply.ContentLength, reply.LastModified, reply.ETag)
 	if reply.ContentLength == nil {
-		return nil, Object{}, s.wrapError("read", key, errors.New("the reply states no length"))
+		return nil, Object{}, s.wrapError("read", key, errors.New("the reply has no Content-Length"))
 	}
 	if object.Size > limit {
-		return nil, Object{}, tooLarge(s.URL(), key, object.Size, limit)
+		return nil, Object{}, tooLargeError(s.URL(), key, object.Size, limit)
 	}
 	body := make([]byte, object.Size)
 	if _, err := io.ReadFull(reply.Body, body); err != nil {
@@ -138,7 +131,7 @@ func (s *s3Store) ReadAt(ctx context.Context, key string, buffer []byte, offset 
 	}
 	reply, err := s.client.GetObject(ctx, &s3.GetObjectInput{
 		Bucket: &s.bucket,
-		Key:    aws.String(s.prefix + key),
+		Key:    s.fullKey(key),
 		Range:  aws.String(fmt.Sprintf("bytes=%d-%d", offset, offset+int64(len(buffer))-1)),
 	})
 	if err != nil {
@@ -154,19 +147,20 @@ func (s *s3Store) ReadAt(ctx context.Context, key string, buffer []byte, offset 
 }
 
 func s3Object(key string, size *int64, modified *time.Time, etag *string) Object {
-	return Object{Key: key, Size: aws.ToInt64(size), Modified: aws.ToTime(modified), ETag: unquote(etag)}
+	return Object{Key: key, Size: aws.ToInt64(size), Modified: aws.ToTime(modified), ETag: unquoteETag(etag)}
 }
 
-func unquote(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }
+func unquoteETag(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }
 
-// quoted returns an ETag as a header has it, or nil for none.
-func quoted(etag string) *string {
+// quoteETag returns an ETag in the form that a header needs, or nil if it is empty.
+func quoteETag(etag string) *string {
 	if etag == "" {
 		return nil
 	}
 	return aws.String(`"` + etag + `"`)
 }
 
+// optional returns nil for an empty string, so that the SDK leaves the parameter out.
 func optional(text string) *string {
 	if text == "" {
 		return nil
@@ -174,11 +168,7 @@ func optional(text string) *string {
 	return &text
 }
 
-// IsDenied reports whether a request failed for want of a permission.
-func IsDenied(err error) bool {
-	return errorCode(err) == "AccessDenied" || errorCode(err) == "Forbidden" || errors.Is(err, fs.ErrPermission)
-}
-
+// errorCode returns the S3 error code in err, such as "NoSuchKey", or "" if there is none.
 func errorCode(err error) string {
 	if apiErr, ok := errors.AsType[smithy.APIError](err); ok {
 		return apiErr.ErrorCode()
@@ -186,6 +176,7 @@ func errorCode(err error) string {
 	return ""
 }
 
+// wrapError adds the operation and the URL to err, and turns "not found" into fs.ErrNotExist. It returns nil for nil.
 func (s *s3Store) wrapError(verb, key string, err error) error {
 	if err == nil {
 		return nil

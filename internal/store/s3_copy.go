@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -21,52 +20,57 @@ import (
 )
 
 const (
-	// copyPartSize is also the most that one request copies. S3 allows 5 GB, but copies parts side by side.
-	copyPartSize = 512 << 20
-	maxParts     = 10_000
-	partsAtOnce  = 8
-	abortTimeout = 3 * time.Second
+	// copyPartSize is the most that one request copies. S3 allows 5 GB, but smaller parts can be copied in parallel.
+	copyPartSize         = 512 << 20
+	maxParts             = 10_000
+	copyPartsConcurrency = 8
+	abortTimeout         = 3 * time.Second
 )
 
 // Copy implements Copier.
-func (s *s3Store) Copy(ctx context.Context, c Copy) error {
-	err := s.copy(ctx, c)
+func (s *s3Store) Copy(ctx context.Context, request Copy) error {
+	err := s.copy(ctx, request)
 	switch errorCode(err) {
 	case "PreconditionFailed", "ConditionalRequestConflict":
 		err = ErrChanged
 	case "InvalidObjectState":
 		err = fmt.Errorf("%w: %w", ErrArchived, err)
 	}
-	return s.wrapError("copy", c.From, err)
+	return s.wrapError("copy", request.From, err)
 }
 
-func (s *s3Store) copy(ctx context.Context, c Copy) error {
-	// A copy takes the bucket's default encryption unless it is told the source's.
-	source, err := s.head(ctx, c.From, c.Version)
+func (s *s3Store) copy(ctx context.Context, request Copy) error {
+	// The source's encryption settings are needed, because a copy gets the bucket's default unless the request names them.
+	source, err := s.head(ctx, request.From, request.Version)
 	switch {
 	case err != nil:
 		return err
-	case c.ETag != "" && unquote(source.ETag) != c.ETag:
+	case request.ETag != "" && unquoteETag(source.ETag) != request.ETag:
 		return ErrChanged
 	case source.ArchiveStatus != "":
 		return fmt.Errorf("%w (%s)", ErrArchived, source.ArchiveStatus)
 	}
 	input := &s3.CopyObjectInput{
-		Bucket: &s.bucket, Key: aws.String(s.prefix + c.To), StorageClass: types.StorageClass(c.StorageClass),
-		CopySource: aws.String(httpbinding.EscapePath(s.bucket+"/"+s.prefix+c.From, false)), CopySourceIfMatch: source.ETag,
-		ServerSideEncryption: source.ServerSideEncryption, SSEKMSKeyId: source.SSEKMSKeyId, BucketKeyEnabled: source.BucketKeyEnabled,
+		Bucket:                  &s.bucket,
+		Key:                     s.fullKey(request.To),
+		StorageClass:            types.StorageClass(request.StorageClass),
+		CopySource:              aws.String(httpbinding.EscapePath(s.bucket+"/"+s.prefix+request.From, false)),
+		CopySourceIfMatch:       source.ETag,
+		ServerSideEncryption:    source.ServerSideEncryption,
+		SSEKMSKeyId:             source.SSEKMSKeyId,
+		BucketKeyEnabled:        source.BucketKeyEnabled,
 		WebsiteRedirectLocation: source.WebsiteRedirectLocation,
 	}
-	if c.Version != "" {
-		*input.CopySource += "?versionId=" + url.QueryEscape(c.Version)
+	if request.Version != "" {
+		*input.CopySource += "?versionId=" + url.QueryEscape(request.Version)
 	}
-	if c.Absent {
+	if request.Absent {
 		input.IfNoneMatch = aws.String("*")
 	}
 	if aws.ToInt64(source.ContentLength) > s.copyPartSize {
-		return s.copyInParts(ctx, c, source, input)
+		return s.copyInParts(ctx, request, source, input)
 	}
-	if err := s.checkAbsent(ctx, c); err != nil {
+	if err := s.checkAbsent(ctx, request); err != nil {
 		return err
 	}
 	reply, err := s.client.CopyObject(ctx, input)
@@ -76,37 +80,42 @@ func (s *s3Store) copy(ctx context.Context, c Copy) error {
 	return err
 }
 
-// checkAbsent is for stores that ignore If-None-Match on a copy, as MinIO does.
-func (s *s3Store) checkAbsent(ctx context.Context, c Copy) error {
-	if !c.Absent {
+// checkAbsent enforces request.Absent on stores that ignore If-None-Match on a copy, as MinIO does.
+func (s *s3Store) checkAbsent(ctx context.Context, request Copy) error {
+	if !request.Absent {
 		return nil
 	}
-	return s.ifPresent(ctx, c.To, ErrChanged)
+	return s.errorIfPresent(ctx, request.To, ErrChanged)
 }
 
-// IsCopy implements Copier. Under KMS, or if the source was uploaded in parts, a copy has another ETag.
-func (s *s3Store) IsCopy(ctx context.Context, c Copy) (bool, error) {
-	from, err := s.head(ctx, c.From, c.Version)
+// IsCopy implements Copier. Different ETags prove nothing: a copy gets a new ETag under KMS encryption,
+// or if the source was uploaded in parts.
+func (s *s3Store) IsCopy(ctx context.Context, request Copy) (bool, error) {
+	from, err := s.head(ctx, request.From, request.Version)
 	if err != nil {
-		return false, s.wrapError("stat", c.From, err)
+		return false, s.wrapError("stat", request.From, err)
 	}
-	to, err := s.Stat(ctx, c.To)
+	to, err := s.Stat(ctx, request.To)
 	if err != nil || to.Size != aws.ToInt64(from.ContentLength) {
 		return false, err
 	}
-	if to.ETag == unquote(from.ETag) {
+	if to.ETag == unquoteETag(from.ETag) {
 		return true, nil
 	}
-	original, err := s.digest(ctx, c.From, c.Version)
+	original, err := s.contentHash(ctx, request.From, request.Version)
 	if err != nil {
-		return false, s.wrapError("read", c.From, err)
+		return false, s.wrapError("read", request.From, err)
 	}
-	copied, err := s.digest(ctx, c.To, "")
-	return err == nil && bytes.Equal(original, copied), s.wrapError("read", c.To, err)
+	copied, err := s.contentHash(ctx, request.To, "")
+	if err != nil {
+		return false, s.wrapError("read", request.To, err)
+	}
+	return bytes.Equal(original, copied), nil
 }
 
-func (s *s3Store) digest(ctx context.Context, key, version string) ([]byte, error) {
-	reply, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key), VersionId: optional(version)})
+func (s *s3Store) contentHash(ctx context.Context, key, version string) ([]byte, error) {
+	input := &s3.GetObjectInput{Bucket: &s.bucket, Key: s.fullKey(key), VersionId: optional(version)}
+	reply, err := s.client.GetObject(ctx, input)
 	if err != nil {
 		return nil, err
 	}
@@ -116,60 +125,106 @@ func (s *s3Store) digest(ctx context.Context, key, version string) ([]byte, erro
 	return sum.Sum(nil), err
 }
 
-// copyInParts must name the metadata and the tags, which only a copy in one piece takes along.
-func (s *s3Store) copyInParts(ctx context.Context, c Copy, source *s3.HeadObjectOutput, whole *s3.CopyObjectInput) error {
-	tagging, err := s.client.GetObjectTagging(ctx, &s3.GetObjectTaggingInput{Bucket: &s.bucket, Key: aws.String(s.prefix + c.From), VersionId: optional(c.Version)})
+// copyInParts carries out the copy that input describes as a multipart upload. Unlike CopyObject, such an upload
+// does not inherit the source's metadata and tags, so they are set explicitly.
+func (s *s3Store) copyInParts(
+	ctx context.Context, request Copy, source *s3.HeadObjectOutput, input *s3.CopyObjectInput,
+) error {
+	tags, err := s.encodedTags(ctx, request.From, request.Version)
 	if err != nil {
 		return err
 	}
-	tags := url.Values{}
-	for _, tag := range tagging.TagSet {
-		tags.Set(aws.ToString(tag.Key), aws.ToString(tag.Value))
-	}
 	upload, err := s.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{
-		Bucket: &s.bucket, Key: whole.Key, StorageClass: whole.StorageClass, Tagging: optional(strings.ReplaceAll(tags.Encode(), "+", "%20")), Metadata: source.Metadata,
-		ServerSideEncryption: source.ServerSideEncryption, SSEKMSKeyId: source.SSEKMSKeyId, BucketKeyEnabled: source.BucketKeyEnabled,
-		ContentType: source.ContentType, ContentEncoding: source.ContentEncoding, ContentDisposition: source.ContentDisposition,
-		ContentLanguage: source.ContentLanguage, CacheControl: source.CacheControl, WebsiteRedirectLocation: source.WebsiteRedirectLocation,
-		Expires: source.Expires, //nolint:staticcheck // The input takes no other form.
+		Bucket:                  &s.bucket,
+		Key:                     input.Key,
+		StorageClass:            input.StorageClass,
+		Tagging:                 optional(tags),
+		Metadata:                source.Metadata,
+		ServerSideEncryption:    source.ServerSideEncryption,
+		SSEKMSKeyId:             source.SSEKMSKeyId,
+		BucketKeyEnabled:        source.BucketKeyEnabled,
+		ContentType:             source.ContentType,
+		ContentEncoding:         source.ContentEncoding,
+		ContentDisposition:      source.ContentDisposition,
+		ContentLanguage:         source.ContentLanguage,
+		CacheControl:            source.CacheControl,
+		WebsiteRedirectLocation: source.WebsiteRedirectLocation,
+		Expires:                 source.Expires, //nolint:staticcheck // The input has no field for ExpiresString.
 	})
 	if err != nil {
 		return err
 	}
-	parts, err := s.copyParts(ctx, whole, upload.UploadId, *source.ContentLength)
+	parts, err := s.copyParts(ctx, input, upload.UploadId, *source.ContentLength)
 	if err == nil {
-		err = s.checkAbsent(ctx, c)
+		err = s.checkAbsent(ctx, request)
 	}
 	if err == nil {
 		_, err = s.client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
-			Bucket: &s.bucket, Key: whole.Key, UploadId: upload.UploadId, IfNoneMatch: whole.IfNoneMatch,
+			Bucket:          &s.bucket,
+			Key:             input.Key,
+			UploadId:        upload.UploadId,
+			IfNoneMatch:     input.IfNoneMatch,
 			MultipartUpload: &types.CompletedMultipartUpload{Parts: parts},
 		})
 	}
 	if err != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
-		defer cancel()
-		_, _ = s.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &s.bucket, Key: whole.Key, UploadId: upload.UploadId})
+		s.abortCopy(ctx, input.Key, upload.UploadId)
 	}
 	if errorCode(err) == "NoSuchUpload" {
-		return errors.New("its multipart upload ended unexpectedly") // which must not pass for a missing source
+		// wrapError would turn this code into fs.ErrNotExist, which callers take to mean that the source is missing.
+		return errors.New("its multipart upload ended unexpectedly")
 	}
 	return err
 }
 
-func (s *s3Store) copyParts(ctx context.Context, whole *s3.CopyObjectInput, uploadID *string, size int64) ([]types.CompletedPart, error) {
+// encodedTags returns an object's tags in the form of the Tagging header.
+func (s *s3Store) encodedTags(ctx context.Context, key, version string) (string, error) {
+	input := &s3.GetObjectTaggingInput{Bucket: &s.bucket, Key: s.fullKey(key), VersionId: optional(version)}
+	reply, err := s.client.GetObjectTagging(ctx, input)
+	if err != nil {
+		return "", err
+	}
+	tags := url.Values{}
+	for _, tag := range reply.TagSet {
+		tags.Set(aws.ToString(tag.Key), aws.ToString(tag.Value))
+	}
+	return strings.ReplaceAll(tags.Encode(), "+", "%20"), nil
+}
+
+// abortCopy tries to discard the parts of a failed copy, even if ctx has ended.
+func (s *s3Store) abortCopy(ctx context.Context, fullKey, uploadID *string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
+	defer cancel()
+	input := &s3.AbortMultipartUploadInput{Bucket: &s.bucket, Key: fullKey, UploadId: uploadID}
+	_, _ = s.client.AbortMultipartUpload(ctx, input)
+}
+
+func (s *s3Store) copyParts(
+	ctx context.Context, input *s3.CopyObjectInput, uploadID *string, size int64,
+) ([]types.CompletedPart, error) {
 	partSize := max(s.copyPartSize, (size+maxParts-1)/maxParts)
 	parts := make([]types.CompletedPart, (size+partSize-1)/partSize)
-	return parts, parallel.Each(ctx, partsAtOnce, len(parts), func(ctx context.Context, i int) error {
-		start, number := int64(i)*partSize, aws.Int32(int32(i+1))
+	err := parallel.Each(ctx, copyPartsConcurrency, len(parts), func(ctx context.Context, i int) error {
+		firstByte := int64(i) * partSize
+		lastByte := min(firstByte+partSize, size) - 1
+		number := aws.Int32(int32(i + 1))
 		reply, err := s.client.UploadPartCopy(ctx, &s3.UploadPartCopyInput{
-			Bucket: &s.bucket, Key: whole.Key, UploadId: uploadID, PartNumber: number,
-			CopySource: whole.CopySource, CopySourceIfMatch: whole.CopySourceIfMatch,
-			CopySourceRange: aws.String(fmt.Sprintf("bytes=%d-%d", start, min(start+partSize, size)-1)),
+			Bucket:            &s.bucket,
+			Key:               input.Key,
+			UploadId:          uploadID,
+			PartNumber:        number,
+			CopySource:        input.CopySource,
+			CopySourceIfMatch: input.CopySourceIfMatch,
+			CopySourceRange:   aws.String(fmt.Sprintf("bytes=%d-%d", firstByte, lastByte)),
 		})
-		if err == nil {
-			parts[i] = types.CompletedPart{PartNumber: number, ETag: cmp.Or(reply.CopyPartResult, &types.CopyPartResult{}).ETag}
+		if err != nil {
+			return err
 		}
-		return err
+		parts[i].PartNumber = number
+		if reply.CopyPartResult != nil {
+			parts[i].ETag = reply.CopyPartResult.ETag
+		}
+		return nil
 	})
+	return parts, err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"strings"
 	"time"
 	"unicode"
@@ -19,22 +18,27 @@ import (
 	"scrubber/internal/ctxutil"
 )
 
-var errUnanswered = transientError{errors.New("the store's reply does not say whether this key was deleted")}
+var (
+	errNoResult = transientError{errors.New("the store's reply does not say whether this key was deleted")}
+	errTooLate  = transientError{errors.New("the store was too slow, and the last check is too old")}
+)
 
-// once makes a request a single try that is not sent after sendBy, unless that is zero.
-// Unlike a deadline it lets a request that is under way finish, so that its outcome is known.
-func once(sendBy time.Time) func(*s3.Options) {
+// singleAttempt returns a request option that disables retries, and fails the request instead of sending it after sendBy.
+// A zero sendBy sets no limit. Unlike a deadline, sendBy lets a request in flight finish, so that its outcome is known.
+func singleAttempt(sendBy time.Time) func(*s3.Options) {
 	check := middleware.FinalizeMiddlewareFunc("SendBy", func(
 		ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler,
 	) (middleware.FinalizeOutput, middleware.Metadata, error) {
 		if !sendBy.IsZero() && time.Now().After(sendBy) {
-			return middleware.FinalizeOutput{}, middleware.Metadata{}, transientError{errors.New("the store was too slow, and the last look is too old")}
+			return middleware.FinalizeOutput{}, middleware.Metadata{}, errTooLate
 		}
 		return next.HandleFinalize(ctx, in)
 	})
-	return func(o *s3.Options) {
-		o.Retryer = aws.NopRetryer{}
-		o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error { return stack.Finalize.Add(check, middleware.After) })
+	return func(options *s3.Options) {
+		options.Retryer = aws.NopRetryer{}
+		options.APIOptions = append(options.APIOptions, func(stack *middleware.Stack) error {
+			return stack.Finalize.Add(check, middleware.After)
+		})
 	}
 }
 
@@ -42,13 +46,15 @@ func once(sendBy time.Time) func(*s3.Options) {
 func (s *s3Store) DeleteUnchanged(ctx context.Context, objects []Object, sendBy time.Time) []Deletion {
 	results := make([]Deletion, len(objects))
 	conditional := !s.rejectsDeleteConditions.Load()
-	batch, batched := &types.Delete{}, map[string]*Deletion{}
+	batch := &types.Delete{}
+	batched := map[string]*Deletion{}
 	for i, object := range objects {
-		target := types.ObjectIdentifier{Key: aws.String(s.prefix + object.Key)}
+		target := types.ObjectIdentifier{Key: s.fullKey(object.Key)}
 		if conditional && object.ETag != "" {
 			target.ETag = &object.ETag
 		}
-		if _, twice := batched[*target.Key]; twice || !survivesXML(object.Key) {
+		_, duplicate := batched[*target.Key]
+		if duplicate || !survivesXML(object.Key) {
 			results[i] = s.deleteOne(ctx, target, sendBy)
 			continue
 		}
@@ -59,87 +65,88 @@ func (s *s3Store) DeleteUnchanged(ctx context.Context, objects []Object, sendBy 
 		s.deleteBatch(ctx, batch, batched, sendBy)
 	}
 	for i, object := range objects {
-		err := s.explainDelete(ctx, object, results[i].Err, conditional)
+		sentETag := conditional && object.ETag != ""
+		if sentETag && errorCode(results[i].Err) == "NotImplemented" {
+			// The caller's retry is sent without the condition.
+			s.rejectsDeleteConditions.Store(true)
+			results[i].Err = s.wrapError("delete", object.Key, transientError{results[i].Err})
+			continue
+		}
+		err := s.classifyDeleteError(ctx, object.Key, results[i].Err)
 		results[i].WasAbsent = err == nil && results[i].Err != nil
 		results[i].Err = s.wrapError("delete", object.Key, err)
 	}
 	return results
 }
 
-func (s *s3Store) explainDelete(ctx context.Context, object Object, err error, conditional bool) error {
+// classifyDeleteError returns nil if err means that the key is absent, ErrChanged if the key has another ETag,
+// and a transientError if a retry may succeed. It returns other errors unchanged.
+func (s *s3Store) classifyDeleteError(ctx context.Context, key string, err error) error {
 	switch errorCode(err) {
 	case "NoSuchKey":
 		return nil
-	case "NotFound": // A 404 without a body may be a proxy's.
-		return s.ifPresent(ctx, object.Key, errors.New("the store answered 404, but the key is still there"))
-	case "PreconditionFailed": // A key that a delete marker hides fails the condition too.
-		return s.ifPresent(ctx, object.Key, ErrChanged)
-	case "NotImplemented":
-		if conditional && object.ETag != "" {
-			s.rejectsDeleteConditions.Store(true)
-			return transientError{err}
-		}
+	case "NotFound": // A 404 without a body may come from a proxy.
+		return s.errorIfPresent(ctx, key, errors.New("the store answered 404, but the key is still there"))
+	case "PreconditionFailed": // The condition also fails if a delete marker already hides the key.
+		return s.errorIfPresent(ctx, key, ErrChanged)
 	case "InternalError", "ServiceUnavailable", "ConditionalRequestConflict":
 		return transientError{err}
 	}
 	return err
 }
 
-// ifPresent returns the given error if the key exists, and nil if it does not.
-func (s *s3Store) ifPresent(ctx context.Context, key string, present error) error {
+// errorIfPresent returns the given error if the key exists, and nil if it does not.
+func (s *s3Store) errorIfPresent(ctx context.Context, key string, present error) error {
 	if _, err := s.Stat(ctx, key); err != nil {
 		return ignoreMissing(err)
 	}
 	return present
 }
 
-func ignoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
-}
-
-// survivesXML is false for keys that a batch request would turn into other keys.
+// survivesXML reports whether key can be sent in a batch request. The XML of such a request would turn a key
+// with surrounding white space or with forbidden characters into a different key.
 func survivesXML(key string) bool {
-	return key == strings.TrimSpace(key) && !strings.ContainsFunc(key, func(r rune) bool {
-		return unicode.IsControl(r) || r >= unicode.ReplacementChar && r <= 0xFFFF
-	})
+	forbidden := func(character rune) bool {
+		return unicode.IsControl(character) || (character >= unicode.ReplacementChar && character <= 0xFFFF)
+	}
+	return key == strings.TrimSpace(key) && !strings.ContainsFunc(key, forbidden)
 }
 
 func (s *s3Store) deleteOne(ctx context.Context, target types.ObjectIdentifier, sendBy time.Time) Deletion {
-	reply, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: target.Key, IfMatch: quoted(aws.ToString(target.ETag))}, once(sendBy))
+	input := &s3.DeleteObjectInput{Bucket: &s.bucket, Key: target.Key, IfMatch: quoteETag(aws.ToString(target.ETag))}
+	reply, err := s.client.DeleteObject(ctx, input, singleAttempt(sendBy))
 	if err != nil {
 		return Deletion{Err: err}
 	}
-	return Deletion{Marker: hidingMarker(reply.DeleteMarker, reply.VersionId)}
+	return Deletion{Marker: restorableMarker(reply.DeleteMarker, reply.VersionId)}
 }
 
-// hidingMarker leaves out the "null" marker of a bucket with suspended versioning, which replaces the data.
-func hidingMarker(isMarker *bool, version *string) string {
+// restorableMarker returns the version ID of the delete marker that a delete created, or "" if it created none.
+// It also returns "" for the marker "null" of a bucket with suspended versioning, because that marker replaces the data.
+func restorableMarker(isMarker *bool, version *string) string {
 	if !aws.ToBool(isMarker) || aws.ToString(version) == "null" {
 		return ""
 	}
 	return aws.ToString(version)
 }
 
-// deleteBatch records a result for each key of the batch.
+// deleteBatch deletes keys in one request, and fills in the result for each key.
 func (s *s3Store) deleteBatch(ctx context.Context, batch *types.Delete, results map[string]*Deletion, sendBy time.Time) {
-	// Older stores insist on Content-MD5, which the SDK no longer sends by itself.
+	// Older stores require Content-MD5, which the SDK no longer sends by default.
 	reply, err := s.client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &s.bucket, Delete: batch},
-		s3.WithAPIOptions(smithyhttp.AddContentChecksumMiddleware), once(sendBy))
+		s3.WithAPIOptions(smithyhttp.AddContentChecksumMiddleware), singleAttempt(sendBy))
 	if errors.As(err, new(*smithy.DeserializationError)) {
 		err = transientError{err}
 	}
 	for _, result := range results {
-		result.Err = cmp.Or(err, error(errUnanswered))
+		result.Err = cmp.Or(err, error(errNoResult))
 	}
 	if err != nil {
 		return
 	}
 	for _, deleted := range reply.Deleted {
 		if result, ok := results[aws.ToString(deleted.Key)]; ok {
-			*result = Deletion{Marker: hidingMarker(deleted.DeleteMarker, deleted.DeleteMarkerVersionId)}
+			*result = Deletion{Marker: restorableMarker(deleted.DeleteMarker, deleted.DeleteMarkerVersionId)}
 		}
 	}
 	for _, failure := range reply.Errors {
@@ -149,7 +156,7 @@ func (s *s3Store) deleteBatch(ctx context.Context, batch *types.Delete, results 
 	}
 }
 
-// Delete implements Store.
+// Delete implements Store. It retries the keys that fail with a transient error.
 func (s *s3Store) Delete(ctx context.Context, keys []string) []Deletion {
 	results := make([]Deletion, len(keys))
 	pending := make([]int, len(keys))
@@ -158,18 +165,20 @@ func (s *s3Store) Delete(ctx context.Context, keys []string) []Deletion {
 	}
 	for attempt := 1; len(pending) > 0; attempt++ {
 		objects := make([]Object, len(pending))
-		for i, at := range pending {
-			objects[i].Key = keys[at]
+		for i, index := range pending {
+			objects[i].Key = keys[index]
 		}
-		var again []int
+		var toRetry []int
 		var pause time.Duration
 		for i, result := range s.DeleteUnchanged(ctx, objects, time.Time{}) {
 			results[pending[i]] = result
 			if delay, retry := RetryDelay(attempt, result.Err); retry {
-				again, pause = append(again, pending[i]), delay
+				toRetry = append(toRetry, pending[i])
+				pause = delay
 			}
 		}
-		if pending = again; ctxutil.Sleep(ctx, pause) != nil {
+		pending = toRetry
+		if ctxutil.Sleep(ctx, pause) != nil {
 			break
 		}
 	}

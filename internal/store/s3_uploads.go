@@ -11,30 +11,31 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
-	"golang.org/x/sync/errgroup"
 
+	"scrubber/internal/parallel"
 	"scrubber/s3scan"
 )
 
-// Upload is an unfinished multipart upload. It is billed, yet no listing shows it.
+// Upload is an unfinished multipart upload. Its parts are billed, but they do not appear in a listing of objects.
 type Upload struct {
 	Key     string    `json:"key"`
 	ID      string    `json:"id"`
 	Started time.Time `json:"started"`
-	// Touched is the later of its start and its last part.
+	// Touched is the time of the newest part, or Started if that is later.
 	Touched time.Time `json:"touched"`
 	Bytes   int64     `json:"bytes"`
 }
 
-const partReaders = 32
+// listPartsConcurrency is the number of uploads whose parts are listed in parallel.
+const listPartsConcurrency = 32
 
-// Uploads implements Bucket.
+// Uploads implements UploadManager.
 func (s *s3Store) Uploads(ctx context.Context, span s3scan.Range, wanted func(key string) bool) ([]Upload, error) {
-	if strings.HasSuffix(s.bucket, "--x-s3") {
-		span = s3scan.Range{} // a directory bucket lists in no order, so no page can be skipped
+	if s3scan.IsDirectoryBucket(s.bucket) {
+		span = s3scan.Range{} // A directory bucket lists in no order, so no page can be skipped.
 	}
 	var uploads []Upload
-	// No prefix is sent: given one, MinIO matches it as a whole key and hides the rest.
+	// The request has no prefix, because MinIO treats a prefix as an exact key and leaves out all other uploads.
 	input := &s3.ListMultipartUploadsInput{Bucket: &s.bucket, EncodingType: types.EncodingTypeUrl}
 	for {
 		page, err := s.client.ListMultipartUploads(ctx, input)
@@ -43,52 +44,59 @@ func (s *s3Store) Uploads(ctx context.Context, span s3scan.Range, wanted func(ke
 		}
 		keys := keyDecoder{encoding: page.EncodingType}
 		for _, upload := range page.Uploads {
-			if key, ok := strings.CutPrefix(keys.decode(upload.Key), s.prefix); ok && wanted(key) {
-				started := aws.ToTime(upload.Initiated)
-				uploads = append(uploads, Upload{Key: key, ID: aws.ToString(upload.UploadId), Started: started, Touched: started})
+			key, inStore := strings.CutPrefix(keys.decode(upload.Key), s.prefix)
+			if !inStore || !wanted(key) {
+				continue
 			}
+			uploads = append(uploads, Upload{
+				Key:     key,
+				ID:      aws.ToString(upload.UploadId),
+				Started: aws.ToTime(upload.Initiated),
+				Touched: aws.ToTime(upload.Initiated),
+			})
 		}
 		nextKey := keys.decode(page.NextKeyMarker)
+		pastSpan := span.Until != "" && nextKey > s.absoluteBound(span.Until)
+		sameKey := nextKey == aws.ToString(input.KeyMarker)
+		sameUpload := aws.ToString(page.NextUploadIdMarker) == aws.ToString(input.UploadIdMarker)
 		switch {
 		case keys.err != nil:
 			return nil, s.wrapError("list multipart uploads of", "", keys.err)
-		case !aws.ToBool(page.IsTruncated), span.Until != "" && nextKey > s.bound(span.Until):
+		case !aws.ToBool(page.IsTruncated), pastSpan:
 			return s.withParts(ctx, uploads)
-		case nextKey == aws.ToString(input.KeyMarker) && aws.ToString(page.NextUploadIdMarker) == aws.ToString(input.UploadIdMarker):
+		case sameKey && sameUpload:
 			return nil, s.wrapError("list multipart uploads of", "", errNoProgress)
 		}
-		input.KeyMarker, input.UploadIdMarker = &nextKey, page.NextUploadIdMarker
-		if after := s.bound(span.After); nextKey < after {
-			input.KeyMarker, input.UploadIdMarker = &after, nil
+		input.KeyMarker = &nextKey
+		input.UploadIdMarker = page.NextUploadIdMarker
+		if spanStart := s.absoluteBound(span.After); nextKey < spanStart {
+			input.KeyMarker = &spanStart
+			input.UploadIdMarker = nil
 		}
 	}
 }
 
-var errNoProgress = errors.New("the store says that more follows, but not where")
-
-// withParts drops the uploads that have ended since, and those of other buckets, which MinIO lists too.
+// withParts fills in the size and the last activity of each upload. It drops the uploads that are not found:
+// those that have ended since they were listed, and those of other buckets, which MinIO includes in its listing.
 func (s *s3Store) withParts(ctx context.Context, uploads []Upload) ([]Upload, error) {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(partReaders)
-	for i := range uploads {
-		group.Go(func() error {
-			err := s.readParts(ctx, &uploads[i])
-			if errors.Is(err, fs.ErrNotExist) {
-				uploads[i].ID = ""
-				return nil
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	err := parallel.Each(ctx, listPartsConcurrency, len(uploads), func(ctx context.Context, i int) error {
+		err := s.readParts(ctx, &uploads[i])
+		if errors.Is(err, fs.ErrNotExist) {
+			uploads[i].ID = ""
+			return nil
+		}
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(uploads, func(upload Upload) bool { return upload.ID == "" }), nil
 }
 
+// readParts sets upload.Bytes and upload.Touched from the upload's parts.
 func (s *s3Store) readParts(ctx context.Context, upload *Upload) error {
 	pages := s3.NewListPartsPaginator(s.client,
-		&s3.ListPartsInput{Bucket: &s.bucket, Key: aws.String(s.prefix + upload.Key), UploadId: &upload.ID},
+		&s3.ListPartsInput{Bucket: &s.bucket, Key: s.fullKey(upload.Key), UploadId: &upload.ID},
 		func(options *s3.ListPartsPaginatorOptions) { options.StopOnDuplicateToken = true })
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
@@ -111,11 +119,10 @@ func (s *s3Store) readParts(ctx context.Context, upload *Upload) error {
 	return nil
 }
 
-// Abort implements Bucket.
+// Abort implements UploadManager.
 func (s *s3Store) Abort(ctx context.Context, upload Upload, sendBy time.Time) error {
-	_, err := s.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{
-		Bucket: &s.bucket, Key: aws.String(s.prefix + upload.Key), UploadId: &upload.ID,
-	}, once(sendBy))
+	input := &s3.AbortMultipartUploadInput{Bucket: &s.bucket, Key: s.fullKey(upload.Key), UploadId: &upload.ID}
+	_, err := s.client.AbortMultipartUpload(ctx, input, singleAttempt(sendBy))
 	if errorCode(err) == "NoSuchUpload" {
 		return nil
 	}

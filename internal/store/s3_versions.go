@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"net/url"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -11,24 +10,26 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 )
 
-// Version is one state of a key on a versioned bucket: data, or a delete marker.
+// Version is one version of a key on a versioned bucket.
 type Version struct {
 	Object
-	ID     string
+	ID string
+	// Marker is true for a delete marker, and false for a version that holds data.
 	Marker bool
+	// Latest is true for the current version.
 	Latest bool
 }
 
-// Versioning says whether a delete hides data instead of freeing it.
+// Versioning is a bucket's versioning status. While versioning is on, a delete only hides the data.
 type Versioning = types.BucketVersioningStatus
 
-// A bucket that never kept versions has neither.
+// The status is empty if versioning has never been enabled.
 const (
 	VersioningOn        = types.BucketVersioningStatusEnabled
 	VersioningSuspended = types.BucketVersioningStatusSuspended
 )
 
-// Versioning implements Bucket.
+// Versioning implements Versioner.
 func (s *s3Store) Versioning(ctx context.Context) (Versioning, error) {
 	reply, err := s.client.GetBucketVersioning(ctx, &s3.GetBucketVersioningInput{Bucket: &s.bucket})
 	if err != nil {
@@ -37,58 +38,63 @@ func (s *s3Store) Versioning(ctx context.Context) (Versioning, error) {
 	return reply.Status, nil
 }
 
-// Versions implements Bucket.
+// Versions implements Versioner.
 func (s *s3Store) Versions(ctx context.Context, prefix string) ([]Version, error) {
 	var versions []Version
-	input := &s3.ListObjectVersionsInput{Bucket: &s.bucket, Prefix: aws.String(s.prefix + prefix), EncodingType: types.EncodingTypeUrl}
+	input := &s3.ListObjectVersionsInput{
+		Bucket:       &s.bucket,
+		Prefix:       aws.String(s.prefix + prefix),
+		EncodingType: types.EncodingTypeUrl,
+	}
 	for {
 		page, err := s.client.ListObjectVersions(ctx, input)
 		if err != nil {
 			return nil, s.wrapError("list the versions of", prefix, err)
 		}
 		keys := keyDecoder{encoding: page.EncodingType}
-		for _, v := range page.Versions {
-			object := s3Object(strings.TrimPrefix(keys.decode(v.Key), s.prefix), v.Size, v.LastModified, v.ETag)
-			versions = append(versions, Version{Object: object, ID: aws.ToString(v.VersionId), Latest: aws.ToBool(v.IsLatest)})
+		for _, version := range page.Versions {
+			key := strings.TrimPrefix(keys.decode(version.Key), s.prefix)
+			versions = append(versions, Version{
+				Object: s3Object(key, version.Size, version.LastModified, version.ETag),
+				ID:     aws.ToString(version.VersionId),
+				Latest: aws.ToBool(version.IsLatest),
+			})
 		}
-		for _, m := range page.DeleteMarkers {
-			object := s3Object(strings.TrimPrefix(keys.decode(m.Key), s.prefix), nil, m.LastModified, nil)
-			versions = append(versions, Version{Object: object, ID: aws.ToString(m.VersionId), Marker: true, Latest: aws.ToBool(m.IsLatest)})
+		for _, marker := range page.DeleteMarkers {
+			key := strings.TrimPrefix(keys.decode(marker.Key), s.prefix)
+			versions = append(versions, Version{
+				Object: s3Object(key, nil, marker.LastModified, nil),
+				ID:     aws.ToString(marker.VersionId),
+				Marker: true,
+				Latest: aws.ToBool(marker.IsLatest),
+			})
 		}
 		nextKey := keys.decode(page.NextKeyMarker)
+		sameKey := nextKey == aws.ToString(input.KeyMarker)
+		sameVersion := aws.ToString(page.NextVersionIdMarker) == aws.ToString(input.VersionIdMarker)
 		switch {
 		case keys.err != nil:
 			return nil, s.wrapError("list the versions of", prefix, keys.err)
 		case !aws.ToBool(page.IsTruncated):
 			return versions, nil
-		case nextKey == aws.ToString(input.KeyMarker) && aws.ToString(page.NextVersionIdMarker) == aws.ToString(input.VersionIdMarker):
+		case sameKey && sameVersion:
 			return nil, s.wrapError("list the versions of", prefix, errNoProgress)
 		}
-		input.KeyMarker, input.VersionIdMarker = &nextKey, page.NextVersionIdMarker
+		input.KeyMarker = &nextKey
+		input.VersionIdMarker = page.NextVersionIdMarker
 	}
 }
 
-// RemoveDeleteMarker implements Bucket.
+// RemoveDeleteMarker implements Versioner.
 func (s *s3Store) RemoveDeleteMarker(ctx context.Context, marker Version) error {
-	// While versioning is suspended, the next write takes over the ID "null".
+	// While versioning is suspended, the next write replaces the version "null", so deleting that ID could delete data.
 	if !marker.Marker || marker.ID == "" || marker.ID == "null" {
-		return s.wrapError("restore", marker.Key, errors.New("the version is no delete marker with an ID of its own"))
+		return s.wrapError("restore", marker.Key, errors.New("the version is not a delete marker with a unique ID"))
 	}
-	_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + marker.Key), VersionId: &marker.ID})
+	_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{
+		Bucket:    &s.bucket,
+		Key:       s.fullKey(marker.Key),
+		VersionId: &marker.ID,
+	})
 	return s.wrapError("restore", marker.Key, err)
-}
-
-// keyDecoder undoes the encoding that a reply says it used, and remembers a failure.
-type keyDecoder struct {
-	encoding types.EncodingType
-	err      error
-}
-
-func (d *keyDecoder) decode(key *string) string {
-	if d.encoding != types.EncodingTypeUrl {
-		return aws.ToString(key)
-	}
-	decoded, err := url.QueryUnescape(aws.ToString(key))
-	d.err = errors.Join(d.err, err)
-	return decoded
 }

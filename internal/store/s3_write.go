@@ -13,8 +13,8 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
-// multipartFrom is the size from which a body is sent in parts.
-const multipartFrom = 64 << 20
+// multipartThreshold is the smallest body that is uploaded in parts.
+const multipartThreshold = 64 << 20
 
 // Write implements Store.
 func (s *s3Store) Write(ctx context.Context, key string, body io.ReadSeeker, condition Condition) (string, error) {
@@ -25,46 +25,55 @@ func (s *s3Store) Write(ctx context.Context, key string, body io.ReadSeeker, con
 	if err != nil {
 		return "", s.wrapError("write", key, err)
 	}
-	input := &s3.PutObjectInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key), Body: body, IfMatch: quoted(condition.ETag)}
+	input := &s3.PutObjectInput{
+		Bucket:  &s.bucket,
+		Key:     s.fullKey(key),
+		Body:    body,
+		IfMatch: quoteETag(condition.ETag),
+	}
 	if contentType := mime.TypeByExtension(path.Ext(key)); contentType != "" {
 		input.ContentType = &contentType
 	}
 	if condition.Absent {
 		input.IfNoneMatch = aws.String("*")
 	}
-	put := s.putWhole
-	if size >= multipartFrom {
+	put := s.putInOneRequest
+	if size >= multipartThreshold {
 		put = s.putInParts
 	}
 	etag, err := put(ctx, input)
-	if lostCondition(err) {
+	if isConditionFailure(err) {
 		err = ErrChanged
 	}
 	return etag, s.wrapError("write", key, err)
 }
 
-func lostCondition(err error) bool {
+// isConditionFailure reports whether a write failed its condition. NoSuchKey is the answer to If-Match on a deleted key.
+func isConditionFailure(err error) bool {
 	code := errorCode(err)
 	return code == "PreconditionFailed" || code == "ConditionalRequestConflict" || code == "NoSuchKey"
 }
 
-func (s *s3Store) putWhole(ctx context.Context, input *s3.PutObjectInput) (string, error) {
+func (s *s3Store) putInOneRequest(ctx context.Context, input *s3.PutObjectInput) (string, error) {
 	attempts := 0
-	reply, err := s.client.PutObject(ctx, input, afterEachAttempt("CountAttempts", func(context.Context, *smithyhttp.Response) { attempts++ }))
+	countAttempts := afterEachAttempt("CountAttempts", func(context.Context, *smithyhttp.Response) { attempts++ })
+	reply, err := s.client.PutObject(ctx, input, countAttempts)
 	if err == nil {
-		return unquote(reply.ETag), nil
+		return unquoteETag(reply.ETag), nil
 	}
-	// A write whose reply was lost makes its own retry fail the condition.
-	if body, ok := input.Body.(io.ReadSeeker); ok && attempts > 1 && lostCondition(err) {
-		stored, object, readErr := s.Read(ctx, (*input.Key)[len(s.prefix):], multipartFrom)
-		if readErr == nil && holds(body, stored) {
+	// If an attempt succeeded but its reply was lost, the retry fails the condition.
+	// The write counts as successful if the key now has the content that was sent.
+	body, seekable := input.Body.(io.ReadSeeker)
+	if seekable && attempts > 1 && isConditionFailure(err) {
+		stored, object, readErr := s.Read(ctx, (*input.Key)[len(s.prefix):], multipartThreshold)
+		if readErr == nil && hasContent(body, stored) {
 			return object.ETag, nil
 		}
 	}
 	return "", err
 }
 
-func holds(body io.ReadSeeker, want []byte) bool {
+func hasContent(body io.ReadSeeker, want []byte) bool {
 	if _, err := body.Seek(0, io.SeekStart); err != nil {
 		return false
 	}
@@ -77,11 +86,15 @@ func (s *s3Store) putInParts(ctx context.Context, input *s3.PutObjectInput) (str
 		options.RequestChecksumCalculation = s.client.Options().RequestChecksumCalculation
 	})
 	reply, err := uploader.UploadObject(ctx, &transfermanager.UploadObjectInput{
-		Bucket: input.Bucket, Key: input.Key, Body: input.Body, ContentType: input.ContentType,
-		IfMatch: input.IfMatch, IfNoneMatch: input.IfNoneMatch,
+		Bucket:      input.Bucket,
+		Key:         input.Key,
+		Body:        input.Body,
+		ContentType: input.ContentType,
+		IfMatch:     input.IfMatch,
+		IfNoneMatch: input.IfNoneMatch,
 	})
 	if err != nil {
 		return "", err
 	}
-	return unquote(reply.ETag), nil
+	return unquoteETag(reply.ETag), nil
 }

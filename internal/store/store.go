@@ -3,8 +3,8 @@
 // Every store is a Store. A store on S3 is also a Bucket, and a local folder is also a Disk. Code that needs more
 // than Store asks for the smallest interface that has it, such as Copier or Mover.
 //
-// store.go has the interfaces, open.go opens a store, and draft.go writes files that are too large for memory.
-// The files s3*.go and local*.go hold the two implementations.
+// store.go has the interfaces, open.go opens a store, and helpers.go has functions that work on any store.
+// draft.go writes files that are too large for memory. The files s3*.go and local*.go hold the two implementations.
 package store
 
 import (
@@ -31,6 +31,9 @@ var ErrChanged = errors.New("changed by another writer")
 
 // ErrArchived means that an object must be retrieved from an archive before it can be copied.
 var ErrArchived = errors.New("it is archived")
+
+// ErrLink means that a folder can only be reached through a symbolic link.
+var ErrLink = errors.New("is a symbolic link, which is never followed")
 
 // MaxDelete is the largest number of keys that one call of Delete or DeleteUnchanged accepts.
 const MaxDelete = 1000

@@ -82,16 +82,17 @@ func TestStore_ReadsWhatItWrote(t *testing.T) {
 
 func TestStore_ListsAndDeletesExactKeys(t *testing.T) {
 	onEachStore(t, func(t *testing.T, s store.Store) {
-		victims, survivors := []string{"a/\x01", "a/ f", "a/f ", "a/x%20y", "a/雪&<"}, []string{"a-2/f", "a/f", "a/x y", "a/\uFFFD"}
-		for _, key := range append(victims, survivors...) {
+		toDelete := []string{"a/\x01", "a/ f", "a/f ", "a/x%20y", "a/雪&<"}
+		toKeep := []string{"a-2/f", "a/f", "a/x y", "a/\uFFFD"}
+		for _, key := range append(toDelete, toKeep...) {
 			put(t, s, key, "x")
 		}
 		assert.Len(t, keysIn(t, s, "a/"), 8)
 		assert.Empty(t, keysIn(t, s, "absent/"))
-		for _, result := range s.Delete(t.Context(), append(victims, "absent", "a/x%20y")) {
+		for _, result := range s.Delete(t.Context(), append(toDelete, "absent", "a/x%20y")) {
 			assert.Equal(t, store.Deletion{}, result)
 		}
-		assert.Equal(t, survivors, keysIn(t, s, ""))
+		assert.Equal(t, toKeep, keysIn(t, s, ""))
 	})
 }
 
@@ -118,7 +119,7 @@ func TestStore_OneConditionalWriterWins(t *testing.T) {
 	})
 }
 
-func TestS3_AWriteWhoseReplyWasLostHasWon(t *testing.T) {
+func TestS3_AConditionalWriteSucceedsIfItsReplyIsLost(t *testing.T) {
 	bucket := testenv.NewBucket(t)
 	var lost atomic.Bool
 	proxy := testenv.NewProxy(t, bucket.Endpoint, func(call *testenv.Call) {
@@ -144,7 +145,7 @@ func TestS3_WritesLargeBodiesInParts(t *testing.T) {
 	assert.Empty(t, bucket.Uploads())
 }
 
-func TestS3_SendsNoDeleteAfterItsTime(t *testing.T) {
+func TestS3_SendsNoDeleteAfterSendBy(t *testing.T) {
 	bucket := testenv.NewBucket(t)
 	bucket.PutAll([]string{"batched", "single "}, 0)
 	objects := []store.Object{{Key: "batched"}, {Key: "single "}}

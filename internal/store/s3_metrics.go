@@ -35,34 +35,37 @@ func (r *Requests) add(operation string) {
 	r.counts[operation]++
 }
 
+// serverClock tracks how far the server's clock is ahead of the local clock.
 type serverClock struct {
 	skew atomic.Int64
 }
 
-func (c *serverClock) read(reply *smithyhttp.Response) {
+func (c *serverClock) update(reply *smithyhttp.Response) {
 	if date, err := http.ParseTime(reply.Header.Get("Date")); err == nil {
-		// The header is cut to whole seconds; without the extra one a correct clock would seem to lag.
+		// The header is rounded down to a second. Without the added second, a correct server clock would seem to lag.
 		c.skew.Store(int64(time.Until(date.Add(time.Second))))
 	}
 }
 
-func observe(requests *Requests, clock *serverClock) func(*s3.Options) {
+// recordMetrics returns a client option that counts every request, and reads the server's time from every reply.
+func recordMetrics(requests *Requests, clock *serverClock) func(*s3.Options) {
 	return afterEachAttempt("Observe", func(ctx context.Context, reply *smithyhttp.Response) {
 		requests.add(middleware.GetOperationName(ctx))
 		if reply != nil {
-			clock.read(reply)
+			clock.update(reply)
 		}
 	})
 }
 
-// afterEachAttempt calls see for every HTTP request that the SDK sends. The reply is nil if none came.
-func afterEachAttempt(name string, see func(context.Context, *smithyhttp.Response)) func(*s3.Options) {
+// afterEachAttempt returns a client option that calls observe after every HTTP request, including retries.
+// The reply is nil if the request got none.
+func afterEachAttempt(name string, observe func(context.Context, *smithyhttp.Response)) func(*s3.Options) {
 	step := middleware.DeserializeMiddlewareFunc(name, func(
 		ctx context.Context, in middleware.DeserializeInput, next middleware.DeserializeHandler,
 	) (middleware.DeserializeOutput, middleware.Metadata, error) {
 		out, metadata, err := next.HandleDeserialize(ctx, in)
 		reply, _ := out.RawResponse.(*smithyhttp.Response)
-		see(ctx, reply)
+		observe(ctx, reply)
 		return out, metadata, err
 	})
 	return s3.WithAPIOptions(func(stack *middleware.Stack) error {

@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 )
 
-// HasObjectLock implements Bucket.
+// HasObjectLock implements HoldReader.
 func (s *s3Store) HasObjectLock(ctx context.Context) (bool, error) {
 	reply, err := s.client.GetObjectLockConfiguration(ctx, &s3.GetObjectLockConfigurationInput{Bucket: &s.bucket})
 	if errorCode(err) == "ObjectLockConfigurationNotFoundError" {
@@ -18,15 +18,16 @@ func (s *s3Store) HasObjectLock(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, s.wrapError("read the Object Lock settings of", "", err)
 	}
-	return reply.ObjectLockConfiguration != nil && reply.ObjectLockConfiguration.ObjectLockEnabled == types.ObjectLockEnabledEnabled, nil
+	config := reply.ObjectLockConfiguration
+	return config != nil && config.ObjectLockEnabled == types.ObjectLockEnabledEnabled, nil
 }
 
-// CheckHoldsVisible implements Bucket.
+// CheckHoldsVisible implements HoldReader.
 func (s *s3Store) CheckHoldsVisible(ctx context.Context, key string) error {
-	_, holdErr := s.client.GetObjectLegalHold(ctx, &s3.GetObjectLegalHoldInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key)})
-	_, retentionErr := s.client.GetObjectRetention(ctx, &s3.GetObjectRetentionInput{Bucket: &s.bucket, Key: aws.String(s.prefix + key)})
+	_, holdErr := s.client.GetObjectLegalHold(ctx, &s3.GetObjectLegalHoldInput{Bucket: &s.bucket, Key: s.fullKey(key)})
+	_, retentionErr := s.client.GetObjectRetention(ctx, &s3.GetObjectRetentionInput{Bucket: &s.bucket, Key: s.fullKey(key)})
 	for _, err := range []error{holdErr, retentionErr} {
-		// An object with neither answers with errors of other kinds.
+		// Other errors are expected: S3 also answers with an error if the object has no hold or no retention.
 		if IsDenied(err) {
 			return s.wrapError("read the legal hold and the retention of", key, err)
 		}
@@ -34,7 +35,7 @@ func (s *s3Store) CheckHoldsVisible(ctx context.Context, key string) error {
 	return nil
 }
 
-// Hold implements Bucket.
+// Hold implements HoldReader.
 func (s *s3Store) Hold(ctx context.Context, key string) (string, error) {
 	reply, err := s.head(ctx, key, "")
 	switch {
