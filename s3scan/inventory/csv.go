@@ -17,16 +17,17 @@ import (
 	"scrubber/s3scan"
 )
 
-// maxRowBytes is far more than a row with the longest key and access control list.
+// maxRowBytes is far more than the size of a row with the longest key and access control list.
 const maxRowBytes = 1 << 20
 
-// csvColumns has the index of each field, or -1.
+// csvColumns describes the columns of a CSV data file.
 type csvColumns struct {
-	count                                                   int
+	count int
+	// These are the indices of the fields. An optional field that is absent has -1.
 	bucket, key, size, modified, etag, latest, deleteMarker int
 }
 
-// newCSVReader takes the manifest's fileSchema, since the files have no header.
+// newCSVReader returns a reader for the columns in the manifest's fileSchema. The data files have no header row.
 func newCSVReader(schema string) (rowReader, error) {
 	names := strings.Split(schema, ",")
 	index := func(name string) int {
@@ -34,16 +35,23 @@ func newCSVReader(schema string) (rowReader, error) {
 	}
 	for _, required := range []string{"Bucket", "Key", "Size", "LastModifiedDate"} {
 		if index(required) < 0 {
-			return nil, missingField(required)
+			return nil, missingFieldError(required)
 		}
 	}
-	return csvColumns{
-		count: len(names), bucket: index("Bucket"), key: index("Key"), size: index("Size"), modified: index("LastModifiedDate"),
-		etag: index("ETag"), latest: index("IsLatest"), deleteMarker: index("IsDeleteMarker"),
-	}.readGzip, nil
+	columns := csvColumns{
+		count:        len(names),
+		bucket:       index("Bucket"),
+		key:          index("Key"),
+		size:         index("Size"),
+		modified:     index("LastModifiedDate"),
+		etag:         index("ETag"),
+		latest:       index("IsLatest"),
+		deleteMarker: index("IsDeleteMarker"),
+	}
+	return columns.readGzip, nil
 }
 
-func (c csvColumns) readGzip(file *os.File, emit func(string, s3scan.Object) error) error {
+func (c csvColumns) readGzip(file *os.File, emit emitFunc) error {
 	text, err := gzip.NewReader(file)
 	if err != nil {
 		return fmt.Errorf("it must be gzipped CSV, as S3 writes it: %w", err)
@@ -51,14 +59,15 @@ func (c csvColumns) readGzip(file *os.File, emit func(string, s3scan.Object) err
 	return c.read(text, emit)
 }
 
-func (c csvColumns) read(text io.Reader, emit func(string, s3scan.Object) error) error {
+func (c csvColumns) read(text io.Reader, emit emitFunc) error {
 	limited := &io.LimitedReader{R: text, N: maxRowBytes}
 	buffered := bufio.NewReader(limited)
 	if start, _ := buffered.Peek(len(byteOrderMark)); string(start) == byteOrderMark {
 		_, _ = buffered.Discard(len(start))
 	}
 	rows := csv.NewReader(buffered)
-	rows.FieldsPerRecord, rows.ReuseRecord = c.count, true
+	rows.FieldsPerRecord = c.count
+	rows.ReuseRecord = true
 	for number := 1; ; number++ {
 		limited.N = maxRowBytes
 		row, err := rows.Read()
@@ -69,32 +78,44 @@ func (c csvColumns) read(text io.Reader, emit func(string, s3scan.Object) error)
 			return nil
 		case err != nil:
 			return err
-		case c.latest >= 0 && strings.EqualFold(row[c.latest], "false"), c.deleteMarker >= 0 && strings.EqualFold(row[c.deleteMarker], "true"):
+		case !c.isCurrentObject(row):
 			continue
 		}
-		o, err := c.object(row)
+		object, err := c.object(row)
 		if err != nil {
 			return fmt.Errorf("row %d: %w", number, err)
 		}
-		if err := emit(row[c.bucket], o); err != nil {
+		if err := emit(row[c.bucket], object); err != nil {
 			return err
 		}
 	}
 }
 
-func (c csvColumns) object(row []string) (o s3scan.Object, err error) {
-	if o.Key, err = s3scan.UnescapeKey(row[c.key]); err != nil {
-		return o, err
+// isCurrentObject reports whether a row is neither an old version nor a delete marker.
+func (c csvColumns) isCurrentObject(row []string) bool {
+	if c.latest >= 0 && strings.EqualFold(row[c.latest], "false") {
+		return false
 	}
-	if o.Size, err = strconv.ParseInt(row[c.size], 10, 64); err != nil || o.Size < 0 {
-		return o, fmt.Errorf("the Size %q is not a count of bytes", row[c.size])
+	return c.deleteMarker < 0 || !strings.EqualFold(row[c.deleteMarker], "true")
+}
+
+func (c csvColumns) object(row []string) (s3scan.Object, error) {
+	key, err := s3scan.UnescapeKey(row[c.key])
+	if err != nil {
+		return s3scan.Object{}, err
 	}
-	if o.Modified, err = time.Parse(time.RFC3339, row[c.modified]); err != nil {
-		return o, fmt.Errorf("the LastModifiedDate %q does not look like 2026-01-31T23:59:59.000Z", row[c.modified])
+	size, err := strconv.ParseInt(row[c.size], 10, 64)
+	if err != nil || size < 0 {
+		return s3scan.Object{}, fmt.Errorf("the Size %q is not a count of bytes", row[c.size])
 	}
-	o.Modified = o.Modified.UTC()
+	modified, err := time.Parse(time.RFC3339, row[c.modified])
+	if err != nil {
+		const example = "2026-01-31T23:59:59.000Z"
+		return s3scan.Object{}, fmt.Errorf("the LastModifiedDate %q does not look like %s", row[c.modified], example)
+	}
+	object := s3scan.Object{Key: key, Size: size, Modified: modified.UTC()}
 	if c.etag >= 0 {
-		o.ETag = strings.Trim(row[c.etag], `"`)
+		object.ETag = strings.Trim(row[c.etag], `"`)
 	}
-	return o, nil
+	return object, nil
 }

@@ -1,4 +1,7 @@
-// Package inventory reads S3 Inventory reports. It is apart from the lister so that only its callers compile Arrow.
+// Package inventory reads S3 Inventory reports, in CSV or Parquet, from a bucket or a local folder.
+// It is separate from package s3scan so that only its own callers have to compile Apache Arrow.
+//
+// manifest.go parses the manifest, source.go finds the files, and csv.go and parquet.go decode the data files.
 package inventory
 
 import (
@@ -11,12 +14,11 @@ import (
 	"os"
 	"runtime"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"golang.org/x/sync/errgroup"
 
+	"scrubber/internal/parallel"
 	"scrubber/s3scan"
 )
 
@@ -25,68 +27,83 @@ const (
 	pageSize         = 1000
 )
 
-// Inventory is an S3 Inventory report. It is hours or days old and may miss objects, so it can only nominate.
+// Inventory is an S3 Inventory report. It is hours or days old and may lack objects,
+// so check the live bucket before acting on it.
 type Inventory struct {
-	// Bucket is the bucket that it describes.
+	// Bucket is the name of the bucket that the report describes.
 	Bucket string
-	// Created is when S3 began to make it.
+	// Created is the time at which S3 began to generate the report.
 	Created time.Time
 
-	source inventorySource
+	source fileSource
 	files  []dataFile
 	read   rowReader
 }
 
-// rowReader passes on the current objects of one data file.
-type rowReader func(file *os.File, emit func(bucket string, o s3scan.Object) error) error
+// rowReader calls emit for each object in a data file. It skips old versions and delete markers.
+type rowReader func(file *os.File, emit emitFunc) error
 
-// Open reads and checks the manifest.json at a local path or an s3:// URL, or in the folder that one names.
-// The inventory must describe the given bucket.
-func Open(ctx context.Context, connection s3scan.Connection, location, bucket string, options ...func(*s3.Options)) (*Inventory, error) {
+// emitFunc receives one object of a data file, with the name of the object's bucket.
+type emitFunc func(bucket string, object s3scan.Object) error
+
+// Open reads and verifies a report's manifest. The location is the local path or the s3:// URL of manifest.json,
+// or of its folder. The report must describe bucket. The connection and the options are used only for an s3:// URL,
+// as in [s3scan.NewClient].
+func Open(
+	ctx context.Context, connection s3scan.Connection, location, bucket string, options ...func(*s3.Options),
+) (*Inventory, error) {
 	source, err := openSource(ctx, connection, location, options)
-	var inventory *Inventory
-	if err == nil {
-		inventory, err = readInventory(ctx, source, bucket)
+	if err != nil {
+		return nil, fmt.Errorf("inventory %s: %w", location, err)
 	}
+	inventory, err := readInventory(ctx, source, bucket)
 	if err != nil {
 		return nil, fmt.Errorf("inventory %s: %w", location, err)
 	}
 	return inventory, nil
 }
 
-func readInventory(ctx context.Context, source inventorySource, bucket string) (*Inventory, error) {
-	text, err := readSmall(source.manifest(ctx))
+func readInventory(ctx context.Context, source fileSource, bucket string) (*Inventory, error) {
+	text, err := readLimited(source.manifest(ctx))
 	if err != nil {
 		return nil, fmt.Errorf("read the manifest: %w", err)
 	}
-	checksum, err := readSmall(source.checksum(ctx))
+	checksum, err := readLimited(source.checksum(ctx))
 	if err != nil {
-		return nil, fmt.Errorf("read %s, which S3 writes beside the manifest once the inventory is complete: %w", checksumName, err)
+		return nil, fmt.Errorf("read %s, which S3 writes beside the manifest once the inventory is complete: %w",
+			checksumName, err)
 	}
-	m, err := parseManifest(text, checksum)
+	manifest, err := parseManifest(text, checksum)
 	if err != nil {
 		return nil, err
 	}
-	if m.SourceBucket != bucket {
-		return nil, fmt.Errorf("it describes bucket %q, not %q", m.SourceBucket, bucket)
+	if manifest.SourceBucket != bucket {
+		return nil, fmt.Errorf("it describes bucket %q, not %q", manifest.SourceBucket, bucket)
 	}
-	created, err := m.Created.Int64()
+	created, err := manifest.Created.Int64()
 	if err != nil {
 		return nil, fmt.Errorf("creationTimestamp: %w", err)
 	}
-	inventory := &Inventory{Bucket: bucket, Created: time.UnixMilli(created).UTC(), source: source, files: m.Files}
-	switch strings.ToUpper(m.Format) {
+	inventory := &Inventory{
+		Bucket:  bucket,
+		Created: time.UnixMilli(created).UTC(),
+		source:  source,
+		files:   manifest.Files,
+	}
+	switch strings.ToUpper(manifest.Format) {
 	case "CSV":
-		inventory.read, err = newCSVReader(m.Schema)
+		inventory.read, err = newCSVReader(manifest.Schema)
 	case "PARQUET":
 		inventory.read = readParquet
 	default:
-		err = fmt.Errorf("the format %q is not supported: set the inventory's output format to CSV or Parquet", m.Format)
+		err = fmt.Errorf("the format %q is not supported: set the inventory's output format to CSV or Parquet",
+			manifest.Format)
 	}
 	return inventory, err
 }
 
-func readSmall(body io.ReadCloser, err error) ([]byte, error) {
+// readLimited reads and closes a manifest or its checksum. It takes the results of the call that opened the file.
+func readLimited(body io.ReadCloser, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -99,53 +116,45 @@ func readSmall(body io.ReadCloser, err error) ([]byte, error) {
 }
 
 // List visits the inventory's current objects that lie in any of the ranges, or fails.
-// Nothing is taken from a data file until its checksum is verified.
+// It verifies the checksum of each data file before it visits any object from that file.
 func (inv *Inventory) List(ctx context.Context, ranges []s3scan.Range, visit s3scan.Visit) error {
 	wanted := s3scan.NewRangeSet(ranges)
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(min(runtime.GOMAXPROCS(0)+1, maxOpenDataFiles))
-	var visiting sync.Mutex
-	var stopped error
-	deliver := func(page []s3scan.Object) error {
-		visiting.Lock()
-		defer visiting.Unlock()
-		if stopped == nil && len(page) > 0 {
-			stopped = visit(page)
-		}
-		return stopped
-	}
-	for _, file := range inv.files {
-		group.Go(func() error {
-			if err := inv.listFile(ctx, file, wanted, deliver); err != nil {
-				return fmt.Errorf("inventory file %q: %w", file.Key, err)
-			}
+	deliver := parallel.Serialize(func(page []s3scan.Object) error {
+		if len(page) == 0 {
 			return nil
-		})
-	}
-	return group.Wait()
+		}
+		return visit(page)
+	})
+	concurrency := min(runtime.GOMAXPROCS(0)+1, maxOpenDataFiles)
+	return parallel.Each(ctx, concurrency, len(inv.files), func(ctx context.Context, i int) error {
+		if err := inv.listFile(ctx, inv.files[i], wanted, deliver); err != nil {
+			return fmt.Errorf("inventory file %q: %w", inv.files[i].Key, err)
+		}
+		return nil
+	})
 }
 
 func (inv *Inventory) listFile(ctx context.Context, file dataFile, wanted s3scan.RangeSet, deliver s3scan.Visit) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
 	local, err := inv.source.data(ctx, file.Key)
 	if err != nil {
 		return err
 	}
 	defer local.Close()
-	if err := verify(local, file.MD5); err != nil {
+	if err := verifyMD5(local, file.MD5); err != nil {
 		return err
 	}
-	page, rows := make([]s3scan.Object, 0, pageSize), 0
-	err = inv.read(local, func(bucket string, o s3scan.Object) error {
+	page := make([]s3scan.Object, 0, pageSize)
+	rows := 0
+	err = inv.read(local, func(bucket string, object s3scan.Object) error {
 		if bucket != inv.Bucket {
 			return fmt.Errorf("it lists an object of bucket %q, not %q", bucket, inv.Bucket)
 		}
-		if wanted.Contains(o.Key) {
-			page = append(page, o)
+		if wanted.Contains(object.Key) {
+			page = append(page, object)
 		}
-		if rows++; rows%pageSize != 0 {
+		// Counting all rows, wanted or not, keeps the checks of ctx frequent.
+		rows++
+		if rows%pageSize != 0 {
 			return nil
 		}
 		full := page
@@ -158,9 +167,9 @@ func (inv *Inventory) listFile(ctx context.Context, file dataFile, wanted s3scan
 	return deliver(page)
 }
 
-// verify checks a file's MD5 and rewinds it.
-func verify(file *os.File, want string) error {
-	sum := md5.New() //nolint:gosec // It guards against damage, not forgery.
+// verifyMD5 checks a file's checksum, and then rewinds the file.
+func verifyMD5(file *os.File, want string) error {
+	sum := md5.New() //nolint:gosec // The checksum detects damage, not forgery.
 	if _, err := io.Copy(sum, file); err != nil {
 		return err
 	}
@@ -171,6 +180,6 @@ func verify(file *os.File, want string) error {
 	return err
 }
 
-func missingField(name string) error {
+func missingFieldError(name string) error {
 	return fmt.Errorf("the field %s is missing: the inventory's configuration must include Size and Last modified", name)
 }

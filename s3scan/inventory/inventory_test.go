@@ -45,7 +45,8 @@ func sampleVersions(n int) (rows []version, current []s3scan.Object) {
 	for i := range n {
 		key := fmt.Sprintf("%c/%05d a+b%%2F,\"é\n", 'a'+i%3, i)
 		row := version{s3scan.Object{Key: key, Size: int64(i), Modified: time.UnixMilli(1.7e12 + int64(i)).UTC(), ETag: fmt.Sprint("e", i)}, i%7 == 1, i%11 == 2}
-		if rows = append(rows, row); !row.old && !row.marker {
+		rows = append(rows, row)
+		if !row.old && !row.marker {
 			current = append(current, row.Object)
 		}
 	}
@@ -80,7 +81,8 @@ func csvText(rows []version) string {
 
 // parquetFile has small pages, so that one batch of values spans several.
 func parquetFile(t *testing.T, rows []version) []byte {
-	required, optional := parquet.Repetitions.Required, parquet.Repetitions.Optional
+	required := parquet.Repetitions.Required
+	optional := parquet.Repetitions.Optional
 	root := schema.MustGroup(schema.NewGroupNode("s3.inventory", required, schema.FieldList{
 		schema.NewByteArrayNode("bucket", required, -1), schema.NewByteArrayNode("key", required, -1),
 		schema.NewBooleanNode("is_latest", optional, -1), schema.NewBooleanNode("is_delete_marker", optional, -1), schema.NewInt64Node("size", optional, -1),
@@ -110,9 +112,11 @@ func parquetFile(t *testing.T, rows []version) []byte {
 func put[T any](t *testing.T, group file.BufferedRowGroupWriter, index int, value T, present bool) {
 	column, err := group.Column(index)
 	require.NoError(t, err)
-	values, levels := []T{value}, []int16{1}
+	values := []T{value}
+	levels := []int16{1}
 	if !present {
-		values, levels = []T{}, []int16{0}
+		values = []T{}
+		levels = []int16{0}
 	}
 	_, err = column.(interface {
 		WriteBatch([]T, []int16, []int16) (int64, error)
@@ -124,10 +128,12 @@ func put[T any](t *testing.T, group file.BufferedRowGroupWriter, index int, valu
 type report map[string][]byte
 
 func newReport(format string, data ...[]byte) report {
-	r, files := report{}, []map[string]string{}
+	r := report{}
+	files := []map[string]string{}
 	for i, body := range data {
 		key := fmt.Sprint("archive/daily/data/", i)
-		r[key], files = body, append(files, map[string]string{"key": key, "MD5checksum": fmt.Sprintf("%x", md5.Sum(body))})
+		r[key] = body
+		files = append(files, map[string]string{"key": key, "MD5checksum": fmt.Sprintf("%x", md5.Sum(body))})
 	}
 	listed, _ := json.Marshal(files)
 	r[manifestPath] = fmt.Appendf(nil, `{"sourceBucket": "archive", "creationTimestamp": "1772326800000", "fileFormat": %q, "fileSchema": %q, "files": %s}`, format, csvSchema, listed)
@@ -142,7 +148,8 @@ func (r report) edit(old, replacement string) report {
 
 // with replaces a file or, given nil, removes it.
 func (r report) with(key string, body []byte) report {
-	if r[key] = body; body == nil {
+	r[key] = body
+	if body == nil {
 		delete(r, key)
 	}
 	return r
@@ -178,7 +185,8 @@ func TestInventory_ListsCurrentObjectsInRange(t *testing.T) {
 		"Parquet": newReport("Parquet", parquetFile(t, rows[:4000]), parquetFile(t, nil), parquetFile(t, rows[4000:])),
 	} {
 		t.Run(name, func(t *testing.T) {
-			local, bucket := r.save(t), testenv.NewBucket(t)
+			local := r.save(t)
+			bucket := testenv.NewBucket(t)
 			for key, body := range r {
 				bucket.Put(key, string(body), 0)
 			}
@@ -194,7 +202,7 @@ func TestInventory_ListsCurrentObjectsInRange(t *testing.T) {
 	}
 }
 
-func TestInventory_TakesResavedFiles(t *testing.T) {
+func TestInventory_AcceptsBOMAndCRLF(t *testing.T) {
 	rows, current := sampleVersions(20)
 	r := newReport("csv", gzipped("\uFEFF"+strings.ReplaceAll(csvText(rows), "\n", "\r\n\r\n"))).edit("{", "\uFEFF{\r\n")
 	r.with(checksumPath, fmt.Appendf(nil, "\uFEFF%X  manifest.json\r\n", md5.Sum(r[manifestPath])))
@@ -203,18 +211,19 @@ func TestInventory_TakesResavedFiles(t *testing.T) {
 	assert.Equal(t, current, objects)
 }
 
-func TestInventory_KnowsItsAgeAndStopsWithTheVisitor(t *testing.T) {
+func TestInventory_ReportsItsAgeAndStopsAtTheVisitorsError(t *testing.T) {
 	rows, _ := sampleVersions(3000)
 	data := gzipped(csvText(rows))
 	inventory, err := inventory.Open(t.Context(), s3scan.Connection{}, newReport("CSV", data, data, data).save(t), "archive")
 	require.NoError(t, err)
 	assert.Equal(t, time.Date(2026, 3, 1, 1, 0, 0, 0, time.UTC), inventory.Created)
-	stop, visits := errors.New("stop"), 0
+	stop := errors.New("stop")
+	visits := 0
 	require.ErrorIs(t, inventory.List(t.Context(), []s3scan.Range{{}}, func([]s3scan.Object) error { visits++; return stop }), stop)
 	assert.Equal(t, 1, visits)
 }
 
-func TestInventory_RefusesWhatItCannotTrust(t *testing.T) {
+func TestInventory_RejectsDamagedOrUnsuitableFiles(t *testing.T) {
 	rows, _ := sampleVersions(20)
 	text := csvText(rows)
 	good := func() report { return newReport("CSV", gzipped(text), gzipped("")) }

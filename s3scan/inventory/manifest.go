@@ -33,26 +33,30 @@ type dataFile struct {
 	MD5 string `json:"MD5checksum"`
 }
 
+// parseManifest verifies text against the content of manifest.checksum, and parses it.
 func parseManifest(text, checksum []byte) (manifest, error) {
-	sum := md5.Sum(text) //nolint:gosec // It guards against damage, not forgery.
-	// md5sum writes the file's name after the sum.
+	sum := md5.Sum(text) //nolint:gosec // The checksum detects damage, not forgery.
+	// Only the first word counts, because md5sum writes the file's name after the checksum.
 	words := strings.Fields(strings.TrimPrefix(string(checksum), byteOrderMark))
 	if len(words) == 0 || !strings.EqualFold(words[0], hex.EncodeToString(sum[:])) {
-		return manifest{}, fmt.Errorf("it does not match %s: it was edited or damaged, so use both as S3 wrote them", checksumName)
+		return manifest{}, fmt.Errorf("the manifest does not match %s: use both files exactly as S3 wrote them",
+			checksumName)
 	}
-	var m manifest
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte(byteOrderMark)), &m); err != nil {
+	var parsed manifest
+	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte(byteOrderMark)), &parsed); err != nil {
 		return manifest{}, fmt.Errorf("it is not an S3 Inventory manifest: %w", err)
 	}
-	if m.SourceBucket == "" || m.Format == "" || m.Created == "" || m.Files == nil {
-		return manifest{}, errors.New("it is not an S3 Inventory manifest: it needs sourceBucket, creationTimestamp, fileFormat and files")
+	hasHeader := parsed.SourceBucket != "" && parsed.Format != "" && parsed.Created != ""
+	if !hasHeader || parsed.Files == nil {
+		return manifest{}, errors.New("it is not an S3 Inventory manifest: " +
+			"it needs sourceBucket, creationTimestamp, fileFormat and files")
 	}
-	named := map[string]bool{}
-	for _, file := range m.Files {
-		if file.Key == "" || file.MD5 == "" || named[file.Key] {
+	seen := map[string]bool{}
+	for _, file := range parsed.Files {
+		if file.Key == "" || file.MD5 == "" || seen[file.Key] {
 			return manifest{}, fmt.Errorf("the data file %q must be named once, with a key and an MD5checksum", file.Key)
 		}
-		named[file.Key] = true
+		seen[file.Key] = true
 	}
-	return m, nil
+	return parsed, nil
 }

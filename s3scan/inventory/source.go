@@ -13,31 +13,34 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"scrubber/internal/s3url"
+	"scrubber/internal/tempfile"
 	"scrubber/s3scan"
 )
 
-// inventorySource is where the files of an inventory are kept.
-type inventorySource interface {
+// fileSource opens the files of an inventory.
+type fileSource interface {
 	manifest(ctx context.Context) (io.ReadCloser, error)
 	checksum(ctx context.Context) (io.ReadCloser, error)
-	// data opens the file that the manifest names by key.
+	// data opens a data file, given its key in the manifest.
 	data(ctx context.Context, key string) (*os.File, error)
 }
 
-func openSource(ctx context.Context, connection s3scan.Connection, location string, options []func(*s3.Options)) (inventorySource, error) {
+func openSource(
+	ctx context.Context, connection s3scan.Connection, location string, options []func(*s3.Options),
+) (fileSource, error) {
 	if !strings.HasSuffix(strings.ToLower(location), ".json") {
 		location = strings.TrimSuffix(location, "/") + "/" + manifestName
 	}
-	rest, onS3 := strings.CutPrefix(location, "s3://")
+	manifestURL, onS3 := s3url.Parse(location)
 	if !onS3 {
 		return localSource(location), nil
 	}
-	bucket, key, _ := strings.Cut(rest, "/")
-	client, err := s3scan.NewClient(ctx, connection, bucket, options...)
-	return bucketSource{client, bucket, key}, err
+	client, err := s3scan.NewClient(ctx, connection, manifestURL.Bucket, options...)
+	return bucketSource{client: client, bucket: manifestURL.Bucket, key: manifestURL.Key}, err
 }
 
-// localSource is the path of a manifest.
+// localSource is an inventory on disk, identified by the path of its manifest.
 type localSource string
 
 func (s localSource) manifest(context.Context) (io.ReadCloser, error) { return os.Open(string(s)) }
@@ -46,18 +49,18 @@ func (s localSource) checksum(context.Context) (io.ReadCloser, error) {
 	return os.Open(filepath.Join(filepath.Dir(string(s)), checksumName))
 }
 
-// data looks where a copy of S3's own layout has the file, and then beside the manifest.
+// data looks in ../data, where a copy of the folders on S3 has the file, then in data, then next to the manifest.
 func (s localSource) data(_ context.Context, key string) (*os.File, error) {
 	folder := filepath.Dir(string(s))
-	for _, place := range []string{"../data", "data", "."} {
-		if file, err := os.Open(filepath.Join(folder, place, path.Base(key))); !errors.Is(err, fs.ErrNotExist) {
+	for _, dataFolder := range []string{"../data", "data", "."} {
+		if file, err := os.Open(filepath.Join(folder, dataFolder, path.Base(key))); !errors.Is(err, fs.ErrNotExist) {
 			return file, err
 		}
 	}
 	return nil, fmt.Errorf("%w: copy it to %s, or beside the manifest", fs.ErrNotExist, filepath.Join(folder, "../data"))
 }
 
-// bucketSource is a manifest in a bucket.
+// bucketSource is an inventory on S3, identified by the bucket and key of its manifest.
 type bucketSource struct {
 	client      *s3.Client
 	bucket, key string
@@ -85,14 +88,11 @@ func (s bucketSource) data(ctx context.Context, key string) (*os.File, error) {
 		return nil, err
 	}
 	defer body.Close()
-	file, err := os.CreateTemp("", "scrubber-inventory-")
+	file, err := tempfile.New()
 	if err != nil {
-		return nil, fmt.Errorf("TMPDIR must name a writable folder: %w", err)
+		return nil, err
 	}
-	err = os.Remove(file.Name()) //nolint:forbidigo // It is ours, and without a name it cannot outlive the process.
-	if err == nil {
-		_, err = io.Copy(file, body)
-	}
+	_, err = io.Copy(file, body)
 	if err == nil {
 		_, err = file.Seek(0, io.SeekStart)
 	}
