@@ -29,12 +29,16 @@ import (
 	"scrubber/internal/textfile"
 )
 
-// signer adds the credentials below the retries, so that each attempt is signed for the node that it goes to.
+// signer is an HTTP transport that adds credentials and counts requests. It runs once for each attempt,
+// so that a retry on another node is signed for that node.
 type signer struct {
 	network  http.RoundTripper
-	sign     func(*http.Request) error
+	sign     signFunc
 	requests atomic.Int64
 }
+
+// signFunc adds credentials to a request.
+type signFunc func(*http.Request) error
 
 func (s *signer) RoundTrip(request *http.Request) (*http.Response, error) {
 	s.requests.Add(1)
@@ -50,34 +54,53 @@ func newSigner(ctx context.Context, config Config, nodes []endpoint.Address) (*s
 	if err != nil {
 		return nil, fmt.Errorf("GRQ: %w", err)
 	}
-	// Compression makes a scan's replies a tenth as large, but on this host it would only cost time.
+	// Compression makes a scan's replies a tenth as large, but over loopback it only costs time.
 	network.DisableCompression = net.ParseIP(nodes[0].URL.Hostname()).IsLoopback()
-	s := &signer{network: network}
+	sign, err := chooseAuth(ctx, config, nodes)
+	if err != nil {
+		return nil, err
+	}
+	return &signer{network: network, sign: sign}, nil
+}
 
-	switch hasKey, hasUser := config.APIKey != "", config.Username != ""; {
+// chooseAuth returns the authentication method that config selects.
+func chooseAuth(ctx context.Context, config Config, nodes []endpoint.Address) (signFunc, error) {
+	hasKey := config.APIKey != ""
+	hasUser := config.Username != ""
+	switch {
 	case config.SigV4 && (hasKey || hasUser), hasKey && hasUser:
 		return nil, errors.New("GRQ has more than one way to sign in: keep one of API key, username and SigV4")
 	case config.SigV4:
-		s.sign, err = sigV4(ctx, config.Region, nodes[0].URL.Hostname())
+		return sigV4Auth(ctx, config.Region, nodes[0].URL.Hostname())
 	case hasKey:
-		s.sign = func(request *http.Request) error {
-			request.Header.Set("Authorization", "ApiKey "+strings.TrimSpace(config.APIKey))
-			return nil
-		}
-	default:
-		var user *url.Userinfo
-		user, err = basicUser(config, nodes)
-		s.sign = func(request *http.Request) error {
-			if password, _ := user.Password(); user != nil {
-				request.SetBasicAuth(user.Username(), password)
-			}
-			return nil
-		}
+		return apiKeyAuth(config.APIKey), nil
 	}
-	return s, err
+	user, err := basicUser(config, nodes)
+	if err != nil {
+		return nil, err
+	}
+	return basicAuth(user), nil
 }
 
-// basicUser returns nil if there are no credentials.
+func apiKeyAuth(key string) signFunc {
+	return func(request *http.Request) error {
+		request.Header.Set("Authorization", "ApiKey "+strings.TrimSpace(key))
+		return nil
+	}
+}
+
+// basicAuth adds no credentials if user is nil.
+func basicAuth(user *url.Userinfo) signFunc {
+	return func(request *http.Request) error {
+		if user != nil {
+			password, _ := user.Password()
+			request.SetBasicAuth(user.Username(), password)
+		}
+		return nil
+	}
+}
+
+// basicUser returns the credentials from config, a node's URL or ~/.netrc-os, in that order, or nil if there are none.
 func basicUser(config Config, nodes []endpoint.Address) (*url.Userinfo, error) {
 	if config.Username != "" {
 		return url.UserPassword(config.Username, config.Password), nil
@@ -94,7 +117,7 @@ func basicUser(config Config, nodes []endpoint.Address) (*url.Userinfo, error) {
 	return netrcUser(nodes[0].URL.Hostname())
 }
 
-// netrcUser reads the file in which HySDS keeps OpenSearch's credentials.
+// netrcUser returns the credentials for host from ~/.netrc-os, where HySDS keeps them, or nil if there are none.
 func netrcUser(host string) (*url.Userinfo, error) {
 	home, _ := os.UserHomeDir()
 	if home == "" {
@@ -111,10 +134,10 @@ func netrcUser(host string) (*url.Userinfo, error) {
 	}
 	entries, err := netrc.Parse(bytes.NewReader(text))
 	if err != nil {
-		// The parser's message may quote a password.
+		// The parser's error is left out because it may quote a password.
 		return nil, fmt.Errorf("%s is not a netrc file: expected \"default login USER password PASSWORD\"", path)
 	}
-	// Python's netrc, which HySDS uses, takes "machine default" for "default".
+	// Python's netrc, which HySDS uses, treats "machine default" like "default".
 	entry := cmp.Or(entries.FindMachine(host), entries.FindMachine("default"))
 	if entry == nil {
 		return nil, nil
@@ -124,33 +147,42 @@ func netrcUser(host string) (*url.Userinfo, error) {
 
 var amazonHost = regexp.MustCompile(`\.([a-z0-9-]+)\.es\.amazonaws\.com(?:\.cn)?$`)
 
-func sigV4(ctx context.Context, region, host string) (func(*http.Request) error, error) {
-	if named := amazonHost.FindStringSubmatch(host); named != nil {
-		region = cmp.Or(region, named[1])
+func sigV4Auth(ctx context.Context, region, host string) (signFunc, error) {
+	if match := amazonHost.FindStringSubmatch(host); match != nil {
+		region = cmp.Or(region, match[1])
 	}
-	aws, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(region))
+	awsConfig, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(region))
 	if err != nil {
 		return nil, fmt.Errorf("AWS credentials for GRQ: %w", err)
 	}
-	if aws.Region == "" {
+	if awsConfig.Region == "" {
 		return nil, errors.New("SigV4 for GRQ needs a region: set AWS_REGION")
 	}
-	signatures := v4.NewSigner()
+	v4Signer := v4.NewSigner()
 	return func(request *http.Request) error {
-		credentials, err := aws.Credentials.Retrieve(request.Context())
+		credentials, err := awsConfig.Credentials.Retrieve(request.Context())
 		if err != nil {
 			return fmt.Errorf("AWS credentials: %w", err)
 		}
-		hash := sha256.New()
-		if request.GetBody != nil {
-			body, err := request.GetBody()
-			if err == nil {
-				_, err = io.Copy(hash, body)
-			}
-			if err != nil {
-				return err
-			}
+		hash, err := bodyHash(request)
+		if err != nil {
+			return err
 		}
-		return signatures.SignHTTP(request.Context(), credentials, request, hex.EncodeToString(hash.Sum(nil)), "es", aws.Region, time.Now())
+		return v4Signer.SignHTTP(request.Context(), credentials, request, hash, "es", awsConfig.Region, time.Now())
 	}, nil
+}
+
+// bodyHash returns the hexadecimal SHA-256 of a request's body, without consuming the body.
+func bodyHash(request *http.Request) (string, error) {
+	hash := sha256.New()
+	if request.GetBody != nil {
+		body, err := request.GetBody()
+		if err != nil {
+			return "", err
+		}
+		if _, err := io.Copy(hash, body); err != nil {
+			return "", err
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil)), nil
 }

@@ -33,13 +33,14 @@ func TestMetadataAndProvenanceOfAnyShape(t *testing.T) {
 		scanned, scanErr := scan(t, client, cluster.Index(suffix))
 		found, lookupErr := client.Lookup(t.Context(), []string{cluster.Index(suffix)}, []string{"id"})
 		require.NoError(t, errors.Join(scanErr, lookupErr), shape.source)
-		shape.want.Index, shape.want.ID = cluster.Index(suffix), "id"
+		shape.want.Index = cluster.Index(suffix)
+		shape.want.ID = "id"
 		assert.Equal(t, []grq.Document{shape.want}, scanned)
 		assert.Equal(t, scanned, found)
 	}
 }
 
-func TestAnIndexMustKeepTheMetadataThatBacks(t *testing.T) {
+func TestAnIndexMustStoreTheProductFields(t *testing.T) {
 	cluster := testenv.NewGRQ(t)
 	cluster.Do(http.MethodPut, "/"+cluster.Index("lean"), `{"mappings":{"_source":{"excludes":["metadata.context"]}}}`)
 	cluster.Do(http.MethodPut, "/"+cluster.Index("bare"), `{"mappings":{"_source":{"excludes":["metadata"]}}}`)
@@ -55,7 +56,7 @@ func TestUnmatched(t *testing.T) {
 	cluster.CreateOutsideAlias("open")
 	cluster.Do(http.MethodPut, "/"+cluster.Index("closed"), fmt.Sprintf(`{"aliases":{"%sold":{}}}`, cluster.Alias))
 	cluster.Do(http.MethodPost, "/"+cluster.Index("closed")+"/_close", "")
-	own := strings.NewReplacer("@", cluster.Alias).Replace
+	withAlias := strings.NewReplacer("@", cluster.Alias).Replace
 	for names, want := range map[string]string{
 		"@_open,@_closed,@_c*,@old": "",
 		"@_open,grq,grq_*":          "",
@@ -65,10 +66,10 @@ func TestUnmatched(t *testing.T) {
 		"@_open,@":                  "@",
 		"@_open,@none,@none_*":      "@none,@none_*",
 	} {
-		client, err := grq.New(t.Context(), grq.Config{URLs: []string{cluster.URL}, Indices: []string{own(names)}})
+		client, err := grq.New(t.Context(), grq.Config{URLs: []string{cluster.URL}, Indices: []string{withAlias(names)}})
 		require.NoError(t, err)
 		unmatched, err := client.Unmatched(t.Context())
 		require.NoError(t, err)
-		assert.Equal(t, own(want), strings.Join(unmatched, ","), names)
+		assert.Equal(t, withAlias(want), strings.Join(unmatched, ","), names)
 	}
 }

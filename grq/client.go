@@ -1,6 +1,11 @@
-// Package grq reads and writes GRQ, HySDS's dataset catalog on Elasticsearch or OpenSearch.
+// Package grq reads and writes GRQ, the dataset catalog of HySDS, which runs on Elasticsearch or OpenSearch.
 //
-// A document's absence can authorise a delete, so every read is complete or an error.
+// A caller may delete a dataset because no document refers to it. So every read either returns a complete result
+// or fails: a missing shard, a timeout or an unreadable document is an error, and never a shorter result.
+//
+// [Client.Resolve] turns the configured names into indices (indices.go, cluster_state.go). [Client.Scan] reads all
+// their documents (scan.go), and [Client.Lookup] reads documents by ID (lookup.go). document.go decodes documents.
+// [Client.Publish] and [Client.PublishREST] add a dataset (publish.go). request.go and auth.go send the requests.
 package grq
 
 import (
@@ -18,44 +23,56 @@ import (
 	"scrubber/internal/endpoint"
 )
 
-// Config says where GRQ is and how to sign in.
+// Config holds the address of GRQ and the credentials for it.
+//
+// At most one of APIKey, Username and SigV4 may be set. If none is, the client uses the credentials in a URL,
+// then those in ~/.netrc-os, and otherwise connects without credentials.
 type Config struct {
-	// URLs are nodes of one cluster.
+	// URLs are the addresses of one or more nodes of the same cluster.
 	URLs []string
 	// Indices are names of indices or aliases, or patterns with *.
 	Indices []string
-	// CAFile holds PEM certificates to trust besides the system's.
+
+	// CAFile is a PEM file of certificates to trust in addition to the system's.
 	CAFile string
-	// At most one of APIKey, Username and SigV4 may be set. Without any, the credentials are
-	// those in a URL, else those in ~/.netrc-os, else none.
-	APIKey, Username, Password string
-	// Region is for SigV4. The default is the one in the host's name, else AWS's own default.
-	Region            string
-	SigV4, SkipVerify bool
+	// SkipVerify turns off the verification of the server's certificate.
+	SkipVerify bool
+
+	// APIKey is an Elasticsearch API key in its base64 form.
+	APIKey string
+	// Username and Password are for basic authentication.
+	Username, Password string
+	// SigV4 signs requests with the usual AWS credentials.
+	SigV4 bool
+	// Region is the region for SigV4. It defaults to the region in the host name, and then to the AWS configuration.
+	Region string
 }
 
-// Client is safe for concurrent use.
+// Client is a connection to one GRQ cluster. It is safe for concurrent use.
 type Client struct {
-	// repeatable retries, on the next node if there is one. once repeats only a request that never left.
-	repeatable, once *elastictransport.Client
-	signer           *signer
-	names            []string
-	// where names the cluster in errors.
-	where string
+	// retrying is the transport for requests that are safe to repeat. It retries on the next node, if there is one.
+	retrying *elastictransport.Client
+	// atMostOnce is the transport for all other requests. It retries only if it could not connect.
+	atMostOnce *elastictransport.Client
+	signer     *signer
+	// names are the configured indices, aliases and patterns.
+	names []string
+	// displayURLs lists the nodes without their credentials, for error messages.
+	displayURLs string
 }
 
 const (
 	retries = 3
-	// noStatus stands for an empty list of statuses, which the transport would take for its default.
+	// noStatus matches no reply. It is needed because the transport replaces an empty list of statuses with its default.
 	noStatus = -1
 )
 
-// New checks the configuration. It sends no request.
+// New checks the configuration and returns a client. It sends no request to GRQ.
 func New(ctx context.Context, config Config) (*Client, error) {
 	if len(config.URLs) == 0 {
 		return nil, errors.New("no GRQ URL is set")
 	}
-	names, err := indexNames(config.Indices)
+	names, err := parseIndexNames(config.Indices)
 	if err != nil {
 		return nil, err
 	}
@@ -67,38 +84,55 @@ func New(ctx context.Context, config Config) (*Client, error) {
 		if err != nil {
 			return nil, fmt.Errorf("GRQ URL: %w", err)
 		}
-		addresses, nodes, printable = append(addresses, address), append(nodes, address.URL), append(printable, address.URL.String())
+		addresses = append(addresses, address)
+		nodes = append(nodes, address.URL)
+		printable = append(printable, address.URL.String())
 	}
-	client := &Client{names: names, where: strings.Join(printable, ", ")}
-	if client.signer, err = newSigner(ctx, config, addresses); err != nil {
+	signer, err := newSigner(ctx, config, addresses)
+	if err != nil {
 		return nil, err
 	}
-
-	connect := func(mayRetry func(error) bool, statuses ...int) (*elastictransport.Client, error) {
-		return elastictransport.NewClient(
-			elastictransport.WithURLs(nodes...),
-			elastictransport.WithTransport(client.signer),
-			elastictransport.WithUserAgent("scrubber"),
-			elastictransport.WithRetry(retries+len(nodes)-1, statuses...),
-			elastictransport.WithRetryOnError(func(_ *http.Request, err error) bool { return mayRetry(err) }),
-			elastictransport.WithRetryBackoff(func(attempt int) time.Duration { return 50 * time.Millisecond << min(attempt, 6) }),
-		)
-	}
-	client.repeatable, err = connect(func(err error) bool { return !endpoint.IsUntrusted(err) },
+	retrying, err := newTransport(nodes, signer, isRetryable,
 		http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout)
 	if err != nil {
 		return nil, err
 	}
-	if client.once, err = connect(neverSent, noStatus); err != nil {
+	atMostOnce, err := newTransport(nodes, signer, isDialError, noStatus)
+	if err != nil {
 		return nil, err
 	}
-	return client, nil
+	return &Client{
+		retrying:    retrying,
+		atMostOnce:  atMostOnce,
+		signer:      signer,
+		names:       names,
+		displayURLs: strings.Join(printable, ", "),
+	}, nil
 }
 
-func neverSent(err error) bool {
-	failure, ok := errors.AsType[*net.OpError](err)
-	return ok && failure.Op == "dial"
+// newTransport returns a transport that retries after the given errors and HTTP statuses.
+func newTransport(
+	nodes []*url.URL, signer *signer, retryOnError func(error) bool, retryOnStatus ...int,
+) (*elastictransport.Client, error) {
+	return elastictransport.NewClient(
+		elastictransport.WithURLs(nodes...),
+		elastictransport.WithTransport(signer),
+		elastictransport.WithUserAgent("scrubber"),
+		elastictransport.WithRetry(retries+len(nodes)-1, retryOnStatus...),
+		elastictransport.WithRetryOnError(func(_ *http.Request, err error) bool { return retryOnError(err) }),
+		elastictransport.WithRetryBackoff(backoff),
+	)
 }
 
-// Requests counts the requests sent so far, retries included.
+func backoff(attempt int) time.Duration { return 50 * time.Millisecond << min(attempt, 6) }
+
+func isRetryable(err error) bool { return !endpoint.IsUntrusted(err) }
+
+// isDialError reports whether a request failed before it was sent.
+func isDialError(err error) bool {
+	opErr, ok := errors.AsType[*net.OpError](err)
+	return ok && opErr.Op == "dial"
+}
+
+// Requests returns the number of requests sent so far, including retries.
 func (c *Client) Requests() int64 { return c.signer.requests.Load() }

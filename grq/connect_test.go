@@ -120,7 +120,7 @@ func TestTLSIsVerified(t *testing.T) {
 	assert.NoError(t, readAll(t, cluster, grq.Config{URLs: nodes, SkipVerify: true}))
 }
 
-func TestADeadNodeIsPassedOver(t *testing.T) {
+func TestADeadNodeIsSkipped(t *testing.T) {
 	cluster := testenv.NewGRQ(t)
 	cluster.Add("a", datasets(10_001)...)
 	dead, err := sandbox.Serve(http.NotFoundHandler())
@@ -129,7 +129,7 @@ func TestADeadNodeIsPassedOver(t *testing.T) {
 	assert.NoError(t, readAll(t, cluster, grq.Config{URLs: []string{dead.URL, cluster.URL}}))
 }
 
-func TestErrorsKeepSecrets(t *testing.T) {
+func TestErrorsContainNoPasswords(t *testing.T) {
 	cluster := testenv.NewGRQ(t)
 	locked := testenv.NewProxy(t, cluster.URL, func(call *testenv.Call) { call.Fail(http.StatusUnauthorized, "Unauthorized") }).URL
 	host := strings.TrimPrefix(locked, "http://")

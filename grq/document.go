@@ -7,80 +7,95 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Document is what the scrubber needs of a dataset's record.
+// Document holds the fields of a GRQ document that locate a dataset and name the task that made it.
 type Document struct {
-	Index, ID, Version string
-	// URLs holds urls, then browse_urls.
+	// Index and ID are the document's _index and _id.
+	Index, ID string
+	// Version is the field version. A number is given as it was written.
+	Version string
+	// URLs holds the values of urls, followed by those of browse_urls.
 	URLs []string
-	// Products holds metadata.product_s3_paths and metadata.product_urls, by which jobs find their inputs.
+	// Products holds the values of metadata.product_s3_paths and metadata.product_urls. Jobs find their inputs by these.
 	Products []string
-	// GeneratedBy is prov.wasGeneratedBy, which HySDS writes as task_id:ID.
+	// GeneratedBy holds the values of prov.wasGeneratedBy, which HySDS writes as task_id:ID.
 	GeneratedBy []string
 }
 
 const provenanceField = "prov.wasGeneratedBy"
 
 var (
-	// backingFields say which datasets a document stands for.
+	// backingFields are the fields that determine which datasets a document backs.
 	backingFields = []string{"urls", "browse_urls", "version", "metadata.product_s3_paths", "metadata.product_urls"}
-	// sourceFields are read, not searched, so it does not matter how an index maps them.
+	// sourceFields are requested from _source. They are never searched, so their mappings do not matter.
 	sourceFields = append([]string{provenanceField}, backingFields...)
 )
 
-// hit is a document in a reply. Products write these fields themselves, so their shapes vary.
+// hit is a document in a reply. Each producer of datasets writes these fields itself, so their JSON types vary.
 type hit struct {
 	Index  string `json:"_index"`
 	ID     string `json:"_id"`
 	Source *struct {
-		URLs       texts      `json:"urls"`
-		BrowseURLs texts      `json:"browse_urls"`
-		Version    scalar     `json:"version"`
-		Metadata   products   `json:"metadata"`
-		Prov       provenance `json:"prov"`
+		URLs       stringList       `json:"urls"`
+		BrowseURLs stringList       `json:"browse_urls"`
+		Version    scalar           `json:"version"`
+		Metadata   productFields    `json:"metadata"`
+		Prov       provenanceFields `json:"prov"`
 		// A producer may also write a nested field as one dotted name.
-		S3Paths     texts `json:"metadata.product_s3_paths"`
-		ProductURLs texts `json:"metadata.product_urls"`
-		GeneratedBy texts `json:"prov.wasGeneratedBy"`
+		S3Paths     stringList `json:"metadata.product_s3_paths"`
+		ProductURLs stringList `json:"metadata.product_urls"`
+		GeneratedBy stringList `json:"prov.wasGeneratedBy"`
 	} `json:"_source"`
 }
 
 func (h *hit) document() (Document, error) {
-	var problem string
-	switch source := h.Source; {
-	case h.ID == "" || source == nil:
-		problem = "came without its _id or _source"
-	case source.URLs.unreadable || source.BrowseURLs.unreadable:
-		problem = "has urls or browse_urls that are not text: correct it"
-	case source.Version.unreadable:
-		problem = "has a version that is neither text nor a number: correct it"
-	default:
-		return Document{
-			Index: h.Index, ID: h.ID, Version: source.Version.text, URLs: append(source.URLs.values, source.BrowseURLs.values...),
-			Products:    append(append(source.Metadata.found.values, source.S3Paths.values...), source.ProductURLs.values...),
-			GeneratedBy: append(source.Prov.found.values, source.GeneratedBy.values...),
-		}, nil
+	if problem := h.problem(); problem != "" {
+		return Document{}, fmt.Errorf("document %q of index %s %s", h.ID, h.Index, problem)
 	}
-	return Document{}, fmt.Errorf("document %q of index %s %s", h.ID, h.Index, problem)
+	source := h.Source
+	dottedProducts := slices.Concat(source.S3Paths.values, source.ProductURLs.values)
+	return Document{
+		Index:       h.Index,
+		ID:          h.ID,
+		Version:     source.Version.text,
+		URLs:        append(source.URLs.values, source.BrowseURLs.values...),
+		Products:    append(source.Metadata.found.values, dottedProducts...),
+		GeneratedBy: append(source.Prov.found.values, source.GeneratedBy.values...),
+	}, nil
 }
 
-// texts is a string, null, or a list of those. Another shape is noted rather than refused, so that the error can name the document.
-type texts struct {
+// problem returns why the hit cannot be used, or "" if it can.
+func (h *hit) problem() string {
+	switch {
+	case h.ID == "" || h.Source == nil:
+		return "came without its _id or _source"
+	case h.Source.URLs.unreadable || h.Source.BrowseURLs.unreadable:
+		return "has urls or browse_urls that are not text: correct it"
+	case h.Source.Version.unreadable:
+		return "has a version that is neither text nor a number: correct it"
+	}
+	return ""
+}
+
+// stringList decodes a string, null, or a list of those. Any other value sets unreadable instead of failing,
+// so that the caller can name the document in its error.
+type stringList struct {
 	values     []string
 	unreadable bool
 }
 
-func (t *texts) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	for depth := decoder.StackDepth(); ; {
+func (l *stringList) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	depth := decoder.StackDepth()
+	for {
 		token, err := decoder.ReadToken()
 		if err != nil {
 			return err
 		}
 		switch token.Kind() {
 		case '"':
-			t.values = append(t.values, token.String())
+			l.values = append(l.values, token.String())
 		case 'n', '[', ']':
 		default:
-			t.unreadable = true
+			l.unreadable = true
 		}
 		if decoder.StackDepth() == depth {
 			return nil
@@ -88,8 +103,9 @@ func (t *texts) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	}
 }
 
-// readMembers adds the text in the named members of an object, or of a list of objects. No shape is an error: the producer chooses it.
-func (t *texts) readMembers(decoder *jsontext.Decoder, names ...string) error {
+// readMembers adds the strings in the named members of an object, or of each object in a list.
+// It skips any other value, since producers are free to choose the structure of these fields.
+func (l *stringList) readMembers(decoder *jsontext.Decoder, names ...string) error {
 	kind := decoder.PeekKind()
 	if kind != '{' && kind != '[' {
 		return decoder.SkipValue()
@@ -97,9 +113,9 @@ func (t *texts) readMembers(decoder *jsontext.Decoder, names ...string) error {
 	_, err := decoder.ReadToken()
 	for err == nil && decoder.PeekKind() != '}' && decoder.PeekKind() != ']' {
 		if kind == '[' {
-			err = t.readMembers(decoder, names...)
+			err = l.readMembers(decoder, names...)
 		} else {
-			err = t.readMember(decoder, names)
+			err = l.readMember(decoder, names)
 		}
 	}
 	if err == nil {
@@ -108,30 +124,32 @@ func (t *texts) readMembers(decoder *jsontext.Decoder, names ...string) error {
 	return err
 }
 
-func (t *texts) readMember(decoder *jsontext.Decoder, names []string) error {
+func (l *stringList) readMember(decoder *jsontext.Decoder, names []string) error {
 	name, err := decoder.ReadToken()
 	switch {
 	case err != nil:
 		return err
 	case slices.Contains(names, name.String()):
-		return t.UnmarshalJSONFrom(decoder)
+		return l.UnmarshalJSONFrom(decoder)
 	}
 	return decoder.SkipValue()
 }
 
-type products struct{ found texts }
+// productFields decodes the field metadata.
+type productFields struct{ found stringList }
 
-func (p *products) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+func (p *productFields) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	return p.found.readMembers(decoder, "product_s3_paths", "product_urls")
 }
 
-type provenance struct{ found texts }
+// provenanceFields decodes the field prov.
+type provenanceFields struct{ found stringList }
 
-func (p *provenance) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+func (p *provenanceFields) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	return p.found.readMembers(decoder, "wasGeneratedBy")
 }
 
-// scalar is a string, null, or a number as it was written.
+// scalar decodes a string, null, or a number as it was written. Any other value sets unreadable.
 type scalar struct {
 	text       string
 	unreadable bool

@@ -6,54 +6,61 @@ import (
 	"slices"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"golang.org/x/sync/errgroup"
+
+	"scrubber/internal/parallel"
 )
 
 const (
-	lookupBatch       = 4000
-	concurrentLookups = 4
+	lookupBatchSize   = 4000
+	lookupConcurrency = 4
 )
 
-type address struct {
+// documentRef identifies a document in a request.
+type documentRef struct {
 	Index string `json:"_index"`
 	ID    string `json:"_id"`
 }
 
-// Lookup returns the documents that have one of the IDs in one of the concrete indices, or fails.
-// Unlike a search, it sees those that were indexed a moment ago.
+// Lookup returns every document that has one of the IDs in one of the indices, or fails. The indices must be concrete,
+// as [Client.Resolve] returns them. Unlike Scan, Lookup also finds documents that are not searchable yet.
 func (c *Client) Lookup(ctx context.Context, indices, ids []string) ([]Document, error) {
-	indices, ids = slices.Compact(slices.Sorted(slices.Values(indices))), slices.Compact(slices.Sorted(slices.Values(ids)))
+	indices = sortedUnique(indices)
+	ids = sortedUnique(ids)
+	// Every ID is requested from every index. These pairs are numbered, and divided into batches.
 	pairs := len(indices) * len(ids)
-	found := make([][]Document, (pairs+lookupBatch-1)/lookupBatch)
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(concurrentLookups)
-	for batch := range found {
-		group.Go(func() (err error) {
-			var wanted []address
-			for pair := batch * lookupBatch; pair < min(pairs, (batch+1)*lookupBatch); pair++ {
-				wanted = append(wanted, address{indices[pair/len(ids)], ids[pair%len(ids)]})
-			}
-			found[batch], err = c.multiGet(ctx, wanted)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, fmt.Errorf("look up datasets in GRQ at %s: %w", c.where, err)
+	found := make([][]Document, (pairs+lookupBatchSize-1)/lookupBatchSize)
+	err := parallel.Each(ctx, lookupConcurrency, len(found), func(ctx context.Context, batch int) (err error) {
+		var wanted []documentRef
+		for pair := batch * lookupBatchSize; pair < min(pairs, (batch+1)*lookupBatchSize); pair++ {
+			wanted = append(wanted, documentRef{Index: indices[pair/len(ids)], ID: ids[pair%len(ids)]})
+		}
+		found[batch], err = c.multiGet(ctx, wanted)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("look up datasets in GRQ at %s: %w", c.displayURLs, err)
 	}
 	return slices.Concat(found...), nil
 }
 
-func (c *Client) multiGet(ctx context.Context, wanted []address) ([]Document, error) {
+func sortedUnique(values []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(values)))
+}
+
+// multiGet returns those of the wanted documents that exist. It fails unless the server answers for each of them.
+func (c *Client) multiGet(ctx context.Context, wanted []documentRef) ([]Document, error) {
 	var reply struct {
 		Docs []struct {
 			hit
-			// Found is absent from an item that failed, and the reply's status is 200 all the same.
-			Found *bool `json:"found"`
-			Error cause `json:"error"`
+			// Found is absent from an item that failed, although the reply's status is still 200.
+			Found *bool      `json:"found"`
+			Error errorCause `json:"error"`
 		} `json:"docs"`
 	}
-	err := c.call(ctx, c.repeatable, esapi.MgetRequest{
-		Realtime: new(true), SourceIncludes: sourceFields, Body: jsonBody(map[string][]address{"docs": wanted}),
+	err := c.call(ctx, c.retrying, esapi.MgetRequest{
+		Realtime:       new(true),
+		SourceIncludes: sourceFields,
+		Body:           jsonBody(map[string][]documentRef{"docs": wanted}),
 	}, &reply)
 	if err != nil {
 		return nil, err

@@ -15,7 +15,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-// connect goes straight to the cluster or, given a hook, through a proxy.
+// connect returns a client for the cluster. If hook is not nil, its requests pass through a proxy that calls hook.
 func connect(t *testing.T, cluster *testenv.GRQ, hook func(*testenv.Call)) *grq.Client {
 	t.Helper()
 	url := cluster.URL

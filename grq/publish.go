@@ -15,10 +15,10 @@ import (
 	"scrubber/internal/endpoint"
 )
 
-// Record is a dataset's document, as HySDS's publisher builds it.
+// Record is a document to publish. It has the fields that HySDS's own publisher writes.
 type Record struct {
 	ID string `json:"id"`
-	// Dataset and Version name the index.
+	// Dataset is the type of dataset. Together with Version, it determines the name of the index.
 	Dataset string `json:"dataset"`
 	Version string `json:"version"`
 	// IPath, Level and Type come from the dataset's entry in datasets.json.
@@ -41,12 +41,14 @@ func (r Record) index(prefix string) string {
 	return strings.ToLower(prefix + "_" + r.Version + "_" + r.Dataset)
 }
 
-// encode adds the fields that repeat others. Tosca expects lists, never null.
+// encode returns the record as JSON, with the fields that HySDS derives from the others.
 func (r Record) encode(indexed time.Time) ([]byte, error) {
 	if r.ID == "" || r.Dataset == "" || r.Version == "" {
 		return nil, errors.New("a GRQ record needs an ID, a dataset and a version")
 	}
-	r.URLs, r.BrowseURLs = append([]string{}, r.URLs...), append([]string{}, r.BrowseURLs...)
+	// Tosca, the web interface of GRQ, needs empty lists instead of null.
+	r.URLs = append([]string{}, r.URLs...)
+	r.BrowseURLs = append([]string{}, r.BrowseURLs...)
 	return json.Marshal(struct {
 		Record
 		ObjectID      string     `json:"objectid"`
@@ -54,53 +56,63 @@ func (r Record) encode(indexed time.Time) ([]byte, error) {
 		Images        []struct{} `json:"images"`
 		Prov          struct{}   `json:"prov"`
 		Indexed       time.Time  `json:"@timestamp,omitzero"`
-	}{Record: r, ObjectID: r.ID, SystemVersion: r.Version, Images: []struct{}{}, Indexed: indexed})
+	}{
+		Record:        r,
+		ObjectID:      r.ID,
+		SystemVersion: r.Version,
+		Images:        []struct{}{},
+		Indexed:       indexed,
+	})
 }
 
-// recordMappings agree with GRQ's template, which the server merges in where it is installed.
-// Without date detection, a text that looks like a date cannot make the next record fail.
+// recordMappings are the mappings of a new index. They agree with GRQ's index template, which the server merges in
+// if it is installed. Date detection is off, or a string that looks like a date would make later records fail.
 const recordMappings = `{"mappings":{"date_detection":false,"properties":{
-	"@timestamp":{"type":"date"},"creation_timestamp":{"type":"date"},"starttime":{"type":"date"},"endtime":{"type":"date"}}}}`
+	"@timestamp":{"type":"date"},"creation_timestamp":{"type":"date"},` +
+	`"starttime":{"type":"date"},"endtime":{"type":"date"}}}}`
 
-// Publish writes a record into the index that GRQ would choose, ALIAS_VERSION_DATASET, and puts that under alias.
-// Where alias is a plain index, it writes into that. The record is searchable on return.
-func (c *Client) Publish(ctx context.Context, alias string, doc Record) (index string, err error) {
-	source, err := doc.encode(time.Now().UTC().Truncate(time.Millisecond))
+// Publish writes a record into the index that GRQ would choose, ALIAS_VERSION_DATASET, and returns the index's name.
+// If necessary, it creates that index and adds it to alias. If alias is itself a concrete index, Publish writes
+// into that. The record is searchable when Publish returns.
+func (c *Client) Publish(ctx context.Context, alias string, record Record) (index string, err error) {
+	source, err := record.encode(time.Now().UTC().Truncate(time.Millisecond))
 	if err != nil {
 		return "", err
 	}
-	index, err = c.prepareIndex(ctx, alias, doc.index(alias))
+	index, err = c.prepareIndex(ctx, alias, record.index(alias))
 	if err == nil {
-		err = c.write(ctx, address{index, doc.ID}, source)
+		err = c.write(ctx, documentRef{Index: index, ID: record.ID}, source)
 	}
 	if err != nil {
-		return "", fmt.Errorf("index %s in GRQ at %s: %w", doc.ID, c.where, err)
+		return "", fmt.Errorf("index %s in GRQ at %s: %w", record.ID, c.displayURLs, err)
 	}
 	return index, nil
 }
 
+// prepareIndex makes sure that index exists and belongs to alias. It returns the index to write into.
 func (c *Client) prepareIndex(ctx context.Context, alias, index string) (string, error) {
-	if _, err := indexNames([]string{index}); err != nil || strings.ContainsAny(index, "*,") {
+	if _, err := parseIndexNames([]string{index}); err != nil || strings.ContainsAny(index, "*,") {
 		return "", fmt.Errorf("%q cannot be the name of an index", index)
 	}
-	if ready, err := c.underAlias(ctx, alias, index); ready != "" || err != nil {
-		return ready, err
+	if target, err := c.existingTarget(ctx, alias, index); target != "" || err != nil {
+		return target, err
 	}
-	err := c.call(ctx, c.repeatable, esapi.IndicesCreateRequest{Index: index, Body: strings.NewReader(recordMappings)}, &struct{}{})
-	if err != nil && !isKind(err, "resource_already_exists_exception") {
+	create := esapi.IndicesCreateRequest{Index: index, Body: strings.NewReader(recordMappings)}
+	err := c.call(ctx, c.retrying, create, &struct{}{})
+	if err != nil && !hasErrorType(err, "resource_already_exists_exception") {
 		return "", err
 	}
-	// An alias that the template has just given the index stays as it is.
-	if ready, err := c.underAlias(ctx, alias, index); ready != "" || err != nil {
-		return ready, err
+	// GRQ's template may have added the alias, possibly with a filter. Adding the alias again would remove that filter.
+	if target, err := c.existingTarget(ctx, alias, index); target != "" || err != nil {
+		return target, err
 	}
 	actions := map[string][]map[string]map[string]string{"actions": {{"add": {"index": index, "alias": alias}}}}
-	return index, c.call(ctx, c.repeatable, esapi.IndicesUpdateAliasesRequest{Body: jsonBody(actions)}, &struct{}{})
+	return index, c.call(ctx, c.retrying, esapi.IndicesUpdateAliasesRequest{Body: jsonBody(actions)}, &struct{}{})
 }
 
-// underAlias returns index if alias leads to it, alias if that is a plain index, and otherwise nothing.
-func (c *Client) underAlias(ctx context.Context, alias, index string) (string, error) {
-	state, err := c.state(ctx, []string{alias})
+// existingTarget returns alias if that is a concrete index, index if it already belongs to alias, and otherwise "".
+func (c *Client) existingTarget(ctx context.Context, alias, index string) (string, error) {
+	state, err := c.clusterState(ctx, []string{alias})
 	if err != nil {
 		return "", err
 	}
@@ -112,9 +124,9 @@ func (c *Client) underAlias(ctx context.Context, alias, index string) (string, e
 	return "", nil
 }
 
-// write uses a bulk request because that keeps the ID out of the URL.
-func (c *Client) write(ctx context.Context, target address, source []byte) error {
-	action, err := json.Marshal(map[string]address{"index": target})
+// write stores one document. It uses a bulk request because that keeps the ID out of the URL.
+func (c *Client) write(ctx context.Context, target documentRef, source []byte) error {
+	action, err := json.Marshal(map[string]documentRef{"index": target})
 	if err != nil {
 		return err
 	}
@@ -122,12 +134,12 @@ func (c *Client) write(ctx context.Context, target address, source []byte) error
 		Errors *bool `json:"errors"`
 		Items  [1]struct {
 			Index struct {
-				Error cause `json:"error"`
+				Error errorCause `json:"error"`
 			} `json:"index"`
 		} `json:"items"`
 	}
 	lines := bytes.NewReader(fmt.Appendf(nil, "%s\n%s\n", action, source))
-	if err := c.call(ctx, c.repeatable, esapi.BulkRequest{Refresh: "true", Body: lines}, &reply); err != nil {
+	if err := c.call(ctx, c.retrying, esapi.BulkRequest{Refresh: "true", Body: lines}, &reply); err != nil {
 		return err
 	}
 	if reply.Errors == nil || *reply.Errors {
@@ -136,15 +148,15 @@ func (c *Client) write(ctx context.Context, target address, source []byte) error
 	return nil
 }
 
-// PublishREST hands a record to GRQ's REST API, v0.1 unless apiURL names v0.2. Only v0.1 tells the index.
-// It shares the client's TLS settings, but sends only the credentials in apiURL.
-func (c *Client) PublishREST(ctx context.Context, apiURL string, doc Record) (index string, err error) {
+// PublishREST sends a record to GRQ's REST API. It uses v0.1 of the API unless apiURL names v0.2, and only v0.1 returns
+// the name of the index. It uses the client's TLS settings, but no credentials other than those in apiURL.
+func (c *Client) PublishREST(ctx context.Context, apiURL string, record Record) (index string, err error) {
 	const method = "grq/dataset/index"
 	api, err := endpoint.NewAPI(apiURL, c.signer.network)
 	if err != nil {
 		return "", fmt.Errorf("GRQ API URL: %w", err)
 	}
-	source, err := doc.encode(time.Time{})
+	source, err := record.encode(time.Time{})
 	if err != nil {
 		return "", err
 	}
@@ -157,7 +169,7 @@ func (c *Client) PublishREST(ctx context.Context, apiURL string, doc Record) (in
 		reply, err = api.PostJSON(ctx, method, jsonBody("["+string(source)+"]"))
 	}
 	if err != nil {
-		return "", fmt.Errorf("index %s through GRQ's API: %w", doc.ID, err)
+		return "", fmt.Errorf("index %s through GRQ's API: %w", record.ID, err)
 	}
 	return reply.Index, nil
 }

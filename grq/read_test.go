@@ -84,7 +84,8 @@ func TestDocumentShapes(t *testing.T) {
 		{source: `{"urls":[{"href":"a"}]}`, fails: "not text"},
 		{source: `{"version":{"major":1}}`, fails: "neither text nor a number"},
 	} {
-		suffix, id := fmt.Sprint(i), `odd/id ?#%+"é`
+		suffix := fmt.Sprint(i)
+		id := `odd/id ?#%+"é`
 		cluster.AddJSON(suffix, id, shape.source)
 		scanned, scanErr := scan(t, client, cluster.Index(suffix))
 		found, lookupErr := client.Lookup(t.Context(), []string{cluster.Index(suffix)}, []string{id})
@@ -94,7 +95,8 @@ func TestDocumentShapes(t *testing.T) {
 			continue
 		}
 		require.NoError(t, errors.Join(scanErr, lookupErr), shape.source)
-		shape.want.Index, shape.want.ID = cluster.Index(suffix), id
+		shape.want.Index = cluster.Index(suffix)
+		shape.want.ID = id
 		assert.Equal(t, []grq.Document{shape.want}, scanned)
 		assert.Equal(t, []grq.Document{shape.want}, found)
 	}
@@ -129,8 +131,8 @@ func TestScanPastTheResultWindow(t *testing.T) {
 	})
 
 	for name, fault := range map[string]struct {
-		spoil func(*testenv.Call)
-		want  string
+		inject func(*testenv.Call)
+		want   string
 	}{
 		"missing shard":   {func(c *testenv.Call) { replace(c, `"successful":1`, `"successful":0`) }, "0 of 1 shards"},
 		"failed shard":    {func(c *testenv.Call) { replace(c, `"failed":0`, `"failed":1`) }, "1 failed"},
@@ -149,7 +151,7 @@ func TestScanPastTheResultWindow(t *testing.T) {
 			var pages atomic.Int32
 			_, err := scan(t, connect(t, cluster, func(call *testenv.Call) {
 				if call.Request.Method != http.MethodDelete && call.Request.URL.Path == "/_search/scroll" && pages.Add(1) == 1 {
-					fault.spoil(call)
+					fault.inject(call)
 				}
 			}), big)
 			assert.ErrorContains(t, err, fault.want)
@@ -157,7 +159,7 @@ func TestScanPastTheResultWindow(t *testing.T) {
 	}
 }
 
-func TestScanDistrustsAFirstPageThatMayBePartial(t *testing.T) {
+func TestScanRejectsAFirstPageThatMayBePartial(t *testing.T) {
 	cluster := testenv.NewGRQ(t)
 	cluster.Add("a", datasets(3)...)
 	for want, edit := range map[string][2]string{
@@ -192,7 +194,7 @@ func TestManyIndicesWithLongNames(t *testing.T) {
 	assert.Equal(t, scanned, found)
 }
 
-func TestLookupSeesWhatASearchCannotYet(t *testing.T) {
+func TestLookupFindsUnrefreshedDocuments(t *testing.T) {
 	cluster := testenv.NewGRQ(t)
 	cluster.AddUnrefreshed("a", datasets(1)...)
 	client := connect(t, cluster, nil)
@@ -204,7 +206,7 @@ func TestLookupSeesWhatASearchCannotYet(t *testing.T) {
 	assert.Equal(t, []grq.Document{{Index: cluster.Index("a"), ID: "S1-000000", Version: "v1", URLs: []string{"s3://archive/S1-000000"}}}, found)
 }
 
-func TestLookupWantsAnAnswerForEachID(t *testing.T) {
+func TestLookupRequiresAnAnswerForEachID(t *testing.T) {
 	cluster := testenv.NewGRQ(t)
 	cluster.Create("a")
 	for _, reply := range []string{`{}`, `{"docs":[]}`, `{"docs":[{"_id":"x"}]}`, `{"docs":[{"_id":"y","found":false}]}`, `{"docs":[{"_id":"x","found":true}]}`} {

@@ -20,18 +20,18 @@ import (
 
 const (
 	requestTimeout = 5 * time.Minute
-	maxReply       = 512 << 20
+	maxReplyBytes  = 512 << 20
 )
 
 var replyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// call sends a request and decodes the reply. Every status but success is an error, 404 included.
+// call sends a request and decodes the reply. Every status other than success is an error, including 404.
 func (c *Client) call(ctx context.Context, transport esapi.Transport, request esapi.Request, reply any) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	response, err := request.Do(ctx, transport)
 	if endpoint.IsUntrusted(err) {
-		return fmt.Errorf("%w; name the authority that signed it with --grq-ca", err)
+		return fmt.Errorf("%w; give the certificate of the authority that signed it with --grq-ca", err)
 	}
 	if err != nil {
 		return err
@@ -41,11 +41,11 @@ func (c *Client) call(ctx context.Context, transport esapi.Transport, request es
 	body, _ := replyBuffers.Get().(*bytes.Buffer)
 	defer replyBuffers.Put(body)
 	body.Reset()
-	if _, err := body.ReadFrom(io.LimitReader(response.Body, maxReply+1)); err != nil {
+	if _, err := body.ReadFrom(io.LimitReader(response.Body, maxReplyBytes+1)); err != nil {
 		return fmt.Errorf("the reply broke off: %w", err)
 	}
-	if body.Len() > maxReply {
-		return fmt.Errorf("the reply is larger than the limit of %s", display.Size(maxReply))
+	if body.Len() > maxReplyBytes {
+		return fmt.Errorf("the reply is larger than the limit of %s", display.Size(maxReplyBytes))
 	}
 	if response.IsError() {
 		return newStatusError(response.StatusCode, body.Bytes())
@@ -58,37 +58,42 @@ func (c *Client) call(ctx context.Context, transport esapi.Transport, request es
 }
 
 func jsonBody(request any) io.Reader {
-	// Requests hold only strings and numbers. No document has an ID that is not UTF-8, so repairing one loses nothing.
+	// Encoding cannot fail, since requests hold only strings and numbers. Invalid UTF-8 in an ID is replaced,
+	// which is harmless because no document can have such an ID.
 	body, _ := json.Marshal(request, jsontext.AllowInvalidUTF8(true))
 	return bytes.NewReader(body)
 }
 
-// cause is the server's account of a failure.
-type cause struct {
+// errorCause is an error as the server describes it.
+type errorCause struct {
 	Type   string `json:"type"`
 	Reason string `json:"reason"`
 }
 
-func (c cause) String() string { return endpoint.Excerpt(c.Type + ": " + c.Reason) }
+func (c errorCause) String() string { return endpoint.Excerpt(c.Type + ": " + c.Reason) }
 
+// statusError is a reply with an HTTP error status.
 type statusError struct {
-	status  int
-	kind    string
-	message string
+	status    int
+	errorType string
+	message   string
 }
 
 func newStatusError(status int, body []byte) error {
 	var reply struct {
 		Error struct {
-			cause
-			Roots []cause `json:"root_cause"`
+			errorCause
+			Roots []errorCause `json:"root_cause"`
 		} `json:"error"`
 	}
 	if json.Unmarshal(body, &reply) != nil || reply.Error.Type == "" {
 		return &statusError{status: status, message: endpoint.Excerpt(string(body))}
 	}
-	root := append(reply.Error.Roots, reply.Error.cause)[0]
-	return &statusError{status: status, kind: reply.Error.Type, message: root.String()}
+	root := reply.Error.errorCause
+	if len(reply.Error.Roots) > 0 {
+		root = reply.Error.Roots[0]
+	}
+	return &statusError{status: status, errorType: reply.Error.Type, message: root.String()}
 }
 
 func (e *statusError) Error() string {
@@ -105,7 +110,7 @@ func (e *statusError) Error() string {
 	return text
 }
 
-func isKind(err error, kind string) bool {
-	failure, ok := errors.AsType[*statusError](err)
-	return ok && failure.kind == kind
+func hasErrorType(err error, errorType string) bool {
+	statusErr, ok := errors.AsType[*statusError](err)
+	return ok && statusErr.errorType == errorType
 }

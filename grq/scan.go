@@ -5,76 +5,69 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"golang.org/x/sync/errgroup"
+
+	"scrubber/internal/parallel"
 )
 
 const (
 	pageSize  = 5000
 	keepAlive = 5 * time.Minute
-	// A scroll holds a context on each of its shards, and a node allows 500 for all its clients.
-	concurrentScrolls = 4
+	// These two limit the search contexts in use. A scroll holds one on each of its shards,
+	// and a node allows only 500 for all its clients together.
+	scrollConcurrency = 4
 	shardsPerScroll   = 24
-	// A request line may have 4 kB.
-	namesPerScroll = 2048
+	// nameBytesPerScroll keeps the index names within the server's limit of 4 kB for a request line.
+	nameBytesPerScroll = 2048
 )
 
-// Scan visits every searchable document of some concrete indices once, or fails. Calls of visit never overlap.
+// Scan visits every searchable document in the indices exactly once, or fails. The indices must be concrete,
+// as [Client.Resolve] returns them. Calls of visit never overlap, and an error from visit ends the scan.
 func (c *Client) Scan(ctx context.Context, indices []string, visit func([]Document) error) error {
-	state, err := c.state(ctx, c.names)
+	state, err := c.clusterState(ctx, c.names)
 	if err != nil {
 		return err
 	}
-	indices = slices.Compact(slices.Sorted(slices.Values(indices)))
+	indices = sortedUnique(indices)
 	for _, index := range indices {
 		if err := state.checkSource(index); err != nil {
 			return err
 		}
 	}
 
-	var visiting sync.Mutex
-	var stopped error
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(concurrentScrolls)
-	for _, batch := range state.batches(indices) {
-		group.Go(func() error {
-			err := c.scroll(ctx, batch, state.shardCount(batch...), func(page []Document) error {
-				visiting.Lock()
-				defer visiting.Unlock()
-				if stopped == nil {
-					stopped = visit(page)
-				}
-				return stopped
-			})
-			if err != nil {
-				return fmt.Errorf("read %s from GRQ at %s: %w", describe(batch), c.where, err)
-			}
-			return nil
-		})
-	}
-	return group.Wait()
+	visit = parallel.Serialize(visit)
+	batches := state.batches(indices)
+	return parallel.Each(ctx, scrollConcurrency, len(batches), func(ctx context.Context, i int) error {
+		batch := batches[i]
+		if err := c.scroll(ctx, batch, state.shardCount(batch...), visit); err != nil {
+			return fmt.Errorf("read %s from GRQ at %s: %w", describeIndices(batch), c.displayURLs, err)
+		}
+		return nil
+	})
 }
 
-// batches groups the indices that one scroll reads. The server reads a scroll's shards in parallel.
-func (s *clusterState) batches(indices []string) (batches [][]string) {
-	var shards, length int
+// batches divides the indices into groups, one for each scroll. The server reads a scroll's shards in parallel.
+func (s *clusterState) batches(indices []string) [][]string {
+	var batches [][]string
+	var shards, nameBytes int
 	for _, index := range indices {
-		own := s.shardCount(index)
-		if len(batches) == 0 || shards+own > shardsPerScroll || length+len(index) > namesPerScroll {
-			batches, shards, length = append(batches, nil), 0, 0
+		indexShards := s.shardCount(index)
+		if len(batches) == 0 || shards+indexShards > shardsPerScroll || nameBytes+len(index) > nameBytesPerScroll {
+			batches = append(batches, nil)
+			shards = 0
+			nameBytes = 0
 		}
 		batches[len(batches)-1] = append(batches[len(batches)-1], index)
-		shards, length = shards+own, length+len(index)+1
+		shards += indexShards
+		nameBytes += len(index) + 1
 	}
 	return batches
 }
 
-func describe(indices []string) string {
+func describeIndices(indices []string) string {
 	if len(indices) > 3 {
 		return fmt.Sprintf("%s and %d more indices", indices[0], len(indices)-1)
 	}
@@ -91,19 +84,26 @@ type scrollRequest struct {
 	ID string `json:"scroll_id"`
 }
 
+// scroll reads the indices with one scroll. It fails unless the search reaches the given number of shards
+// and yields exactly as many documents as the server announced.
 func (c *Client) scroll(ctx context.Context, indices []string, shards int, visit func([]Document) error) error {
 	var page searchPage
-	err := c.call(ctx, c.repeatable, esapi.SearchRequest{
-		Index: indices, Scroll: keepAlive, TrackTotalHits: true,
-		AllowPartialSearchResults: new(false), IgnoreUnavailable: new(false), AllowNoIndices: new(false),
-		// Elasticsearch 7 would leave out a frozen index, even one that is named.
+	err := c.call(ctx, c.retrying, esapi.SearchRequest{
+		Index:                     indices,
+		Scroll:                    keepAlive,
+		TrackTotalHits:            true,
+		AllowPartialSearchResults: new(false),
+		IgnoreUnavailable:         new(false),
+		AllowNoIndices:            new(false),
+		// Elasticsearch 7 would otherwise skip a frozen index, even if the request names it.
 		IgnoreThrottled: new(false),
 		Body:            jsonBody(searchRequest{Size: pageSize, Sort: []string{"_doc"}, Source: sourceFields}),
 	}, &page)
 	if err != nil {
 		return err
 	}
-	id, total := page.ScrollID, page.Hits.Total
+	id := page.ScrollID
+	total := page.Hits.Total
 	defer func() { c.clearScroll(ctx, id) }()
 	if total.Relation != "eq" {
 		return errors.New("the server gave no exact count of the documents")
@@ -112,13 +112,15 @@ func (c *Client) scroll(ctx context.Context, indices []string, shards int, visit
 		return fmt.Errorf("the search reached %d shards, but the indices have %d", page.Shards.Total, shards)
 	}
 
-	for seen := 0; ; {
+	seen := 0
+	for {
 		documents, err := page.documents()
 		if err != nil {
 			return err
 		}
 		seen += len(documents)
-		if seen > total.Value || seen < total.Value && len(documents) == 0 {
+		endedEarly := seen < total.Value && len(documents) == 0
+		if seen > total.Value || endedEarly {
 			return fmt.Errorf("the scroll gave %d of %d documents", seen, total.Value)
 		}
 		if len(documents) > 0 {
@@ -129,21 +131,22 @@ func (c *Client) scroll(ctx context.Context, indices []string, shards int, visit
 		if seen == total.Value {
 			return nil
 		}
-		// A repeated request would skip the page whose reply was lost.
 		page = searchPage{}
-		if err := c.call(ctx, c.once, esapi.ScrollRequest{Scroll: keepAlive, Body: jsonBody(scrollRequest{id})}, &page); err != nil {
+		next := esapi.ScrollRequest{Scroll: keepAlive, Body: jsonBody(scrollRequest{id})}
+		// This request is not retried, because a retry would skip the page whose reply was lost.
+		if err := c.call(ctx, c.atMostOnce, next, &page); err != nil {
 			return err
 		}
 		id = cmp.Or(page.ScrollID, id)
 	}
 }
 
-// clearScroll is a courtesy: the server drops the scroll by itself after keepAlive.
+// clearScroll frees a scroll's resources early. Errors are ignored, because the server frees them anyway after keepAlive.
 func (c *Client) clearScroll(ctx context.Context, id string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	if id != "" {
-		_ = c.call(ctx, c.once, esapi.ClearScrollRequest{Body: jsonBody(scrollRequest{id})}, &struct{}{})
+		_ = c.call(ctx, c.atMostOnce, esapi.ClearScrollRequest{Body: jsonBody(scrollRequest{id})}, &struct{}{})
 	}
 }
 
@@ -165,8 +168,10 @@ type searchPage struct {
 	} `json:"hits"`
 }
 
+// documents returns the documents of the page. It fails if the page may be incomplete.
 func (p *searchPage) documents() ([]Document, error) {
-	switch shards := p.Shards; {
+	shards := p.Shards
+	switch {
 	case p.TimedOut:
 		return nil, errors.New("the search timed out")
 	case p.TerminatedEarly:
@@ -177,10 +182,11 @@ func (p *searchPage) documents() ([]Document, error) {
 	}
 	documents := make([]Document, len(p.Hits.Hits))
 	for i := range documents {
-		var err error
-		if documents[i], err = p.Hits.Hits[i].document(); err != nil {
+		document, err := p.Hits.Hits[i].document()
+		if err != nil {
 			return nil, err
 		}
+		documents[i] = document
 	}
 	return documents, nil
 }

@@ -1,4 +1,5 @@
-// Package endpoint holds what the clients of GRQ and Mozart share: URLs that may carry a password, TLS, and HySDS's REST replies.
+// Package endpoint has the code that the clients of GRQ and Mozart share. endpoint.go parses URLs that may contain
+// a password, and sets up TLS. rest.go calls the REST APIs of HySDS.
 package endpoint
 
 import (
@@ -15,33 +16,44 @@ import (
 	"scrubber/internal/textfile"
 )
 
-// Address is a server's URL with its credentials set apart, so that the URL is safe to print.
+// Address is a server's URL with its credentials kept separately, so that the URL is safe to print.
 type Address struct {
 	// URL has no trailing slash.
 	URL  *url.URL
 	User *url.Userinfo
 }
 
-// Parse reads an HTTP or HTTPS URL. Its errors quote no part of it.
+// Parse parses an HTTP or HTTPS URL. Its error does not quote the URL, which may contain a password.
 func Parse(text string) (Address, error) {
 	parsed, err := url.Parse(strings.TrimSpace(text))
-	// An unescaped / ? or # in a password pushes the rest of it, and the @, out of the authority.
-	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" ||
-		strings.Contains(parsed.Path, "@") || parsed.RawQuery != "" || parsed.Fragment != "" {
-		return Address{}, errors.New("expected http://HOST:PORT or https://HOST:PORT, with any special characters of a password percent-encoded")
+	if err != nil || !isServerURL(parsed) {
+		return Address{}, errors.New("expected http://HOST:PORT or https://HOST:PORT, " +
+			"with any special characters of a password percent-encoded")
 	}
-	return Address{URL: &url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: strings.TrimRight(parsed.Path, "/")}, User: parsed.User}, nil
+	public := &url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: strings.TrimRight(parsed.Path, "/")}
+	return Address{URL: public, User: parsed.User}, nil
 }
 
-// NewTransport returns a transport that trusts the system's authorities and those in caFile, if one is named.
+func isServerURL(parsed *url.URL) bool {
+	isHTTP := parsed.Scheme == "http" || parsed.Scheme == "https"
+	// After an unescaped / ? or # in a password, the rest of the password and the @ are parsed as path, query or fragment.
+	mayLeakPassword := strings.Contains(parsed.Path, "@") || parsed.RawQuery != "" || parsed.Fragment != ""
+	return isHTTP && parsed.Hostname() != "" && !mayLeakPassword
+}
+
+// NewTransport returns a transport that trusts the system's certificate authorities and, if caFile is set, those in it.
 func NewTransport(caFile string, skipVerify bool) (*http.Transport, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: skipVerify} //nolint:gosec // Only at the operator's request.
+	config := &tls.Config{
+		MinVersion:         tls.VersionTLS12,
+		InsecureSkipVerify: skipVerify, //nolint:gosec // Only at the operator's request.
+	}
 	if caFile != "" {
 		certificates, err := textfile.Read(caFile)
 		if err != nil {
 			return nil, fmt.Errorf("read the CA file: %w", err)
 		}
-		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+		config.RootCAs, err = x509.SystemCertPool()
+		if err != nil {
 			return nil, fmt.Errorf("read the system's certificates: %w", err)
 		}
 		if !config.RootCAs.AppendCertsFromPEM(certificates) {
@@ -58,7 +70,7 @@ func NewTransport(caFile string, skipVerify bool) (*http.Transport, error) {
 	}, nil
 }
 
-// IsUntrusted reports whether a request failed on the server's certificate.
+// IsUntrusted reports whether a request failed because the server's certificate could not be verified.
 func IsUntrusted(err error) bool {
 	return errors.As(err, new(*tls.CertificateVerificationError))
 }

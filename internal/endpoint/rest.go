@@ -20,7 +20,7 @@ const (
 
 var apiPath = regexp.MustCompile(`^(.*)/api/(v0\.[12])(?:/.*)?$`)
 
-// API is one of HySDS's REST services. It sends each request once: they are not all safe to repeat.
+// API is a client for one of HySDS's REST services. It never retries, because some methods are not safe to repeat.
 type API struct {
 	// Version is "v0.1" or "v0.2".
 	Version string
@@ -29,26 +29,29 @@ type API struct {
 	client *http.Client
 }
 
-// NewAPI takes the URL of the service, of one version of its API or of any method. The default version is v0.1.
+// NewAPI returns a client. The URL may be that of the service, of one version of its API, or of any method.
+// If the URL names no version, the client uses v0.1.
 func NewAPI(rawURL string, transport http.RoundTripper) (*API, error) {
 	root, err := Parse(rawURL)
 	if err != nil {
 		return nil, err
 	}
-	api := &API{Version: "v0.1", root: root, client: &http.Client{
+	client := &http.Client{
 		Transport: transport,
 		Timeout:   restTimeout,
 		// A redirect would turn a POST into a GET, or lead to a login page.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	}
+	api := &API{Version: "v0.1", root: root, client: client}
 	if parts := apiPath.FindStringSubmatch(root.URL.Path); parts != nil {
-		root.URL.Path, api.Version = parts[1], parts[2]
+		root.URL.Path = parts[1]
+		api.Version = parts[2]
 	}
 	root.URL.Path += "/api/" + api.Version
 	return api, nil
 }
 
-// Reply holds the fields that HySDS's methods answer with.
+// Reply is a successful reply. Each method sets only some of the fields.
 type Reply struct {
 	Success bool            `json:"success"`
 	Result  json.RawMessage `json:"result"`
@@ -56,7 +59,7 @@ type Reply struct {
 	Index   string          `json:"index"`
 }
 
-// StatusError is any answer but success.
+// StatusError is a reply that does not report success.
 type StatusError struct {
 	URL  string
 	Code int
@@ -65,8 +68,8 @@ type StatusError struct {
 	Message     string
 }
 
-func (r *StatusError) Error() string {
-	return fmt.Sprintf("%s answered %d %s: %s", r.URL, r.Code, http.StatusText(r.Code), r.Message)
+func (e *StatusError) Error() string {
+	return fmt.Sprintf("%s answered %d %s: %s", e.URL, e.Code, http.StatusText(e.Code), e.Message)
 }
 
 // Get calls a method, such as "job/status".
@@ -107,23 +110,36 @@ func (a *API) call(ctx context.Context, verb, method, contentType string, body i
 	}
 
 	var reply Reply
-	if json.Unmarshal(text, &reply) == nil && reply.Success && response.StatusCode == http.StatusOK {
+	err = json.Unmarshal(text, &reply)
+	if err == nil && reply.Success && response.StatusCode == http.StatusOK {
 		return reply, nil
 	}
+	return Reply{}, newStatusError(request.URL, response.StatusCode, text)
+}
+
+func newStatusError(requestURL *url.URL, code int, body []byte) error {
 	var failure struct {
 		Success *bool           `json:"success"`
 		Message json.RawMessage `json:"message"`
 	}
-	own := json.Unmarshal(text, &failure) == nil && failure.Success != nil
-	if own && failure.Message != nil {
-		text = failure.Message
+	err := json.Unmarshal(body, &failure)
+	fromService := err == nil && failure.Success != nil
+	message := body
+	if fromService && failure.Message != nil {
+		message = failure.Message
 	}
-	return Reply{}, &StatusError{URL: request.URL.String(), Code: response.StatusCode, FromService: own, Message: Excerpt(string(text))}
+	return &StatusError{
+		URL:         requestURL.String(),
+		Code:        code,
+		FromService: fromService,
+		Message:     Excerpt(string(message)),
+	}
 }
 
-// Excerpt makes a server's text fit one line of an error message.
+// Excerpt shortens a server's text to one line without control characters, for use in an error message.
 func Excerpt(text string) string {
-	line := []rune(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r <= ' ' || r >= 0x7f && r <= 0x9f }), " "))
+	isSpaceOrControl := func(r rune) bool { return r <= ' ' || (r >= 0x7f && r <= 0x9f) }
+	line := []rune(strings.Join(strings.FieldsFunc(text, isSpaceOrControl), " "))
 	if len(line) > maxExcerpt {
 		return string(line[:maxExcerpt]) + "..."
 	}

@@ -1,0 +1,131 @@
+package grq
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+)
+
+// clusterState is the reply of the cluster state API. Unlike other lists of indices, it exists in every server version,
+// and it includes the indices that the role may not read.
+type clusterState struct {
+	Name     string `json:"cluster_name"`
+	Metadata struct {
+		Indices map[string]struct {
+			State    string `json:"state"`
+			Mappings map[string]struct {
+				Source sourceMapping `json:"_source"`
+			} `json:"mappings"`
+		} `json:"indices"`
+	} `json:"metadata"`
+	Routing struct {
+		Indices map[string]struct {
+			Shards map[string][]shardCopy `json:"shards"`
+		} `json:"indices"`
+	} `json:"routing_table"`
+}
+
+type shardCopy struct {
+	State   string `json:"state"`
+	Primary bool   `json:"primary"`
+}
+
+func (s shardCopy) isActivePrimary() bool {
+	return s.Primary && (s.State == "STARTED" || s.State == "RELOCATING")
+}
+
+// clusterState fetches the state of the indices that names match.
+func (c *Client) clusterState(ctx context.Context, names []string) (*clusterState, error) {
+	var state clusterState
+	err := c.call(ctx, c.retrying, esapi.ClusterStateRequest{
+		Metric:            []string{"metadata", "routing_table"},
+		Index:             names,
+		ExpandWildcards:   "all",
+		IgnoreUnavailable: new(true),
+		AllowNoIndices:    new(true),
+		FilterPath: []string{
+			"cluster_name",
+			"metadata.indices.*.state",
+			"metadata.indices.*.mappings.*._source",
+			"routing_table.indices.*.shards.*.state",
+			"routing_table.indices.*.shards.*.primary",
+		},
+	}, &state)
+	if err == nil && state.Name == "" {
+		err = errors.New("the reply is not what Elasticsearch or OpenSearch would send")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("list the indices of GRQ at %s: %w", c.displayURLs, err)
+	}
+	return &state, nil
+}
+
+// problem returns the value of Index.Problem.
+func (s *clusterState) problem(index string) string {
+	if s.Metadata.Indices[index].State != "open" {
+		return "closed"
+	}
+	shards := s.Routing.Indices[index].Shards
+	for _, copies := range shards {
+		if !slices.ContainsFunc(copies, shardCopy.isActivePrimary) {
+			return "red"
+		}
+	}
+	if len(shards) == 0 {
+		return "red"
+	}
+	return ""
+}
+
+// sourceMapping is the part of a mapping that selects the fields to store in _source.
+type sourceMapping struct {
+	Enabled  *bool    `json:"enabled"`
+	Includes []string `json:"includes"`
+	Excludes []string `json:"excludes"`
+}
+
+func (m sourceMapping) storesField(field string) bool {
+	matches := func(pattern string) bool {
+		parent, _, _ := strings.Cut(field, ".")
+		matchesParent, _ := path.Match(pattern, parent)
+		matchesField, _ := path.Match(pattern, field)
+		return matchesParent || matchesField
+	}
+	enabled := m.Enabled == nil || *m.Enabled
+	included := len(m.Includes) == 0 || slices.ContainsFunc(m.Includes, matches)
+	excluded := slices.ContainsFunc(m.Excludes, matches)
+	return enabled && included && !excluded
+}
+
+func (s *clusterState) storesField(index, field string) bool {
+	for _, mapping := range s.Metadata.Indices[index].Mappings {
+		if !mapping.Source.storesField(field) {
+			return false
+		}
+	}
+	return true
+}
+
+// checkSource fails if an index does not store one of backingFields. Its documents would seem to back no dataset.
+func (s *clusterState) checkSource(index string) error {
+	for _, field := range backingFields {
+		if !s.storesField(index, field) {
+			return fmt.Errorf("GRQ index %s does not keep %q in _source, so the datasets that it backs are unknown: "+
+				"reindex it, or leave it out of --grq-index if it holds no datasets", index, field)
+		}
+	}
+	return nil
+}
+
+func (s *clusterState) shardCount(indices ...string) int {
+	count := 0
+	for _, index := range indices {
+		count += len(s.Routing.Indices[index].Shards)
+	}
+	return count
+}
