@@ -1,4 +1,4 @@
-// Package progress shows that long work is moving: a bar on a terminal, and sparse lines in a log.
+// Package progress shows the progress of long tasks: as a bar on a terminal, and as occasional lines in a log.
 package progress
 
 import (
@@ -19,54 +19,75 @@ const (
 	barDelay     = 500 * time.Millisecond
 	barInterval  = 100 * time.Millisecond
 	lineInterval = 10 * time.Second
+
+	// These two values are defined by package progressbar.
 	dotsSpinner  = 14
+	unknownTotal = -1
 )
 
-// Meter counts one piece of work. Its methods are safe for concurrent use, and do nothing on nil.
+// Meter shows the progress of one task. Its methods are safe for concurrent use, and do nothing on a nil Meter.
 type Meter struct {
 	done, total atomic.Int64
 	stop        func()
 }
 
-// screen shows a meter. Only the meter's own goroutine calls it.
-type screen interface {
+// renderer draws a meter. Only the meter's own goroutine calls it.
+type renderer interface {
 	show(status string, done, total int64)
 	clear()
 }
 
-// Start begins a meter such as ("listing", "objects"). Work that ends soon shows nothing, and a nil w gives a nil meter.
+// Start starts a meter with a label such as "listing" and a unit such as "objects". It writes nothing if the task
+// ends quickly. If w is nil, Start returns nil.
 func Start(w io.Writer, label, unit string) *Meter {
 	if w == nil {
 		return nil
 	}
-	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+	if isTerminal(w) {
 		return start(&bar{w: w}, label, unit, barDelay, barInterval)
 	}
-	return start(lines{w}, label, unit, lineInterval, lineInterval)
+	return start(logLines{w}, label, unit, lineInterval, lineInterval)
 }
 
-func start(d screen, label, unit string, delay, interval time.Duration) *Meter {
-	quit, ended := make(chan struct{}), make(chan struct{})
-	m := &Meter{stop: sync.OnceFunc(func() { close(quit); <-ended })}
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+// start draws the meter for the first time after delay, and then after every interval.
+func start(out renderer, label, unit string, delay, interval time.Duration) *Meter {
+	quit := make(chan struct{})
+	ended := make(chan struct{})
+	meter := &Meter{stop: sync.OnceFunc(func() {
+		close(quit)
+		<-ended
+	})}
 	began := time.Now()
 	go func() {
 		defer close(ended)
-		defer d.clear()
-		for timer := time.NewTimer(delay); ; timer.Reset(interval) {
+		defer out.clear()
+		timer := time.NewTimer(delay)
+		for {
 			select {
 			case <-quit:
 				return
 			case <-timer.C:
-				done, total := m.done.Load(), m.total.Load()
-				amount := display.Number(done)
-				if total > 0 {
-					amount += " of " + display.Number(total)
-				}
-				d.show(fmt.Sprintf("%s: %s %s after %s", label, amount, unit, time.Since(began).Round(time.Second)), done, total)
 			}
+			done := meter.done.Load()
+			total := meter.total.Load()
+			elapsed := time.Since(began).Round(time.Second)
+			out.show(fmt.Sprintf("%s: %s %s after %s", label, formatAmount(done, total), unit, elapsed), done, total)
+			timer.Reset(interval)
 		}
 	}()
-	return m
+	return meter
+}
+
+func formatAmount(done, total int64) string {
+	if total > 0 {
+		return display.Number(done) + " of " + display.Number(total)
+	}
+	return display.Number(done)
 }
 
 // Add counts n more units as done. It costs one atomic addition.
@@ -76,58 +97,69 @@ func (m *Meter) Add(n int64) {
 	}
 }
 
-// SetTotal says how many units there are in all.
+// SetTotal sets the total number of units.
 func (m *Meter) SetTotal(total int64) {
 	if m != nil {
 		m.total.Store(total)
 	}
 }
 
-// Done takes the meter off the screen. Nothing is written after it returns.
+// Done removes the meter from the screen. Nothing is written after it returns.
 func (m *Meter) Done() {
 	if m != nil {
 		m.stop()
 	}
 }
 
-type lines struct{ w io.Writer }
+// logLines writes one line for each update.
+type logLines struct{ w io.Writer }
 
-func (l lines) show(status string, _, _ int64) { fmt.Fprintln(l.w, status) }
+func (l logLines) show(status string, _, _ int64) { fmt.Fprintln(l.w, status) }
 
-func (lines) clear() {}
+func (logLines) clear() {}
 
-// onScreen is the bar that has the terminal's last line. Others wait their turn, since two would overwrite each other.
-var onScreen atomic.Pointer[bar]
+// activeBar is the bar that is drawn on the terminal's last line. Other bars are hidden until it is done,
+// because two bars would overwrite each other.
+var activeBar atomic.Pointer[bar]
 
+// bar draws a progress bar, or a spinner if the total is unknown.
 type bar struct {
-	w     io.Writer
-	drawn *progressbar.ProgressBar
-	total int64
+	w      io.Writer
+	widget *progressbar.ProgressBar
+	total  int64
 }
 
-// Drawing errors are dropped: a terminal that has gone away must not stop the work.
+// show ignores errors, because a closed terminal must not stop the task.
 func (b *bar) show(status string, done, total int64) {
-	if onScreen.CompareAndSwap(nil, b); onScreen.Load() != b {
+	activeBar.CompareAndSwap(nil, b)
+	if activeBar.Load() != b {
 		return
 	}
 	if total <= done {
-		total = -1
+		total = unknownTotal
 	}
-	if b.drawn == nil || total != b.total {
+	if b.widget == nil || total != b.total {
 		b.total = total
-		// The bar begins later than the work, so its own times and rates would be wrong.
-		b.drawn = progressbar.NewOptions64(total,
-			progressbar.OptionSetWriter(b.w), progressbar.OptionSetWidth(15), progressbar.OptionUseANSICodes(true),
-			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionShowDescriptionAtLineEnd(),
-			progressbar.OptionSpinnerType(dotsSpinner), progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionSetDescription(status))
+		// The widget is created after the task has started, so its own times would be wrong and are turned off.
+		b.widget = progressbar.NewOptions64(total,
+			progressbar.OptionSetWriter(b.w),
+			progressbar.OptionSetWidth(15),
+			progressbar.OptionUseANSICodes(true),
+			progressbar.OptionSetPredictTime(false),
+			progressbar.OptionSetElapsedTime(false),
+			progressbar.OptionShowDescriptionAtLineEnd(),
+			progressbar.OptionSpinnerType(dotsSpinner),
+			progressbar.OptionSetSpinnerChangeInterval(0),
+			progressbar.OptionSetDescription(status),
+		)
 	}
-	b.drawn.Describe(status)
-	_ = b.drawn.Set64(done)
+	b.widget.Describe(status)
+	_ = b.widget.Set64(done)
 }
 
 func (b *bar) clear() {
-	if b.drawn != nil {
-		_ = b.drawn.Clear()
+	if b.widget != nil {
+		_ = b.widget.Clear()
 	}
-	onScreen.CompareAndSwap(b, nil)
+	activeBar.CompareAndSwap(b, nil)
 }

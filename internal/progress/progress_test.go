@@ -35,7 +35,7 @@ func TestMeter_ShortWorkShowsNothing(t *testing.T) {
 	assert.Empty(t, log.String())
 }
 
-func TestMeter_BarsTakeTurns(t *testing.T) {
+func TestMeter_ShowsOneBarAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var one, two strings.Builder
 		first := start(&bar{w: &one}, "listing", "objects", barDelay, barInterval)
