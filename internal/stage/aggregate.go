@@ -70,7 +70,7 @@ func (s *Session) prepareRollUp(ctx context.Context, run rollUp) (Work, error) {
 	}
 	job := aggregate.Job{
 		Store:       project.Store,
-		Layout:      project.Paths,
+		Paths:       project.Paths,
 		Table:       table,
 		Units:       project.Units,
 		Combined:    cfg.Combined,

@@ -15,17 +15,17 @@ import (
 	"scrubber/internal/testenv/tables"
 )
 
-// watched is a store whose writes can be observed and failed.
-type watched struct {
+// hookedStore calls beforeWrite before each write. If that returns an error, the write fails.
+type hookedStore struct {
 	store.Store
 	beforeWrite func(key string) error
 }
 
-func (w watched) Write(ctx context.Context, key string, body io.ReadSeeker, condition store.Condition) (string, error) {
-	if err := w.beforeWrite(key); err != nil {
+func (s hookedStore) Write(ctx context.Context, key string, body io.ReadSeeker, condition store.Condition) (string, error) {
+	if err := s.beforeWrite(key); err != nil {
 		return "", err
 	}
-	return w.Store.Write(ctx, key, body, condition)
+	return s.Store.Write(ctx, key, body, condition)
 }
 
 func TestFailedCommitLeavesTheOldTableOrTheNew(t *testing.T) {
@@ -33,13 +33,15 @@ func TestFailedCommitLeavesTheOldTableOrTheNew(t *testing.T) {
 		p := newProject(t, tables.Parcels)
 		p.AutoPurge = true
 		p.put(essex, indexed("parcel_id,geometry:square", "b,2"))
-		p.succeeds(p.mergeUnits())
+		p.requireSuccess(p.mergeUnits())
 		p.put(addison, indexed("parcel_id,geometry:square", "a,1"))
 
-		plain, writes := p.Store, 0
-		p.Store = watched{plain, func(key string) error {
+		plain := p.Store
+		writes := 0
+		p.Store = hookedStore{plain, func(key string) error {
 			if strings.HasSuffix(key, ".parquet") {
-				if writes++; writes > failing {
+				writes++
+				if writes > failing {
 					return errors.New("no space left")
 				}
 			}
@@ -56,29 +58,31 @@ func TestFailedCommitLeavesTheOldTableOrTheNew(t *testing.T) {
 			assert.Equal(t, []string{"admin3_id,geometry,parcel_id", "US-VT-AD,1,a", "US-VT-ES,2,b"}, got)
 			assert.Contains(t, plan.Failure, "run again to split it")
 		}
-		p.hasOnly(vermont, tables.Sidecar(vermont), addison, tables.Sidecar(addison))
+		p.requireFiles(vermont, tables.Sidecar(vermont), addison, tables.Sidecar(addison))
 
-		p.succeeds(p.mergeUnits())
-		p.holds(vermont, "admin3_id,parcel_id,geometry", "US-VT-AD,a,1", "US-VT-ES,b,2")
+		p.requireSuccess(p.mergeUnits())
+		p.requireTable(vermont, "admin3_id,parcel_id,geometry", "US-VT-AD,a,1", "US-VT-ES,b,2")
 	}
 }
 
-func TestOriginalsStayIfAnythingChangesAfterTheMerge(t *testing.T) {
+func TestOriginalsAreKeptIfAnythingChangesAfterTheMerge(t *testing.T) {
 	for _, changed := range []string{addison, vermont} {
 		p := newProject(t, tables.Parcels)
 		p.AutoPurge = true
 		p.put(addison, rows("v:int", "1"))
-		plain, locks := p.Store, 0
-		p.Store = watched{plain, func(key string) error {
+		plain := p.Store
+		locks := 0
+		p.Store = hookedStore{plain, func(key string) error {
 			if strings.HasSuffix(key, ".lock") {
-				if locks++; locks == 2 {
+				locks++
+				if locks == 2 {
 					rows("v:int", "1", "2").Put(t, plain, changed)
 				}
 			}
 			return nil
 		}}
-		assert.Len(t, p.succeeds(p.mergeUnits()).With(finding.Kept), 1)
-		p.hasOnly(addison, vermont)
+		assert.Len(t, p.requireSuccess(p.mergeUnits()).With(finding.Kept), 1)
+		p.requireFiles(addison, vermont)
 	}
 }
 
@@ -87,7 +91,7 @@ func TestAnotherWritersOutputIsNotOverwritten(t *testing.T) {
 	p.AutoPurge = true
 	p.put(addison, rows("v:int", "1"))
 	plain := p.Store
-	p.Store = watched{plain, func(key string) error {
+	p.Store = hookedStore{plain, func(key string) error {
 		if key == vermont {
 			rows("theirs", "x").Put(t, plain, vermont)
 		}
@@ -96,6 +100,6 @@ func TestAnotherWritersOutputIsNotOverwritten(t *testing.T) {
 	plan, err := p.mergeUnits()
 	require.NoError(t, err)
 	assert.Contains(t, plan.Failure, "changed by another writer")
-	p.holds(vermont, "theirs", "x")
-	p.hasOnly(addison, vermont)
+	p.requireTable(vermont, "theirs", "x")
+	p.requireFiles(addison, vermont)
 }

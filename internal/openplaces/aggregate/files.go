@@ -11,83 +11,97 @@ import (
 	"scrubber/internal/usage"
 )
 
-// FileOptions are left empty to follow the recipe's save_to.
+// FileOptions are the options of Files. An option that is not set is taken from the recipe's save_to.
 type FileOptions struct {
 	// Level is the admin level of the outputs.
 	Level *int
-	// From limits the inputs to those in some units.
+	// From limits the inputs to these admin units and the units within them.
 	From []recipe.AdminID
-	// Bucket is where the outputs go. The inputs are in the recipe's own in any case.
+	// Bucket is the openplaces bucket for the outputs. The inputs are always read from the recipe's own bucket.
 	Bucket recipe.Bucket
 }
 
-// Files merges the files of a recipe's process-level units into one for each coarser unit.
+// Files merges the files of a recipe's process-level units, such as counties, into one file for each coarser unit.
+// It returns the task that deletes the originals.
 func (j Job) Files(ctx context.Context, options FileOptions) (purge.Task, error) {
-	host, err := j.host()
+	storageTable, err := j.storageTable()
 	if err != nil {
 		return purge.Task{}, err
 	}
-	level := host.SaveLevel
+	outputLevel := storageTable.SaveLevel
 	if options.Level != nil {
-		level = *options.Level
+		outputLevel = *options.Level
 	}
-	if err := j.checkFiles(host, level, options); err != nil {
+	if err := j.checkFileOptions(storageTable, outputLevel, options); err != nil {
 		return purge.Task{}, err
 	}
-	files, err := j.filesByUnit(ctx, host, host.ProcessLevel)
+	outputs, err := j.fileOutputs(ctx, storageTable, outputLevel, options)
 	if err != nil {
 		return purge.Task{}, err
-	}
-	var tasks []task
-	for _, unit := range slices.Sorted(maps.Keys(files)) {
-		from, err := j.Layout.Path(j.Table, recipe.FileSpec{Unit: unit, AnyLevel: true})
-		if err != nil {
-			return purge.Task{}, err
-		}
-		chosen := len(options.From) == 0 || slices.ContainsFunc(options.From, func(a recipe.AdminID) bool { return a.Covers(unit) })
-		if !chosen || !slices.Contains(files[unit], from) {
-			continue
-		}
-		key, err := j.Layout.Path(j.Table, recipe.FileSpec{Unit: unit.Truncate(level), Bucket: options.Bucket, AnyLevel: true})
-		if err != nil {
-			return purge.Task{}, usage.Wrap(err)
-		}
-		tasks = addInput(tasks, unit.Truncate(level), key, input{string(unit), from})
 	}
 
-	r := j.start(FilesStage, policy{unitColumn: fmt.Sprintf("admin%d_id", host.ProcessLevel)})
-	r.review(host, options, tasks)
-	return r.run(ctx, tasks)
+	r := j.newRollUp(FilesStage)
+	r.unitColumn = fmt.Sprintf("admin%d_id", storageTable.ProcessLevel)
+	if options.Bucket == recipe.Heap && storageTable.Bucket != recipe.Heap {
+		r.keepOriginalsReason = "the output is in heap, which compact empties: choose another --output-dir"
+	}
+	for _, unit := range options.From {
+		if !hasInput(outputs, func(id string) bool { return unit.Covers(recipe.AdminID(id)) }) {
+			r.warnf("there is no file for --from-admin %s", string(unit))
+		}
+	}
+	if len(outputs) == 0 {
+		r.notef("%s has no files of admin level %d to merge", j.Table.Recipe.ID, storageTable.ProcessLevel)
+	}
+	return r.run(ctx, outputs)
 }
 
-func (j Job) checkFiles(host *recipe.Table, level int, options FileOptions) error {
-	r := j.Table.Recipe
-	if coarsest := host.Recipe.Scope.Level(); level < coarsest || level > host.ProcessLevel {
+func (j Job) checkFileOptions(storageTable *recipe.Table, outputLevel int, options FileOptions) error {
+	coarsestLevel := storageTable.Recipe.Scope.Level()
+	inputLevel := storageTable.ProcessLevel
+	if outputLevel < coarsestLevel || outputLevel > inputLevel {
 		return usage.Errorf("%s has files of admin level %d within %s, so --admin-level must be from %d to %d, not %d",
-			r.ID, host.ProcessLevel, r.Scope.Name(), coarsest, host.ProcessLevel, level)
+			j.Table.Recipe.ID, inputLevel, j.Table.Recipe.Scope.Name(), coarsestLevel, inputLevel, outputLevel)
 	}
 	if options.Bucket != "" {
-		if _, err := j.Layout.Config.Folder(options.Bucket); err != nil {
+		if _, err := j.Paths.Config.Folder(options.Bucket); err != nil {
 			return usage.Errorf("--output-dir: %w", err)
 		}
 	}
-	if err := j.checkUnits("--admin", j.Units, level); err != nil {
+	if err := j.checkUnits("--admin", j.Units, outputLevel); err != nil {
 		return err
 	}
-	return j.checkUnits("--from-admin", options.From, host.ProcessLevel)
+	return j.checkUnits("--from-admin", options.From, inputLevel)
 }
 
-// review adds what the operator should know of the choice of files.
-func (r *rollUp) review(host *recipe.Table, options FileOptions, tasks []task) {
-	var from []string
-	for _, unit := range options.From {
-		from = append(from, string(unit))
+// fileOutputs finds the file of each process-level unit, and assigns it to the output of the unit that contains it.
+func (j Job) fileOutputs(
+	ctx context.Context, storageTable *recipe.Table, outputLevel int, options FileOptions,
+) ([]output, error) {
+	keysByUnit, err := j.listByUnit(ctx, storageTable, storageTable.ProcessLevel)
+	if err != nil {
+		return nil, err
 	}
-	r.warnOfAbsent("--from-admin", from, tasks, func(asked, id string) bool { return recipe.AdminID(asked).Covers(recipe.AdminID(id)) })
-	if len(tasks) == 0 {
-		r.plan.Notes = append(r.plan.Notes, fmt.Sprintf("%s has no files of admin level %d to merge", r.Table.Recipe.ID, host.ProcessLevel))
+	var outputs []output
+	for _, unit := range slices.Sorted(maps.Keys(keysByUnit)) {
+		inputKey, err := j.Paths.Path(j.Table, recipe.FileSpec{Unit: unit, AnyLevel: true})
+		if err != nil {
+			return nil, err
+		}
+		if !options.includes(unit) || !slices.Contains(keysByUnit[unit], inputKey) {
+			continue
+		}
+		outputUnit := unit.Truncate(outputLevel)
+		outputKey, err := j.Paths.Path(j.Table, recipe.FileSpec{Unit: outputUnit, Bucket: options.Bucket, AnyLevel: true})
+		if err != nil {
+			return nil, usage.Wrap(err)
+		}
+		outputs = addInput(outputs, outputUnit, outputKey, input{id: string(unit), key: inputKey})
 	}
-	if options.Bucket == recipe.Heap && host.Bucket != recipe.Heap {
-		r.keepOriginals = "the output is in heap, which compact empties: choose another --output-dir"
-	}
+	return outputs, nil
+}
+
+// includes reports whether From allows a unit as an input.
+func (o FileOptions) includes(unit recipe.AdminID) bool {
+	return len(o.From) == 0 || slices.ContainsFunc(o.From, func(from recipe.AdminID) bool { return from.Covers(unit) })
 }

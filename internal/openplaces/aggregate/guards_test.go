@@ -25,17 +25,17 @@ func TestReplace_RerunAfterAnUnfinishedPurgeLosesNothing(t *testing.T) {
 	p := newProject(t, tables.Monthly)
 	p.put(p.key("202101"), rows("v:int", "1"))
 	p.put(p.key("202102"), rows("v:int", "2"))
-	p.succeeds(p.replace())
+	p.requireSuccess(p.replace())
 	require.NoError(t, os.Remove(p.path(p.key("202101"))))
 
 	p.AutoPurge = true
-	p.succeeds(p.replace())
-	p.hasOnly(p.key("all"))
-	p.holds(p.key("all"), "v", "1", "2")
+	p.requireSuccess(p.replace())
+	p.requireFiles(p.key("all"))
+	p.requireTable(p.key("all"), "v", "1", "2")
 
 	p.put(p.key("202102"), rows("v:int", "3", "4"))
-	p.succeeds(p.replace())
-	p.holds(p.key("all"), "v", "3", "4")
+	p.requireSuccess(p.replace())
+	p.requireTable(p.key("all"), "v", "3", "4")
 }
 
 func TestReplace_RemembersRowsOfUnknownPartitions(t *testing.T) {
@@ -43,18 +43,18 @@ func TestReplace_RemembersRowsOfUnknownPartitions(t *testing.T) {
 	p.put(p.key("all"), rows("v:int", "0"))
 	for i, month := range []string{"202101", "202102"} {
 		p.put(p.key(month), rows("v:int", month))
-		p.succeeds(p.rollUp())
+		p.requireSuccess(p.rollUp())
 		assert.Len(t, tables.Read(t, p.Store, p.key("all")), 3+i)
-		assert.Contains(t, p.stops(p.replace), "rows whose partitions it does not record")
+		assert.Contains(t, p.requireStop(p.replace), "rows whose partitions it does not record")
 	}
 }
 
-func TestPartitions_InputsPassOnNoClaimAboutTheWhole(t *testing.T) {
+func TestPartitions_OutputDoesNotInheritCompletenessOrScrubberEntries(t *testing.T) {
 	p := newProject(t, tables.Monthly)
 	p.put(p.key("202101"), tables.Table{Columns: "k,value:float", Rows: []string{"a,1"}, Footer: map[string]string{
 		dataroot.CoverageKey: `["__all__"]`, "scrubber:aggregate_rows": "1",
 	}})
-	p.succeeds(p.rollUp())
+	p.requireSuccess(p.rollUp())
 	assert.JSONEq(t, `["202101"]`, p.coverage(p.key("all")))
 
 	p.put(rowsInput, rows("k,value:float", "b,2"))
@@ -65,53 +65,53 @@ func TestPartitions_InputsPassOnNoClaimAboutTheWhole(t *testing.T) {
 func TestFiles_AnUnbuiltInputRemovesNoRows(t *testing.T) {
 	p := newProject(t, tables.Parcels)
 	p.put(vermont, rows("v:int,admin3_id", "1,US-VT-AD", "2,US-VT-ES"))
-	p.put(addison, empty(""))
-	assert.Contains(t, p.stops(p.mergeUnits), "would remove the 1 row(s) of US-VT-AD")
+	p.put(addison, emptyTable(""))
+	assert.Contains(t, p.requireStop(p.mergeUnits), "would remove the 1 row(s) of US-VT-AD")
 }
 
 func TestShareIsRefused(t *testing.T) {
 	p := newProject(t, tables.Parcels)
 	p.AutoPurge = true
 	p.put(addison, rows("owner_name", "x"))
-	assert.Contains(t, p.stops(func() (*finding.Plan, error) {
+	assert.Contains(t, p.requireStop(func() (*finding.Plan, error) {
 		return p.Files(t.Context(), aggregate.FileOptions{Bucket: recipe.Share})
 	}), "--unsafe-allow-share")
 
 	p = newProject(t, tables.Monthly)
 	p.Table.Bucket = recipe.Share
-	key, err := p.Layout.Path(p.Table, recipe.FileSpec{Unit: "US-VT", Partition: "202101"})
+	key, err := p.Paths.Path(p.Table, recipe.FileSpec{Unit: "US-VT", Partition: "202101"})
 	require.NoError(t, err)
 	p.put(key, rows("owner_name", "x"))
-	assert.Contains(t, p.stops(p.rollUp), "--unsafe-allow-share")
+	assert.Contains(t, p.requireStop(p.rollUp), "--unsafe-allow-share")
 }
 
-func TestSidecar_NothingOfItIsLeftOut(t *testing.T) {
+func TestSidecar_DataThatWouldBeLostIsAnError(t *testing.T) {
 	p := newProject(t, tables.Monthly)
 	p.AutoPurge = true
 	sidecar := tables.Sidecar(p.key("202101"))
 	p.put(p.key("202101"), rows("v:int,_join_id:int", "5,1"))
 	rows("_join_id:int,accuracy:float,geometry:square", "1,0.5,1").Put(t, p.Store, sidecar)
-	assert.Contains(t, p.stops(p.rollUp), `has a column "accuracy"`)
+	assert.Contains(t, p.requireStop(p.rollUp), `has a column "accuracy"`)
 
 	require.NoError(t, os.Rename(p.path(sidecar), p.path("elsewhere.parquet")))
 	require.NoError(t, os.Symlink(p.path("elsewhere.parquet"), p.path(sidecar)))
-	assert.Contains(t, p.stops(p.rollUp), "is a symbolic link")
+	assert.Contains(t, p.requireStop(p.rollUp), "is a symbolic link")
 }
 
 func TestOutput_KeepsItsPermissions(t *testing.T) {
 	p := newProject(t, tables.Monthly)
 	p.put(p.key("202101"), rows("v:int", "1"))
-	p.succeeds(p.rollUp())
+	p.requireSuccess(p.rollUp())
 	require.NoError(t, os.Chmod(p.path(p.key("all")), 0o600))
 	p.put(p.key("202102"), rows("v:int", "2"))
-	p.succeeds(p.rollUp())
+	p.requireSuccess(p.rollUp())
 
 	info, err := os.Stat(p.path(p.key("all")))
 	require.NoError(t, err)
 	assert.Equal(t, os.FileMode(0o600), info.Mode().Perm())
 }
 
-func TestRows_OutputIsNoPartOfAnotherTable(t *testing.T) {
+func TestRows_OutputMustNotBeOrHaveASidecar(t *testing.T) {
 	p := newProject(t, tables.Monthly)
 	p.put(rowsInput, rows("k,value:float", "a,1"))
 	p.put(rowsOutput, rows("k,geometry:square", "b,2"))

@@ -10,7 +10,7 @@ import (
 	"scrubber/internal/openplaces/dataroot"
 )
 
-// Inspection is what a table's footers say.
+// Inspection is the information in a table's footers.
 type Inspection struct {
 	File      string   `json:"file"`
 	Bytes     int64    `json:"bytes"`
@@ -18,22 +18,23 @@ type Inspection struct {
 	RowGroups int      `json:"row_groups"`
 	Sidecars  []string `json:"sidecars,omitempty"`
 	// Coverage is empty if the file records none.
-	Coverage []string        `json:"coverage"`
-	Columns  []ColumnSummary `json:"columns"`
-	// Metadata holds every entry of the footer, as it is stored.
+	Coverage []string `json:"coverage"`
+	// Columns includes the geometry of a sidecar.
+	Columns []ColumnSummary `json:"columns"`
+	// Metadata holds every entry of the main file's footer, as it is stored.
 	Metadata map[string]string `json:"metadata"`
-	// Problem is why the file could not be merged.
+	// Problem is set if the table cannot be opened for a merge. Columns is empty then.
 	Problem string `json:"problem,omitempty"`
 }
 
-// ColumnSummary is one column of a table, with its geometry joined on.
+// ColumnSummary describes one column of a table.
 type ColumnSummary struct {
 	Name  string `json:"name"`
 	Type  string `json:"type"`
 	Index bool   `json:"index,omitempty"`
 }
 
-// Inspect reads footers and no rows.
+// Inspect describes a table from its footers. It reads no rows.
 func Inspect(ctx context.Context, files table.Files) (Inspection, error) {
 	if !files.Exists() {
 		return Inspection{}, fmt.Errorf("%s: %w", files.Name(), fs.ErrNotExist)
@@ -42,25 +43,33 @@ func Inspect(ctx context.Context, files table.Files) (Inspection, error) {
 	if err != nil {
 		return Inspection{}, err
 	}
-	found := Inspection{
-		File: files.Name(), Bytes: files.Main.Size, Rows: footer.NumRows, RowGroups: footer.NumRowGroups(),
-		Coverage: []string{}, Columns: []ColumnSummary{}, Metadata: map[string]string{},
+	// If the coverage cannot be parsed, Open below fails with the same error.
+	coverage, _ := footer.Coverage()
+	inspection := Inspection{
+		File:      files.Name(),
+		Bytes:     files.Main.Size,
+		Rows:      footer.NumRows,
+		RowGroups: footer.NumRowGroups(),
+		Coverage:  append([]string{}, coverage...),
+		Columns:   []ColumnSummary{},
+		Metadata:  map[string]string{},
 	}
 	for _, entry := range footer.KeyValueMetadata() {
-		found.Metadata[entry.Key] = entry.GetValue()
+		inspection.Metadata[entry.Key] = entry.GetValue()
 	}
 	for _, sidecar := range files.Sidecars() {
-		found.Sidecars = append(found.Sidecars, sidecar.Key)
+		inspection.Sidecars = append(inspection.Sidecars, sidecar.Key)
 	}
-	// Open reports a coverage that cannot be read.
-	coverage, _ := footer.Coverage()
-	found.Coverage = append(found.Coverage, coverage...)
-	if t, err := files.Open(ctx); err != nil {
-		found.Problem = err.Error()
+	if opened, err := files.Open(ctx); err != nil {
+		inspection.Problem = err.Error()
 	} else {
-		for _, column := range t.Schema.Columns {
-			found.Columns = append(found.Columns, ColumnSummary{column.Name, column.TypeName(), slices.Contains(t.Schema.Index, column.Name)})
+		for _, column := range opened.Schema.Columns {
+			inspection.Columns = append(inspection.Columns, ColumnSummary{
+				Name:  column.Name,
+				Type:  column.TypeName(),
+				Index: slices.Contains(opened.Schema.Index, column.Name),
+			})
 		}
 	}
-	return found, nil
+	return inspection, nil
 }

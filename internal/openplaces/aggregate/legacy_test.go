@@ -20,18 +20,19 @@ const (
 		"- {type: string, operation: concat, inputs: [absent], output: skipped}\n"
 )
 
-// newProjectWith adds keys to the monthly recipe, and allows the purge.
+// newProjectWith appends YAML keys to the monthly recipe, and sets AutoPurge.
 func newProjectWith(t *testing.T, keys string) *project {
 	p := newProject(t, tables.Monthly)
 	file := p.Table.Recipe.File
 	text, err := os.ReadFile(file)
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(file, append(text, keys...), 0o644))
-	p.Layout.Tree, err = recipe.Load(p.recipes)
+	p.Paths.Tree, err = recipe.Load(p.recipes)
 	require.NoError(t, err)
-	changed, err := p.Layout.Tree.Get(tables.Monthly)
+	changed, err := p.Paths.Tree.Get(tables.Monthly)
 	require.NoError(t, err)
-	p.Table, p.AutoPurge = changed.Main(), true
+	p.Table = changed.Main()
+	p.AutoPurge = true
 	return p
 }
 
@@ -44,13 +45,13 @@ func TestLegacyColumns_AreRenamedBeforeRowsAreCompared(t *testing.T) {
 	p := newProjectWith(t, renames+computes)
 	p.putJanuaryRollUp(rows("id,consideration_raw,price:int,geometry:square", "a,$10,10,1", "b,$20,20,2"))
 	p.put(p.key("202101"), rows("id,price_raw,price:int,geometry:square", "a,$10,10,1", "b,$20,20,2"))
-	p.succeeds(p.rollUp())
-	p.holds(p.key("all"), "id,price_raw,price,geometry", "a,$10,10,1", "b,$20,20,2")
+	p.requireSuccess(p.rollUp())
+	p.requireTable(p.key("all"), "id,price_raw,price,geometry", "a,$10,10,1", "b,$20,20,2")
 
 	p.put(p.key("202102"), rows("id,consideration_raw,price:int,geometry:square", "c,$5,5,3"))
-	p.succeeds(p.rollUp())
-	p.holds(p.key("all"), "id,price_raw,price,geometry", "a,$10,10,1", "b,$20,20,2", "c,$5,5,3")
-	p.hasOnly(p.key("all"), p.key("all_geo"))
+	p.requireSuccess(p.rollUp())
+	p.requireTable(p.key("all"), "id,price_raw,price,geometry", "a,$10,10,1", "b,$20,20,2", "c,$5,5,3")
+	p.requireFiles(p.key("all"), p.key("all_geo"))
 }
 
 func TestLegacyColumns_WhatOpenplacesWouldComputeIsRefused(t *testing.T) {
@@ -67,18 +68,18 @@ func TestLegacyColumns_WhatOpenplacesWouldComputeIsRefused(t *testing.T) {
 		p := newProjectWith(t, c.keys)
 		p.putJanuaryRollUp(c.old)
 		p.put(p.key("202101"), rows("id,price_raw,price:int", "a,$10,10"))
-		assert.Contains(t, p.stops(p.rollUp), want)
+		assert.Contains(t, p.requireStop(p.rollUp), want)
 	}
 }
 
 func TestTransformations_RunAgainOnlyWithLegacyColumns(t *testing.T) {
 	p := newProjectWith(t, computes)
 	p.put(p.key("202101"), rows("price_raw", "$10"))
-	p.succeeds(p.rollUp())
-	p.holds(p.key("all"), "price_raw", "$10")
+	p.requireSuccess(p.rollUp())
+	p.requireTable(p.key("all"), "price_raw", "$10")
 }
 
-func TestPartitions_ThatOpenplacesWouldNotStackAreRefused(t *testing.T) {
+func TestPartitions_ThatOpenplacesWouldNotConcatenateAreRefused(t *testing.T) {
 	const byTable = "download_by: {partition: table, table_names: [lots, sales]}\n"
 	for want, keys := range map[string]string{
 		"has join_partitions_by": byTable + "join_partitions_by: {join_key_name: lot}\n",
@@ -88,13 +89,13 @@ func TestPartitions_ThatOpenplacesWouldNotStackAreRefused(t *testing.T) {
 		p.put(p.key("lots"), rows("area:int", "1"))
 		p.put(p.key("sales"), rows("price:int", "2"))
 		for _, options := range []aggregate.PartitionOptions{{}, singleFile} {
-			why := p.stops(func() (*finding.Plan, error) { return p.Partitions(t.Context(), options) })
-			assert.Contains(t, why, want)
-			assert.NotContains(t, why, "--single-file")
+			message := p.requireStop(func() (*finding.Plan, error) { return p.Partitions(t.Context(), options) })
+			assert.Contains(t, message, want)
+			assert.NotContains(t, message, "--single-file")
 		}
 	}
 
 	p := newProjectWith(t, "aggregate_by: {partition: quarter}\n")
 	p.put(p.key("202101"), rows("v:int", "1"))
-	assert.Contains(t, p.stops(func() (*finding.Plan, error) { return p.Partitions(t.Context(), aggregate.PartitionOptions{}) }), `"quarter"`)
+	assert.Contains(t, p.requireStop(func() (*finding.Plan, error) { return p.Partitions(t.Context(), aggregate.PartitionOptions{}) }), `"quarter"`)
 }

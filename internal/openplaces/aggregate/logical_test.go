@@ -15,11 +15,11 @@ import (
 	"scrubber/internal/testenv/tables"
 )
 
-// twelveBytes is an INTERVAL of one month, two days and three milliseconds.
-const twelveBytes = "\x01\x00\x00\x00\x02\x00\x00\x00\x03\x00\x00\x00"
+// intervalValue is an INTERVAL of one month, two days and three milliseconds.
+const intervalValue = "\x01\x00\x00\x00\x02\x00\x00\x00\x03\x00\x00\x00"
 
 func leaf(name string, repetition parquet.Repetition, logical schema.LogicalType) schema.Node {
-	return schema.Must(schema.NewPrimitiveNodeLogical(name, repetition, logical, parquet.Types.FixedLenByteArray, len(twelveBytes), -1))
+	return schema.Must(schema.NewPrimitiveNodeLogical(name, repetition, logical, parquet.Types.FixedLenByteArray, len(intervalValue), -1))
 }
 
 // putColumn writes one value into a column of a kind that pyarrow does not write.
@@ -31,7 +31,7 @@ func (p *project) putColumn(key string, column schema.Node) {
 	chunk, err := group.NextColumn()
 	require.NoError(p, err)
 	_, err = chunk.(*file.FixedLenByteArrayColumnChunkWriter).WriteBatch(
-		[]parquet.FixedLenByteArray{[]byte(twelveBytes)}, []int16{chunk.Descr().MaxDefinitionLevel()}, []int16{0})
+		[]parquet.FixedLenByteArray{[]byte(intervalValue)}, []int16{chunk.Descr().MaxDefinitionLevel()}, []int16{0})
 	require.NoError(p, err)
 	require.NoError(p, writer.Close())
 	_, err = p.Store.Write(p.Context(), key, bytes.NewReader(content.Bytes()), store.Condition{})
@@ -41,7 +41,7 @@ func (p *project) putColumn(key string, column schema.Node) {
 func TestIntervalKeepsItsType(t *testing.T) {
 	p := newProject(t, tables.Monthly)
 	p.putColumn(p.key("202101"), leaf("v", parquet.Repetitions.Optional, schema.IntervalLogicalType{}))
-	p.succeeds(p.rollUp())
+	p.requireSuccess(p.rollUp())
 
 	output, err := file.NewParquetReader(strings.NewReader(p.contents()[p.key("all")]))
 	require.NoError(t, err)
@@ -51,10 +51,10 @@ func TestIntervalKeepsItsType(t *testing.T) {
 	values := make([]parquet.FixedLenByteArray, 1)
 	_, _, err = chunk.(*file.FixedLenByteArrayColumnChunkReader).ReadBatch(1, values, nil, nil)
 	require.NoError(t, err)
-	assert.Equal(t, twelveBytes, string(values[0]))
+	assert.Equal(t, intervalValue, string(values[0]))
 
 	p.putColumn(p.key("202102"), leaf("v", parquet.Repetitions.Optional, schema.NoLogicalType{}))
-	assert.Regexp(t, `"v" is .*Interval.* but `, p.stops(p.rollUp))
+	assert.Regexp(t, `"v" is .*Interval.* but `, p.requireStop(p.rollUp))
 }
 
 func TestLegacyListsAreRefused(t *testing.T) {
@@ -64,6 +64,6 @@ func TestLegacyListsAreRefused(t *testing.T) {
 		p := newProject(t, tables.Monthly)
 		p.AutoPurge = true
 		p.putColumn(p.key("202101"), column)
-		assert.Regexp(t, `column "v" of \S+202101.parquet has a list in a legacy layout`, p.stops(p.rollUp))
+		assert.Regexp(t, `column "v" of \S+202101.parquet has a list in a legacy layout`, p.requireStop(p.rollUp))
 	}
 }

@@ -7,97 +7,141 @@ import (
 	"path"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"scrubber/finding"
 	"scrubber/internal/fingerprint"
 	"scrubber/internal/openplaces/aggregate/merge"
 	"scrubber/internal/openplaces/aggregate/table"
 	"scrubber/internal/openplaces/recipe"
+	"scrubber/internal/parallel"
 	"scrubber/internal/purge"
 	"scrubber/internal/store"
 )
 
-// original is files that an output has made redundant.
-type original struct {
-	// proof are the tables as the merge read and wrote them. If one has changed, so may the verdict.
+// pendingDelete describes files that an output has made redundant.
+type pendingDelete struct {
+	// proof holds the state of the tables as the merge read or wrote them.
+	// The files can be deleted only if none of these tables has changed.
 	proof []*table.Files
-	waves [][]store.Object
+	// phases holds the objects to delete, as in purge.Confirmation.
+	phases [][]store.Object
 }
 
-// originals is the surveyor of a roll-up. It holds each original by the path of its finding.
-type originals map[string]original
+// surveyor is the purge.Surveyor of a roll-up. It maps the path of each finding that can be deleted to its files.
+type surveyor map[string]pendingDelete
 
-// written returns those of an output's files that a merge writes.
-func written(m merge.Merge, output table.Files) []store.Object {
-	if m.Combined {
-		return []store.Object{output.Main}
-	}
-	return append([]store.Object{output.Main}, output.Sidecars()...)
+// Confirm implements purge.Surveyor. It keeps a finding if its files or its output have changed since the merge.
+func (s surveyor) Confirm(ctx context.Context, findings []*finding.Finding) ([]purge.Confirmation, error) {
+	confirmations := make([]purge.Confirmation, len(findings))
+	err := parallel.Each(ctx, metadataConcurrency, len(findings), func(ctx context.Context, i int) error {
+		pending := s[findings[i].Path]
+		for _, files := range pending.proof {
+			err := files.CheckUnchanged(ctx)
+			if errors.Is(err, store.ErrChanged) {
+				confirmations[i].KeepReason = "it or its output has changed since the merge: " +
+					"run again, but not with --how replace if other originals have been deleted"
+				return nil
+			}
+			if err != nil {
+				return err
+			}
+		}
+		confirmations[i].Phases = pending.phases
+		return nil
+	})
+	return confirmations, err
 }
 
-// doomOriginals lists what a merge makes redundant. Output is the table that it writes, by the time that the purge confirms them.
-func (r *rollUp) doomOriginals(t task, m merge.Merge, output *table.Files) {
-	name := path.Base(output.Key)
-	if stale := output.Sidecars(); m.Combined && len(stale) > 0 {
-		r.doom(t.unit, Superseded, "its geometry is in "+name, original{proof: []*table.Files{output}, waves: [][]store.Object{stale}})
+// addOriginals adds a finding for each input of a merge, and one for the output's sidecars if the output is now combined.
+// written must hold the state of the output's files after the merge by the time that the purge confirms the findings.
+func (r *rollUp) addOriginals(out output, merging merge.Merge, written *table.Files) {
+	outputName := path.Base(written.Key)
+	if sidecars := written.Sidecars(); merging.Combined && len(sidecars) > 0 {
+		pending := pendingDelete{proof: []*table.Files{written}, phases: [][]store.Object{sidecars}}
+		r.addPendingDelete(out.unit, Superseded, "its geometry is in "+outputName, pending)
 	}
-	for _, in := range m.Inputs {
-		// The main file goes first: left without its sidecar, it would pass for a table that has no geometry.
-		waves := slices.DeleteFunc([][]store.Object{{in.Main}, in.Sidecars()}, func(wave []store.Object) bool { return len(wave) == 0 })
-		r.doom(recipe.UnitOf(path.Base(in.Key)), Original, "its rows are in "+name, original{proof: []*table.Files{output, new(in.Files)}, waves: waves})
+	for _, in := range merging.Inputs {
+		// The main file is deleted first. If it were left without its sidecar, it would look like a table without geometry.
+		phases := [][]store.Object{{in.Main}}
+		if sidecars := in.Sidecars(); len(sidecars) > 0 {
+			phases = append(phases, sidecars)
+		}
+		pending := pendingDelete{proof: []*table.Files{written, new(in.Files)}, phases: phases}
+		r.addPendingDelete(recipe.UnitOf(path.Base(in.Key)), Original, "its rows are in "+outputName, pending)
 	}
 }
 
-func (r *rollUp) doom(unit recipe.AdminID, class finding.Class, reason string, o original) {
-	f := r.finding(unit, class, reason, slices.Concat(o.waves...))
-	if why := r.protection(f); why != "" {
-		f.Keep(finding.Kept, why)
+// addPendingDelete adds a finding that can be deleted, unless keepReason gives a reason to keep it.
+func (r *rollUp) addPendingDelete(unit recipe.AdminID, class finding.Class, reason string, pending pendingDelete) {
+	found := r.newRecipeFinding(unit, class, reason, slices.Concat(pending.phases...))
+	if keepReason := r.keepReason(found); keepReason != "" {
+		found.Keep(finding.Kept, keepReason)
 	} else {
-		f.Action, r.originals[f.Path] = finding.WouldDelete, o
+		found.Action = finding.WouldDelete
+		r.surveyor[found.Path] = pending
 	}
-	r.plan.Findings = append(r.plan.Findings, f)
+	r.plan.Findings = append(r.plan.Findings, found)
 }
 
-// protection returns why the recipe or the openplaces config keeps a row, or "".
-func (r *rollUp) protection(f finding.Finding) string {
-	bucket := recipe.Bucket(f.Group)
-	switch retention, setting, pinned := r.Layout.Config.Retention(r.Table, bucket); {
+// keepReason returns why the recipe or the openplaces config protects a finding's files, or "" if they can be deleted.
+func (r *rollUp) keepReason(found finding.Finding) string {
+	bucket := recipe.Bucket(found.Group)
+	retention, setting, pinned := r.Paths.Config.Retention(r.Table, bucket)
+	switch {
 	case bucket.ReportOnly():
 		return "nothing in its bucket is ever deleted"
 	case pinned && retention == recipe.Keep:
 		return "its retention is keep (" + setting + ")"
-	case f.Class == Original && r.keepOriginals != "":
-		return r.keepOriginals
-	case r.Layout.Config.Excludes(f.Path):
+	case found.Class == Original && r.keepOriginalsReason != "":
+		return r.keepOriginalsReason
+	case r.Paths.Config.Excludes(found.Path):
 		return "it matches retention.cleanup.exclude_patterns"
 	}
 	return ""
 }
 
-func (r *rollUp) finding(unit recipe.AdminID, class finding.Class, reason string, objects []store.Object) finding.Finding {
-	f := newFinding(class, reason, objects)
-	bucket, _ := r.Layout.Config.BucketOf(f.Path)
-	f.ID, f.Group, f.AdminID = r.Table.Recipe.ID, string(bucket), string(unit)
-	return f
+// writtenObjects returns the files of an output that a merge writes. A merge into a combined file writes no sidecars.
+func writtenObjects(merging merge.Merge, files table.Files) []store.Object {
+	if merging.Combined {
+		return []store.Object{files.Main}
+	}
+	return append([]store.Object{files.Main}, files.Sidecars()...)
 }
 
-func newFinding(class finding.Class, reason string, objects []store.Object) finding.Finding {
-	f := finding.Finding{Path: objects[0].Key, Class: class, Reason: reason, Objects: int64(len(objects)), Fingerprint: fingerprint.ETags(objects)}
-	for _, object := range objects {
-		f.Bytes += object.Size
-		if object.Modified.After(f.Modified) {
-			f.Modified = object.Modified
+// newRecipeFinding is like newFinding, and also sets the recipe, the bucket and the admin unit.
+func (j Job) newRecipeFinding(
+	unit recipe.AdminID, class finding.Class, reason string, files []store.Object,
+) finding.Finding {
+	found := newFinding(class, reason, files)
+	bucket, _ := j.Paths.Config.BucketOf(found.Path)
+	found.ID = j.Table.Recipe.ID
+	found.Group = string(bucket)
+	found.AdminID = string(unit)
+	return found
+}
+
+// newFinding returns a finding for some files of one table. Its path is the key of the first file.
+func newFinding(class finding.Class, reason string, files []store.Object) finding.Finding {
+	found := finding.Finding{
+		Path:        files[0].Key,
+		Class:       class,
+		Reason:      reason,
+		Objects:     int64(len(files)),
+		Fingerprint: fingerprint.ETags(files),
+	}
+	for _, file := range files {
+		found.Bytes += file.Size
+		if file.Modified.After(found.Modified) {
+			found.Modified = file.Modified
 		}
 	}
-	return f
+	return found
 }
 
-// scopeOf returns the folders of a plan's doomed rows.
+// scopeOf returns the scope for the purge of a plan: the folders of the findings that can be deleted.
 func scopeOf(plan *finding.Plan) purge.Scope {
 	folders := map[string]bool{}
-	for _, f := range plan.With(finding.WouldDelete) {
-		folder, _ := path.Split(f.Path)
+	for _, found := range plan.With(finding.WouldDelete) {
+		folder, _ := path.Split(found.Path)
 		folders[folder] = true
 	}
 	var scope purge.Scope
@@ -105,26 +149,4 @@ func scopeOf(plan *finding.Plan) purge.Scope {
 		scope = append(scope, purge.FolderScope(folder)...)
 	}
 	return scope
-}
-
-// Confirm implements purge.Surveyor.
-func (o originals) Confirm(ctx context.Context, group []*finding.Finding) ([]purge.Confirmation, error) {
-	orders := make([]purge.Confirmation, len(group))
-	var looks errgroup.Group
-	looks.SetLimit(16)
-	for i, f := range group {
-		looks.Go(func() error {
-			for _, files := range o[f.Path].proof {
-				if err := files.CheckUnchanged(ctx); errors.Is(err, store.ErrChanged) {
-					orders[i].KeepReason = "it or its output has changed since the merge: run again, but not with --how replace if other originals have gone"
-					return nil
-				} else if err != nil {
-					return err
-				}
-			}
-			orders[i].Phases = o[f.Path].waves
-			return nil
-		})
-	}
-	return orders, looks.Wait()
 }

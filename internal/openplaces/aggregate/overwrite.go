@@ -12,76 +12,92 @@ import (
 	"scrubber/internal/store"
 )
 
-// overwrites holds the writes that destroy data, by the path of their Overwritten rows. Only the purge calls them.
+// overwrites maps the path of each Overwritten finding to the function that writes over it.
+// These writes destroy data, so only the purge calls them, after its protections and its journal.
 type overwrites map[string]func(context.Context) error
 
-// addTo makes them the task's commit. One that a protection keeps from happening is a refusal: the output was not written.
-func (o overwrites) addTo(task purge.Task) purge.Task {
+// addTo makes the overwrites the commit step of a task.
+// If a protection then prevents one, the plan gets a refusal, because an output that the user asked for was not written.
+func (o overwrites) addTo(task *purge.Task) {
 	if len(o) == 0 {
-		return task
+		return
 	}
 	plan := task.Plan
-	task.Commit = &purge.Commit{Class: Overwritten, Do: func(ctx context.Context, row *finding.Finding) error { return o[row.Path](ctx) }}
+	task.Commit = &purge.Commit{
+		Class: Overwritten,
+		Do:    func(ctx context.Context, found *finding.Finding) error { return o[found.Path](ctx) },
+	}
 	task.AfterPurge = func(context.Context) {
 		if plan.Failure != "" || plan.Interrupted || plan.Refused() {
 			return
 		}
-		for _, row := range plan.Findings {
-			if row.Class == Overwritten && row.Action != finding.Deleted {
-				plan.Refusals = append(plan.Refusals, fmt.Sprintf("refused to replace %s: %s", row.Path, row.BlockedBy))
+		for _, found := range plan.Findings {
+			if found.Class == Overwritten && found.Action != finding.Deleted {
+				plan.Refusals = append(plan.Refusals, fmt.Sprintf("refused to replace %s: %s", found.Path, found.BlockedBy))
 			}
 		}
 	}
-	return task
 }
 
-// lostByReplacing names what a replace would drop of which the output may be the only copy. It is empty if there is nothing.
-func lostByReplacing(m merge.Merge) string {
-	if !m.Replace || m.Previous == nil || m.Previous.Rows == 0 {
+// lostByReplacing describes the data that a merge with Replace would drop from its output, and that no input has.
+// It returns "" if there is no such data.
+func lostByReplacing(merging merge.Merge) string {
+	previous := merging.Previous
+	if !merging.Replace || previous == nil || previous.Rows == 0 {
 		return ""
 	}
-	if merge.HasUnrecordedRows(m.Previous) {
+	if merge.HasUnrecordedRows(previous) {
 		return "rows whose partitions it does not record"
 	}
-	dropped := slices.Clone(m.Previous.Coverage)
-	for _, in := range m.Inputs {
-		dropped = slices.DeleteFunc(dropped, func(partition string) bool { return slices.Contains(in.Partitions(), partition) })
+	var inputPartitions []string
+	for _, in := range merging.Inputs {
+		inputPartitions = append(inputPartitions, in.Partitions()...)
 	}
-	if len(dropped) == 0 {
+	var lost []string
+	for _, partition := range previous.Coverage {
+		if !slices.Contains(inputPartitions, partition) {
+			lost = append(lost, partition)
+		}
+	}
+	if len(lost) == 0 {
 		return ""
 	}
-	return "partitions " + strings.Join(dropped, ", ")
+	return "partitions " + strings.Join(lost, ", ")
 }
 
-// planNarrowing leaves to the purge a merge that drops rows of its output.
-func (r *rollUp) planNarrowing(t task, m merge.Merge, lost string) error {
-	row := r.finding(t.unit, Overwritten, "--how replace drops "+lost, written(m, m.Target))
-	if why := r.protection(row); why != "" {
-		return fmt.Errorf("%w to replace %s, which holds %s: %s, so use --how union", errRefused, m.Target.Name(), lost, why)
+// planOverwrite handles a merge that would lose data, as described by lost. It refuses the merge if the output is protected,
+// or without --auto-purge. Otherwise it adds the findings, and leaves the merge itself to the purge.
+func (r *rollUp) planOverwrite(out output, planned merge.Merge, lost string) error {
+	name := planned.Target.Name()
+	found := r.newRecipeFinding(out.unit, Overwritten, "--how replace drops "+lost, writtenObjects(planned, planned.Target))
+	if keepReason := r.keepReason(found); keepReason != "" {
+		return finding.Refusef("refused to replace %s, which holds %s: %s, so use --how union", name, lost, keepReason)
 	}
 	if !r.AutoPurge {
-		return fmt.Errorf("%w to replace %s, which alone holds %s: use --how union to keep them, or --auto-purge to drop them", errRefused, m.Target.Name(), lost)
+		return finding.Refusef("refused to replace %s, which alone holds %s: "+
+			"use --how union to keep them, or --auto-purge to drop them", name, lost)
 	}
-	row.Action = finding.WouldDelete
-	r.plan.Findings = append(r.plan.Findings, row)
-	output := new(m.Target)
-	r.doomOriginals(t, m, output)
+	found.Action = finding.WouldDelete
+	r.plan.Findings = append(r.plan.Findings, found)
+	// The overwrite updates written, so the purge confirms the originals against the new output.
+	written := new(planned.Target)
+	r.addOriginals(out, planned, written)
 
-	r.overwrites[row.Path] = func(ctx context.Context) error {
-		// The lock was let go after the survey, so the verdict holds only if the files are still those that it saw.
-		fresh, err := r.open(ctx, t)
+	r.overwrites[found.Path] = func(ctx context.Context) error {
+		// The data lock was released after the survey, so the verdict is valid only if no file has changed since.
+		current, err := r.openMerge(ctx, out)
 		if err != nil {
 			return err
 		}
-		if fresh.Version() != m.Version() {
-			return fmt.Errorf("%s or one of its inputs was %w meanwhile: run again", m.Target.Name(), store.ErrChanged)
+		if current.Version() != planned.Version() {
+			return fmt.Errorf("%s or one of its inputs was %w meanwhile: run again", name, store.ErrChanged)
 		}
-		result, err := r.write(ctx, fresh)
+		result, err := r.runMerge(ctx, current)
 		if err != nil {
 			return err
 		}
-		*output = result.Files
-		r.plan.Warnings = append(r.plan.Warnings, fmt.Sprintf("replacing %s dropped %s", m.Target.Name(), lost))
+		*written = result.Files
+		r.warnf("replacing %s dropped %s", name, lost)
 		return nil
 	}
 	return nil

@@ -3,7 +3,6 @@ package aggregate
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -15,210 +14,239 @@ import (
 	"scrubber/internal/usage"
 )
 
-// How says what becomes of a roll-up that exists.
+// How is the value of --how. It decides what happens to the rows of an existing output.
 type How string
 
-// The two ways.
 const (
-	Union   How = "union"
+	// Union keeps the output's rows, and adds the input rows that it lacks.
+	Union How = "union"
+	// Replace keeps only the rows of the inputs.
 	Replace How = "replace"
 )
 
-// PartitionOptions are left empty to follow the recipe's aggregate_by.
+// PartitionOptions are the options of Partitions. An option that is not set is taken from the recipe.
 type PartitionOptions struct {
+	// ByYear writes one output for each year, and SingleFile one output for all partitions.
 	ByYear, SingleFile bool
 	How                How
-	// Partitions limits the inputs.
+	// Partitions limits the inputs to the named partitions.
 	Partitions []string
 }
 
 var (
-	startsWithYear = regexp.MustCompile(`^\d{4}`)
-	// namesToken matches the end of a link table's or an evidence file's name: an entity or a dataset.
-	namesToken = regexp.MustCompile(`(^|_)[a-z]+(-[^-_]+){2,}`)
+	leadingYear = regexp.MustCompile(`^\d{4}`)
+	// entityOrDatasetID matches an ID such as "built-height-acme-2026".
+	// The names of link tables and evidence files have one where a partition's file has the partition.
+	entityOrDatasetID = regexp.MustCompile(`(^|_)[a-z]+(-[^-_]+){2,}`)
 )
 
-// Partitions rolls the files of a recipe's partitions up into one for each year, or one for all.
+// Partitions merges the files of a recipe's partitions into one file for each year, or into a single file.
+// It returns the task that deletes the originals.
 func (j Job) Partitions(ctx context.Context, options PartitionOptions) (purge.Task, error) {
-	asked := j.Table.AggregateBy
-	how := How(strings.ToLower(cmp.Or(string(options.How), asked.How, string(Union))))
+	aggregateBy := j.Table.AggregateBy
+	how := How(strings.ToLower(cmp.Or(string(options.How), aggregateBy.How, string(Union))))
 	if how != Union && how != Replace {
-		return purge.Task{}, usage.Errorf("%q is no way to merge: set --how, or the recipe's aggregate_by.how, to union or replace", how)
+		return purge.Task{}, usage.Errorf("%q is not a way to merge: "+
+			"set --how, or the recipe's aggregate_by.how, to union or replace", how)
 	}
-	options.SingleFile = options.SingleFile || asked.SingleFile && !options.ByYear
-	if err := j.checkRecipe(options); err != nil {
+	if aggregateBy.SingleFile && !options.ByYear {
+		options.SingleFile = true
+	}
+	if err := j.checkPartitionRecipe(options); err != nil {
 		return purge.Task{}, err
 	}
 	upgrade, err := j.Table.Upgrade()
 	if err != nil {
 		return purge.Task{}, usage.Wrap(err)
 	}
-	r := j.start(PartitionsStage, policy{replace: how == Replace, chosen: len(options.Partitions) > 0, upgrade: upgrade})
-	if asked.KeepPartitions {
-		r.keepOriginals = "the recipe sets aggregate_by.keep_partitions"
-	}
 
-	host, err := j.host()
+	r := j.newRollUp(PartitionsStage)
+	r.replace = how == Replace
+	r.upgrade = upgrade
+	r.partitionsNamed = len(options.Partitions) > 0
+	if aggregateBy.KeepPartitions {
+		r.keepOriginalsReason = "the recipe sets aggregate_by.keep_partitions"
+	}
+	outputs, err := r.partitionOutputs(ctx, options)
 	if err != nil {
 		return purge.Task{}, err
 	}
-	if err := j.checkUnits("--admin", j.Units, host.SaveLevel); err != nil {
-		return purge.Task{}, err
-	}
-	files, err := j.filesByUnit(ctx, host, host.SaveLevel)
-	if err != nil {
-		return purge.Task{}, err
-	}
-	var tasks []task
-	for _, unit := range slices.Sorted(maps.Keys(files)) {
-		inputs, err := r.partitionsOf(ctx, unit, files[unit], options.Partitions)
-		if err != nil {
-			return purge.Task{}, err
+	for _, partition := range options.Partitions {
+		if !hasInput(outputs, func(id string) bool { return id == partition }) {
+			r.warnf("there is no file for --partition %s", partition)
 		}
-		grouped, err := j.groupPartitions(unit, inputs, options.SingleFile)
-		if err != nil {
-			return purge.Task{}, err
-		}
-		tasks = append(tasks, grouped...)
 	}
-	r.warnOfAbsent("--partition", options.Partitions, tasks, func(asked, id string) bool { return asked == id })
-	if len(tasks) == 0 {
-		r.plan.Notes = append(r.plan.Notes, j.Table.Recipe.ID+" has no partition files to roll up")
+	if len(outputs) == 0 {
+		r.notef("%s has no partition files to roll up", j.Table.Recipe.ID)
 	}
-	return r.run(ctx, tasks)
+	return r.run(ctx, outputs)
 }
 
-// checkRecipe refuses the recipes whose partitions openplaces would put together in another way.
-func (j Job) checkRecipe(options PartitionOptions) error {
-	id, asked := j.Table.Recipe.ID, j.Table.AggregateBy
+// checkPartitionRecipe rejects a recipe whose partitions openplaces would combine in some other way than this package does.
+func (j Job) checkPartitionRecipe(options PartitionOptions) error {
+	id := j.Table.Recipe.ID
+	aggregateBy := j.Table.AggregateBy
+	recipeDecides := !options.SingleFile && !options.ByYear
 	switch {
 	case j.Table.Joined:
-		return usage.Errorf("%s has join_partitions_by, so its partitions are columns of the same rows and cannot be stacked: let openplaces join them", id)
-	case j.Table.PartitionKind() == "table" && !asked.SingleFile:
-		return usage.Errorf("the partitions of %s are different tables, and it does not set aggregate_by.single_file, so they are not stacked", id)
-	case !options.SingleFile && !options.ByYear && asked.Partition != "" && asked.Partition != "year":
-		return usage.Errorf("%s sets aggregate_by.partition to %q, but only year is known: correct the recipe", id, asked.Partition)
+		return usage.Errorf("%s has join_partitions_by, so its partitions are columns of the same rows and cannot be "+
+			"concatenated: let openplaces join them", id)
+	case j.Table.PartitionKind() == "table" && !aggregateBy.SingleFile:
+		return usage.Errorf("the partitions of %s are different tables, and it does not set aggregate_by.single_file, "+
+			"so they are not concatenated", id)
+	case recipeDecides && aggregateBy.Partition != "" && aggregateBy.Partition != "year":
+		return usage.Errorf("%s sets aggregate_by.partition to %q, but only year is supported: correct the recipe",
+			id, aggregateBy.Partition)
 	}
 	return nil
 }
 
-func (r *rollUp) warnOfAbsent(flag string, values []string, tasks []task, matches func(value, id string) bool) {
-	for _, value := range values {
-		if !slices.ContainsFunc(tasks, func(t task) bool {
-			return slices.ContainsFunc(t.inputs, func(in input) bool { return matches(value, in.id) })
-		}) {
-			r.plan.Warnings = append(r.plan.Warnings, fmt.Sprintf("there is no file for %s %s", flag, value))
-		}
+// partitionOutputs finds the partition files of each admin unit, and assigns them to outputs.
+func (r *rollUp) partitionOutputs(ctx context.Context, options PartitionOptions) ([]output, error) {
+	storageTable, err := r.storageTable()
+	if err != nil {
+		return nil, err
 	}
-}
-
-// partitionsOf picks a unit's partitions from the keys in its folder.
-func (r *rollUp) partitionsOf(ctx context.Context, unit recipe.AdminID, keys, wanted []string) ([]input, error) {
-	if len(wanted) > 0 {
-		wanted = slices.Compact(slices.Sorted(slices.Values(wanted)))
-	} else if kind := r.Table.PartitionKind(); kind == "year" || kind == "year_month" || kind == "table" {
-		var err error
-		if wanted, err = r.Table.Partitions(); err != nil {
-			return nil, usage.Wrap(err)
-		}
-	} else {
-		return r.discover(ctx, unit, keys)
+	if err := r.checkUnits("--admin", r.Units, storageTable.SaveLevel); err != nil {
+		return nil, err
 	}
-	var inputs []input
-	for _, partition := range wanted {
-		key, err := r.Layout.Path(r.Table, recipe.FileSpec{Unit: unit, Partition: partition})
+	keysByUnit, err := r.listByUnit(ctx, storageTable, storageTable.SaveLevel)
+	if err != nil {
+		return nil, err
+	}
+	var outputs []output
+	for _, unit := range slices.Sorted(maps.Keys(keysByUnit)) {
+		inputs, err := r.selectPartitions(ctx, unit, keysByUnit[unit], options.Partitions)
 		if err != nil {
 			return nil, err
 		}
-		if _, sidecar := dataroot.MainKey(key); sidecar || partition == "" {
-			return nil, usage.Errorf("%q is no partition: name one such as 2021 or 202106", partition)
+		var unitOutputs []output
+		for _, in := range inputs {
+			key, err := r.outputKey(unit, in.id, options)
+			if err != nil {
+				return nil, err
+			}
+			unitOutputs = addInput(unitOutputs, unit, key, in)
 		}
-		if _, found := slices.BinarySearch(keys, key); found && !slices.ContainsFunc(inputs, func(in input) bool { return in.key == key }) {
-			inputs = append(inputs, input{partition, key})
+		outputs = append(outputs, unitOutputs...)
+	}
+	return outputs, nil
+}
+
+// outputKey returns the key of the output that a partition is merged into.
+func (j Job) outputKey(unit recipe.AdminID, partition string, options PartitionOptions) (string, error) {
+	if options.SingleFile {
+		return j.Paths.Path(j.Table, recipe.FileSpec{Unit: unit, Partition: recipe.AllPartitions})
+	}
+	year := leadingYear.FindString(partition)
+	kind := j.Table.PartitionKind()
+	mayBeDate := kind == "" || strings.HasPrefix(kind, "year")
+	if year == "" || !mayBeDate {
+		return "", usage.Errorf("partition %s of %s is not a date, so it belongs to no year: "+
+			"if all partitions are rows of one table, use --single-file", partition, j.Table.Recipe.ID)
+	}
+	return j.Paths.Path(j.Table, recipe.FileSpec{Unit: unit, Partition: year})
+}
+
+// selectPartitions returns a unit's inputs, given the sorted keys in its folder. The inputs are the named partitions,
+// or else those that the recipe lists, or else those that discoverPartitions finds.
+func (r *rollUp) selectPartitions(ctx context.Context, unit recipe.AdminID, keys, named []string) ([]input, error) {
+	if len(named) > 0 {
+		return r.existingPartitions(unit, keys, slices.Compact(slices.Sorted(slices.Values(named))))
+	}
+	switch r.Table.PartitionKind() {
+	case "year", "year_month", "table":
+		listed, err := r.Table.Partitions()
+		if err != nil {
+			return nil, usage.Wrap(err)
+		}
+		return r.existingPartitions(unit, keys, listed)
+	}
+	return r.discoverPartitions(ctx, unit, keys)
+}
+
+// existingPartitions returns an input for each of the partitions whose file is among the sorted keys.
+func (j Job) existingPartitions(unit recipe.AdminID, keys, partitions []string) ([]input, error) {
+	var inputs []input
+	for _, partition := range partitions {
+		key, err := j.Paths.Path(j.Table, recipe.FileSpec{Unit: unit, Partition: partition})
+		if err != nil {
+			return nil, err
+		}
+		if partition == "" || isSidecar(key) {
+			return nil, usage.Errorf("%q is not a partition: name one such as 2021 or 202106", partition)
+		}
+		if _, exists := slices.BinarySearch(keys, key); exists && !hasKey(inputs, key) {
+			inputs = append(inputs, input{id: partition, key: key})
 		}
 	}
 	return inputs, nil
 }
 
-// discover finds the partitions of a recipe that does not list them. Whatever may be something else is left alone.
-func (r *rollUp) discover(ctx context.Context, unit recipe.AdminID, keys []string) ([]input, error) {
-	pattern, err := r.Layout.Path(r.Table, recipe.FileSpec{Unit: unit, Partition: "*"})
+func isSidecar(key string) bool {
+	_, sidecar := dataroot.MainKey(key)
+	return sidecar
+}
+
+// discoverPartitions finds the partitions of a recipe that does not list them, by their file names.
+// The inputs may be deleted later, so it leaves out every file that could be something other than a partition.
+func (r *rollUp) discoverPartitions(ctx context.Context, unit recipe.AdminID, keys []string) ([]input, error) {
+	pattern, err := r.Paths.Path(r.Table, recipe.FileSpec{Unit: unit, Partition: "*"})
 	if err != nil {
 		return nil, err
 	}
 	star := strings.LastIndexByte(pattern, '*')
 	var inputs []input
 	for _, key := range keys {
-		partition, starts := strings.CutPrefix(key, pattern[:star])
-		partition, ends := strings.CutSuffix(partition, pattern[star+1:])
-		if _, sidecar := dataroot.MainKey(key); !starts || !ends || sidecar || partition == "" || partition == recipe.AllPartitions {
+		rest, hasPrefix := strings.CutPrefix(key, pattern[:star])
+		partition, hasSuffix := strings.CutSuffix(rest, pattern[star+1:])
+		if !hasPrefix || !hasSuffix || isSidecar(key) {
 			continue
 		}
-		if namesToken.MatchString(partition) || r.belongsToAnother(key, unit) {
-			r.plan.Notes = append(r.plan.Notes, fmt.Sprintf("%s seems to be another recipe's file, so it is left out unless --partition names %s", key, partition))
+		if partition == "" || partition == recipe.AllPartitions {
 			continue
 		}
-		if rolledUp, err := r.hasCoverage(ctx, key); err != nil {
+		if entityOrDatasetID.MatchString(partition) || r.belongsToAnotherTable(key, unit) {
+			r.notef("%s seems to be another recipe's file, so it is left out unless --partition names %s", key, partition)
+			continue
+		}
+		isRollUp, err := r.hasCoverage(ctx, key)
+		if err != nil {
 			return nil, err
-		} else if !rolledUp {
-			inputs = append(inputs, input{partition, key})
+		}
+		if !isRollUp {
+			inputs = append(inputs, input{id: partition, key: key})
 		}
 	}
 	return inputs, nil
 }
 
-func (r *rollUp) belongsToAnother(key string, unit recipe.AdminID) bool {
+// belongsToAnotherTable reports whether a file is attributed to a table whose files have other keys than the job's table.
+func (r *rollUp) belongsToAnotherTable(key string, unit recipe.AdminID) bool {
 	if r.owners == nil {
-		r.owners = recipe.NewOwners(r.Layout.Tree.Recipes)
+		r.owners = recipe.NewOwners(r.Paths.Tree.Recipes)
 	}
-	_, place := r.Layout.Config.BucketOf(key)
-	owner, _ := r.owners.Of(place)
+	_, keyInBucket := r.Paths.Config.BucketOf(key)
+	owner, _ := r.owners.Of(keyInBucket)
 	if owner == nil || owner == r.Table {
 		return false
 	}
-	ours, ourErr := r.Layout.Path(r.Table, recipe.FileSpec{Unit: unit})
-	theirs, theirErr := r.Layout.Path(owner, recipe.FileSpec{Unit: unit})
-	return ourErr != nil || theirErr != nil || ours != theirs
+	ourKey, ourErr := r.Paths.Path(r.Table, recipe.FileSpec{Unit: unit})
+	ownerKey, ownerErr := r.Paths.Path(owner, recipe.FileSpec{Unit: unit})
+	return ourErr != nil || ownerErr != nil || ourKey != ownerKey
 }
 
-func (r *rollUp) hasCoverage(ctx context.Context, key string) (bool, error) {
-	object, err := r.Store.Stat(ctx, key)
+// hasCoverage reports whether a file's footer records a coverage, which makes the file a roll-up.
+// A coverage that cannot be parsed counts too.
+func (j Job) hasCoverage(ctx context.Context, key string) (bool, error) {
+	object, err := j.Store.Stat(ctx, key)
 	if err != nil {
 		return false, err
 	}
-	footer, err := dataroot.ReadFooter(ctx, r.Store, object)
+	footer, err := dataroot.ReadFooter(ctx, j.Store, object)
 	if err != nil {
 		return false, err
 	}
 	coverage, err := footer.Coverage()
 	return len(coverage) > 0 || err != nil, nil
-}
-
-func (j Job) groupPartitions(unit recipe.AdminID, inputs []input, singleFile bool) ([]task, error) {
-	var tasks []task
-	for _, in := range inputs {
-		name := recipe.AllPartitions
-		if !singleFile {
-			kind := j.Table.PartitionKind()
-			if name = startsWithYear.FindString(in.id); name == "" || kind != "" && !strings.HasPrefix(kind, "year") {
-				return nil, usage.Errorf("partition %s of %s is no date, so it belongs to no year: if all partitions are rows of one table, use --single-file", in.id, j.Table.Recipe.ID)
-			}
-		}
-		key, err := j.Layout.Path(j.Table, recipe.FileSpec{Unit: unit, Partition: name})
-		if err != nil {
-			return nil, err
-		}
-		tasks = addInput(tasks, unit, key, in)
-	}
-	return tasks, nil
-}
-
-// addInput takes inputs in order, so that those of one output come together.
-func addInput(tasks []task, unit recipe.AdminID, key string, in input) []task {
-	if len(tasks) == 0 || tasks[len(tasks)-1].key != key {
-		tasks = append(tasks, task{unit: unit, key: key})
-	}
-	last := &tasks[len(tasks)-1]
-	last.inputs = append(last.inputs, in)
-	return tasks
 }

@@ -24,7 +24,7 @@ func TestPartitions_ByYearKeepsOriginalsByDefault(t *testing.T) {
 	p.put(p.key("202201"), rows("v:int,_join_id:int", "4,7"))
 	before := p.contents()
 
-	plan := p.succeeds(p.Partitions(t.Context(), aggregate.PartitionOptions{}))
+	plan := p.requireSuccess(p.Partitions(t.Context(), aggregate.PartitionOptions{}))
 
 	assert.Equal(t, []string{"v,late", "3,-", "2,-", "1,x"}, tables.ReadFile(t, p.Store, p.key("2021")).Lines())
 	assert.Equal(t, []string{"v,_join_id", "4,1"}, tables.ReadFile(t, p.Store, p.key("2022")).Lines())
@@ -37,7 +37,7 @@ func TestPartitions_YearsIntoYearsIsRefused(t *testing.T) {
 	p := newProject(t, tables.Yearly)
 	p.AutoPurge = true
 	p.put(p.key("2021"), rows("v:int", "1"))
-	assert.Contains(t, p.stops(func() (*finding.Plan, error) {
+	assert.Contains(t, p.requireStop(func() (*finding.Plan, error) {
 		return p.Partitions(t.Context(), aggregate.PartitionOptions{ByYear: true})
 	}), "both an input and the output")
 }
@@ -48,21 +48,22 @@ func TestPartitions_SingleFileIsWhatReadersOpen(t *testing.T) {
 	p.put(p.key("2021"), rows("v:int,geometry:square", "1,10"))
 	p.put(p.key("2022"), rows("v:int,geometry:square", "2,20"))
 
-	plan := p.succeeds(p.Partitions(t.Context(), aggregate.PartitionOptions{}))
+	plan := p.requireSuccess(p.Partitions(t.Context(), aggregate.PartitionOptions{}))
 
-	output, err := p.Layout.Output(p.Table, "US-VT")
+	output, err := p.Paths.Output(p.Table, "US-VT")
 	require.NoError(t, err)
-	p.hasOnly(output, tables.Sidecar(output))
-	p.holds(output, "v,geometry", "1,10", "2,20")
+	p.requireFiles(output, tables.Sidecar(output))
+	p.requireTable(output, "v,geometry", "1,10", "2,20")
 	assert.Len(t, plan.With(finding.Deleted), 2)
 }
 
 func TestPartitions_KeepPartitions(t *testing.T) {
 	p := newProject(t, tables.Yearly)
-	p.AutoPurge, p.Table.AggregateBy.KeepPartitions = true, true
+	p.AutoPurge = true
+	p.Table.AggregateBy.KeepPartitions = true
 	p.put(p.key("2021"), rows("v:int", "1"))
-	assert.Contains(t, p.succeeds(p.rollUp()).With(finding.Kept)[0].BlockedBy, "keep_partitions")
-	p.hasOnly(p.key("2021"), p.key("all"))
+	assert.Contains(t, p.requireSuccess(p.rollUp()).With(finding.Kept)[0].BlockedBy, "keep_partitions")
+	p.requireFiles(p.key("2021"), p.key("all"))
 }
 
 func TestPartitions_DiscoveryLeavesOtherFilesAlone(t *testing.T) {
@@ -77,10 +78,10 @@ func TestPartitions_DiscoveryLeavesOtherFilesAlone(t *testing.T) {
 	}
 	p.put(others[3], tables.Table{Columns: "v:int", Rows: []string{"98"}, Footer: map[string]string{dataroot.CoverageKey: `["202001"]`}})
 
-	p.succeeds(p.rollUp())
+	p.requireSuccess(p.rollUp())
 
-	p.hasOnly(append(others, p.key("all"), p.key("all_geo"), p.key("all_geo_simplified"))...)
-	p.holds(p.key("all"), "v,geometry", "1,10", "2,20")
+	p.requireFiles(append(others, p.key("all"), p.key("all_geo"), p.key("all_geo_simplified"))...)
+	p.requireTable(p.key("all"), "v,geometry", "1,10", "2,20")
 	assert.Equal(t, []string{"_join_id,geometry", "1,9", "2,20"}, tables.ReadFile(t, p.Store, p.key("all_geo_simplified")).Lines())
 	assert.JSONEq(t, `["batch-1", "batch-2"]`, p.coverage(p.key("all")))
 }
@@ -89,23 +90,23 @@ func TestPartitions_Union(t *testing.T) {
 	p := newProject(t, tables.Monthly)
 	p.AutoPurge = true
 	p.put(p.key("202101"), rows("v:float,geometry:square", "0,1", "NaN,2"))
-	p.succeeds(p.rollUp())
+	p.requireSuccess(p.rollUp())
 
 	p.AutoPurge = false
 	p.put(p.key("202102"), rows("v:float,geometry:square", "-,2", "0,7", "-0,1"))
-	p.succeeds(p.rollUp())
-	p.holds(p.key("all"), "v,geometry", "0,1", "NaN,2", "0,7")
+	p.requireSuccess(p.rollUp())
+	p.requireTable(p.key("all"), "v,geometry", "0,1", "NaN,2", "0,7")
 	assert.JSONEq(t, `["202101", "202102"]`, p.coverage(p.key("all")))
 
 	before, err := p.Store.Stat(t.Context(), p.key("all"))
 	require.NoError(t, err)
-	assert.Contains(t, p.succeeds(p.rollUp()).Notes[0], "up to date")
+	assert.Contains(t, p.requireSuccess(p.rollUp()).Notes[0], "up to date")
 	after, err := p.Store.Stat(t.Context(), p.key("all"))
 	require.NoError(t, err)
 	assert.Equal(t, before, after)
 }
 
-func TestPartitions_DuplicatesAreAnErrorThatShowsNoRow(t *testing.T) {
+func TestPartitions_DuplicatesAreAnErrorWithoutTheirValues(t *testing.T) {
 	for _, alsoInOutput := range []bool{false, true} {
 		p := newProject(t, tables.Monthly)
 		p.AutoPurge = true
@@ -114,9 +115,9 @@ func TestPartitions_DuplicatesAreAnErrorThatShowsNoRow(t *testing.T) {
 		}
 		p.put(p.key("202101"), rows("grantor,_join_id:int", "private,1"))
 		p.put(p.key("202102"), rows("grantor,_join_id:int", "other,1", "private,2"))
-		why := p.stops(p.rollUp)
-		assert.Regexp(t, `1 duplicate row.*row 1 of \S+202102.*row 0 of \S+202101`, why)
-		assert.NotContains(t, why, "private")
+		message := p.requireStop(p.rollUp)
+		assert.Regexp(t, `1 duplicate row.*row 1 of \S+202102.*row 0 of \S+202101`, message)
+		assert.NotContains(t, message, "private")
 	}
 }
 
@@ -124,18 +125,18 @@ func TestPartitions_IndexIsPartOfARow(t *testing.T) {
 	p := newProject(t, tables.Monthly)
 	p.put(p.key("202101"), tables.Table{Columns: "v:int,id", Index: "id", Rows: []string{"1,b"}})
 	p.put(p.key("202102"), tables.Table{Columns: "v:int,id", Index: "id", Rows: []string{"1,a"}})
-	p.succeeds(p.rollUp())
-	p.holds(p.key("all"), "v,id", "1,a", "1,b")
+	p.requireSuccess(p.rollUp())
+	p.requireTable(p.key("all"), "v,id", "1,a", "1,b")
 
 	p.put(p.key("all"), tables.Table{Columns: "v:int", Rows: []string{"1"}, Footer: map[string]string{dataroot.CoverageKey: `["202101"]`}})
-	assert.Contains(t, p.stops(p.rollUp), "lacks their index")
+	assert.Contains(t, p.requireStop(p.rollUp), "lacks their index")
 }
 
 func TestPartitions_Replace(t *testing.T) {
 	p := newProject(t, tables.Monthly)
 	p.put(p.key("202101"), rows("v:int,geometry:square", "1,10"))
 	p.put(p.key("202102"), rows("v:int,geometry:square", "2,20"))
-	p.succeeds(p.rollUp())
+	p.requireSuccess(p.rollUp())
 	replace := func(partitions ...string) func() (*finding.Plan, error) {
 		return func() (*finding.Plan, error) {
 			return p.Partitions(t.Context(), aggregate.PartitionOptions{SingleFile: true, How: aggregate.Replace, Partitions: partitions})
@@ -143,19 +144,19 @@ func TestPartitions_Replace(t *testing.T) {
 	}
 
 	p.put(p.key("202102"), rows("v:int,geometry:square", "3,30"))
-	p.succeeds(replace()())
-	p.holds(p.key("all"), "v,geometry", "1,10", "3,30")
+	p.requireSuccess(replace()())
+	p.requireTable(p.key("all"), "v,geometry", "1,10", "3,30")
 
 	p.put(p.key("202103"), rows("v:int,_join_id:int", "4,1"))
-	assert.Regexp(t, "alone holds partitions 202101, 202102.*--auto-purge", p.stops(replace("202103")))
+	assert.Regexp(t, "alone holds partitions 202101, 202102.*--auto-purge", p.requireStop(replace("202103")))
 	p.AutoPurge = true
-	p.succeeds(replace("202103")())
-	p.holds(p.key("all"), "v,geometry", "4,-")
+	p.requireSuccess(replace("202103")())
+	p.requireTable(p.key("all"), "v,geometry", "4,-")
 	assert.JSONEq(t, `["202103"]`, p.coverage(p.key("all")))
 
 	p.AutoPurge = false
 	p.put(p.key("all"), rows("v:int,geometry:square", "5,1"))
-	assert.Contains(t, p.stops(replace()), "does not record")
+	assert.Contains(t, p.requireStop(replace()), "does not record")
 }
 
 func TestPartitions_Incompatible(t *testing.T) {
@@ -175,19 +176,19 @@ func TestPartitions_Incompatible(t *testing.T) {
 			p.AutoPurge = true
 			p.put(p.key("202101"), c.first)
 			p.put(p.key("202102"), c.second)
-			assert.Regexp(t, c.want, p.stops(p.rollUp))
+			assert.Regexp(t, c.want, p.requireStop(p.rollUp))
 		})
 	}
 }
 
-func TestPartitions_TypesThatFit(t *testing.T) {
+func TestPartitions_CompatibleTypes(t *testing.T) {
 	p := newProject(t, tables.Monthly)
 	p.MixedAsText = true
 	p.put(p.key("202101"), rows("n:int8,blank:float,book:float,kind:category", "1,-,12,b"))
 	p.put(p.key("202102"), rows("n:float,blank,book,kind:category", "0.5,x,A,a"))
 	p.put(p.key("202103"), rows("n,unused:int"))
-	p.succeeds(p.rollUp())
-	p.holds(p.key("all"), "n,blank,book,kind,unused", "1,-,12.0,b,-", "0.5,x,A,a,-")
+	p.requireSuccess(p.rollUp())
+	p.requireTable(p.key("all"), "n,blank,book,kind,unused", "1,-,12.0,b,-", "0.5,x,A,a,-")
 }
 
 func TestPartitions_DamagedInputStopsEverything(t *testing.T) {
@@ -196,11 +197,11 @@ func TestPartitions_DamagedInputStopsEverything(t *testing.T) {
 		p.AutoPurge = true
 		p.put(p.key("202101"), rows("v:int,geometry:square", "1,1"))
 		p.put(p.key("202102"), rows("v:int,geometry:square", "2,2"))
-		whole := p.contents()[p.key(damaged)]
-		for _, content := range []string{"", whole[:len(whole)/2], "PAR1" + strings.Repeat("\xff", 60) + whole[64:]} {
+		intact := p.contents()[p.key(damaged)]
+		for _, content := range []string{"", intact[:len(intact)/2], "PAR1" + strings.Repeat("\xff", 60) + intact[64:]} {
 			_, err := p.Store.Write(t.Context(), p.key(damaged), strings.NewReader(content), store.Condition{})
 			require.NoError(t, err)
-			assert.Contains(t, p.stops(p.rollUp), p.key(damaged))
+			assert.Contains(t, p.requireStop(p.rollUp), p.key(damaged))
 		}
 	}
 }
@@ -208,10 +209,11 @@ func TestPartitions_DamagedInputStopsEverything(t *testing.T) {
 func TestPartitions_Combined(t *testing.T) {
 	p := newProject(t, tables.Monthly)
 	p.put(p.key("202101"), rows("v:int,geometry:square", "1,10"))
-	p.succeeds(p.rollUp())
-	p.Combined, p.AutoPurge = true, true
-	p.succeeds(p.rollUp())
-	p.hasOnly(p.key("all"))
+	p.requireSuccess(p.rollUp())
+	p.Combined = true
+	p.AutoPurge = true
+	p.requireSuccess(p.rollUp())
+	p.requireFiles(p.key("all"))
 	assert.Equal(t, []string{"v,geometry", "1,10"}, tables.ReadFile(t, p.Store, p.key("all")).Lines())
 	assert.JSONEq(t, `["202101"]`, p.coverage(p.key("all")))
 }
@@ -225,8 +227,8 @@ func TestPartitions_GeoID(t *testing.T) {
 		rows("v:int,geo_id", "1,a", "2,b", "3,a").Put(t, p.Store, p.key("202101"))
 		rows("geo_id,geometry:square", "b,20", "unused,5", "a,10").Put(t, p.Store, p.key("202101_geo"))
 		rows("v:int,geo_id,geometry:square", "4,a,"+side).Put(t, p.Store, p.key("202102"))
-		p.succeeds(p.rollUp())
-		p.holds(p.key("all"), "v,geo_id,geometry", "1,a,10", "2,b,20", "3,a,10", "4,a,"+side)
+		p.requireSuccess(p.rollUp())
+		p.requireTable(p.key("all"), "v,geo_id,geometry", "1,a,10", "2,b,20", "3,a,10", "4,a,"+side)
 		assert.Equal(t, want, tables.ReadFile(t, p.Store, p.key("all_geo")).Lines())
 	}
 }
@@ -235,7 +237,7 @@ func TestPartitions_AmbiguousSidecar(t *testing.T) {
 	p := newProject(t, tables.Monthly)
 	rows("geo_id", "a").Put(t, p.Store, p.key("202101"))
 	rows("geo_id,geometry:square", "a,1", "a,2").Put(t, p.Store, p.key("202101_geo"))
-	assert.Contains(t, p.stops(p.rollUp), "several rows for one geo_id")
+	assert.Contains(t, p.requireStop(p.rollUp), "several rows for one geo_id")
 }
 
 // The tables span several batches, runs and row groups, and share geometries across all of them.
@@ -245,7 +247,8 @@ func TestPartitions_LargeUnionMatchesAModel(t *testing.T) {
 	const size = 100_000
 	var want []string
 	partition := func(name string, from, to int) {
-		main, sidecar := tables.Table{Columns: "geo_id:int,id", Index: "id"}, rows("geo_id:int,geometry:square")
+		main := tables.Table{Columns: "geo_id:int,id", Index: "id"}
+		sidecar := rows("geo_id:int,geometry:square")
 		for _, i := range random.Perm(to - from) {
 			i += from
 			main.Rows = append(main.Rows, fmt.Sprintf("%d,p%06d", i%size*7%60_000+1, i))
@@ -262,9 +265,9 @@ func TestPartitions_LargeUnionMatchesAModel(t *testing.T) {
 	}
 	p.AutoPurge = true
 	partition("202101", 0, size)
-	p.succeeds(p.rollUp())
+	p.requireSuccess(p.rollUp())
 	partition("202102", size/2, size+size/2)
-	p.succeeds(p.rollUp())
+	p.requireSuccess(p.rollUp())
 
 	slices.SortFunc(want, func(a, b string) int {
 		return strings.Compare(a[strings.IndexByte(a, 'p'):], b[strings.IndexByte(b, 'p'):])

@@ -42,16 +42,21 @@ func newProject(t *testing.T, recipeID string) *project {
 	require.NoError(t, err)
 	registry, err := recipe.LoadRegistry(registryFile, tree)
 	require.NoError(t, err)
-	return &project{t, aggregate.Job{
-		Store: root, Layout: recipe.Paths{Tree: tree, Config: config}, Table: chosen.Main(), Progress: func(int64) {},
-	}, registry, recipes}
+	job := aggregate.Job{
+		Store:    root,
+		Paths:    recipe.Paths{Tree: tree, Config: config},
+		Table:    chosen.Main(),
+		Progress: func(int64) {},
+	}
+	return &project{T: t, Job: job, registry: registry, recipes: recipes}
 }
 
-// Partitions and Files roll up, and hand the originals to the purge.
+// Partitions runs Job.Partitions and then the purge.
 func (p *project) Partitions(ctx context.Context, options aggregate.PartitionOptions) (*finding.Plan, error) {
 	return p.purge(p.Job.Partitions(ctx, options))
 }
 
+// Files runs Job.Files and then the purge.
 func (p *project) Files(ctx context.Context, options aggregate.FileOptions) (*finding.Plan, error) {
 	return p.purge(p.Job.Files(ctx, options))
 }
@@ -78,7 +83,8 @@ func (p *project) put(key string, table tables.Table) {
 	}
 }
 
-func (p *project) holds(key string, lines ...string) {
+// requireTable requires that a table has the given header and rows.
+func (p *project) requireTable(key string, lines ...string) {
 	p.Helper()
 	require.Equal(p, lines, tables.Read(p, p.Store, key))
 }
@@ -89,7 +95,7 @@ func (p *project) footer(key string) map[string]string {
 
 func (p *project) coverage(key string) string { return p.footer(key)[dataroot.CoverageKey] }
 
-// contents returns every data file's bytes by its name.
+// contents returns every data file's content by its key.
 func (p *project) contents() map[string]string {
 	objects, err := store.All(p.Context(), p.Store, "data/")
 	require.NoError(p, err)
@@ -102,12 +108,14 @@ func (p *project) contents() map[string]string {
 	return contents
 }
 
-func (p *project) hasOnly(keys ...string) {
+// requireFiles requires that the data root has exactly the given files.
+func (p *project) requireFiles(keys ...string) {
 	p.Helper()
 	require.ElementsMatch(p, keys, slices.Collect(maps.Keys(p.contents())))
 }
 
-func (p *project) succeeds(plan *finding.Plan, err error) *finding.Plan {
+// requireSuccess requires that a run had no error, failure or refusal, and returns its plan.
+func (p *project) requireSuccess(plan *finding.Plan, err error) *finding.Plan {
 	p.Helper()
 	require.NoError(p, err)
 	require.Empty(p, plan.Failure)
@@ -115,8 +123,8 @@ func (p *project) succeeds(plan *finding.Plan, err error) *finding.Plan {
 	return plan
 }
 
-// stops demands that a run changes no file, and returns why.
-func (p *project) stops(run func() (*finding.Plan, error)) string {
+// requireStop requires that a run changes no file, and returns its usage error, failure or refusals.
+func (p *project) requireStop(run func() (*finding.Plan, error)) string {
 	p.Helper()
 	before := p.contents()
 	plan, err := run()

@@ -14,7 +14,10 @@ import (
 	"scrubber/internal/testenv/tables"
 )
 
-const rowsInput, rowsOutput = "data/in.parquet", "data/out.parquet"
+const (
+	rowsInput  = "data/in.parquet"
+	rowsOutput = "data/out.parquet"
+)
 
 func (p *project) groupRows(request aggregate.Rows, output string) (result aggregate.RowsResult, err error) {
 	request.Registry = p.registry
@@ -41,7 +44,7 @@ func TestRows(t *testing.T) {
 		want    []string
 		warning string
 	}{
-		"the registry's functions pass over missing values": {
+		"the registry's functions ignore missing values": {
 			input: rows("k,value:float,height:float,n_stories:int,year_built:float,use_group:category", "b,-,-,-,-,-", "a,1,NaN,2,NaN,x", "a,2,3,-4,1990,-", "a,NaN,4,-,2000,x"),
 			want:  []string{"value,height,n_stories,year_built,use_group,k", "3,3.5,2,1990,x + x,a", "0,-,-,-,-,b"},
 		},
@@ -53,8 +56,8 @@ func TestRows(t *testing.T) {
 			input: tables.Table{Columns: "k,value:int,id,geometry:square", Rows: []string{"a,1,same,1", "a,2,same,2"}, Index: "id"},
 			want:  []string{"value,k", "3,a"},
 		},
-		"the largest geometry leads": {input: sized, want: []string{"year_built,k", "1950,a"}},
-		"the largest sort value leads": {
+		"the largest geometry is first": {input: sized, want: []string{"year_built,k", "1950,a"}},
+		"the largest sort value is first": {
 			input: sized, request: request{SortBy: "rank", List: []string{"rank"}}, want: []string{"year_built,rank_list,k", "2000,[9,2,1,null],a"},
 		},
 		"an absent sort column warns": {input: sized, request: request{SortBy: "size"}, want: []string{"year_built,k", "1950,a"}, warning: `no column "size"`},
@@ -87,7 +90,7 @@ func TestRows(t *testing.T) {
 			p.put(rowsInput, c.input)
 			result, err := p.groupRows(c.request, rowsOutput)
 			require.NoError(t, err)
-			p.holds(rowsOutput, c.want...)
+			p.requireTable(rowsOutput, c.want...)
 			assert.Contains(t, strings.Join(result.Warnings, ""), c.warning)
 			assert.Equal(t, c.warning == "", len(result.Warnings) == 0)
 		})
@@ -100,7 +103,7 @@ func TestRows_NothingToAggregate(t *testing.T) {
 	result, err := p.groupRows(aggregate.Rows{}, rowsOutput)
 	require.NoError(t, err)
 	assert.Empty(t, result.Output)
-	p.hasOnly(rowsInput)
+	p.requireFiles(rowsInput)
 }
 
 func TestRows_BadRequestsChangeNothing(t *testing.T) {
@@ -126,7 +129,9 @@ func TestRows_BadRequestsChangeNothing(t *testing.T) {
 	}
 	assert.Equal(t, before, p.contents())
 
-	for _, first.AutoPurge = range []bool{true, false} {
+	// The first run overwrites the unrelated file. The second overwrites an earlier result, which needs no AutoPurge.
+	for _, autoPurge := range []bool{true, false} {
+		first.AutoPurge = autoPurge
 		_, err := p.groupRows(first, rowsOutput)
 		require.NoError(t, err)
 	}

@@ -16,8 +16,9 @@ import (
 	"scrubber/internal/testenv/tables"
 )
 
-// claimNulls has a file's statistics say that its last column is all null. The merge believes them.
-func (p *project) claimNulls(key string) {
+// fakeNullCount changes a file's statistics to say that its last column is all null.
+// The merge trusts the statistics, and so loses the column's values.
+func (p *project) fakeNullCount(key string) {
 	content := []byte(p.contents()[key])
 	end := len(content) - 8
 	start := end - int(binary.LittleEndian.Uint32(content[end:]))
@@ -38,23 +39,23 @@ func TestAMergeThatLosesValuesChangesNoFile(t *testing.T) {
 	p := newProject(t, tables.Parcels)
 	p.AutoPurge = true
 	p.put(addison, rows("id,price:int", "a,1"))
-	p.claimNulls(addison)
-	assert.Contains(t, p.stops(p.mergeUnits), want)
+	p.fakeNullCount(addison)
+	assert.Contains(t, p.requireStop(p.mergeUnits), want)
 
-	// Without its price the input seems to repeat the output's row, so that there is nothing to write.
+	// Without its price, the input's row looks like a duplicate of the output's row, so the merge writes nothing.
 	p = newProject(t, tables.Monthly)
 	p.AutoPurge = true
 	p.put(p.key("202101"), rows("id,price:int", "a,-"))
-	p.succeeds(p.rollUp())
+	p.requireSuccess(p.rollUp())
 	p.put(p.key("202101"), rows("id,price:int", "a,1"))
-	p.claimNulls(p.key("202101"))
-	assert.Contains(t, p.stops(p.rollUp), want)
+	p.fakeNullCount(p.key("202101"))
+	assert.Contains(t, p.requireStop(p.rollUp), want)
 }
 
-// garbling is a store that changes a byte of each table that it is given.
-type garbling struct{ store.Store }
+// corruptingStore changes one byte of each Parquet file that is written to it.
+type corruptingStore struct{ store.Store }
 
-func (g garbling) Write(ctx context.Context, key string, body io.ReadSeeker, condition store.Condition) (string, error) {
+func (s corruptingStore) Write(ctx context.Context, key string, body io.ReadSeeker, condition store.Condition) (string, error) {
 	content, err := io.ReadAll(body)
 	if err != nil {
 		return "", err
@@ -62,15 +63,16 @@ func (g garbling) Write(ctx context.Context, key string, body io.ReadSeeker, con
 	if strings.HasSuffix(key, ".parquet") {
 		content[20]++
 	}
-	return g.Store.Write(ctx, key, bytes.NewReader(content), condition)
+	return s.Store.Write(ctx, key, bytes.NewReader(content), condition)
 }
 
-func TestOriginalsStayIfTheOutputIsNotStoredAsWritten(t *testing.T) {
+func TestOriginalsAreKeptIfTheOutputIsNotStoredAsWritten(t *testing.T) {
 	p := newProject(t, tables.Parcels)
 	p.put(addison, rows("v:int", "1"))
-	p.AutoPurge, p.Store = true, garbling{p.Store}
+	p.AutoPurge = true
+	p.Store = corruptingStore{p.Store}
 	plan, err := p.mergeUnits()
 	require.NoError(t, err)
 	assert.Contains(t, plan.Failure, "does not read back as it was written")
-	p.hasOnly(addison, vermont)
+	p.requireFiles(addison, vermont)
 }
