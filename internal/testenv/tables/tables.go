@@ -1,4 +1,5 @@
-// Package tables writes and reads small openplaces tables for tests, with Arrow alone and none of the product's code.
+// Package tables writes and reads small openplaces tables for tests.
+// It encodes and decodes them with Arrow alone, so that it checks the product's Parquet code independently.
 package tables
 
 import (
@@ -24,31 +25,35 @@ import (
 	"scrubber/internal/store"
 )
 
-// Null is how a table spells no value.
+// Null stands for a null value in the rows of a Table or a File.
 const Null = "-"
 
-var types = map[string]arrow.DataType{
+// columnTypes holds the types that Table.Columns can name.
+var columnTypes = map[string]arrow.DataType{
 	"":         arrow.BinaryTypes.String,
 	"int":      arrow.PrimitiveTypes.Int64,
 	"int8":     arrow.PrimitiveTypes.Int8,
 	"float":    arrow.PrimitiveTypes.Float64,
 	"category": &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: arrow.BinaryTypes.String},
-	// A geometry is written as a number: the side of a square.
+	// A square is a geometry. In a row it is written as a number, the length of its side.
 	"square": arrow.BinaryTypes.Binary,
 }
 
-// Table is one Parquet file.
+// Table describes a Parquet file to write.
 type Table struct {
-	// Columns are such as "id,value:int,geometry:square". The default type is text.
+	// Columns lists the names and types, as in "id,value:int,geometry:square". The default type is text.
 	Columns string
-	// Rows have their values separated by commas.
-	Rows   []string
-	Index  string
-	EPSG   int
+	// Rows holds the values of each row, separated by commas.
+	Rows []string
+	// Index names the column that is pandas' index, if any.
+	Index string
+	// EPSG is the code of the geometry's CRS. The default is 4326.
+	EPSG int
+	// Footer holds additional key-value metadata.
 	Footer map[string]string
 }
 
-// Put writes the file.
+// Put writes the table as one file.
 func (table Table) Put(t testing.TB, s store.Store, key string) {
 	t.Helper()
 	footer := map[string]string{}
@@ -59,10 +64,11 @@ func (table Table) Put(t testing.TB, s store.Store, key string) {
 	var fields []arrow.Field
 	for column := range strings.SplitSeq(table.Columns, ",") {
 		name, kind, _ := strings.Cut(column, ":")
-		fields = append(fields, arrow.Field{Name: name, Type: types[kind], Nullable: true})
+		fields = append(fields, arrow.Field{Name: name, Type: columnTypes[kind], Nullable: true})
 		if kind == "square" {
 			footer["geo"] = fmt.Sprintf(`{"version": "1.1.0", "primary_column": %[1]q, "columns": {%[1]q: `+
-				`{"encoding": "WKB", "geometry_types": [], "crs": {"id": {"authority": "EPSG", "code": %d}}}}}`, name, cmp.Or(table.EPSG, 4326))
+				`{"encoding": "WKB", "geometry_types": [], "crs": {"id": {"authority": "EPSG", "code": %d}}}}}`,
+				name, cmp.Or(table.EPSG, 4326))
 		}
 	}
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema(fields, new(arrow.MetadataFrom(footer))))
@@ -73,26 +79,36 @@ func (table Table) Put(t testing.TB, s store.Store, key string) {
 	}
 	var encoded bytes.Buffer
 	records := array.NewTableFromRecords(builder.Schema(), []arrow.RecordBatch{builder.NewRecordBatch()})
-	require.NoError(t, pqarrow.WriteTable(records, &encoded, 50_000, nil, pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema())))
+	const rowGroupRows = 50_000
+	properties := pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema())
+	require.NoError(t, pqarrow.WriteTable(records, &encoded, rowGroupRows, nil, properties))
 	_, err := s.Write(t.Context(), key, bytes.NewReader(encoded.Bytes()), store.Condition{})
 	require.NoError(t, err)
 }
 
-// PutSplit writes the last column, a geometry, to a sidecar that is joined by _join_id.
+// PutSplit writes the table as an attribute file and a sidecar, which are joined by _join_id.
+// The last column must be "geometry:square".
 func (table Table) PutSplit(t testing.TB, s store.Store, key string) {
 	t.Helper()
-	main, sidecar := table, Table{Columns: "_join_id:int,geometry:square", EPSG: table.EPSG}
-	main.Columns, main.Rows = strings.TrimSuffix(table.Columns, "geometry:square")+"_join_id:int", nil
+	main := table
+	sidecar := Table{Columns: "_join_id:int,geometry:square", EPSG: table.EPSG}
+	main.Columns = strings.TrimSuffix(table.Columns, "geometry:square") + "_join_id:int"
+	main.Rows = nil
 	for i, row := range table.Rows {
-		cut := strings.LastIndexByte(row, ',')
-		main.Rows, sidecar.Rows = append(main.Rows, fmt.Sprint(row[:cut+1], i+1)), append(sidecar.Rows, fmt.Sprint(i+1, row[cut:]))
+		joinID := i + 1
+		lastComma := strings.LastIndexByte(row, ',')
+		main.Rows = append(main.Rows, fmt.Sprint(row[:lastComma+1], joinID))
+		sidecar.Rows = append(sidecar.Rows, fmt.Sprint(joinID, row[lastComma:]))
 	}
 	main.Put(t, s, key)
 	sidecar.Put(t, s, Sidecar(key))
 }
 
-// Sidecar is the key of a table's geometry.
+// Sidecar returns the key of a table's geometry sidecar.
 func Sidecar(key string) string { return strings.TrimSuffix(key, ".parquet") + "_geo.parquet" }
+
+// squareHeader starts a square in WKB: little-endian, a polygon, one ring, five points.
+const squareHeader = "\x01" + "\x03\x00\x00\x00" + "\x01\x00\x00\x00" + "\x05\x00\x00\x00"
 
 func appendValue(builder array.Builder, value string) error {
 	if value == Null {
@@ -107,19 +123,20 @@ func appendValue(builder array.Builder, value string) error {
 	if _, err := fmt.Sscan(value, &side); err != nil {
 		return err
 	}
-	polygon, err := binary.Append([]byte{1, 3, 0, 0, 0, 1, 0, 0, 0, 5, 0, 0, 0}, binary.LittleEndian, []float64{0, 0, side, 0, side, side, 0, side, 0, 0})
+	ring := []float64{0, 0, side, 0, side, side, 0, side, 0, 0}
+	polygon, err := binary.Append([]byte(squareHeader), binary.LittleEndian, ring)
 	geometries.Append(polygon)
 	return err
 }
 
-// File is what one Parquet file holds, but for bounding boxes.
+// File is the content of one Parquet file as text, without its bbox column.
 type File struct {
 	Columns []string
 	Cells   [][]string
 	Footer  map[string]string
 }
 
-// ReadFile reads one file.
+// ReadFile reads one file, and ignores any sidecar.
 func ReadFile(t testing.TB, s store.Store, key string) File {
 	t.Helper()
 	encoded, _, err := s.Read(t.Context(), key, 1<<30)
@@ -143,7 +160,7 @@ func ReadFile(t testing.TB, s store.Store, key string) File {
 		row := 0
 		for _, values := range records.Column(i).Data().Chunks() {
 			for j := range values.Len() {
-				read.Cells[row] = append(read.Cells[row], cell(values, j))
+				read.Cells[row] = append(read.Cells[row], formatCell(values, j))
 				row++
 			}
 		}
@@ -151,17 +168,19 @@ func ReadFile(t testing.TB, s store.Store, key string) File {
 	return read
 }
 
-func cell(values arrow.Array, row int) string {
+func formatCell(values arrow.Array, row int) string {
 	if values.IsNull(row) {
 		return Null
 	}
 	if geometries, ok := values.(*array.Binary); ok {
-		return fmt.Sprint(math.Float64frombits(binary.LittleEndian.Uint64(geometries.Value(row)[29:])))
+		// The side of a square is the x coordinate of its second point.
+		secondPoint := geometries.Value(row)[len(squareHeader)+16:]
+		return fmt.Sprint(math.Float64frombits(binary.LittleEndian.Uint64(secondPoint)))
 	}
 	return values.ValueStr(row)
 }
 
-// Lines returns the column names, then each row.
+// Lines returns a line with the column names, then a line for each row. Values are separated by commas.
 func (f File) Lines() []string {
 	lines := []string{strings.Join(f.Columns, ",")}
 	for _, cells := range f.Cells {
@@ -170,7 +189,7 @@ func (f File) Lines() []string {
 	return lines
 }
 
-// Read returns the Lines of a table as openplaces reads it: with a sidecar's geometry joined on, and without _join_id.
+// Read returns the Lines of a table as openplaces reads it: with the sidecar's geometry, and without _join_id.
 func Read(t testing.TB, s store.Store, key string) []string {
 	t.Helper()
 	main := ReadFile(t, s, key)
@@ -187,6 +206,7 @@ func Read(t testing.TB, s store.Store, key string) []string {
 	return main.Lines()
 }
 
+// join adds the sidecar's geometry to each row.
 func (f *File) join(t testing.TB, sidecar File) {
 	key := "_join_id"
 	if !slices.Contains(f.Columns, key) {
