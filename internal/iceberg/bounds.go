@@ -7,16 +7,18 @@ import (
 	"github.com/apache/iceberg-go"
 )
 
-// Readers skip a manifest by its partition bounds, and they agree on the order of every type but two:
+// Readers use a manifest's partition bounds to skip the manifest, so wrong bounds hide rows.
+// All readers sort values the same way, with two exceptions:
 //
-//   - Java puts -0.0 before 0.0, where iceberg-go and PyIceberg take them for equal. Java's bounds suit all.
-//   - Java compares a UUID as two signed numbers, and the others as unsigned bytes. No bounds hold both 12… and f2…
-//     in both orders. Nor can they be left out: a field without bounds counts as all null, and some engines
-//     reject a manifest without summaries. So such UUIDs never share a new manifest.
+//   - Java sorts -0.0 before 0.0, while iceberg-go and PyIceberg treat the two as equal. Java's bounds work for all three.
+//   - Java compares a UUID as two signed numbers, and the others compare it as unsigned bytes. No pair of bounds includes
+//     both 12… and f2… in both orders. The bounds cannot be left out either: a field without bounds counts as all null,
+//     and some engines reject a manifest without summaries. So such UUIDs are never put into the same new manifest.
 
-var errDisputedOrder = errors.New("readers disagree on the order of their UUID partitions, so any bounds would hide rows from some")
+var errAmbiguousUUIDOrder = errors.New(
+	"readers disagree on the order of their UUID partitions, so any bounds would hide rows from some readers")
 
-// uuidSigns tells apart the manifests whose UUID bounds lie in different halves of the range.
+// uuidSigns returns the sign bits of a manifest's UUID bounds. Only manifests with the same signs are merged.
 func uuidSigns(manifest iceberg.ManifestFile, fields []iceberg.NestedField) string {
 	var signs []byte
 	for i, summary := range manifest.Partitions() {
@@ -34,22 +36,25 @@ func uuidSigns(manifest iceberg.ManifestFile, fields []iceberg.NestedField) stri
 	return string(signs)
 }
 
-// correctBounds makes iceberg-go's summaries of these partitions right for every reader, or fails.
-func correctBounds(summaries []iceberg.FieldSummary, fields []iceberg.NestedField, partitions []partition) (err error) {
+// correctBounds changes the summaries that iceberg-go computed for the partitions, so that they hold for every reader.
+// It fails if no such bounds exist.
+func correctBounds(summaries []iceberg.FieldSummary, fields []iceberg.NestedField, partitions []partition) error {
 	for i, field := range fields {
 		summary := &summaries[i]
 		if summary.LowerBound == nil {
 			continue
 		}
+		var err error
 		switch field.Type.(type) {
 		case iceberg.Float32Type:
-			err = setRealBounds[float32](summary, valuesAt(partitions, i))
+			err = setFloatBounds[float32](summary, boundedValues(partitions, i))
 		case iceberg.Float64Type:
-			err = setRealBounds[float64](summary, valuesAt(partitions, i))
+			err = setFloatBounds[float64](summary, boundedValues(partitions, i))
 		case iceberg.StringType, iceberg.BinaryType:
-			summary.LowerBound, summary.UpperBound = notNil(*summary.LowerBound), notNil(*summary.UpperBound)
+			summary.LowerBound = nonNilBound(*summary.LowerBound)
+			summary.UpperBound = nonNilBound(*summary.UpperBound)
 		case iceberg.UUIDType:
-			err = checkUUIDBounds(summary, valuesAt(partitions, i))
+			err = checkUUIDBounds(summary, boundedValues(partitions, i))
 		}
 		if err != nil {
 			return err
@@ -58,44 +63,51 @@ func correctBounds(summaries []iceberg.FieldSummary, fields []iceberg.NestedFiel
 	return nil
 }
 
-// notNil keeps an empty bound from being written as null, which readers take to mean that all values are null.
-func notNil(bound []byte) *[]byte { return new(append([]byte{}, bound...)) }
+// nonNilBound copies a bound into a slice that is never nil.
+// A nil slice would be written as null, which tells readers that all values are null.
+func nonNilBound(bound []byte) *[]byte { return new(append([]byte{}, bound...)) }
 
-// valuesAt returns the values of one field that bounds must cover.
-func valuesAt(partitions []partition, field int) []partitionValue {
+// boundedValues returns the values of one partition field that its bounds must include: all except null and NaN.
+func boundedValues(partitions []partition, field int) []partitionValue {
 	var values []partitionValue
 	for _, p := range partitions {
-		if value := p[field]; value.present != 0 && !math.IsNaN(value.real) {
+		value := p[field]
+		if value.present != 0 && !math.IsNaN(value.float) {
 			values = append(values, value)
 		}
 	}
 	return values
 }
 
-// setRealBounds relies on min and max, which order the zeros as Java does.
-func setRealBounds[T float32 | float64](summary *iceberg.FieldSummary, values []partitionValue) error {
-	least, greatest := math.Inf(1), math.Inf(-1)
+// setFloatBounds computes the bounds with Go's min and max, which sort -0.0 before 0.0 as Java does.
+func setFloatBounds[T float32 | float64](summary *iceberg.FieldSummary, values []partitionValue) error {
+	least := math.Inf(1)
+	greatest := math.Inf(-1)
 	for _, value := range values {
-		least, greatest = min(least, value.real), max(greatest, value.real)
+		least = min(least, value.float)
+		greatest = max(greatest, value.float)
 	}
-	lower, errLower := iceberg.NewLiteral(T(least)).MarshalBinary()
-	upper, errUpper := iceberg.NewLiteral(T(greatest)).MarshalBinary()
-	summary.LowerBound, summary.UpperBound = &lower, &upper
-	return errors.Join(errLower, errUpper)
+	lower, lowerErr := iceberg.NewLiteral(T(least)).MarshalBinary()
+	upper, upperErr := iceberg.NewLiteral(T(greatest)).MarshalBinary()
+	summary.LowerBound = &lower
+	summary.UpperBound = &upper
+	return errors.Join(lowerErr, upperErr)
 }
 
+// checkUUIDBounds fails unless the bounds, which are in byte order, also include all values in Java's order.
 func checkUUIDBounds(summary *iceberg.FieldSummary, values []partitionValue) error {
-	lower, upper := inJavaOrder(string(*summary.LowerBound)), inJavaOrder(string(*summary.UpperBound))
+	lower := javaSortKey(string(*summary.LowerBound))
+	upper := javaSortKey(string(*summary.UpperBound))
 	for _, value := range values {
-		if key := inJavaOrder(value.bytes); key < lower || key > upper {
-			return errDisputedOrder
+		if key := javaSortKey(value.bytes); key < lower || key > upper {
+			return errAmbiguousUUIDOrder
 		}
 	}
 	return nil
 }
 
-// inJavaOrder flips the sign bits of a UUID's two halves, so that its bytes sort as Java sorts it.
-func inJavaOrder(id string) string {
+// javaSortKey flips the sign bits of a UUID's two halves, so that its bytes sort as Java sorts the UUID.
+func javaSortKey(id string) string {
 	flipped := []byte(id)
 	for i := 0; i < len(flipped); i += 8 {
 		flipped[i] ^= 0x80

@@ -16,8 +16,8 @@ import (
 )
 
 // partitionedBy makes a table with an identity partition of that type.
-func partitionedBy(t *testing.T, columnType icebergo.Type) *scene {
-	s := newScene(t, icebergenv.OnDisk(t), 2, 0)
+func partitionedBy(t *testing.T, columnType icebergo.Type) *scenario {
+	s := newScenario(t, icebergenv.OnDisk(t), 2, 0)
 	schema := icebergo.NewSchema(1, append(s.table.Metadata.CurrentSchema().Fields(), icebergo.NestedField{ID: 3, Name: "key", Type: columnType})...)
 	spec := icebergo.NewPartitionSpecID(1, icebergo.PartitionField{SourceIDs: []int{3}, FieldID: 1001, Name: "key", Transform: icebergo.IdentityTransform{}})
 	s.table.Update(table.NewAddSchemaUpdate(schema), table.NewSetCurrentSchemaUpdate(-1),
@@ -26,7 +26,7 @@ func partitionedBy(t *testing.T, columnType icebergo.Type) *scene {
 }
 
 // appendKeys commits one manifest, with a file in each of the partitions.
-func (s *scene) appendKeys(keys ...any) {
+func (s *scenario) appendKeys(keys ...any) {
 	var files []icebergo.DataFile
 	for _, key := range keys {
 		file, err := icebergo.NewDataFileBuilder(s.table.Metadata.PartitionSpec(), icebergo.EntryContentData,
@@ -38,9 +38,10 @@ func (s *scene) appendKeys(keys ...any) {
 	s.table.Publish()
 }
 
-// boundsOf spells out the summary of a manifest's one partition field.
-func boundsOf(manifest icebergenv.Manifest) string {
-	summary, text := manifest.Partitions()[0], "none"
+// formatBounds formats the summary of a manifest's one partition field.
+func formatBounds(manifest icebergenv.Manifest) string {
+	summary := manifest.Partitions()[0]
+	text := "none"
 	if summary.LowerBound != nil && summary.UpperBound != nil {
 		text = hex.EncodeToString(*summary.LowerBound) + ".." + hex.EncodeToString(*summary.UpperBound)
 	}
@@ -54,8 +55,9 @@ func boundsOf(manifest icebergenv.Manifest) string {
 }
 
 // The expected bounds follow Java's PartitionSummary, Comparators and Conversions.
-func TestBoundsOfAMergedManifestAreJavas(t *testing.T) {
-	types, minusZero := icebergo.PrimitiveTypes, math.Copysign(0, -1)
+func TestBoundsOfAMergedManifestMatchJava(t *testing.T) {
+	types := icebergo.PrimitiveTypes
+	minusZero := math.Copysign(0, -1)
 	decimal := func(unscaled int64) any { return icebergo.Decimal{Val: decimal128.FromI64(unscaled), Scale: 2} }
 	for name, c := range map[string]struct {
 		columnType icebergo.Type
@@ -87,10 +89,10 @@ func TestBoundsOfAMergedManifestAreJavas(t *testing.T) {
 			for _, key := range c.keys {
 				s.appendKeys(key)
 			}
-			assert.Empty(t, s.expectGone(s.rewrite()).Warnings)
-			merged := s.Manifests(s.head())
+			assert.Empty(t, s.expectDeleted(s.rewrite()).Warnings)
+			merged := s.Manifests(s.currentSnapshot())
 			require.Len(t, merged, 1)
-			assert.Equal(t, c.want, boundsOf(merged[0]))
+			assert.Equal(t, c.want, formatBounds(merged[0]))
 		})
 	}
 }
@@ -101,41 +103,43 @@ func TestEmptyBoundSurvivesInAManifestThatIsCarriedOver(t *testing.T) {
 	s.appendKeys("a")
 	s.expectRewrite(s.rewrite(), "2 -> 1")
 
-	tb := s.table
-	tb.Metadata, tb.File, tb.Manifests = s.Current("shop.orders"), s.Pointer("shop.orders"), []icebergo.ManifestFile{s.Manifests(s.head())[0].ManifestFile}
-	tb.Update(table.NewSetDefaultSpecUpdate(0))
-	tb.Append(tb.NewFile())
-	tb.Append(tb.NewFile())
-	tb.Publish()
-	assert.Equal(t, "..61", boundsOf(s.expectRewrite(s.rewrite(), "3 -> 2")[1]))
+	tbl := s.table
+	tbl.Metadata = s.Current("shop.orders")
+	tbl.File = s.Pointer("shop.orders")
+	tbl.Manifests = []icebergo.ManifestFile{s.Manifests(s.currentSnapshot())[0].ManifestFile}
+	tbl.Update(table.NewSetDefaultSpecUpdate(0))
+	tbl.Append(tbl.NewFile())
+	tbl.Append(tbl.NewFile())
+	tbl.Publish()
+	assert.Equal(t, "..61", formatBounds(s.expectRewrite(s.rewrite(), "3 -> 2")[1]))
 }
 
-func id(first, ninth byte) uuid.UUID { return uuid.UUID{0: first, 8: ninth} }
+func uuidWith(first, ninth byte) uuid.UUID { return uuid.UUID{0: first, 8: ninth} }
 
-func TestUUIDsThatJavaOrdersDifferentlyStayApart(t *testing.T) {
+func TestUUIDsThatJavaOrdersDifferentlyAreNotMerged(t *testing.T) {
 	s := partitionedBy(t, icebergo.PrimitiveTypes.UUID)
 	for _, first := range []byte{0x12, 0xf2, 0x7f, 0x80} {
-		s.appendKeys(id(first, 0x80))
+		s.appendKeys(uuidWith(first, 0x80))
 	}
 	var bounds []string
 	for _, manifest := range s.expectRewrite(s.rewrite(), "4 -> 2") {
-		bounds = append(bounds, boundsOf(manifest))
+		bounds = append(bounds, formatBounds(manifest))
 	}
 	const rest = "000000000000008000000000000000"
 	assert.Equal(t, []string{"12" + rest + "..7f" + rest, "80" + rest + "..f2" + rest}, bounds)
-	assert.Empty(t, s.expectGone(s.rewrite()).Findings)
+	assert.Empty(t, s.expectDeleted(s.rewrite()).Findings)
 }
 
 func TestManifestsWithNoBoundsForAllReadersAreNotMerged(t *testing.T) {
 	for name, manifests := range map[string][][]any{
-		"first halves":  {{id(0x12, 0x80), id(0xf2, 0x80)}, {id(0x13, 0x80), id(0xf3, 0x80)}},
-		"second halves": {{id(0x12, 0x01)}, {id(0x12, 0x80)}},
+		"first halves":  {{uuidWith(0x12, 0x80), uuidWith(0xf2, 0x80)}, {uuidWith(0x13, 0x80), uuidWith(0xf3, 0x80)}},
+		"second halves": {{uuidWith(0x12, 0x01)}, {uuidWith(0x12, 0x80)}},
 	} {
 		s := partitionedBy(t, icebergo.PrimitiveTypes.UUID)
 		for _, keys := range manifests {
 			s.appendKeys(keys...)
 		}
-		plan := s.expectGone(s.rewrite())
+		plan := s.expectDeleted(s.rewrite())
 		assert.Empty(t, plan.Findings, name)
 		assert.Contains(t, plan.Warnings[0], "readers disagree on the order")
 	}

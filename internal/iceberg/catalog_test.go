@@ -20,7 +20,7 @@ func TestTablesOfANamespace(t *testing.T) {
 		s := onDisk(t)
 		s.NewTable("shop.carts", "carts", 2, 0)
 		s.NewTable("other.logs", "logs", 2, 0)
-		s.through(kind, nil)
+		s.useCatalog(kind, nil)
 		tables, err := s.open().Tables(t.Context(), []iceberg.Name{{"shop", "*"}, orders})
 		require.NoError(t, err)
 		assert.Equal(t, []iceberg.Name{{"shop", "carts"}, orders}, tables)
@@ -31,14 +31,14 @@ func TestTablesOfANamespace(t *testing.T) {
 	})
 }
 
-func TestRESTSignsInAndKeepsSecrets(t *testing.T) {
+func TestRESTSignsInAndLeaksNoSecret(t *testing.T) {
 	s := onDisk(t)
-	s.stray("t/data/stray.parquet")
+	s.putUnreferenced("t/data/stray.parquet")
 	url := testenv.NewProxy(t, s.ServeREST(), func(call *testenv.Call) {
 		assert.Empty(t, call.Request.Header.Get("X-Iceberg-Access-Delegation"))
 	}).URL
 	s.catalog = iceberg.Catalog{URI: url + "/v1/", Credential: icebergenv.ClientID + ":" + icebergenv.ClientSecret, OAuthURL: url + "/v1/oauth/tokens"}
-	s.expectGone(s.orphans(), "t/data/stray.parquet")
+	s.expectDeleted(s.orphans(), "t/data/stray.parquet")
 
 	for _, wrong := range []iceberg.Catalog{{URI: url, Token: "hush/7"}, {URI: url, Credential: "me:hush/7"}, {URI: url}} {
 		_, err := iceberg.Open(t.Context(), wrong, s.opener)
@@ -49,9 +49,10 @@ func TestRESTSignsInAndKeepsSecrets(t *testing.T) {
 
 func TestBadCatalogSettings(t *testing.T) {
 	s := onDisk(t)
-	absent, text := filepath.Join(t.TempDir(), "absent.db"), filepath.Join(t.TempDir(), "notes.txt")
+	absent := filepath.Join(t.TempDir(), "absent.db")
+	text := filepath.Join(t.TempDir(), "notes.txt")
 	require.NoError(t, os.WriteFile(text, []byte("not a database, but long enough to have a header"), 0o644))
-	for words, settings := range map[string]iceberg.Catalog{
+	for message, settings := range map[string]iceberg.Catalog{
 		"no Iceberg catalog is named":          {},
 		"--catalog must be":                    {URI: "postgresql://me:hush@127.0.0.1/db"},
 		"no password":                          {URI: "http://me:hush@127.0.0.1"},
@@ -61,7 +62,7 @@ func TestBadCatalogSettings(t *testing.T) {
 		`--catalog-name to one of ["default"]`: {URI: s.SQLite(), Name: "lake"},
 	} {
 		_, err := iceberg.Open(t.Context(), settings, s.opener)
-		require.ErrorContains(t, err, words)
+		require.ErrorContains(t, err, message)
 		assert.NotContains(t, err.Error(), "hush")
 	}
 	assert.NoFileExists(t, absent)
@@ -72,15 +73,15 @@ func TestSQLitePathSpellings(t *testing.T) {
 	t.Chdir(filepath.Dir(s.CatalogFile))
 	for _, uri := range []string{"sqlite:///catalog.db", "sqlite://" + s.CatalogFile, "sqlite:///" + s.CatalogFile} {
 		s.catalog.URI = iceberg.AnchorURI("", uri)
-		s.expectGone(s.orphans())
+		s.expectDeleted(s.orphans())
 	}
 }
 
-func TestGlueFoldsNames(t *testing.T) {
+func TestGlueIgnoresLetterCase(t *testing.T) {
 	s := onDisk(t)
-	s.stray("t/data/stray.parquet")
-	s.through("glue", nil)
-	s.expectGone(s.open().Orphans(t.Context(), iceberg.Name{"Shop", "Orders"}, s.options), "t/data/stray.parquet")
+	s.putUnreferenced("t/data/stray.parquet")
+	s.useCatalog("glue", nil)
+	s.expectDeleted(s.open().Orphans(t.Context(), iceberg.Name{"Shop", "Orders"}, s.options), "t/data/stray.parquet")
 }
 
 func TestSecretsFollowNoRedirectToAnotherServer(t *testing.T) {

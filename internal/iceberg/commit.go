@@ -14,93 +14,149 @@ import (
 	"github.com/apache/iceberg-go/table"
 	"github.com/cenkalti/backoff/v5"
 	"github.com/google/uuid"
+
+	"scrubber/internal/ctxutil"
+	"scrubber/internal/parallel"
 )
 
 const (
 	commitAttempts = 8
-	// engineKey and engine mark the summary of a rewrite's snapshot.
-	engineKey, engine = "engine-name", "scrubber"
+
+	// The summary of a rewrite's snapshot has engineName under engineNameKey, so that later runs can recognize it.
+	engineNameKey = "engine-name"
+	engineName    = "scrubber"
 )
 
-var errOvertaken = errors.New("another writer replaced these manifests meanwhile: run again")
+var errSourcesReplaced = errors.New("another writer replaced these manifests meanwhile: run again")
 
-// commit adds the snapshot on top of whatever the table holds by then. It removes nothing, whatever happens:
-// a commit that seems to have failed may have landed, and the files of one that has not are orphans for a later run.
+// commit stores the merged manifests and adds a snapshot on top of the table's latest one, retrying after conflicts.
+// It never deletes a file, because a commit that seems to have failed may have succeeded.
+// The files of a commit that really failed are orphans, which a later run removes.
 func (r *rewrite) commit(ctx context.Context) error {
-	err := inParallel(ctx, r.merged, nil, func(ctx context.Context, merged part) error {
-		if merged.body == nil {
-			return nil
-		}
-		return r.maintainer.storage.create(ctx, merged.FilePath(), merged.body)
-	})
-	if err != nil {
+	if err := r.storeMergedManifests(ctx); err != nil {
 		return err
 	}
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 50*time.Millisecond, 2*time.Second
+	delays := backoff.NewExponentialBackOff()
+	delays.InitialInterval = 50 * time.Millisecond
+	delays.MaxInterval = 2 * time.Second
 	for attempt := 1; ; attempt++ {
-		updates, err := r.stage(ctx, attempt)
+		updates, err := r.prepareSnapshot(ctx, attempt)
 		if err != nil {
 			return err
 		}
-		requirements := []table.Requirement{
-			table.AssertTableUUID(r.version.TableUUID()),
-			table.AssertRefSnapshotID(table.MainBranch, &r.version.CurrentSnapshot().SnapshotID),
-		}
-		rejected := r.maintainer.call(ctx, func(ctx context.Context) error {
-			_, _, err := r.maintainer.catalog.CommitTable(ctx, r.name, requirements, updates)
-			return err
-		})
-		if rejected == nil {
+		commitErr := r.sendCommit(ctx, updates)
+		if commitErr == nil {
 			return nil
 		}
-		select {
-		case <-time.After(pauses.NextBackOff()):
-		case <-ctx.Done():
+		_ = ctxutil.Sleep(ctx, delays.NextBackOff()) // If ctx has ended, the reload below fails.
+
+		// No error proves that the commit failed. Even a conflict may be the reply to a retry of a request that
+		// succeeded. So reload the table and look for the new snapshot.
+		reloaded, err := r.maintainer.loadComplete(ctx, r.name, r.base)
+		if err != nil {
+			return fmt.Errorf("it is unknown whether the commit landed (%w), and the table cannot be reloaded (%w): "+
+				"either way it is intact, so run again", commitErr, err)
+		}
+		if reloaded.SnapshotByID(r.snapshotID) != nil {
+			return nil
+		}
+		isConflict := reloaded.file != r.base.file || errors.Is(commitErr, table.ErrCommitFailed)
+		if !isConflict || attempt == commitAttempts {
+			return fmt.Errorf("the commit has not landed so far, and the table is intact either way: %w", commitErr)
 		}
 
-		// No error is believed, not even a conflict: it may be the answer to a retry of a request that landed.
-		fresh, err := r.maintainer.load(ctx, r.name, r.version)
-		switch {
-		case err != nil:
-			return fmt.Errorf("it is unknown whether the commit landed (%w), and the table cannot be reloaded (%w): "+
-				"either way it is intact, so run again", rejected, err)
-		case fresh.SnapshotByID(r.snapshotID) != nil:
-			return nil
-		case attempt == commitAttempts, fresh.file == r.version.file && !errors.Is(rejected, table.ErrCommitFailed):
-			return fmt.Errorf("the commit has not landed so far, and the table is intact either way: %w", rejected)
-		}
-		if err := r.rebase(ctx, fresh); err != nil {
+		if err := r.rebase(ctx, reloaded); err != nil {
 			return err
 		}
 		if len(r.merged) == 0 {
-			return errOvertaken
+			return errSourcesReplaced
 		}
-		if err := r.checkWritable(); err != nil {
+		if err := r.checkCanCommit(); err != nil {
 			return err
 		}
 	}
 }
 
-// stage stores a manifest list and returns the updates that make it current.
-func (r *rewrite) stage(ctx context.Context, attempt int) ([]table.Update, error) {
-	added, kept := r.nextManifests()
-	parent, schemaID := r.version.CurrentSnapshot(), r.version.CurrentSchema().ID
-	snapshot := &table.Snapshot{
-		SnapshotID: r.snapshotID, ParentSnapshotID: &parent.SnapshotID, SchemaID: &schemaID,
-		// Time travel needs the history in order, even if this machine's clock is behind.
-		TimestampMs:  max(time.Now().UnixMilli(), r.version.LastUpdatedMillis()+1),
-		ManifestList: fmt.Sprintf("%s/snap-%d-%d-%s.avro", r.version.metadataFolder(), r.snapshotID, attempt, uuid.New()),
-		Summary:      r.summary(added, kept),
+func (r *rewrite) storeMergedManifests(ctx context.Context) error {
+	return parallel.Each(ctx, requestConcurrency, len(r.merged), func(ctx context.Context, i int) error {
+		merged := r.merged[i]
+		if merged.isEmptyMerge() {
+			return nil
+		}
+		return r.maintainer.storage.create(ctx, merged.FilePath(), merged.body)
+	})
+}
+
+// sendCommit asks the catalog to apply the updates, provided that the main branch is still where r.base has it.
+func (r *rewrite) sendCommit(ctx context.Context, updates []table.Update) error {
+	requirements := []table.Requirement{
+		table.AssertTableUUID(r.base.TableUUID()),
+		table.AssertRefSnapshotID(table.MainBranch, &r.base.CurrentSnapshot().SnapshotID),
 	}
-	list, err := r.encodeList(snapshot, slices.Concat(added, kept))
+	return r.maintainer.catalogRequest(ctx, func(ctx context.Context) error {
+		_, _, err := r.maintainer.catalog.CommitTable(ctx, r.name, requirements, updates)
+		return err
+	})
+}
+
+// manifestIdentity identifies an entry of a manifest list. It includes the first row ID because a later commit can
+// assign row IDs to an existing manifest, and a merge that was made before that would lose them.
+type manifestIdentity struct {
+	location   string
+	firstRowID int64
+}
+
+func identityOf(manifest iceberg.ManifestFile) manifestIdentity {
+	if firstRowID := manifest.FirstRowID(); firstRowID != nil {
+		return manifestIdentity{manifest.FilePath(), *firstRowID}
+	}
+	return manifestIdentity{manifest.FilePath(), unknown}
+}
+
+// rebase moves the rewrite onto newer metadata. It discards each merged manifest that has a source which another writer
+// has replaced, because committing that manifest would undo the writer's change.
+func (r *rewrite) rebase(ctx context.Context, reloaded *tableMetadata) error {
+	if reloaded.TableUUID() != r.base.TableUUID() || reloaded.Version() != r.base.Version() {
+		return errors.New("the table was replaced or upgraded during the run: run again")
+	}
+	r.base = reloaded
+	manifests, err := r.readBaseManifests(ctx)
+	if err != nil {
+		return err
+	}
+	r.manifests = manifests
+
+	present := map[manifestIdentity]bool{}
+	for _, manifest := range manifests {
+		present[identityOf(manifest)] = true
+	}
+	isReplaced := func(source iceberg.ManifestFile) bool { return !present[identityOf(source)] }
+	r.merged = slices.DeleteFunc(r.merged, func(merged plannedManifest) bool {
+		return slices.ContainsFunc(merged.replaces, isReplaced)
+	})
+	return nil
+}
+
+// prepareSnapshot stores the manifest list of the new snapshot, and returns the updates that make the snapshot current.
+func (r *rewrite) prepareSnapshot(ctx context.Context, attempt int) ([]table.Update, error) {
+	added, kept := r.nextManifests()
+	snapshot := &table.Snapshot{
+		SnapshotID:       r.snapshotID,
+		ParentSnapshotID: new(r.base.CurrentSnapshot().SnapshotID),
+		SchemaID:         new(r.base.CurrentSchema().ID),
+		// Time travel needs increasing timestamps, even if this machine's clock is behind.
+		TimestampMs:  max(time.Now().UnixMilli(), r.base.LastUpdatedMillis()+1),
+		ManifestList: fmt.Sprintf("%s/snap-%d-%d-%s.avro", r.base.metadataFolder(), r.snapshotID, attempt, uuid.New()),
+		Summary:      r.snapshotSummary(added, kept),
+	}
+	list, err := r.encodeManifestList(snapshot, slices.Concat(added, kept))
 	if err != nil {
 		return nil, fmt.Errorf("write the manifest list: %w", err)
 	}
 	if err := r.maintainer.storage.create(ctx, snapshot.ManifestList, list); err != nil {
 		return nil, err
 	}
-	builder, err := table.MetadataBuilderFromBase(r.version.Metadata, r.version.file)
+	builder, err := table.MetadataBuilderFromBase(r.base.Metadata, r.base.file)
 	if err != nil {
 		return nil, err
 	}
@@ -110,21 +166,23 @@ func (r *rewrite) stage(ctx context.Context, attempt int) ([]table.Update, error
 	}, nil
 }
 
-// encodeList also gives the snapshot its sequence number and row IDs.
-func (r *rewrite) encodeList(snapshot *table.Snapshot, manifests []iceberg.ManifestFile) ([]byte, error) {
+// encodeManifestList returns the content of the snapshot's manifest list.
+// It also sets the snapshot's sequence number and row IDs, in the format versions that have them.
+func (r *rewrite) encodeManifestList(snapshot *table.Snapshot, manifests []iceberg.ManifestFile) ([]byte, error) {
 	var list bytes.Buffer
 	var writer *iceberg.ManifestListWriter
 	var err error
-	firstRowID := r.version.NextRowID()
-	switch r.version.Version() {
+	parentID := snapshot.ParentSnapshotID
+	firstRowID := r.base.NextRowID()
+	switch r.base.Version() {
 	case 1:
-		writer, err = iceberg.NewManifestListWriterV1(&list, r.snapshotID, snapshot.ParentSnapshotID)
+		writer, err = iceberg.NewManifestListWriterV1(&list, r.snapshotID, parentID)
 	case 2:
-		snapshot.SequenceNumber = r.version.LastSequenceNumber() + 1
-		writer, err = iceberg.NewManifestListWriterV2(&list, r.snapshotID, snapshot.SequenceNumber, snapshot.ParentSnapshotID)
+		snapshot.SequenceNumber = r.base.LastSequenceNumber() + 1
+		writer, err = iceberg.NewManifestListWriterV2(&list, r.snapshotID, snapshot.SequenceNumber, parentID)
 	default:
-		snapshot.SequenceNumber = r.version.LastSequenceNumber() + 1
-		writer, err = iceberg.NewManifestListWriterV3(&list, r.snapshotID, snapshot.SequenceNumber, firstRowID, snapshot.ParentSnapshotID)
+		snapshot.SequenceNumber = r.base.LastSequenceNumber() + 1
+		writer, err = iceberg.NewManifestListWriterV3(&list, r.snapshotID, snapshot.SequenceNumber, firstRowID, parentID)
 	}
 	if err != nil {
 		return nil, err
@@ -132,26 +190,29 @@ func (r *rewrite) encodeList(snapshot *table.Snapshot, manifests []iceberg.Manif
 	if err := errors.Join(writer.AddManifests(manifests), writer.Close()); err != nil {
 		return nil, err
 	}
-	if next := writer.NextRowID(); next != nil {
-		snapshot.FirstRowID, snapshot.AddedRows = &firstRowID, new(*next-firstRowID)
+	if nextRowID := writer.NextRowID(); nextRowID != nil {
+		snapshot.FirstRowID = &firstRowID
+		snapshot.AddedRows = new(*nextRowID - firstRowID)
 	}
 	return list.Bytes(), nil
 }
 
-// summary has the keys that Spark's rewrite writes, and the parent's totals, which a rewrite does not change.
-func (r *rewrite) summary(added, kept []iceberg.ManifestFile) *table.Summary {
+// snapshotSummary returns a summary with the keys that Spark's rewrite writes. A rewrite changes no totals, so they are
+// copied from the parent snapshot, unless the operator has declared the parent's totals wrong.
+func (r *rewrite) snapshotSummary(added, kept []iceberg.ManifestFile) *table.Summary {
 	var entries int64
 	for _, manifest := range added {
-		entries += liveCount(manifest)
+		entries += liveEntryCount(manifest)
 	}
 	properties := iceberg.Properties{
-		engineKey:            engine,
+		engineNameKey:        engineName,
 		"manifests-created":  strconv.Itoa(len(added)),
 		"manifests-kept":     strconv.Itoa(len(kept)),
 		"manifests-replaced": strconv.Itoa(len(r.manifests) - len(kept)),
 		"entries-processed":  strconv.FormatInt(entries, 10),
 	}
-	if parent := r.version.CurrentSnapshot(); parent.Summary != nil && !r.ignored.file(parent.ManifestList) {
+	parent := r.base.CurrentSnapshot()
+	if parent.Summary != nil && !r.ignored.hasFile(parent.ManifestList) {
 		for key, value := range parent.Summary.Properties {
 			if strings.HasPrefix(key, "total-") {
 				properties[key] = value

@@ -7,145 +7,183 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"strings"
 	"sync"
 
 	"scrubber/finding"
 	"scrubber/internal/fingerprint"
+	"scrubber/internal/parallel"
 	"scrubber/internal/store"
 )
 
-// Drop plans to take a table out of the catalog and to delete the files that its metadata names.
-func (l *Maintainer) Drop(ctx context.Context, name Name, options Options) Task {
-	return l.newTask(ctx, StageDrop, name, options, func(plan *finding.Plan) (Task, error) {
-		s, err := l.survey(ctx, name, options, plan)
+// Drop plans to remove a table from the catalog and to delete the files that its metadata references.
+func (m *Maintainer) Drop(ctx context.Context, name Name, options Options) Task {
+	return m.newTask(ctx, StageDrop, name, options, func(plan *finding.Plan) (Task, error) {
+		s, err := m.surveyTable(ctx, name, options, plan)
 		if errors.Is(err, errNoTable) {
-			return Task{}, fmt.Errorf("%w. To finish a drop that was cut short, add --resume with the table's location", err)
+			return Task{}, fmt.Errorf("%w. To finish an interrupted drop, add --resume with the table's location", err)
 		}
 		if err != nil {
 			return Task{}, err
 		}
-		if len(s.ahead) > 0 {
-			return Task{}, refusef("%s is newer than the catalog's version, so somebody else may be using the table. "+
-				"If that commit failed, add --unsafe-ignore-metadata %s", s.ahead[0].file, path.Base(s.ahead[0].file))
+		if len(s.newerMetadata) > 0 {
+			newer := s.newerMetadata[0].file
+			return Task{}, finding.Refusef("%s is newer than the catalog's version, "+
+				"so somebody else may be using the table. If that commit failed, add --unsafe-ignore-metadata %s",
+				newer, path.Base(newer))
 		}
-		d := &drop{survey: s, kept: folderRows{}}
-		if err := d.findOutside(ctx); err != nil {
+
+		d := &dropPlanner{survey: s, kept: newKeptFolders(s)}
+		if err := d.findFilesOutsideLocation(ctx); err != nil {
 			return Task{}, err
 		}
-		d.classify()
-		return d.task(), l.keepBorrowed(ctx, plan, d.self, options.Ignored)
+		d.noteTable()
+		d.classifyFiles()
+		if err := m.keepSharedFiles(ctx, plan, d.ownEntry, options.Ignored); err != nil {
+			return Task{}, err
+		}
+		return d.task(), nil
 	})
 }
 
-type drop struct {
+// dropPlanner turns a survey into the plan for a drop.
+type dropPlanner struct {
 	*survey
-	kept folderRows
+	kept keptFolders
 }
 
-// findOutside adds the files that the table wrote to folders of its choice. Any others were imported, and stay.
-func (d *drop) findOutside(ctx context.Context) error {
-	if d.unmatched == 0 {
+// findFilesOutsideLocation handles the referenced files that are outside the table's location.
+// Files in the table's write folders in the same bucket are its own. All others were imported, and are kept.
+func (d *dropPlanner) findFilesOutsideLocation(ctx context.Context) error {
+	if d.unlistedCount == 0 {
 		return nil
 	}
-	outside := map[address]reference{}
-	err := d.eachUnmatched(ctx, func(r reference) {
-		if a := addressOf(r.location); r.role != deleteTarget && r.role != versionHint && !a.inside(d.folder.address) {
-			outside[a] = r
+	outside := map[canonicalPath]reference{}
+	err := d.eachUnlisted(ctx, func(ref reference) {
+		if ref.kind == referencedDataFile || ref.kind == versionHint {
+			return
+		}
+		if file := canonicalize(ref.location); !file.isUnder(d.location.path) {
+			outside[file] = ref
 		}
 	})
 	if err != nil {
 		return err
 	}
-	var written []reference
-	writeFolders := d.version.writeFolders()
-	for a, r := range outside {
-		switch {
-		case d.folder.bucket != "" && a.inside(address(d.plan.Root)) && slices.ContainsFunc(writeFolders, a.inside):
-			written = append(written, r)
-		case !d.kept.addIfForeign(d.survey, a, store.Object{}):
-			d.kept.add(d.survey, a.parent(), store.Object{}, External, "the metadata names files here",
+
+	var own []reference
+	writeFolders := d.metadata.writeFolders()
+	for file, ref := range outside {
+		inSameBucket := !d.location.isLocal() && file.isUnder(canonicalPath(d.plan.Root))
+		if inSameBucket && slices.ContainsFunc(writeFolders, file.isUnder) {
+			own = append(own, ref)
+			continue
+		}
+		if !d.kept.addIfInOtherTable(file, store.Object{}) {
+			d.kept.add(file.parent(), store.Object{}, External, "the metadata names files here",
 				"it lies outside the table's location and may be shared: delete the files yourself if it is not")
 		}
 	}
+	return d.addOwnFiles(ctx, own)
+}
+
+// addOwnFiles looks up referenced files in the table's bucket, and adds those that exist to d.ownFiles.
+func (d *dropPlanner) addOwnFiles(ctx context.Context, refs []reference) error {
 	var mutex sync.Mutex
-	return inParallel(ctx, written, nil, func(ctx context.Context, r reference) error {
-		p, _ := parsePlace(r.location)
-		object, err := d.folder.store.Stat(ctx, p.key)
+	return parallel.Each(ctx, requestConcurrency, len(refs), func(ctx context.Context, i int) error {
+		parsed, _ := parseLocation(refs[i].location)
+		object, err := d.location.store.Stat(ctx, parsed.key)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
+		if err != nil {
+			return err
+		}
 		mutex.Lock()
 		defer mutex.Unlock()
-		d.own = append(d.own, ownFile{object, r.role})
-		return err
+		d.ownFiles = append(d.ownFiles, ownFile{object, refs[i].kind})
+		return nil
 	})
 }
 
-func (d *drop) classify() {
+// classifyFiles adds the findings to the plan. The first finding is the table itself.
+func (d *dropPlanner) classifyFiles() {
 	plan := d.plan
-	plan.Notes = append(plan.Notes, fmt.Sprintf("%s at %s, snapshots: %d", d.name, d.folder.address, len(d.version.Snapshots())))
 	plan.Findings = append(plan.Findings, finding.Finding{
-		Path: d.folder.pathOf(d.folder.address), Class: Table, Action: finding.WouldDelete, Reason: "its entry in the catalog", ID: d.name.String(),
-		// Any commit makes it another table than the one that was reviewed.
-		Fingerprint: fingerprint.Parts(StageDrop, d.name.String(), d.version.TableUUID().String(), d.version.file),
+		Path:   d.location.reportPath(d.location.path),
+		Class:  Table,
+		Action: finding.WouldDelete,
+		Reason: "its entry in the catalog",
+		ID:     d.name.String(),
+		// The fingerprint includes the metadata file, so that any commit after a review invalidates that review.
+		Fingerprint: fingerprint.Parts(StageDrop, d.name.String(), d.metadata.TableUUID().String(), d.metadata.file),
 	})
-	slices.SortFunc(d.own, func(a, b ownFile) int { return strings.Compare(a.Key, b.Key) })
-	for _, file := range d.own {
-		a := d.folder.addressOf(file.Key)
-		if d.kept.addIfForeign(d.survey, a, file.Object) {
+
+	slices.SortFunc(d.ownFiles, func(a, b ownFile) int { return compareKeys(a.Object, b.Object) })
+	for _, file := range d.ownFiles {
+		if d.kept.addIfInOtherTable(d.location.keyPath(file.Key), file.Object) {
 			continue
 		}
-		row := d.row(file.Object, Metadata, "the table's metadata names it")
-		if file.role <= dataFile {
-			row.Class = Data
+		class := Metadata
+		if file.kind == contentFile || file.kind == referencedDataFile {
+			class = Data
 		}
-		plan.Findings = append(plan.Findings, row)
+		plan.Findings = append(plan.Findings, d.fileFinding(file.Object, class, "the table's metadata names it"))
 	}
-	for _, stray := range d.strays {
-		if !d.kept.addIfForeign(d.survey, d.folder.addressOf(stray.Key), stray) {
-			row := d.row(stray, Unreferenced, "no metadata names it")
-			row.Keep(finding.Kept, "a drop deletes only what the metadata names: run scrubber iceberg orphans before it")
-			plan.Findings = append(plan.Findings, row)
+
+	for _, file := range d.unreferenced {
+		if d.kept.addIfInOtherTable(d.location.keyPath(file.Key), file) {
+			continue
 		}
+		result := d.fileFinding(file, Unreferenced, "no metadata names it")
+		result.Keep(finding.Kept, "a drop deletes only what the metadata names: run scrubber iceberg orphans before it")
+		plan.Findings = append(plan.Findings, result)
 	}
-	d.kept.appendTo(plan)
+	d.kept.appendToPlan()
 }
 
-func (d *drop) task() Task {
-	files := make(map[string]store.Object, len(d.own))
-	for _, file := range d.own {
+func (d *dropPlanner) task() Task {
+	files := make(map[string]store.Object, len(d.ownFiles))
+	for _, file := range d.ownFiles {
 		files[file.Key] = file.Object
 	}
-	c := &clearing{folder: d.folder, name: d.name, plan: d.plan, files: files}
-	return c.task(func(ctx context.Context) error {
-		note := dropNote{Format: dropNoteFormat, Table: d.name, ID: d.version.TableUUID(), WriteFolders: d.version.writeFolders(), Journals: d.plan.Journals}
-		for _, row := range d.plan.With(finding.WouldDelete) {
-			if row.Class != Table {
-				note.Files = append(note.Files, files[row.Path])
-			}
+	execution := &dropExecution{location: d.location, name: d.name, plan: d.plan, files: files}
+	return execution.task(func(ctx context.Context) error {
+		// The note is built this late because the policy and the purge may keep files after the plan is made.
+		note := dropNote{
+			Format:       dropNoteFormat,
+			Table:        d.name,
+			ID:           d.metadata.TableUUID(),
+			WriteFolders: d.metadata.writeFolders(),
+			Journals:     d.plan.Journals,
 		}
-		return d.unregister(ctx, note)
+		for _, file := range filesToDelete(d.plan) {
+			note.Files = append(note.Files, files[file.Path])
+		}
+		return d.removeFromCatalog(ctx, note)
 	})
 }
 
-// unregister comes before any delete, so that no reader meets a table with holes.
-func (d *drop) unregister(ctx context.Context, note dropNote) error {
-	if err := note.write(ctx, d.folder); err != nil {
+// removeFromCatalog writes the drop note, checks that the table is unchanged, and drops it from the catalog.
+// It runs before any file is deleted, so that no reader sees a table with missing files.
+func (d *dropPlanner) removeFromCatalog(ctx context.Context, note dropNote) error {
+	if err := note.write(ctx, d.location); err != nil {
 		return err
 	}
-	fresh, err := d.maintainer.ask(ctx, d.name)
-	if err == nil && (fresh.file != d.version.file || !fresh.collectable) {
+	current, err := d.maintainer.loadFromCatalog(ctx, d.name)
+	if err == nil && (current.file != d.metadata.file || !current.gcEnabled) {
 		err = errors.New("the table changed after the survey, so somebody is still using it: run again")
 	}
 	if err != nil {
-		forgetDrop(ctx, d.folder, d.name)
+		deleteDropNote(ctx, d.location, d.name)
 		return err
 	}
-	// Even "no such table" is no proof that it is gone: it may have been renamed.
-	if err := d.maintainer.call(ctx, func(ctx context.Context) error { return d.maintainer.catalog.DropTable(ctx, d.name) }); err != nil { //nolint:forbidigo // the purge calls this as its commit step
-		return fmt.Errorf("drop %s from the catalog: %w. No file was deleted. If the table is gone all the same, run again with --resume %s",
-			d.name, err, d.version.Location())
+	err = d.maintainer.catalogRequest(ctx, func(ctx context.Context) error {
+		return d.maintainer.catalog.DropTable(ctx, d.name) //nolint:forbidigo // the purge calls this as its commit step
+	})
+	// Every error stops the purge. Even "no such table" does, because the table may have been renamed.
+	if err != nil {
+		return fmt.Errorf("drop %s from the catalog: %w. No file was deleted. "+
+			"If the table has left the catalog anyway, run again with --resume %s", d.name, err, d.metadata.Location())
 	}
 	return nil
 }

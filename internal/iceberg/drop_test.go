@@ -17,44 +17,46 @@ import (
 	"scrubber/internal/testenv/icebergenv"
 )
 
-func (s *scene) resume() iceberg.Task {
+func (s *scenario) resume() iceberg.Task {
 	return s.open().ResumeDrop(s.t.Context(), orders, s.table.Location, s.options)
 }
 
 func TestDropDeletesOnlyItsOwnFiles(t *testing.T) {
 	forEachCatalog(t, func(t *testing.T, kind string) {
 		s := onS3(t)
-		tb, lent := s.table, s.table.NewFile()
-		s.stray("pool/written.parquet", "t/metadata/version-hint.text")
-		tb.Append(lent, tb.Naming(s.Root+"/pool/written.parquet"), tb.Naming(s.Root+"/imports/a.parquet"),
-			tb.Naming(s.Root+"/t/inner/data/borrowed.parquet"), tb.Naming(s.Root+"/t-backup/a.parquet"))
+		tbl := s.table
+		shared := tbl.NewFile()
+		s.putUnreferenced("pool/written.parquet", "t/metadata/version-hint.text")
+		tbl.Append(shared, tbl.Naming(s.Root+"/pool/written.parquet"), tbl.Naming(s.Root+"/imports/a.parquet"),
+			tbl.Naming(s.Root+"/t/inner/data/borrowed.parquet"), tbl.Naming(s.Root+"/t-backup/a.parquet"))
 		s.setProperty(table.WriteDataPathKey, s.Root+"/pool")
-		own := slices.DeleteFunc(s.Keys(), func(key string) bool { return key == s.Key(lent.FilePath()) })
+		own := slices.DeleteFunc(s.Keys(), func(key string) bool { return key == s.Key(shared.FilePath()) })
 
-		s.stray(stray, "pool/theirs.parquet", "imports/a.parquet", "t/inner/data/borrowed.parquet", "t-backup/a.parquet")
+		s.putUnreferenced(orphanKey, "pool/theirs.parquet", "imports/a.parquet", "t/inner/data/borrowed.parquet", "t-backup/a.parquet")
 		s.NewTable("other.inner", "t/inner", 2, 1)
 		clone := s.NewTable("shop.clone", "clone", 2, 0)
-		clone.Append(lent)
+		clone.Append(shared)
 		clone.Publish()
-		s.through(kind, nil)
+		s.useCatalog(kind, nil)
 
-		before, dry := s.Keys(), s.drop()
-		carryOut(t.Context(), dry, false)
+		before := s.Keys()
+		dry := s.drop()
+		runTask(t.Context(), dry, dryRun)
 		require.Len(t, dry.Plan.With(finding.WouldDelete), len(own)+1)
 		require.Equal(t, before, s.Keys())
 		require.NotEmpty(t, s.Pointer("shop.orders"))
 
-		plan := s.expectGone(s.drop(), own...)
+		plan := s.expectDeleted(s.drop(), own...)
 		assert.Empty(t, s.Pointer("shop.orders"))
-		assert.Equal(t, finding.Deleted, rowOf(t, plan, "t").Action)
-		assert.Equal(t, iceberg.External, rowOf(t, plan, "imports").Class)
+		assert.Equal(t, finding.Deleted, findingAt(t, plan, "t").Action)
+		assert.Equal(t, iceberg.External, findingAt(t, plan, "imports").Class)
 		s.expectFailure(s.resume(), "no drop of this table")
 	})
 }
 
 func TestDropOfALocalTable(t *testing.T) {
 	s := onDisk(t)
-	s.expectGone(s.drop(), s.Keys()...)
+	s.expectDeleted(s.drop(), s.Keys()...)
 	assert.Empty(t, s.Pointer("shop.orders"))
 }
 
@@ -72,13 +74,13 @@ func TestUnreviewedDropDeletesNothing(t *testing.T) {
 	s := onDisk(t)
 	planned := s.drop()
 	planned.Plan.Findings[0].Keep(finding.Kept, "not reviewed")
-	s.expectGone(planned)
+	s.expectDeleted(planned)
 	assert.NotEmpty(t, s.Pointer("shop.orders"))
 }
 
 func TestDropWithAnUnclearReply(t *testing.T) {
 	s := onS3(t)
-	s.through("rest", func(call *testenv.Call) {
+	s.useCatalog("rest", func(call *testenv.Call) {
 		if call.Request.Method == http.MethodDelete {
 			call.Fail(http.StatusGatewayTimeout, "")
 		}
@@ -92,13 +94,13 @@ func TestDropWithAnUnclearReply(t *testing.T) {
 	s.expectRefusal(s.resume(), "in the catalog as shop.renamed")
 
 	s.Unregister("shop.renamed")
-	s.expectGone(s.resume(), s.Keys()...)
+	s.expectDeleted(s.resume(), s.Keys()...)
 }
 
 func TestDropResumesAfterFailedDeletes(t *testing.T) {
 	s := onS3(t)
 	own := s.Keys()
-	s.watchS3(func(call *testenv.Call) {
+	s.proxyS3(func(call *testenv.Call) {
 		if call.Operation() == "DeleteObjects" && strings.Contains(string(call.Body), ".parquet") {
 			call.FailS3(http.StatusForbidden, "AccessDenied")
 		}
@@ -113,14 +115,14 @@ func TestDropResumesAfterFailedDeletes(t *testing.T) {
 	assert.Empty(t, s.resume().Plan.With(finding.WouldDelete)[1:], "the location is the new table's")
 	s.NewTable("shop.orders", "new", 2, 1)
 	s.Put(own[0], "written since", 0)
-	s.expectGone(s.resume(), own[1:]...)
+	s.expectDeleted(s.resume(), own[1:]...)
 	assert.NotEmpty(t, s.Pointer("shop.orders"))
 }
 
 func TestResumedDropKeepsExcludedFiles(t *testing.T) {
 	s := onS3(t)
 	metadata := slices.DeleteFunc(s.Keys(), func(key string) bool { return strings.HasSuffix(key, ".parquet") })
-	s.watchS3(func(call *testenv.Call) {
+	s.proxyS3(func(call *testenv.Call) {
 		if call.Operation() == "DeleteObjects" && strings.Contains(string(call.Body), ".parquet") {
 			call.FailS3(http.StatusForbidden, "AccessDenied")
 		}
@@ -128,7 +130,7 @@ func TestResumedDropKeepsExcludedFiles(t *testing.T) {
 	require.Empty(t, s.execute(s.drop()))
 	s.endpoint = s.Bucket.Endpoint
 	s.exclude("*.parquet")
-	s.expectGone(s.resume(), metadata...)
+	s.expectDeleted(s.resume(), metadata...)
 }
 
 func TestARegisteredCopyCannotHarmTheOriginal(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 	"github.com/apache/iceberg-go/table"
 )
 
-// fileIO is all that iceberg-go gets to see of storage. Its catalogs read and write metadata files through it.
+// fileIO is iceberg-go's only access to storage. The library's catalogs read and write metadata files through it.
 type fileIO struct {
-	// ctx is held because iceberg-go's file interface passes none.
+	// ctx is stored because the methods of iceberg-go's file interface take no context.
 	ctx     context.Context
 	storage *storage
 }
@@ -26,7 +26,13 @@ var (
 
 type storageKey struct{}
 
-// registerFileIO takes over iceberg-go's global table of schemes, its local file system included, which could delete.
+// withStorage returns a context in which iceberg-go uses s for its files.
+func withStorage(ctx context.Context, s *storage) context.Context {
+	return context.WithValue(ctx, storageKey{}, s)
+}
+
+// registerFileIO installs fileIO in iceberg-go's global registry of schemes.
+// It also replaces the library's local file system, so that the library cannot delete local files either.
 var registerFileIO = sync.OnceFunc(func() {
 	for _, scheme := range []string{"", "file", "s3", "s3a", "s3n"} {
 		iceio.Unregister(scheme)
@@ -47,35 +53,36 @@ func (f fileIO) WriteFile(location string, body []byte) error {
 }
 
 func (f fileIO) Create(location string) (iceio.FileWriter, error) {
-	return &newFile{io: f, location: location}, nil
+	return &bufferedFile{io: f, location: location}, nil
 }
 
 func (fileIO) Open(location string) (iceio.File, error) {
 	return nil, fmt.Errorf("open %s as a stream: %w", location, errors.ErrUnsupported)
 }
 
-// Remove refuses: after a commit whose reply was lost, the library's clean-up would delete live manifests.
+// Remove always fails. After a commit whose reply was lost, the library's clean-up would delete live manifests.
 func (fileIO) Remove(location string) error {
 	return fmt.Errorf("remove %s outside a purge: %w", location, errors.ErrUnsupported)
 }
 
-// newFile appears whole when it is closed.
-type newFile struct {
+// bufferedFile collects writes in memory and stores the complete file on Close.
+type bufferedFile struct {
 	bytes.Buffer
 	io       fileIO
 	location string
 }
 
-func (n *newFile) Close() error { return n.io.WriteFile(n.location, n.Bytes()) }
+func (b *bufferedFile) Close() error { return b.io.WriteFile(b.location, b.Bytes()) }
 
-// readFile hands iceberg-go a metadata file that is in memory, so that any error it returns is about the content.
-type readFile struct {
+// memoryFileIO serves one metadata file that has already been read.
+// Any error that iceberg-go then returns is about the file's content, and not about storage.
+type memoryFileIO struct {
 	fileIO
 	body []byte
 }
 
-func (r readFile) ReadFile(string) ([]byte, error) { return r.body, nil }
+func (m memoryFileIO) ReadFile(string) ([]byte, error) { return m.body, nil }
 
-func alreadyRead(body []byte) table.FSysF {
-	return func(context.Context) (iceio.IO, error) { return readFile{body: body}, nil }
+func fromMemory(body []byte) table.FSysF {
+	return func(context.Context) (iceio.IO, error) { return memoryFileIO{body: body}, nil }
 }

@@ -7,97 +7,107 @@ import (
 	"strings"
 )
 
-// place is a location taken apart. Its key keeps the metadata's exact bytes: a URL parser would cut it at # or ? and undo %3A.
-type place struct {
+// parsedLocation is an Iceberg location split into bucket and key. The key has exactly the bytes that the metadata has.
+// A URL parser cannot be used for this: it would cut the key at # or ? and decode escapes such as %3A.
+type parsedLocation struct {
 	// bucket is empty for a local file, whose key is its absolute path.
 	bucket string
 	key    string
 }
 
-// parsePlace reports false for a relative location, and for one in storage other than S3 or a local folder.
-func parsePlace(location string) (place, bool) {
+// parseLocation returns false for a relative location, and for storage other than S3 or the local file system.
+func parseLocation(location string) (parsedLocation, bool) {
 	if strings.HasPrefix(location, "/") {
-		return place{key: location}, true
+		return parsedLocation{key: location}, true
 	}
 	scheme, rest, _ := strings.Cut(location, ":")
 	switch strings.ToLower(scheme) {
 	case "s3", "s3a", "s3n":
-		rest, slashes := strings.CutPrefix(rest, "//")
+		rest, hasSlashes := strings.CutPrefix(rest, "//")
 		bucket, key, _ := strings.Cut(rest, "/")
-		return place{bucket, key}, slashes && bucket != ""
+		return parsedLocation{bucket, key}, hasSlashes && bucket != ""
 	case "file":
 		if hostAndPath, ok := strings.CutPrefix(rest, "//"); ok {
 			rest = strings.TrimPrefix(hostAndPath, "localhost")
 		}
-		return place{key: rest}, strings.HasPrefix(rest, "/")
+		return parsedLocation{key: rest}, strings.HasPrefix(rest, "/")
 	}
-	return place{}, false
+	return parsedLocation{}, false
 }
 
-// address is the one spelling of a location, for comparing only. Writers disagree on the scheme
-// and on doubled slashes, so several keys can share an address.
-type address string
+func (p parsedLocation) isLocal() bool { return p.bucket == "" }
 
-func (p place) address() address {
-	if p.bucket == "" {
-		return address(path.Clean(p.key))
+func (p parsedLocation) canonical() canonicalPath {
+	if p.isLocal() {
+		return canonicalPath(path.Clean(p.key))
 	}
-	return address("s3://" + p.bucket + strings.TrimSuffix(path.Clean("/"+p.key), "/"))
+	return canonicalPath("s3://" + p.bucket + strings.TrimSuffix(path.Clean("/"+p.key), "/"))
 }
 
-// addressOf leaves a location that it cannot parse as it is, which is inside no folder of ours.
-func addressOf(location string) address {
-	if p, ok := parsePlace(location); ok {
-		return p.address()
+// canonicalPath is a location with a normalized scheme and without doubled slashes, on which writers differ.
+// Use it only for comparisons, never to read or delete: several object keys can have the same canonical path.
+type canonicalPath string
+
+// canonicalize returns the canonical path of a location.
+// A location that cannot be parsed is returned unchanged, and so is not under any S3 or local folder.
+func canonicalize(location string) canonicalPath {
+	if parsed, ok := parseLocation(location); ok {
+		return parsed.canonical()
 	}
-	return address(location)
+	return canonicalPath(location)
 }
 
-// below returns the path from folder down to a. A folder is not below itself, nor is t-backup below t.
-func (a address) below(folder address) (string, bool) {
-	rest, ok := strings.CutPrefix(string(a), string(folder))
+// relativeTo returns the path from folder down to p, or false if p is not under folder.
+// A folder is not under itself, and t-backup is not under t.
+func (p canonicalPath) relativeTo(folder canonicalPath) (string, bool) {
+	rest, ok := strings.CutPrefix(string(p), string(folder))
 	if !ok || folder == "/" {
 		return rest, ok && rest != ""
 	}
 	return strings.CutPrefix(rest, "/")
 }
 
-func (a address) inside(folder address) bool {
-	_, ok := a.below(folder)
+func (p canonicalPath) isUnder(folder canonicalPath) bool {
+	_, ok := p.relativeTo(folder)
 	return ok
 }
 
-func (a address) within(folder address) bool { return a == folder || a.inside(folder) }
-
-// target is where a local address leads through links. Any other address is its own target.
-func (a address) target() address {
-	if strings.HasPrefix(string(a), "/") {
-		if resolved, err := filepath.EvalSymlinks(string(a)); err == nil {
-			return address(resolved)
-		}
-	}
-	return a
+func (p canonicalPath) isAtOrUnder(folder canonicalPath) bool {
+	return p == folder || p.isUnder(folder)
 }
 
-// withTargets adds where the folders lead through links.
-func withTargets(folders []address) []address {
+func (p canonicalPath) parent() canonicalPath {
+	return p[:max(0, strings.LastIndexByte(string(p), '/'))]
+}
+
+func (p canonicalPath) base() string { return path.Base(string(p)) }
+
+// resolveLinks follows the symbolic links in a local path. Other paths, and missing files, are returned unchanged.
+func (p canonicalPath) resolveLinks() canonicalPath {
+	if strings.HasPrefix(string(p), "/") {
+		if resolved, err := filepath.EvalSymlinks(string(p)); err == nil {
+			return canonicalPath(resolved)
+		}
+	}
+	return p
+}
+
+// withResolvedLinks appends the real path of each folder that is reached through a symbolic link.
+func withResolvedLinks(folders []canonicalPath) []canonicalPath {
 	for _, folder := range folders {
-		if target := folder.target(); target != folder {
-			folders = append(folders, target)
+		if resolved := folder.resolveLinks(); resolved != folder {
+			folders = append(folders, resolved)
 		}
 	}
 	return folders
 }
 
-func (a address) parent() address {
-	return a[:max(0, strings.LastIndexByte(string(a), '/'))]
-}
-
-// looseName is a file's name without the escapes and letter case that may differ between a reference and a listing.
-func looseName(location string) string {
+// normalizedName returns a file's base name, unescaped and in lower case, because a reference and a listing may differ
+// in both. Writers put a UUID in every file name, so two paths with the same normalized name are probably the same file.
+func normalizedName(location string) string {
 	name := path.Base(location)
-	if plain, err := url.PathUnescape(name); err == nil {
-		name = plain
+	if unescaped, err := url.PathUnescape(name); err == nil {
+		name = unescaped
 	}
 	return strings.ToLower(strings.ReplaceAll(name, "+", " "))
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestAddresses(t *testing.T) {
-	for location, want := range map[string]address{
+func TestCanonicalPaths(t *testing.T) {
+	for location, want := range map[string]canonicalPath{
 		"s3a://b/t//x/":         "s3://b/t/x",
 		"s3://b":                "s3://b",
 		"s3://b/":               "s3://b",
@@ -21,23 +21,23 @@ func TestAddresses(t *testing.T) {
 		"gs://b/t":              "gs://b/t",
 		"data/relative.parquet": "data/relative.parquet",
 	} {
-		assert.Equal(t, want, addressOf(location))
+		assert.Equal(t, want, canonicalize(location))
 	}
-	assert.True(t, address("s3://b/t/x").inside("s3://b"))
-	assert.False(t, address("s3://b/t-backup/x").inside("s3://b/t"))
-	assert.False(t, address("s3://b/t").inside("s3://b/t"))
+	assert.True(t, canonicalPath("s3://b/t/x").isUnder("s3://b"))
+	assert.False(t, canonicalPath("s3://b/t-backup/x").isUnder("s3://b/t"))
+	assert.False(t, canonicalPath("s3://b/t").isUnder("s3://b/t"))
 }
 
-func FuzzAddress(f *testing.F) {
+func FuzzCanonicalPath(f *testing.F) {
 	f.Add("s3a://b/t/", "a%3A b#?.parquet")
 	f.Add("file:/", "x")
 	f.Fuzz(func(t *testing.T, folder, name string) {
-		p, ok := parsePlace(folder)
+		parsed, ok := parseLocation(folder)
 		if !ok || strings.Contains(name, "/") || strings.Trim(name, ".") == "" {
 			return
 		}
-		require.Equal(t, p.address(), addressOf(string(p.address())))
-		relative, inside := addressOf(strings.TrimSuffix(folder, "/") + "/" + name).below(p.address())
+		require.Equal(t, parsed.canonical(), canonicalize(string(parsed.canonical())))
+		relative, inside := canonicalize(strings.TrimSuffix(folder, "/") + "/" + name).relativeTo(parsed.canonical())
 		require.True(t, inside)
 		require.Equal(t, name, relative)
 	})

@@ -22,8 +22,8 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 var orders = iceberg.Name{"shop", "orders"}
 
-// scene is a warehouse with the table shop.orders in the folder t, and the settings to reach it.
-type scene struct {
+// scenario is a warehouse with the table shop.orders in the folder t, and the settings to reach it.
+type scenario struct {
 	*icebergenv.Warehouse
 	t        *testing.T
 	table    *icebergenv.Table
@@ -32,20 +32,21 @@ type scene struct {
 	options  iceberg.Options
 }
 
-func newScene(t *testing.T, w *icebergenv.Warehouse, formatVersion, commits int) *scene {
-	s := &scene{Warehouse: w, t: t, options: iceberg.Options{MinAge: iceberg.DefaultMinAge}}
-	s.table, s.catalog = w.NewTable("shop.orders", "t", formatVersion, commits), iceberg.Catalog{URI: w.SQLite(), Name: "default"}
+func newScenario(t *testing.T, w *icebergenv.Warehouse, formatVersion, commits int) *scenario {
+	s := &scenario{Warehouse: w, t: t, options: iceberg.Options{MinAge: iceberg.DefaultMinAge}}
+	s.table = w.NewTable("shop.orders", "t", formatVersion, commits)
+	s.catalog = iceberg.Catalog{URI: w.SQLite(), Name: "default"}
 	if w.Bucket != nil {
 		s.endpoint = w.Bucket.Endpoint
 	}
 	return s
 }
 
-func onS3(t *testing.T) *scene   { return newScene(t, icebergenv.OnS3(t), 2, 3) }
-func onDisk(t *testing.T) *scene { return newScene(t, icebergenv.OnDisk(t), 2, 3) }
+func onS3(t *testing.T) *scenario   { return newScenario(t, icebergenv.OnS3(t), 2, 3) }
+func onDisk(t *testing.T) *scenario { return newScenario(t, icebergenv.OnDisk(t), 2, 3) }
 
-// through switches to another kind of catalog. The hook, if any, sees the requests to it.
-func (s *scene) through(kind string, hook func(*testenv.Call)) {
+// useCatalog switches to another kind of catalog. The hook, if not nil, is called for each request to the catalog.
+func (s *scenario) useCatalog(kind string, hook func(*testenv.Call)) {
 	proxied := func(url string) string {
 		if hook == nil {
 			return url
@@ -67,90 +68,94 @@ func forEachCatalog(t *testing.T, test func(t *testing.T, kind string)) {
 	}
 }
 
-func (s *scene) watchS3(hook func(*testenv.Call)) {
+func (s *scenario) proxyS3(hook func(*testenv.Call)) {
 	s.endpoint = testenv.NewProxy(s.t, s.Bucket.Endpoint, hook).URL
 }
 
-func (s *scene) opener(ctx context.Context, location string) (store.Store, error) {
+func (s *scenario) opener(ctx context.Context, location string) (store.Store, error) {
 	return store.Open(ctx, &store.Connection{Connection: s3scan.Connection{Endpoint: s.endpoint}}, location)
 }
 
-func (s *scene) open() *iceberg.Maintainer {
+func (s *scenario) open() *iceberg.Maintainer {
 	opened, err := iceberg.Open(s.t.Context(), s.catalog, s.opener)
 	require.NoError(s.t, err)
 	s.t.Cleanup(opened.Close)
 	return opened
 }
 
-func (s *scene) orphans() iceberg.Task { return s.open().Orphans(s.t.Context(), orders, s.options) }
-func (s *scene) drop() iceberg.Task    { return s.open().Drop(s.t.Context(), orders, s.options) }
-func (s *scene) rewrite() iceberg.Task {
+func (s *scenario) orphans() iceberg.Task { return s.open().Orphans(s.t.Context(), orders, s.options) }
+func (s *scenario) drop() iceberg.Task    { return s.open().Drop(s.t.Context(), orders, s.options) }
+func (s *scenario) rewrite() iceberg.Task {
 	return s.open().RewriteManifests(s.t.Context(), orders, 0, s.options)
 }
 
-func (s *scene) exclude(glob string) {
+func (s *scenario) exclude(glob string) {
 	var err error
 	s.options.Policy, err = policy.New(policy.Settings{Exclusions: []policy.Exclusion{{Text: glob}}})
 	require.NoError(s.t, err)
 }
 
-// stray writes old files that nothing names.
-func (s *scene) stray(keys ...string) {
+// putUnreferenced writes old files that no metadata references.
+func (s *scenario) putUnreferenced(keys ...string) {
 	for _, key := range keys {
 		s.Put(key, "stray", icebergenv.Old)
 	}
 }
 
-func carryOut(ctx context.Context, task iceberg.Task, allowed bool) {
-	options := purge.Options{AutoPurge: allowed}
+var (
+	dryRun    = purge.Options{}
+	autoPurge = purge.Options{AutoPurge: true}
+)
+
+func runTask(ctx context.Context, task iceberg.Task, options purge.Options) {
 	purge.Inspect(ctx, options, task.Task)
 	purge.Execute(ctx, options, task.Task)
-	if allowed && task.Rewrite != nil {
+	if options.AutoPurge && task.Rewrite != nil {
 		task.Rewrite(ctx)
 	}
 }
 
-// execute carries a task out and returns the files that went.
-func (s *scene) execute(task iceberg.Task) []string {
+// execute executes a task and returns the keys of the files that were deleted.
+func (s *scenario) execute(task iceberg.Task) []string {
 	before := s.Keys()
 	s.options.Policy.Exclude(task.Plan)
-	carryOut(s.t.Context(), task, true)
+	runTask(s.t.Context(), task, autoPurge)
 	return s.Gone(before)
 }
 
-// expectGone demands a clean run that deletes these files and no other.
-func (s *scene) expectGone(task iceberg.Task, keys ...string) *finding.Plan {
+// expectDeleted executes a task, and requires that it succeeds and deletes exactly these files.
+func (s *scenario) expectDeleted(task iceberg.Task, keys ...string) *finding.Plan {
 	s.t.Helper()
-	gone := s.execute(task)
+	deleted := s.execute(task)
 	require.Empty(s.t, task.Plan.Failure)
 	require.Empty(s.t, task.Plan.Refusals)
-	require.ElementsMatch(s.t, keys, gone)
+	require.ElementsMatch(s.t, keys, deleted)
 	return task.Plan
 }
 
-func (s *scene) expectRefusal(task iceberg.Task, words string) {
+func (s *scenario) expectRefusal(task iceberg.Task, message string) {
 	s.t.Helper()
 	pointer := s.Pointer("shop.orders")
 	require.Empty(s.t, s.execute(task))
 	require.Empty(s.t, task.Plan.Failure)
-	require.Contains(s.t, strings.Join(task.Plan.Refusals, "\n"), words)
+	require.Contains(s.t, strings.Join(task.Plan.Refusals, "\n"), message)
 	require.Equal(s.t, pointer, s.Pointer("shop.orders"))
 }
 
-func (s *scene) expectFailure(task iceberg.Task, words string) {
+func (s *scenario) expectFailure(task iceberg.Task, message string) {
 	s.t.Helper()
 	require.Empty(s.t, s.execute(task))
-	require.Contains(s.t, task.Plan.Failure, words)
+	require.Contains(s.t, task.Plan.Failure, message)
 }
 
-func rowOf(t *testing.T, plan *finding.Plan, path string) finding.Finding {
+func findingAt(t *testing.T, plan *finding.Plan, path string) finding.Finding {
 	t.Helper()
-	for _, row := range plan.Findings {
-		if row.Path == path {
-			return row
+	for _, f := range plan.Findings {
+		if f.Path == path {
+			return f
 		}
 	}
-	require.Failf(t, "no such row", "%s is not in %v", path, plan.Findings)
+	require.Failf(t, "no such finding", "%s is not in %v", path, plan.Findings)
 	return finding.Finding{}
 }
 

@@ -11,124 +11,122 @@ import (
 	"github.com/google/uuid"
 )
 
-// part is a manifest of the current snapshot, or one that merges several and is not stored yet.
-type part struct {
+// errLossyMerge means that a merged manifest would not have the same information as its sources.
+var errLossyMerge = errors.New("the merged manifest would differ")
+
+func lossyMergeError(cause error) error { return fmt.Errorf("%w: %w", errLossyMerge, cause) }
+
+// plannedManifest is a manifest during a rewrite: either an existing one, or a merged one that is still in memory.
+type plannedManifest struct {
 	iceberg.ManifestFile
-	// body and replaces are set only for a merged one.
-	body     []byte
+	// replaces are the existing manifests that were merged into this one. It is nil for an existing manifest.
 	replaces []iceberg.ManifestFile
+	// body is the content of a merged manifest.
+	body []byte
 }
 
-// kind is what the manifests of one merge must have in common.
-type kind struct {
-	spec      int32
-	content   iceberg.ManifestContent
-	uuidSigns string
-}
+func (p plannedManifest) isExisting() bool { return p.replaces == nil }
 
-// merger merges the manifests of one kind, in memory.
+// isEmptyMerge reports whether p was merged from manifests without live entries. Such a manifest is never stored.
+func (p plannedManifest) isEmptyMerge() bool { return !p.isExisting() && p.body == nil }
+
+// merger merges manifests that have the same mergeKey, in memory.
 type merger struct {
-	*layout
+	encoder *manifestEncoder
 	storage *storage
-	// folder is where the merged manifests will lie.
-	folder string
-	target int64
+	// folder is where the merged manifests will be stored.
+	folder     string
+	targetSize int64
 }
 
-// errUnfaithful means that a merged manifest would not say all that its sources do.
-var errUnfaithful = errors.New("the merged manifest would differ")
-
-func unfaithful(cause error) error { return fmt.Errorf("%w: %w", errUnfaithful, cause) }
-
-// schemaFor returns the newest schema that has all of the spec's source columns, of which some may be dropped by now.
-func schemaFor(v *version, spec *iceberg.PartitionSpec) *iceberg.Schema {
-	schemas := v.Schemas()
-	slices.SortFunc(schemas, func(a, b *iceberg.Schema) int { return cmp.Compare(b.ID, a.ID) })
-	for _, schema := range append([]*iceberg.Schema{v.CurrentSchema()}, schemas...) {
-		if !slices.ContainsFunc(spec.PartitionType(schema).FieldList, func(f iceberg.NestedField) bool { return f.Type.Equals(iceberg.UnknownType{}) }) {
-			return schema
-		}
-	}
-	return v.CurrentSchema()
-}
-
-// mergeAll returns the merged manifests. Small manifests compress badly, so the results of
-// one round may fit together again: it goes on until no two do, which leaves a second run nothing to gain.
-func (m *merger) mergeAll(ctx context.Context, manifests []iceberg.ManifestFile) ([]part, error) {
-	parts := make([]part, len(manifests))
-	for i, manifest := range manifests {
-		parts[i] = part{ManifestFile: manifest}
+// mergeAll returns the merged manifests. Small manifests compress badly, so the results of one round may be small
+// enough to merge again. It repeats until no two manifests fit together, so that a second run has nothing to do.
+func (m *merger) mergeAll(ctx context.Context, existing []iceberg.ManifestFile) ([]plannedManifest, error) {
+	manifests := make([]plannedManifest, len(existing))
+	for i, manifest := range existing {
+		manifests[i] = plannedManifest{ManifestFile: manifest}
 	}
 	for {
-		bins := pack(parts, m.headerSize, m.target)
-		if len(bins) == len(parts) {
-			return slices.DeleteFunc(parts, func(p part) bool { return p.replaces == nil }), nil
+		bins := packBins(manifests, m.encoder.headerSize, m.targetSize)
+		if len(bins) == len(manifests) {
+			return slices.DeleteFunc(manifests, plannedManifest.isExisting), nil
 		}
-		parts = nil
+		manifests = nil
 		for _, bin := range bins {
-			merged, err := m.merge(ctx, bin)
+			merged, err := m.mergeBin(ctx, bin)
 			if err != nil {
 				return nil, err
 			}
-			parts = append(parts, merged)
+			manifests = append(manifests, merged)
 		}
 	}
 }
 
-// pack puts each part into the first bin with room for it. The parts of a bin will share one header.
-func pack(parts []part, header, target int64) [][]part {
-	var bins [][]part
-	var sizes []int64
-	for _, p := range parts {
-		entries := max(p.Length()-header, p.Length()/32)
-		at := slices.IndexFunc(sizes, func(size int64) bool { return size+entries <= target })
-		if at < 0 {
-			at, bins, sizes = len(bins), append(bins, nil), append(sizes, header)
+// packBins puts each manifest into the first bin that has room for it. The manifests of a bin share one Avro header.
+func packBins(manifests []plannedManifest, headerSize, targetSize int64) [][]plannedManifest {
+	var bins [][]plannedManifest
+	var binSizes []int64
+	for _, manifest := range manifests {
+		// Another writer's header may be shorter than ours, so the estimate needs a lower limit.
+		entriesSize := max(manifest.Length()-headerSize, manifest.Length()/32)
+		i := slices.IndexFunc(binSizes, func(size int64) bool { return size+entriesSize <= targetSize })
+		if i < 0 {
+			i = len(bins)
+			bins = append(bins, nil)
+			binSizes = append(binSizes, headerSize)
 		}
-		bins[at], sizes[at] = append(bins[at], p), sizes[at]+entries
+		bins[i] = append(bins[i], manifest)
+		binSizes[i] += entriesSize
 	}
 	return bins
 }
 
-func (m *merger) merge(ctx context.Context, bin []part) (part, error) {
+func (m *merger) mergeBin(ctx context.Context, bin []plannedManifest) (plannedManifest, error) {
 	if len(bin) == 1 {
 		return bin[0], nil
 	}
-	d, err := newDraft(m.layout)
+	builder, err := newManifestBuilder(m.encoder)
 	if err != nil {
-		return part{}, unfaithful(err)
+		return plannedManifest{}, lossyMergeError(err)
 	}
-	size := func(p part) int64 { return p.Length() }
-	if err := inParallel(ctx, bin, size, func(ctx context.Context, p part) error { return m.copyEntries(ctx, p, d) }); err != nil {
-		return part{}, err
-	}
-	merged, err := d.finish(fmt.Sprintf("%s/%s-m0.avro", m.folder, uuid.New()))
+	err = eachWithinBudget(ctx, bin, plannedManifest.Length, func(ctx context.Context, source plannedManifest) error {
+		return m.copyEntries(ctx, source, builder)
+	})
 	if err != nil {
-		return part{}, unfaithful(err)
+		return plannedManifest{}, err
 	}
-	for _, p := range bin {
-		if p.replaces == nil {
-			p.replaces = []iceberg.ManifestFile{p.ManifestFile}
+	merged, err := builder.build(fmt.Sprintf("%s/%s-m0.avro", m.folder, uuid.New()))
+	if err != nil {
+		return plannedManifest{}, lossyMergeError(err)
+	}
+	for _, source := range bin {
+		if source.isExisting() {
+			merged.replaces = append(merged.replaces, source.ManifestFile)
+		} else {
+			merged.replaces = append(merged.replaces, source.replaces...)
 		}
-		merged.replaces = append(merged.replaces, p.replaces...)
 	}
 	return merged, nil
 }
 
-func (m *merger) copyEntries(ctx context.Context, source part, d *draft) (err error) {
-	body := source.body
-	if source.replaces == nil {
-		if body, err = m.storage.read(ctx, source.FilePath()); err != nil {
-			return err
-		}
-	} else if body == nil {
+// copyEntries adds the live entries of source to builder.
+func (m *merger) copyEntries(ctx context.Context, source plannedManifest, builder *manifestBuilder) error {
+	if source.isEmptyMerge() {
 		return nil
 	}
-	var uncopied error
-	err = liveEntries(source.ManifestFile, body, inFull, func(e iceberg.ManifestEntry) {
-		if err := d.add(e); err != nil {
-			uncopied = unfaithful(err)
+	body := source.body
+	if source.isExisting() {
+		var err error
+		body, err = m.storage.read(ctx, source.FilePath())
+		if err != nil {
+			return err
+		}
+	}
+	var copyErr error
+	readErr := visitLiveEntries(source.ManifestFile, body, allFields, func(entry iceberg.ManifestEntry) {
+		if err := builder.add(entry); err != nil {
+			copyErr = lossyMergeError(err)
 		}
 	})
-	return cmp.Or(err, uncopied)
+	return cmp.Or(readErr, copyErr)
 }

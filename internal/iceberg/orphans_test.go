@@ -26,27 +26,28 @@ import (
 	"scrubber/internal/testenv/icebergenv"
 )
 
-const stray = "t/data/stray.parquet"
+const orphanKey = "t/data/stray.parquet"
 
-func (s *scene) setProperty(key, value string) {
+func (s *scenario) setProperty(key, value string) {
 	s.table.Update(table.NewSetPropertiesUpdate(icebergo.Properties{key: value}))
 	s.table.Publish()
 }
 
-func TestOnlyOldStraysGo(t *testing.T) {
+func TestOnlyOldUnreferencedFilesAreDeleted(t *testing.T) {
 	for _, warehouse := range []func(testing.TB) *icebergenv.Warehouse{icebergenv.OnS3, icebergenv.OnDisk} {
 		for formatVersion := 1; formatVersion <= 3; formatVersion++ {
-			s := newScene(t, warehouse(t), formatVersion, 3)
-			s.stray(stray, "t/metadata/lost-m0.avro", "t/data/_group=1/a.parquet", "t/data/a%20b c+d#e?.parquet")
-			s.stray("t-backup/data/a.parquet", "t.parquet", "t/data/_SUCCESS", "t/data/.a.parquet.crc", "t/_temporary/0/a.parquet")
+			s := newScenario(t, warehouse(t), formatVersion, 3)
+			s.putUnreferenced(orphanKey, "t/metadata/lost-m0.avro", "t/data/_group=1/a.parquet", "t/data/a%20b c+d#e?.parquet")
+			s.putUnreferenced("t-backup/data/a.parquet", "t.parquet", "t/data/_SUCCESS", "t/data/.a.parquet.crc", "t/_temporary/0/a.parquet")
 			s.Put("t/data/young.parquet", "x", iceberg.DefaultMinAge-time.Hour)
 
-			before, dry := s.Keys(), s.orphans()
-			carryOut(t.Context(), dry, false)
+			before := s.Keys()
+			dry := s.orphans()
+			runTask(t.Context(), dry, dryRun)
 			require.Len(t, dry.Plan.With(finding.WouldDelete), 4)
 			require.Equal(t, before, s.Keys())
 
-			plan := s.expectGone(s.orphans(), stray, "t/metadata/lost-m0.avro", "t/data/_group=1/a.parquet", "t/data/a%20b c+d#e?.parquet")
+			plan := s.expectDeleted(s.orphans(), orphanKey, "t/metadata/lost-m0.avro", "t/data/_group=1/a.parquet", "t/data/a%20b c+d#e?.parquet")
 			assert.Len(t, plan.With(finding.Deleted), 4)
 			assert.Equal(t, iceberg.InFlight, plan.With(finding.Kept)[0].Class)
 			assert.Empty(t, plan.Warnings)
@@ -57,48 +58,49 @@ func TestOnlyOldStraysGo(t *testing.T) {
 
 func TestMinimumAgeHasAFloor(t *testing.T) {
 	s := onDisk(t)
-	s.Put(stray, "x", time.Hour)
+	s.Put(orphanKey, "x", time.Hour)
 	s.options.MinAge = time.Minute
 	s.expectFailure(s.orphans(), "less than 24 hours")
 	s.options.AllowRecent = true
-	s.expectGone(s.orphans(), stray)
+	s.expectDeleted(s.orphans(), orphanKey)
 }
 
 func TestEveryKindOfReferenceIsLive(t *testing.T) {
 	forEachCatalog(t, func(t *testing.T, kind string) {
-		s := newScene(t, icebergenv.OnS3(t), 3, 1)
-		tb := s.table
-		alone := func() []icebergo.ManifestFile { return []icebergo.ManifestFile{tb.Adding(tb.NewFile())} }
-		tb.Commit("audit", alone())
-		tb.Update(table.NewSetSnapshotRefUpdate("v1", tb.Commit("", alone()), table.TagRef, 0, 0, 0))
-		tb.Commit("", alone())
+		s := newScenario(t, icebergenv.OnS3(t), 3, 1)
+		tbl := s.table
+		alone := func() []icebergo.ManifestFile { return []icebergo.ManifestFile{tbl.Adding(tbl.NewFile())} }
+		tbl.Commit("audit", alone())
+		tbl.Update(table.NewSetSnapshotRefUpdate("v1", tbl.Commit("", alone()), table.TagRef, 0, 0, 0))
+		tbl.Commit("", alone())
 		// The first snapshot's file is now reachable only by time travel.
-		id := tb.Commit(table.MainBranch, alone())
-		s.stray("t/data/deletes.parquet", "t/data/target.parquet", "t/metadata/a.stats", "t/metadata/partitions.parquet", "t/metadata/version-hint.text", stray)
-		tb.Append(tb.Describe(icebergo.EntryContentPosDeletes, tb.Location+"/data/deletes.parquet", sampletable.FirstDay, 0, 5).
-			ReferencedDataFile(tb.Location + "/data/target.parquet").Build())
-		tb.Update(
-			table.NewSetStatisticsUpdate(table.StatisticsFile{SnapshotID: id, StatisticsPath: tb.Location + "/metadata/a.stats", BlobMetadata: []table.BlobMetadata{}}),
-			table.NewSetPartitionStatisticsUpdate(table.PartitionStatisticsFile{SnapshotID: id, StatisticsPath: tb.Location + "/metadata/partitions.parquet"}),
+		id := tbl.Commit(table.MainBranch, alone())
+		s.putUnreferenced("t/data/deletes.parquet", "t/data/target.parquet", "t/metadata/a.stats", "t/metadata/partitions.parquet", "t/metadata/version-hint.text", orphanKey)
+		tbl.Append(tbl.Describe(icebergo.EntryContentPosDeletes, tbl.Location+"/data/deletes.parquet", sampletable.FirstDay, 0, 5).
+			ReferencedDataFile(tbl.Location + "/data/target.parquet").Build())
+		tbl.Update(
+			table.NewSetStatisticsUpdate(table.StatisticsFile{SnapshotID: id, StatisticsPath: tbl.Location + "/metadata/a.stats", BlobMetadata: []table.BlobMetadata{}}),
+			table.NewSetPartitionStatisticsUpdate(table.PartitionStatisticsFile{SnapshotID: id, StatisticsPath: tbl.Location + "/metadata/partitions.parquet"}),
 		)
-		tb.Publish()
-		s.through(kind, nil)
-		s.expectGone(s.orphans(), stray)
+		tbl.Publish()
+		s.useCatalog(kind, nil)
+		s.expectDeleted(s.orphans(), orphanKey)
 	})
 }
 
-func TestTombstonesAndUnloggedVersionsAreNotLive(t *testing.T) {
-	s := newScene(t, icebergenv.OnS3(t), 2, 1)
-	tb := s.table
-	first, everything := tb.Metadata.CurrentSnapshot(), s.Keys()
+func TestDeletedEntriesAndUnloggedVersionsAreNotLive(t *testing.T) {
+	s := newScenario(t, icebergenv.OnS3(t), 2, 1)
+	tbl := s.table
+	first := tbl.Metadata.CurrentSnapshot()
+	everything := s.Keys()
 	removed := s.Manifests(first)[0].Live[0]
-	tombstone := tb.Manifest(icebergo.ManifestContentData, func(w *icebergo.ManifestWriter) error { return w.Delete(removed) })
-	tb.Commit(table.MainBranch, []icebergo.ManifestFile{tombstone, tb.Adding(tb.NewFile())})
-	tb.Update(table.NewRemoveSnapshotsUpdate([]int64{first.SnapshotID}, false),
+	tombstone := tbl.Manifest(icebergo.ManifestContentData, func(w *icebergo.ManifestWriter) error { return w.Delete(removed) })
+	tbl.Commit(table.MainBranch, []icebergo.ManifestFile{tombstone, tbl.Adding(tbl.NewFile())})
+	tbl.Update(table.NewRemoveSnapshotsUpdate([]int64{first.SnapshotID}, false),
 		table.NewSetPropertiesUpdate(icebergo.Properties{table.MetadataPreviousVersionsMaxKey: "1"}))
-	tb.Publish()
+	tbl.Publish()
 	require.Contains(t, everything, s.Key(removed.DataFile().FilePath()))
-	s.expectGone(s.orphans(), everything...)
+	s.expectDeleted(s.orphans(), everything...)
 }
 
 func TestSpellingsOfOneFile(t *testing.T) {
@@ -115,19 +117,19 @@ func TestSpellingsOfOneFile(t *testing.T) {
 		spellings[s.Root+"/t/data/single.parquet"] = "t//data/single.parquet"
 	}
 	for location, key := range spellings {
-		s.stray(key)
+		s.putUnreferenced(key)
 		s.table.Append(s.table.Naming(location))
 	}
 	s.table.Update(table.NewSetLocationUpdate("s3a://" + bucket + "/t/"))
 	s.table.Publish()
-	s.stray(stray)
-	plan := s.expectGone(s.orphans(), stray)
-	assert.Equal(t, finding.Blocked, rowOf(t, plan, "t/data/at=10:30/decoded it.parquet").Action)
+	s.putUnreferenced(orphanKey)
+	plan := s.expectDeleted(s.orphans(), orphanKey)
+	assert.Equal(t, finding.Blocked, findingAt(t, plan, "t/data/at=10:30/decoded it.parquet").Action)
 }
 
 func TestLocalSpellingsAndLinks(t *testing.T) {
 	s := onDisk(t)
-	s.stray("t/data/a.parquet", "t/data/b.parquet", "t/data/c.parquet", "t/data/target.parquet", "outside/keep.parquet", stray)
+	s.putUnreferenced("t/data/a.parquet", "t/data/b.parquet", "t/data/c.parquet", "t/data/target.parquet", "outside/keep.parquet", orphanKey)
 	alias := filepath.Join(t.TempDir(), "alias")
 	require.NoError(t, os.Symlink(s.Root, alias))
 	require.NoError(t, os.Symlink("target.parquet", s.Root+"/t/data/link.parquet"))
@@ -136,42 +138,42 @@ func TestLocalSpellingsAndLinks(t *testing.T) {
 		s.table.Append(s.table.Naming(location))
 	}
 	s.table.Publish()
-	s.expectGone(s.orphans(), stray)
+	s.expectDeleted(s.orphans(), orphanKey)
 }
 
-func TestReferencesThatMissTheListing(t *testing.T) {
+func TestReferencesThatAreNotInTheListing(t *testing.T) {
 	t.Run("same key in another bucket", func(t *testing.T) {
 		s := onS3(t)
-		s.stray("t/data/a.parquet", stray)
+		s.putUnreferenced("t/data/a.parquet", orphanKey)
 		s.table.Append(s.table.Naming("s3://elsewhere/t/data/a.parquet"))
 		s.table.Publish()
 		s.expectRefusal(s.orphans(), "s3://elsewhere/t/data/a.parquet")
 		s.options.TrustLocation = true
-		s.expectGone(s.orphans(), stray)
+		s.expectDeleted(s.orphans(), orphanKey)
 	})
 	t.Run("relative", func(t *testing.T) {
-		s := newScene(t, icebergenv.OnS3(t), 2, 0)
-		s.stray("t/data/a.parquet")
+		s := newScenario(t, icebergenv.OnS3(t), 2, 0)
+		s.putUnreferenced("t/data/a.parquet")
 		s.table.Append(s.table.Naming("data/other-name.parquet"))
 		s.table.Publish()
 		s.expectRefusal(s.orphans(), "none of the 1 data files")
 		s.expectRefusal(s.drop(), "none of the 1 data files")
 	})
 	t.Run("declared data folder", func(t *testing.T) {
-		s := newScene(t, icebergenv.OnS3(t), 2, 0)
-		s.stray("pool/a.parquet", "pool/unknown.parquet", stray)
+		s := newScenario(t, icebergenv.OnS3(t), 2, 0)
+		s.putUnreferenced("pool/a.parquet", "pool/unknown.parquet", orphanKey)
 		s.table.Append(s.table.Naming(s.Root + "/pool/a.parquet"))
 		s.setProperty(table.WriteDataPathKey, s.Root+"/pool")
-		assert.Contains(t, s.expectGone(s.orphans(), stray).Notes[1], "not searched")
+		assert.Contains(t, s.expectDeleted(s.orphans(), orphanKey).Notes[1], "not searched")
 	})
 }
 
 func TestAnotherTableInTheLocation(t *testing.T) {
 	s := onS3(t)
-	s.stray(stray)
+	s.putUnreferenced(orphanKey)
 	ours := s.Keys()
-	twin := s.NewTable("shop.twin", "t", 2, 1)
-	s.options.Ignored = iceberg.Ignored{twin.Metadata.TableUUID().String()}
+	second := s.NewTable("shop.twin", "t", 2, 1)
+	s.options.Ignored = iceberg.Ignored{second.Metadata.TableUUID().String()}
 	s.expectRefusal(s.orphans(), "where shop.twin keeps its files")
 
 	s.Unregister("shop.twin")
@@ -182,16 +184,16 @@ func TestAnotherTableInTheLocation(t *testing.T) {
 
 	s.options.Ignored = ignored
 	assert.Len(t, s.execute(s.orphans()), 6)
-	assert.Equal(t, []string{stray}, s.Gone(ours))
+	assert.Equal(t, []string{orphanKey}, s.Gone(ours))
 }
 
-func TestDoubtfulFilesInTheLocation(t *testing.T) {
+func TestSignsOfAnotherTableInTheLocationAreRefused(t *testing.T) {
 	var zipped bytes.Buffer
 	zipper := gzip.NewWriter(&zipped)
 	other := onDisk(t)
 	_, _ = zipper.Write([]byte(other.Get(other.table.File)))
 	require.NoError(t, zipper.Close())
-	for key, c := range map[string]struct{ body, words string }{
+	for key, c := range map[string]struct{ body, message string }{
 		"t/metadata/00001-cut.metadata.json":     {`{"format-version": 2, "table-`, "may be another table's"},
 		"t/metadata/00001-zip.gz.metadata.json":  {zipped.String(), "another table shares"},
 		"t/metadata/v1.metadata.json.gz":         {zipped.String(), "another table shares"},
@@ -199,9 +201,9 @@ func TestDoubtfulFilesInTheLocation(t *testing.T) {
 		"t/_delta_log/00000000000000000000.json": {"{}", "a Delta Lake table shares"},
 	} {
 		s := onDisk(t)
-		s.stray(stray)
+		s.putUnreferenced(orphanKey)
 		s.Put(key, c.body, 0)
-		s.expectRefusal(s.orphans(), c.words)
+		s.expectRefusal(s.orphans(), c.message)
 	}
 }
 
@@ -212,13 +214,13 @@ func TestTablesInsideTheLocationAreProtected(t *testing.T) {
 	guest := s.NewTable("deep.down.guest", "guest", 2, 0)
 	guest.Update(table.NewSetPropertiesUpdate(icebergo.Properties{table.WriteDataPathKey: s.Root + "/t/data/guest/"}))
 	guest.Publish()
-	s.stray("t/inner/data/its-stray.parquet", "t/data/guest/a.parquet", "t/delta/a.parquet", "t/delta/_delta_log/0.json")
+	s.putUnreferenced("t/inner/data/its-stray.parquet", "t/data/guest/a.parquet", "t/delta/a.parquet", "t/delta/_delta_log/0.json")
 	for _, kind := range []string{"sqlite", "rest"} {
-		s.stray("t/inner-2/a.parquet")
-		s.through(kind, nil)
-		plan := s.expectGone(s.orphans(), "t/inner-2/a.parquet")
-		assert.EqualValues(t, 6, rowOf(t, plan, "t/inner").Objects)
-		assert.Contains(t, rowOf(t, plan, "t/data/guest").Reason, "deep.down.guest")
+		s.putUnreferenced("t/inner-2/a.parquet")
+		s.useCatalog(kind, nil)
+		plan := s.expectDeleted(s.orphans(), "t/inner-2/a.parquet")
+		assert.EqualValues(t, 6, findingAt(t, plan, "t/inner").Objects)
+		assert.Contains(t, findingAt(t, plan, "t/data/guest").Reason, "deep.down.guest")
 	}
 }
 
@@ -226,7 +228,7 @@ func TestOneTableUnderTwoNames(t *testing.T) {
 	s := onDisk(t)
 	s.table.Name = "copies.orders"
 	s.table.Publish()
-	s.stray(stray)
+	s.putUnreferenced(orphanKey)
 	s.expectRefusal(s.orphans(), "the same table as copies.orders")
 	s.expectRefusal(s.drop(), "the same table as copies.orders")
 }
@@ -234,12 +236,12 @@ func TestOneTableUnderTwoNames(t *testing.T) {
 func TestLocationFullOfOtherData(t *testing.T) {
 	s := onDisk(t)
 	for i := range 30 {
-		s.stray(fmt.Sprintf("t/photos/%d.jpg", i))
+		s.putUnreferenced(fmt.Sprintf("t/photos/%d.jpg", i))
 	}
-	s.stray(stray)
+	s.putUnreferenced(orphanKey)
 	s.expectRefusal(s.orphans(), "outside data/ and metadata/")
 	s.exclude("photos")
-	s.expectGone(s.orphans(), stray)
+	s.expectDeleted(s.orphans(), orphanKey)
 }
 
 func TestStaleCatalogLosesNothing(t *testing.T) {
@@ -247,8 +249,8 @@ func TestStaleCatalogLosesNothing(t *testing.T) {
 	s.Put("t/metadata/version-hint.text", "3", icebergenv.Old)
 	s.table.Append(s.table.NewFile())
 	s.table.Append(s.table.NewFile())
-	s.stray(stray)
-	plan := s.expectGone(s.orphans(), stray)
+	s.putUnreferenced(orphanKey)
+	plan := s.expectDeleted(s.orphans(), orphanKey)
 	assert.Len(t, plan.With(finding.Blocked), 8)
 	assert.Contains(t, plan.Warnings[1], path.Base(s.table.File)+" is newer than the catalog's")
 	s.expectRefusal(s.drop(), "is newer than the catalog's")
@@ -259,7 +261,7 @@ func TestStaleCatalogLosesNothing(t *testing.T) {
 
 func TestDisabledGarbageCollection(t *testing.T) {
 	s := onDisk(t)
-	s.stray(stray)
+	s.putUnreferenced(orphanKey)
 	surveyed := s.orphans()
 	s.setProperty("gc.enabled", "False")
 	s.expectRefusal(s.orphans(), "gc.enabled is false")
@@ -269,9 +271,9 @@ func TestDisabledGarbageCollection(t *testing.T) {
 
 func TestDisabledGarbageCollectionInTheReplyAlone(t *testing.T) {
 	s := onDisk(t)
-	s.stray(stray)
+	s.putUnreferenced(orphanKey)
 	s.setProperty("gc.enabled", "true")
-	s.through("rest", func(call *testenv.Call) {
+	s.useCatalog("rest", func(call *testenv.Call) {
 		reply := call.Forward()
 		reply.Body = bytes.Replace(reply.Body, []byte(`"gc.enabled":"true"`), []byte(`"gc.enabled":"false"`), 1)
 	})
@@ -285,32 +287,32 @@ func TestFlinkCheckpointsAreKept(t *testing.T) {
 	manifest := s.table.Adding(pending).FilePath()
 	renamed := "t/metadata/" + job + "-90bea66de1c231edf33913ecd54406c1-00000-0-7-00001.avro"
 	require.NoError(t, os.Rename(manifest, s.Root+"/"+renamed))
-	s.stray(stray)
-	s.expectGone(s.orphans(), stray)
+	s.putUnreferenced(orphanKey)
+	s.expectDeleted(s.orphans(), orphanKey)
 	s.options.Ignored = iceberg.Ignored{job}
-	s.expectGone(s.orphans(), renamed, s.Key(pending.FilePath()))
+	s.expectDeleted(s.orphans(), renamed, s.Key(pending.FilePath()))
 }
 
 func TestChangesAfterTheSurvey(t *testing.T) {
 	forEachCatalog(t, func(t *testing.T, kind string) {
 		s := onS3(t)
-		s.through(kind, nil)
+		s.useCatalog(kind, nil)
 		slow := s.table.NewFile()
-		s.stray(stray, "t/data/rewritten.parquet")
+		s.putUnreferenced(orphanKey, "t/data/rewritten.parquet")
 		surveyed := s.orphans()
 		require.Len(t, surveyed.Plan.With(finding.WouldDelete), 3)
 
 		s.table.Commit("", []icebergo.ManifestFile{s.table.Adding(slow)})
 		s.table.Publish()
 		s.Put("t/data/rewritten.parquet", "stray", 0)
-		plan := s.expectGone(surveyed, stray)
-		assert.Equal(t, "a commit after the survey names it", rowOf(t, plan, s.Key(slow.FilePath())).BlockedBy)
+		plan := s.expectDeleted(surveyed, orphanKey)
+		assert.Equal(t, "a commit after the survey names it", findingAt(t, plan, s.Key(slow.FilePath())).BlockedBy)
 	})
 }
 
 func TestTableReplacedAfterTheSurvey(t *testing.T) {
 	s := onDisk(t)
-	s.stray(stray)
+	s.putUnreferenced(orphanKey)
 	surveyed := s.orphans()
 	s.NewTable("shop.orders", "t", 2, 0)
 	s.expectFailure(surveyed, "replaced or moved")
@@ -319,7 +321,7 @@ func TestTableReplacedAfterTheSurvey(t *testing.T) {
 func TestCommitDuringTheListing(t *testing.T) {
 	s := onS3(t)
 	var once sync.Once
-	s.watchS3(func(call *testenv.Call) {
+	s.proxyS3(func(call *testenv.Call) {
 		if call.Operation() == "ListObjectsV2" {
 			once.Do(func() {
 				s.table.Append(s.table.NewFile())
@@ -337,7 +339,7 @@ func TestExpiryDuringTheWalk(t *testing.T) {
 	s := onS3(t)
 	first := s.table.Metadata.Snapshots()[0]
 	var once sync.Once
-	s.watchS3(func(call *testenv.Call) {
+	s.proxyS3(func(call *testenv.Call) {
 		if call.Key() == s.Key(first.ManifestList) {
 			once.Do(func() {
 				s.table.Update(table.NewRemoveSnapshotsUpdate([]int64{first.SnapshotID}, false))
@@ -346,11 +348,12 @@ func TestExpiryDuringTheWalk(t *testing.T) {
 			})
 		}
 	})
-	s.stray(stray)
-	s.expectGone(s.orphans(), stray)
+	s.putUnreferenced(orphanKey)
+	s.expectDeleted(s.orphans(), orphanKey)
 }
 
-// firstBlockEnd is where an Avro file can be cut so that it still reads as whole: after the second copy of its sync marker.
+// firstBlockEnd returns two offsets at which an Avro file can be truncated and still be read without an error:
+// after the first and after the second copy of its sync marker.
 func firstBlockEnd(body string) (headerEnd, blockEnd int) {
 	marker := body[len(body)-16:]
 	headerEnd = strings.Index(body, marker) + 16
@@ -358,18 +361,18 @@ func firstBlockEnd(body string) (headerEnd, blockEnd int) {
 }
 
 func TestDamagedMetadata(t *testing.T) {
-	list := func(s *scene) string { return s.table.Metadata.CurrentSnapshot().ManifestList }
-	manifest := func(s *scene) string { return s.table.Manifests[0].FilePath() }
-	current := func(s *scene) string { return s.table.File }
+	list := func(s *scenario) string { return s.table.Metadata.CurrentSnapshot().ManifestList }
+	manifest := func(s *scenario) string { return s.table.Manifests[0].FilePath() }
+	current := func(s *scenario) string { return s.table.File }
 	headerOnly := func(body string) string {
 		end, _ := firstBlockEnd(body)
 		return body[:end]
 	}
 	half := func(body string) string { return body[:len(body)/2] }
 	for name, c := range map[string]struct {
-		file   func(*scene) string
-		damage func(string) string
-		words  string
+		file    func(*scenario) string
+		damage  func(string) string
+		message string
 	}{
 		"list cut between blocks":     {list, headerOnly, "looks cut off"},
 		"list cut in a block":         {list, func(body string) string { return body[:len(body)-20] }, "cannot be read"},
@@ -386,43 +389,43 @@ func TestDamagedMetadata(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := onDisk(t)
-			s.stray(stray)
+			s.putUnreferenced(orphanKey)
 			if c.damage == nil {
 				require.NoError(t, os.Remove(c.file(s)))
 			} else {
 				s.Put(c.file(s), c.damage(s.Get(c.file(s))), icebergenv.Old)
 			}
-			s.expectRefusal(s.orphans(), c.words)
-			s.expectRefusal(s.rewrite(), c.words)
-			s.expectRefusal(s.drop(), c.words)
+			s.expectRefusal(s.orphans(), c.message)
+			s.expectRefusal(s.rewrite(), c.message)
+			s.expectRefusal(s.drop(), c.message)
 		})
 	}
 }
 
 func TestManifestWithFewerEntriesThanItsListCounts(t *testing.T) {
 	s := onDisk(t)
-	tb := s.table
-	short := tb.Adding(tb.NewFile())
-	tb.Commit(table.MainBranch, []icebergo.ManifestFile{
+	tbl := s.table
+	short := tbl.Adding(tbl.NewFile())
+	tbl.Commit(table.MainBranch, []icebergo.ManifestFile{
 		icebergo.NewManifestFile(2, short.FilePath(), short.Length(), 0, short.SnapshotID()).AddedFiles(2).Build(),
 	})
-	tb.Publish()
+	tbl.Publish()
 	s.expectRefusal(s.orphans(), "1 of 2 entries")
 }
 
 func TestSnapshotWithoutAManifestList(t *testing.T) {
-	s := newScene(t, icebergenv.OnDisk(t), 1, 1)
+	s := newScenario(t, icebergenv.OnDisk(t), 1, 1)
 	list := s.table.Metadata.CurrentSnapshot().ManifestList
 	embedded := fmt.Sprintf(`"manifests":[%q]`, s.table.Manifests[0].FilePath())
 	s.Put(s.table.File, strings.Replace(s.Get(s.table.File), fmt.Sprintf(`"manifest-list":%q`, list), embedded, 1), icebergenv.Old)
-	s.expectGone(s.orphans(), s.Key(list))
+	s.expectDeleted(s.orphans(), s.Key(list))
 }
 
 func TestStorageFailuresDeleteNothing(t *testing.T) {
 	for _, operation := range []string{"GetObject", "ListObjectsV2", "HeadObject"} {
 		s := onS3(t)
-		s.stray(stray)
-		s.watchS3(func(call *testenv.Call) {
+		s.putUnreferenced(orphanKey)
+		s.proxyS3(func(call *testenv.Call) {
 			if call.Operation() == operation && !strings.HasSuffix(call.Key(), ".json") {
 				call.FailS3(http.StatusForbidden, "AccessDenied")
 			}
@@ -434,11 +437,11 @@ func TestStorageFailuresDeleteNothing(t *testing.T) {
 }
 
 func TestSharedManifestsAreReadOnce(t *testing.T) {
-	s := newScene(t, icebergenv.OnS3(t), 2, 30)
-	s.stray(stray)
+	s := newScenario(t, icebergenv.OnS3(t), 2, 30)
+	s.putUnreferenced(orphanKey)
 	var mutex sync.Mutex
 	reads := map[string]int{}
-	s.watchS3(func(call *testenv.Call) {
+	s.proxyS3(func(call *testenv.Call) {
 		mutex.Lock()
 		defer mutex.Unlock()
 		if strings.HasSuffix(call.Key(), ".avro") {
@@ -448,44 +451,45 @@ func TestSharedManifestsAreReadOnce(t *testing.T) {
 	surveyed := s.orphans()
 	s.table.Append(s.table.NewFile())
 	s.table.Publish()
-	s.expectGone(surveyed, stray)
+	s.expectDeleted(surveyed, orphanKey)
 	assert.Len(t, reads, 62)
 	for key, count := range reads {
 		assert.Equal(t, 1, count, key)
 	}
 }
 
-// The model: a file is live while a snapshot that has not expired holds it.
+// TestRandomHistories compares the result with a simple model: a file is live if an unexpired snapshot references it.
 func TestRandomHistories(t *testing.T) {
 	for seed := range uint64(6) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		s := newScene(t, icebergenv.OnDisk(t), 1+int(seed%3), 0)
-		tb, holds := s.table, map[int64][]string{}
+		s := newScenario(t, icebergenv.OnDisk(t), 1+int(seed%3), 0)
+		tbl := s.table
+		keysBySnapshot := map[int64][]string{}
 		for range 12 {
-			manifests := []icebergo.ManifestFile{tb.Adding(tb.NewFile(), tb.NewFile())}
-			for _, manifest := range tb.Manifests {
+			manifests := []icebergo.ManifestFile{tbl.Adding(tbl.NewFile(), tbl.NewFile())}
+			for _, manifest := range tbl.Manifests {
 				if random.IntN(4) > 0 {
 					manifests = append(manifests, manifest)
 				}
 			}
-			id := tb.Commit([]string{table.MainBranch, table.MainBranch, "side", ""}[random.IntN(4)], manifests)
-			snapshot := tb.Metadata.SnapshotByID(id)
-			holds[id] = []string{s.Key(snapshot.ManifestList)}
+			id := tbl.Commit([]string{table.MainBranch, table.MainBranch, "side", ""}[random.IntN(4)], manifests)
+			snapshot := tbl.Metadata.SnapshotByID(id)
+			keysBySnapshot[id] = []string{s.Key(snapshot.ManifestList)}
 			for _, manifest := range s.Manifests(snapshot) {
-				holds[id] = append(holds[id], s.Key(manifest.FilePath()), s.Key(manifest.Live[0].DataFile().FilePath()), s.Key(manifest.Live[1].DataFile().FilePath()))
+				keysBySnapshot[id] = append(keysBySnapshot[id], s.Key(manifest.FilePath()), s.Key(manifest.Live[0].DataFile().FilePath()), s.Key(manifest.Live[1].DataFile().FilePath()))
 			}
 		}
 		live := map[string]bool{}
-		for _, snapshot := range tb.Metadata.Snapshots() {
-			if snapshot.SnapshotID != tb.Metadata.CurrentSnapshot().SnapshotID && random.IntN(2) == 0 {
-				tb.Update(table.NewRemoveSnapshotsUpdate([]int64{snapshot.SnapshotID}, false))
+		for _, snapshot := range tbl.Metadata.Snapshots() {
+			if snapshot.SnapshotID != tbl.Metadata.CurrentSnapshot().SnapshotID && random.IntN(2) == 0 {
+				tbl.Update(table.NewRemoveSnapshotsUpdate([]int64{snapshot.SnapshotID}, false))
 				continue
 			}
-			for _, key := range holds[snapshot.SnapshotID] {
+			for _, key := range keysBySnapshot[snapshot.SnapshotID] {
 				live[key] = true
 			}
 		}
-		tb.Publish()
+		tbl.Publish()
 		var dead []string
 		for _, key := range s.Keys() {
 			if !live[key] && !strings.HasSuffix(key, ".json") {
@@ -493,7 +497,7 @@ func TestRandomHistories(t *testing.T) {
 			}
 		}
 		require.NotEmpty(t, dead)
-		s.expectGone(s.orphans(), dead...)
+		s.expectDeleted(s.orphans(), dead...)
 	}
 }
 
@@ -503,8 +507,8 @@ func TestCatalogFileInTheLocationIsKept(t *testing.T) {
 	require.NoError(t, err)
 	s.Put("t/catalog.db", string(catalog), icebergenv.Old)
 	s.catalog.URI = "sqlite:///" + s.Root + "/t/catalog.db"
-	s.stray(stray)
-	s.expectGone(s.orphans(), stray)
+	s.putUnreferenced(orphanKey)
+	s.expectDeleted(s.orphans(), orphanKey)
 }
 
 func TestLocationIsAnotherTablesDataFolder(t *testing.T) {
@@ -515,22 +519,23 @@ func TestLocationIsAnotherTablesDataFolder(t *testing.T) {
 }
 
 func TestSpellingsOfAnExclusion(t *testing.T) {
-	for _, s := range []*scene{onS3(t), onDisk(t)} {
+	for _, s := range []*scenario{onS3(t), onDisk(t)} {
 		for _, pattern := range []string{"*.jpg", "photos", "data/photos/", s.Root + "/t/data/photos", s.Root + "/t/*/photos/a.jpg"} {
-			s.stray("t/data/photos/a.jpg", stray)
+			s.putUnreferenced("t/data/photos/a.jpg", orphanKey)
 			s.exclude(pattern)
-			s.expectGone(s.orphans(), stray)
+			s.expectDeleted(s.orphans(), orphanKey)
 		}
 	}
 }
 
 func TestExclusionsAsAShellOrAConsoleSpellsThem(t *testing.T) {
-	local, remote := onDisk(t), onS3(t)
+	local := onDisk(t)
+	remote := onS3(t)
 	t.Chdir(local.Root)
-	for s, pattern := range map[*scene]string{local: "./t/data/photos/", remote: strings.TrimPrefix(remote.Root, "s3://") + "/t/data/photos"} {
-		s.stray("t/data/photos/a.jpg", stray)
+	for s, pattern := range map[*scenario]string{local: "./t/data/photos/", remote: strings.TrimPrefix(remote.Root, "s3://") + "/t/data/photos"} {
+		s.putUnreferenced("t/data/photos/a.jpg", orphanKey)
 		s.exclude(pattern)
-		s.expectGone(s.orphans(), stray)
+		s.expectDeleted(s.orphans(), orphanKey)
 	}
 }
 
@@ -538,7 +543,7 @@ func TestOwnRewriteDoesNotMakeAStaleCatalogCurrent(t *testing.T) {
 	s := onDisk(t)
 	s.table.Append(s.table.NewFile())
 	time.Sleep(20 * time.Millisecond)
-	s.expectGone(s.orphans())
-	require.Equal(t, finding.Rewritten, s.expectGone(s.rewrite()).Findings[0].Action)
-	assert.Len(t, s.expectGone(s.orphans()).With(finding.Blocked), 4)
+	s.expectDeleted(s.orphans())
+	require.Equal(t, finding.Rewritten, s.expectDeleted(s.rewrite()).Findings[0].Action)
+	assert.Len(t, s.expectDeleted(s.orphans()).With(finding.Blocked), 4)
 }

@@ -17,98 +17,152 @@ import (
 	"scrubber/internal/fingerprint"
 )
 
-// RewriteManifests plans to merge the current snapshot's manifests up to targetSize or, if that is zero, the table's own target.
-// It does the merging in memory, so a dry run gives the exact count. The commit deletes nothing.
-func (l *Maintainer) RewriteManifests(ctx context.Context, name Name, targetSize int64, options Options) Task {
-	return l.newTask(ctx, StageRewrite, name, options, func(plan *finding.Plan) (Task, error) {
-		current, err := l.load(ctx, name, nil)
+// RewriteManifests plans to merge the current snapshot's manifests into manifests of up to targetSize bytes.
+// A targetSize of zero selects the table's own target size. The merge is done in memory while planning,
+// so a dry run reports the exact number of manifests. Committing the rewrite deletes nothing.
+func (m *Maintainer) RewriteManifests(ctx context.Context, name Name, targetSize int64, options Options) Task {
+	return m.newTask(ctx, StageRewrite, name, options, func(plan *finding.Plan) (Task, error) {
+		current, err := m.loadComplete(ctx, name, nil)
 		if err != nil {
 			return Task{}, err
 		}
-		f, err := l.storage.folder(ctx, current.Location())
+		location, err := m.storage.openLocation(ctx, current.Location())
 		if err != nil {
 			return Task{}, err
 		}
-		plan.Root = f.store.URL()
-		r := &rewrite{maintainer: l, name: name, plan: plan, ignored: options.Ignored, version: current, snapshotID: rand.Int64N(math.MaxInt64-1) + 1}
-		if r.manifests, err = r.currentManifests(ctx); err != nil {
+		plan.Root = location.store.URL()
+
+		r := &rewrite{
+			maintainer: m,
+			name:       name,
+			plan:       plan,
+			ignored:    options.Ignored,
+			snapshotID: rand.Int64N(math.MaxInt64-1) + 1,
+			base:       current,
+		}
+		r.manifests, err = r.readBaseManifests(ctx)
+		if err != nil {
 			return Task{}, err
 		}
-		targetSize = cmp.Or(targetSize, current.Properties().GetInt64(table.ManifestTargetSizeBytesKey, table.ManifestTargetSizeBytesDefault))
-		if err := r.merge(ctx, targetSize); err != nil {
+		tableTarget := current.Properties().GetInt64(table.ManifestTargetSizeBytesKey, table.ManifestTargetSizeBytesDefault)
+		if err := r.mergeManifests(ctx, cmp.Or(targetSize, tableTarget)); err != nil {
 			return Task{}, err
 		}
 		if len(r.merged) == 0 {
-			plan.Notes = append(plan.Notes, fmt.Sprintf("%s: manifests %d -> %[2]d, nothing to gain", name, len(r.manifests)))
+			note := fmt.Sprintf("%s: manifests %d -> %[2]d, nothing to gain", name, len(r.manifests))
+			plan.Notes = append(plan.Notes, note)
 			return Task{}, nil
 		}
-		plan.Findings = []finding.Finding{r.row(f)}
-		return Task{Rewrite: r.execute}, r.checkWritable()
+		if err := r.checkCanCommit(); err != nil {
+			return Task{}, err
+		}
+		plan.Findings = []finding.Finding{r.newFinding(location)}
+		return Task{Rewrite: r.execute}, nil
 	})
 }
 
+// rewrite is the manifest rewrite of one table, from planning to commit.
 type rewrite struct {
 	maintainer *Maintainer
 	name       Name
 	plan       *finding.Plan
 	ignored    Ignored
+	// snapshotID is the ID of the snapshot that the rewrite adds.
 	snapshotID int64
-	// version is what the commit builds on, and manifests are those of its current snapshot.
-	version   *version
+	// base is the metadata that the commit is based on.
+	base *tableMetadata
+	// manifests are the manifests of the current snapshot of base.
 	manifests []iceberg.ManifestFile
-	merged    []part
+	// merged are the new manifests, each of which replaces some of manifests.
+	merged []plannedManifest
 }
 
-// currentManifests must not take a cut-off list for whole: the commit would make the loss permanent.
-func (r *rewrite) currentManifests(ctx context.Context) ([]iceberg.ManifestFile, error) {
-	snapshot := r.version.CurrentSnapshot()
+// readBaseManifests returns the manifests of the current snapshot of r.base.
+// It refuses a truncated manifest list, because a commit based on that list would make the loss permanent.
+func (r *rewrite) readBaseManifests(ctx context.Context) ([]iceberg.ManifestFile, error) {
+	snapshot := r.base.CurrentSnapshot()
 	if snapshot == nil {
 		return nil, nil
 	}
 	if snapshot.ManifestList == "" {
-		return nil, refusef("its current snapshot has no manifest list: commit once with any current writer")
+		return nil, finding.Refusef("its current snapshot has no manifest list: commit once with any current writer")
 	}
-	manifests, err := r.maintainer.storage.manifestsOf(ctx, snapshot)
+	manifests, err := r.maintainer.storage.readManifestList(ctx, snapshot)
 	if err != nil {
 		return nil, err
 	}
+
+	// A format 1 manifest list may give no entry counts. Read those manifests to count their entries.
+	var withoutCounts []iceberg.ManifestFile
+	for _, manifest := range manifests {
+		if liveEntryCount(manifest) == unknown {
+			withoutCounts = append(withoutCounts, manifest)
+		}
+	}
 	counter := r.maintainer.newWalker(r.ignored, func(reference) {})
-	uncounted := slices.DeleteFunc(slices.Clone(manifests), func(m iceberg.ManifestFile) bool { return liveCount(m) != unknown })
-	if err := counter.readManifests(ctx, uncounted); err != nil {
+	if err := counter.readManifests(ctx, withoutCounts); err != nil {
 		return nil, err
 	}
 	var files int64
 	for _, manifest := range manifests {
-		files += max(liveCount(manifest), counter.manifests[manifest.FilePath()])
+		files += max(liveEntryCount(manifest), counter.entryCounts[manifest.FilePath()])
 	}
-	return manifests, checkTotals(snapshot, len(manifests), files, r.ignored)
+	return manifests, checkSnapshotTotals(snapshot, len(manifests), files, r.ignored)
 }
 
-func (r *rewrite) merge(ctx context.Context, target int64) error {
-	byKind, fields := map[kind][]iceberg.ManifestFile{}, map[int32][]iceberg.NestedField{}
-	for _, spec := range r.version.PartitionSpecs() {
-		fields[int32(spec.ID())] = spec.PartitionType(schemaFor(r.version, &spec)).FieldList
+// mergeKey is what manifests must have in common to be merged.
+type mergeKey struct {
+	specID    int32
+	content   iceberg.ManifestContent
+	uuidSigns string
+}
+
+func (k mergeKey) compare(other mergeKey) int {
+	return cmp.Or(
+		cmp.Compare(k.content, other.content),
+		cmp.Compare(k.specID, other.specID),
+		cmp.Compare(k.uuidSigns, other.uuidSigns),
+	)
+}
+
+func (r *rewrite) groupManifests() map[mergeKey][]iceberg.ManifestFile {
+	fieldsBySpec := map[int32][]iceberg.NestedField{}
+	for _, spec := range r.base.PartitionSpecs() {
+		fieldsBySpec[int32(spec.ID())] = spec.PartitionType(r.base.schemaForSpec(&spec)).FieldList
 	}
+	groups := map[mergeKey][]iceberg.ManifestFile{}
 	for _, manifest := range r.manifests {
-		k := kind{manifest.PartitionSpecID(), manifest.ManifestContent(), uuidSigns(manifest, fields[manifest.PartitionSpecID()])}
-		byKind[k] = append(byKind[k], manifest)
-	}
-	inOrder := func(a, b kind) int {
-		return cmp.Or(cmp.Compare(a.content, b.content), cmp.Compare(a.spec, b.spec), cmp.Compare(a.uuidSigns, b.uuidSigns))
-	}
-	for _, k := range slices.SortedFunc(maps.Keys(byKind), inOrder) {
-		spec := r.version.PartitionSpecByID(int(k.spec))
-		if spec == nil {
-			return refusef("%s uses partition spec %d, which the table does not have", byKind[k][0].FilePath(), k.spec)
+		key := mergeKey{
+			specID:    manifest.PartitionSpecID(),
+			content:   manifest.ManifestContent(),
+			uuidSigns: uuidSigns(manifest, fieldsBySpec[manifest.PartitionSpecID()]),
 		}
-		if len(byKind[k]) == 1 {
+		groups[key] = append(groups[key], manifest)
+	}
+	return groups
+}
+
+// mergeManifests fills in r.merged. A group of manifests that cannot be merged without loss is skipped with a warning.
+func (r *rewrite) mergeManifests(ctx context.Context, targetSize int64) error {
+	groups := r.groupManifests()
+	for _, key := range slices.SortedFunc(maps.Keys(groups), mergeKey.compare) {
+		group := groups[key]
+		spec := r.base.PartitionSpecByID(int(key.specID))
+		if spec == nil {
+			return finding.Refusef("%s uses partition spec %d, which the table does not have",
+				group[0].FilePath(), key.specID)
+		}
+		if len(group) == 1 {
 			continue
 		}
-		merged, err := r.mergeKind(ctx, *spec, byKind[k], target)
-		if errors.Is(err, errUnfaithful) {
-			r.plan.Warnings = append(r.plan.Warnings, fmt.Sprintf("%s: %d %s manifests of partition spec %d are left as they are, since %v",
-				r.name, len(byKind[k]), k.content, k.spec, err))
-		} else if err != nil {
+		merged, err := r.mergeGroup(ctx, *spec, group, targetSize)
+		if errors.Is(err, errLossyMerge) {
+			r.plan.Warnings = append(r.plan.Warnings, fmt.Sprintf(
+				"%s: %d %s manifests of partition spec %d are left as they are, since %v",
+				r.name, len(group), key.content, key.specID, err))
+			continue
+		}
+		if err != nil {
 			return err
 		}
 		r.merged = append(r.merged, merged...)
@@ -116,91 +170,80 @@ func (r *rewrite) merge(ctx context.Context, target int64) error {
 	return nil
 }
 
-func (r *rewrite) mergeKind(ctx context.Context, spec iceberg.PartitionSpec, manifests []iceberg.ManifestFile, target int64) ([]part, error) {
-	l, err := newLayout(r.version, spec, manifests[0].ManifestContent(), r.snapshotID)
+func (r *rewrite) mergeGroup(
+	ctx context.Context, spec iceberg.PartitionSpec, group []iceberg.ManifestFile, targetSize int64,
+) ([]plannedManifest, error) {
+	encoder, err := newManifestEncoder(r.base, spec, group[0].ManifestContent(), r.snapshotID)
 	if err != nil {
-		return nil, unfaithful(err)
+		return nil, lossyMergeError(err)
 	}
-	m := merger{layout: l, storage: r.maintainer.storage, folder: r.version.metadataFolder(), target: target}
-	return m.mergeAll(ctx, manifests)
+	m := merger{
+		encoder:    encoder,
+		storage:    r.maintainer.storage,
+		folder:     r.base.metadataFolder(),
+		targetSize: targetSize,
+	}
+	return m.mergeAll(ctx, group)
 }
 
-func (r *rewrite) row(f folder) finding.Finding {
-	replaced := []string{StageRewrite, r.version.TableUUID().String()}
+// newFinding returns the plan's only finding. Its fingerprint covers the manifests that the rewrite replaces.
+func (r *rewrite) newFinding(location tableLocation) finding.Finding {
+	parts := []string{StageRewrite, r.base.TableUUID().String()}
 	for _, merged := range r.merged {
-		for _, manifest := range merged.replaces {
-			replaced = append(replaced, manifest.FilePath())
+		for _, source := range merged.replaces {
+			parts = append(parts, source.FilePath())
 		}
 	}
 	return finding.Finding{
-		Path: f.pathOf(addressOf(r.version.metadataFolder())), Class: Manifests, Action: finding.WouldRewrite,
-		Reason: r.outcome(), ID: r.name.String(), Fingerprint: fingerprint.Parts(replaced...),
+		Path:        location.reportPath(canonicalize(r.base.metadataFolder())),
+		Class:       Manifests,
+		Action:      finding.WouldRewrite,
+		Reason:      r.formatCounts(),
+		ID:          r.name.String(),
+		Fingerprint: fingerprint.Parts(parts...),
 	}
 }
 
-func (r *rewrite) outcome() string {
+// formatCounts returns the number of manifests before and after the rewrite, as in "shop.orders: 13 -> 1".
+func (r *rewrite) formatCounts() string {
 	added, kept := r.nextManifests()
 	return fmt.Sprintf("%s: %d -> %d", r.name, len(r.manifests), len(added)+len(kept))
 }
 
-// identity tells a manifest from the same file as a later list has given it row IDs.
-type identity struct {
-	location   string
-	firstRowID int64
-}
-
-func identify(manifest iceberg.ManifestFile) identity {
-	if first := manifest.FirstRowID(); first != nil {
-		return identity{manifest.FilePath(), *first}
-	}
-	return identity{manifest.FilePath(), unknown}
-}
-
-// rebase gives up each merge of which another writer has replaced a source.
-func (r *rewrite) rebase(ctx context.Context, fresh *version) (err error) {
-	if fresh.TableUUID() != r.version.TableUUID() || fresh.Version() != r.version.Version() {
-		return errors.New("the table was replaced or upgraded during the run: run again")
-	}
-	r.version = fresh
-	if r.manifests, err = r.currentManifests(ctx); err != nil {
-		return err
-	}
-	present := map[identity]bool{}
-	for _, manifest := range r.manifests {
-		present[identify(manifest)] = true
-	}
-	r.merged = slices.DeleteFunc(r.merged, func(merged part) bool {
-		return slices.ContainsFunc(merged.replaces, func(source iceberg.ManifestFile) bool { return !present[identify(source)] })
-	})
-	return nil
-}
-
-// nextManifests is the new snapshot's list, in two parts.
+// nextManifests returns the manifests of the new snapshot: the merged manifests, and those that are carried over.
 func (r *rewrite) nextManifests() (added, kept []iceberg.ManifestFile) {
 	replaced := map[string]bool{}
 	for _, merged := range r.merged {
-		if merged.body != nil {
+		if !merged.isEmptyMerge() {
 			added = append(added, merged.ManifestFile)
 		}
 		for _, source := range merged.replaces {
 			replaced[source.FilePath()] = true
 		}
 	}
-	return added, slices.DeleteFunc(slices.Clone(r.manifests), func(m iceberg.ManifestFile) bool { return replaced[m.FilePath()] })
+	for _, manifest := range r.manifests {
+		if !replaced[manifest.FilePath()] {
+			kept = append(kept, manifest)
+		}
+	}
+	return added, kept
 }
 
+// execute commits the rewrite, unless a review has ruled it out, and records the outcome in the plan.
 func (r *rewrite) execute(ctx context.Context) {
-	row := &r.plan.Findings[0]
-	if row.Action != finding.WouldRewrite {
+	result := &r.plan.Findings[0]
+	if result.Action != finding.WouldRewrite {
 		return
 	}
-	switch err := r.commit(ctx); {
+	err := r.commit(ctx)
+	switch {
 	case err == nil:
-		row.Action, row.Reason = finding.Rewritten, r.outcome()
-	case errors.Is(err, errOvertaken):
-		row.Keep(finding.Kept, err.Error())
+		result.Action = finding.Rewritten
+		result.Reason = r.formatCounts()
+	case errors.Is(err, errSourcesReplaced):
+		result.Keep(finding.Kept, err.Error())
 	default:
-		row.Keep(finding.Blocked, err.Error())
-		record(ctx, r.plan, r.name, err)
+		result.Keep(finding.Blocked, err.Error())
+		r.plan.Record(ctx, r.name.wrapError(err))
 	}
 }

@@ -23,35 +23,38 @@ import (
 	"scrubber/internal/testenv/icebergenv"
 )
 
-func (s *scene) head() *table.Snapshot { return s.Current("shop.orders").CurrentSnapshot() }
+func (s *scenario) currentSnapshot() *table.Snapshot {
+	return s.Current("shop.orders").CurrentSnapshot()
+}
 
-// expectRewrite demands one new snapshot on top of the table's, with the same entries, and nothing deleted.
-func (s *scene) expectRewrite(task iceberg.Task, outcome string) []icebergenv.Manifest {
+// expectRewrite executes a rewrite, and requires that it adds one snapshot with the same entries and deletes nothing.
+func (s *scenario) expectRewrite(task iceberg.Task, outcome string) []icebergenv.Manifest {
 	s.t.Helper()
 	parent := s.table.Metadata.CurrentSnapshot()
-	plan := s.expectGone(task)
+	plan := s.expectDeleted(task)
 	require.Len(s.t, plan.Findings, 1)
 	require.Equal(s.t, finding.Rewritten, plan.Findings[0].Action, plan.Findings[0].BlockedBy)
 	require.Equal(s.t, "shop.orders: "+outcome, plan.Findings[0].Reason)
-	head := s.head()
-	require.Equal(s.t, parent.SnapshotID, *head.ParentSnapshotID)
-	require.Equal(s.t, table.OpReplace, head.Summary.Operation)
-	require.Equal(s.t, s.Entries(parent), s.Entries(head))
-	return s.Manifests(head)
+	current := s.currentSnapshot()
+	require.Equal(s.t, parent.SnapshotID, *current.ParentSnapshotID)
+	require.Equal(s.t, table.OpReplace, current.Summary.Operation)
+	require.Equal(s.t, s.Entries(parent), s.Entries(current))
+	return s.Manifests(current)
 }
 
 func TestThirteenManifestsBecomeOne(t *testing.T) {
 	formatVersion := 0
 	forEachCatalog(t, func(t *testing.T, kind string) {
 		formatVersion++
-		s := newScene(t, icebergenv.OnS3(t), formatVersion, 13)
-		s.table.Update(table.NewSetSnapshotRefUpdate(table.MainBranch, s.head().SnapshotID, table.BranchRef, 0, 0, 7),
+		s := newScenario(t, icebergenv.OnS3(t), formatVersion, 13)
+		s.table.Update(table.NewSetSnapshotRefUpdate(table.MainBranch, s.currentSnapshot().SnapshotID, table.BranchRef, 0, 0, 7),
 			table.NewSetPropertiesUpdate(icebergo.Properties{table.MetadataDeleteAfterCommitEnabledKey: "true", table.MetadataPreviousVersionsMaxKey: "20"}))
 		s.table.Publish()
-		s.through(kind, nil)
+		s.useCatalog(kind, nil)
 
-		before, dry := s.Keys(), s.rewrite()
-		carryOut(t.Context(), dry, false)
+		before := s.Keys()
+		dry := s.rewrite()
+		runTask(t.Context(), dry, dryRun)
 		assert.Equal(t, "shop.orders: 13 -> 1", dry.Plan.With(finding.WouldRewrite)[0].Reason)
 		assert.Equal(t, before, s.Keys())
 
@@ -65,19 +68,19 @@ func TestThirteenManifestsBecomeOne(t *testing.T) {
 		assert.True(t, slices.IsSortedFunc(merged.Live, func(a, b icebergo.ManifestEntry) int {
 			return cmp.Compare(a.DataFile().Partition()[sampletable.DayField].(icebergo.Date), b.DataFile().Partition()[sampletable.DayField].(icebergo.Date))
 		}))
-		assert.Equal(t, "13", s.head().Summary.Properties["total-data-files"])
+		assert.Equal(t, "13", s.currentSnapshot().Summary.Properties["total-data-files"])
 		assert.Equal(t, 7, *s.Current("shop.orders").Ref().MinSnapshotsToKeep)
 
 		pointer := s.Pointer("shop.orders")
-		assert.Contains(t, s.expectGone(s.rewrite()).Notes[0], "1 -> 1, nothing to gain")
+		assert.Contains(t, s.expectDeleted(s.rewrite()).Notes[0], "1 -> 1, nothing to gain")
 		assert.Equal(t, pointer, s.Pointer("shop.orders"))
-		s.expectGone(s.orphans())
+		s.expectDeleted(s.orphans())
 	})
 }
 
 func TestEmptyTableHasNothingToRewrite(t *testing.T) {
-	s := newScene(t, icebergenv.OnDisk(t), 2, 0)
-	assert.Empty(t, s.expectGone(s.rewrite()).Findings)
+	s := newScenario(t, icebergenv.OnDisk(t), 2, 0)
+	assert.Empty(t, s.expectDeleted(s.rewrite()).Findings)
 }
 
 func TestCommitRemovesNoOldMetadata(t *testing.T) {
@@ -89,30 +92,30 @@ func TestCommitRemovesNoOldMetadata(t *testing.T) {
 
 func TestRewriteKeepsDeletesAndLineage(t *testing.T) {
 	for formatVersion := 2; formatVersion <= 3; formatVersion++ {
-		s := newScene(t, icebergenv.OnDisk(t), formatVersion, 2)
-		tb := s.table
-		target := tb.NewFile()
-		tb.Append(target, tb.NewFile())
-		positions := tb.Describe(icebergo.EntryContentPosDeletes, tb.Location+"/data/positions", sampletable.FirstDay, 0, 5).ReferencedDataFile(target.FilePath())
+		s := newScenario(t, icebergenv.OnDisk(t), formatVersion, 2)
+		tbl := s.table
+		target := tbl.NewFile()
+		tbl.Append(target, tbl.NewFile())
+		positions := tbl.Describe(icebergo.EntryContentPosDeletes, tbl.Location+"/data/positions", sampletable.FirstDay, 0, 5).ReferencedDataFile(target.FilePath())
 		if formatVersion == 3 {
 			positions.ContentOffset(4).ContentSizeInBytes(40)
 		}
-		tb.Append(positions.Build())
-		tb.Append(tb.Describe(icebergo.EntryContentEqDeletes, tb.Location+"/data/equal", sampletable.FirstDay, 0, 5).EqualityFieldIDs([]int{1}).Build())
-		tb.Append(tb.NewFile())
-		tb.Publish()
+		tbl.Append(positions.Build())
+		tbl.Append(tbl.Describe(icebergo.EntryContentEqDeletes, tbl.Location+"/data/equal", sampletable.FirstDay, 0, 5).EqualityFieldIDs([]int{1}).Build())
+		tbl.Append(tbl.NewFile())
+		tbl.Publish()
 		manifests := s.expectRewrite(s.rewrite(), "6 -> 2")
 		assert.EqualValues(t, 1, manifests[0].MinSequenceNum())
 		assert.EqualValues(t, 4, manifests[1].MinSequenceNum())
 		if formatVersion == 3 {
-			assert.Contains(t, strings.Join(s.Entries(s.head()), ""), "row 40 ")
-			assert.GreaterOrEqual(t, *manifests[0].FirstRowID(), tb.Metadata.NextRowID())
+			assert.Contains(t, strings.Join(s.Entries(s.currentSnapshot()), ""), "row 40 ")
+			assert.GreaterOrEqual(t, *manifests[0].FirstRowID(), tbl.Metadata.NextRowID())
 		}
 	}
 }
 
 func TestRewriteOfAnUpgradedTable(t *testing.T) {
-	s := newScene(t, icebergenv.OnDisk(t), 1, 2)
+	s := newScenario(t, icebergenv.OnDisk(t), 1, 2)
 	for formatVersion := 2; formatVersion <= 3; formatVersion++ {
 		s.table.Update(table.NewUpgradeFormatVersionUpdate(formatVersion))
 		s.table.Append(s.table.NewFile())
@@ -123,19 +126,19 @@ func TestRewriteOfAnUpgradedTable(t *testing.T) {
 
 func TestRewriteKeepsSpecsApart(t *testing.T) {
 	s := onDisk(t)
-	tb := s.table
-	withoutDay := icebergo.NewSchema(1, tb.Metadata.CurrentSchema().Field(0))
-	tb.Update(table.NewAddPartitionSpecUpdate(new(icebergo.NewPartitionSpecID(1)), false), table.NewSetDefaultSpecUpdate(-1))
-	tb.Append(tb.NewFile())
-	tb.Append(tb.NewFile())
-	tb.Update(table.NewAddSchemaUpdate(withoutDay), table.NewSetCurrentSchemaUpdate(-1))
-	tb.Publish()
+	tbl := s.table
+	withoutDay := icebergo.NewSchema(1, tbl.Metadata.CurrentSchema().Field(0))
+	tbl.Update(table.NewAddPartitionSpecUpdate(new(icebergo.NewPartitionSpecID(1)), false), table.NewSetDefaultSpecUpdate(-1))
+	tbl.Append(tbl.NewFile())
+	tbl.Append(tbl.NewFile())
+	tbl.Update(table.NewAddSchemaUpdate(withoutDay), table.NewSetCurrentSchemaUpdate(-1))
+	tbl.Publish()
 	manifests := s.expectRewrite(s.rewrite(), "5 -> 2")
 	assert.Len(t, manifests[0].Live, 3)
 	assert.NotNil(t, manifests[0].Partitions()[0].LowerBound)
 
 	// Some engines reject null where an unpartitioned manifest had an empty list of summaries.
-	reader, err := ocf.NewReader(strings.NewReader(s.Get(s.head().ManifestList)))
+	reader, err := ocf.NewReader(strings.NewReader(s.Get(s.currentSnapshot().ManifestList)))
 	require.NoError(t, err)
 	var unpartitioned map[string]any
 	require.NoError(t, reader.Decode(new(map[string]any)))
@@ -156,26 +159,26 @@ func TestRewriteLeavesWhatItCannotCopy(t *testing.T) {
 	s := onDisk(t)
 	manifest := s.table.Manifests[0].FilePath()
 	s.Put(manifest, strings.Replace(s.Get(manifest), `"field-id":1000`, `"field-id":1777`, 1), icebergenv.Old)
-	plan := s.expectGone(s.rewrite())
+	plan := s.expectDeleted(s.rewrite())
 	assert.Empty(t, plan.Findings)
 	assert.Contains(t, plan.Warnings[0], "left as they are")
 }
 
-func TestRewriteDropsTombstones(t *testing.T) {
+func TestRewriteOmitsDeletedEntries(t *testing.T) {
 	s := onDisk(t)
 	var tombstones []icebergo.ManifestFile
-	for _, manifest := range s.Manifests(s.head()) {
+	for _, manifest := range s.Manifests(s.currentSnapshot()) {
 		tombstones = append(tombstones, s.table.Manifest(icebergo.ManifestContentData, func(w *icebergo.ManifestWriter) error { return w.Delete(manifest.Live[0]) }))
 	}
 	s.table.Commit(table.MainBranch, tombstones)
 	s.table.Publish()
 	s.expectRewrite(s.rewrite(), "3 -> 0")
-	s.expectGone(s.orphans())
+	s.expectDeleted(s.orphans())
 }
 
 func TestRewriteHonoursTheTargetSize(t *testing.T) {
 	const target = 8000
-	s := newScene(t, icebergenv.OnDisk(t), 2, 60)
+	s := newScenario(t, icebergenv.OnDisk(t), 2, 60)
 	s.setProperty(table.ManifestTargetSizeBytesKey, "6000")
 	task := s.open().RewriteManifests(t.Context(), orders, target, s.options)
 	manifests := s.expectRewrite(task, strings.TrimPrefix(task.Plan.Findings[0].Reason, "shop.orders: "))
@@ -192,30 +195,30 @@ func TestRewriteHonoursTheTargetSize(t *testing.T) {
 
 func TestRewriteLosesNoConcurrentCommit(t *testing.T) {
 	forEachCatalog(t, func(t *testing.T, kind string) {
-		s := newScene(t, icebergenv.OnS3(t), 3, 3)
-		s.through(kind, nil)
-		tb := s.table
+		s := newScenario(t, icebergenv.OnS3(t), 3, 3)
+		s.useCatalog(kind, nil)
+		tbl := s.table
 
 		planned := s.rewrite()
-		tb.Append(tb.NewFile())
-		tb.Publish()
+		tbl.Append(tbl.NewFile())
+		tbl.Publish()
 		s.expectRewrite(planned, "4 -> 2")
 
 		// A commit to another branch leaves main alone, but takes the sequence number and the row IDs.
-		tb.Publish()
+		tbl.Publish()
 		planned = s.rewrite()
-		side := tb.Commit("side", []icebergo.ManifestFile{tb.Adding(tb.NewFile())})
-		tb.Publish()
+		side := tbl.Commit("side", []icebergo.ManifestFile{tbl.Adding(tbl.NewFile())})
+		tbl.Publish()
 		s.expectRewrite(planned, "4 -> 1")
 		assert.Equal(t, side, s.Current("shop.orders").SnapshotByName("side").SnapshotID)
 
 		// A delete must not be undone.
-		tb.Publish()
+		tbl.Publish()
 		planned = s.rewrite()
-		tb.Commit(table.MainBranch, tb.Manifests[1:])
-		tb.Publish()
-		assert.Equal(t, finding.Kept, s.expectGone(planned).Findings[0].Action)
-		assert.Equal(t, tb.File, s.Pointer("shop.orders"))
+		tbl.Commit(table.MainBranch, tbl.Manifests[1:])
+		tbl.Publish()
+		assert.Equal(t, finding.Kept, s.expectDeleted(planned).Findings[0].Action)
+		assert.Equal(t, tbl.File, s.Pointer("shop.orders"))
 	})
 }
 
@@ -235,7 +238,7 @@ func TestCommitWhoseReplyIsLost(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := onS3(t)
-			s.through(c.kind, func(call *testenv.Call) {
+			s.useCatalog(c.kind, func(call *testenv.Call) {
 				if isCommit(call) && call.Forward().Status == http.StatusOK {
 					c.lose(call)
 				}
@@ -249,9 +252,10 @@ func TestCommitWithAnUnknownOutcome(t *testing.T) {
 	for _, lands := range []bool{true, false} {
 		s := onS3(t)
 		down := false
-		s.through("rest", func(call *testenv.Call) {
+		s.useCatalog("rest", func(call *testenv.Call) {
 			if isCommit(call) {
-				if down = true; lands {
+				down = true
+				if lands {
 					call.Forward()
 				}
 			}
@@ -261,7 +265,7 @@ func TestCommitWithAnUnknownOutcome(t *testing.T) {
 		})
 		s.expectFailure(s.rewrite(), "it is unknown whether the commit landed")
 		assert.Equal(t, lands, s.Pointer("shop.orders") != s.table.File)
-		assert.Equal(t, s.Entries(s.table.Metadata.CurrentSnapshot()), s.Entries(s.head()))
+		assert.Equal(t, s.Entries(s.table.Metadata.CurrentSnapshot()), s.Entries(s.currentSnapshot()))
 	}
 }
 
@@ -270,7 +274,7 @@ func TestUnreviewedRewriteIsNotCommitted(t *testing.T) {
 	task := s.rewrite()
 	assert.Equal(t, task.Plan.Findings[0].Fingerprint, s.rewrite().Plan.Findings[0].Fingerprint)
 	task.Plan.Findings[0].Keep(finding.Kept, "not reviewed")
-	s.expectGone(task)
+	s.expectDeleted(task)
 	assert.Equal(t, s.table.File, s.Pointer("shop.orders"))
 }
 
@@ -278,18 +282,19 @@ func TestRewriteInAFolderThatURLsEscape(t *testing.T) {
 	s := onDisk(t)
 	s.table = s.NewTable("shop.orders", "my tables/t", 2, 2)
 	s.expectRefusal(s.rewrite(), "a URL must escape")
-	s.through("rest", nil)
+	s.useCatalog("rest", nil)
 	s.expectRewrite(s.rewrite(), "2 -> 1")
 }
 
 func TestRewriteWritesNoUnknownCountsIntoANewerList(t *testing.T) {
-	s := newScene(t, icebergenv.OnDisk(t), 1, 1)
-	tb, old := s.table, s.table.Manifests[0]
-	tb.Update(table.NewAddPartitionSpecUpdate(new(icebergo.NewPartitionSpecID(1)), false), table.NewSetDefaultSpecUpdate(-1))
+	s := newScenario(t, icebergenv.OnDisk(t), 1, 1)
+	tbl := s.table
+	old := tbl.Manifests[0]
+	tbl.Update(table.NewAddPartitionSpecUpdate(new(icebergo.NewPartitionSpecID(1)), false), table.NewSetDefaultSpecUpdate(-1))
 	uncounted := icebergo.NewManifestFile(1, old.FilePath(), old.Length(), old.PartitionSpecID(), old.SnapshotID()).AddedFiles(-1).ExistingFiles(-1).Build()
-	tb.Commit(table.MainBranch, []icebergo.ManifestFile{uncounted, tb.Adding(tb.NewFile()), tb.Adding(tb.NewFile())})
-	tb.Update(table.NewUpgradeFormatVersionUpdate(2))
-	tb.Publish()
+	tbl.Commit(table.MainBranch, []icebergo.ManifestFile{uncounted, tbl.Adding(tbl.NewFile()), tbl.Adding(tbl.NewFile())})
+	tbl.Update(table.NewUpgradeFormatVersionUpdate(2))
+	tbl.Publish()
 	s.expectRefusal(s.rewrite(), "has no file counts")
 }
 
@@ -302,7 +307,7 @@ func TestRewriteChangesOnlyThePointerInGlue(t *testing.T) {
 	var update struct{ TableInput entry }
 	s := onS3(t)
 	s.setProperty("write.format.default", "parquet")
-	s.through("glue", func(call *testenv.Call) {
+	s.useCatalog("glue", func(call *testenv.Call) {
 		if isCommit(call) {
 			assert.NoError(t, json.Unmarshal(call.Body, &update))
 		} else if reply := call.Forward(); reply.Status == http.StatusOK {
@@ -318,8 +323,8 @@ func TestRewriteChangesOnlyThePointerInGlue(t *testing.T) {
 	assert.Equal(t, want, update.TableInput)
 }
 
-func TestRewriteSpoilsNoColumnDefault(t *testing.T) {
-	s := newScene(t, icebergenv.OnDisk(t), 3, 2)
+func TestRewriteRoundsNoColumnDefault(t *testing.T) {
+	s := newScenario(t, icebergenv.OnDisk(t), 3, 2)
 	metadata := s.Get(s.table.File)
 	setDefault := func(value string) {
 		s.Put(s.table.File, strings.Replace(metadata, `"name":"order_id"`, `"name":"order_id","write-default":`+value, 1), icebergenv.Old)

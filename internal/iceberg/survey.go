@@ -8,135 +8,169 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/zeebo/xxh3"
 
 	"scrubber/finding"
-	"scrubber/internal/fingerprint"
 	"scrubber/internal/store"
 )
 
-// surveyAttempts allows for snapshots that expire while their manifests are being read.
-const surveyAttempts = 3
+// walkAttempts is how often a table is walked if a writer expires snapshots while their manifests are being read.
+const walkAttempts = 3
 
-// survey holds a table's metadata against a listing of its location. Orphan removal and drop both start from one.
+// survey compares a table's metadata with a listing of its location. Orphan removal and drop both start with one.
 type survey struct {
 	maintainer *Maintainer
 	options    Options
 	name       Name
 	plan       *finding.Plan
-	version    *version
-	folder     folder
+	metadata   *tableMetadata
+	location   tableLocation
 	walker     *walker
 
-	// named has every address that the metadata names, by its hash, which keeps a file to a few bytes.
-	named map[xxh3.Uint128]mark
-	// declaredData says that some data file lies where the table's properties send it, outside the location.
-	declaredData bool
-	// unmatched counts the named files that the listing lacks, and missing those of them that lie in the location.
-	unmatched, missing int
-	live               finding.Tally
-	// listedAt is no later than the start of the listing, by the storage's clock.
+	// referenced has every file that the metadata references. The key is the hash of the canonical path, to save memory.
+	referenced map[xxh3.Uint128]referenceState
+	// hasDataInWriteFolder is true if a data file is outside the location but in one of the table's write folders.
+	hasDataInWriteFolder bool
+
+	// listedAt is the time just before the listing started, by the storage's clock.
 	listedAt time.Time
-	// own is filled only for a drop.
-	own []ownFile
-	// strays are the listed files that the metadata does not name.
-	strays  []store.Object
-	foreign foreignFolders
-	// self and others are the catalog's entries. They are read only if there may be something to delete.
-	self   *resident
-	others []*resident
-	// othersMetadata are the strays that are versions of another table of the catalog, by key.
-	othersMetadata map[string]*resident
-	// ahead are uncommitted versions that are newer than the catalog's.
-	ahead []*version
+	// live counts the listed files that the metadata references.
+	live finding.Tally
+	// ownFiles holds those same files. It is filled only for a drop.
+	ownFiles []ownFile
+	// unreferenced are the listed files that the metadata does not reference, sorted by key.
+	unreferenced []store.Object
+	// unlistedCount is the number of referenced files that are not in the listing, not counting optional files.
+	unlistedCount int
+
+	// otherFolders are the folders that belong to other tables and to views.
+	otherFolders folderOwners
+	// ownEntry and otherEntries come from the catalog scan. They are set only if there may be something to delete.
+	ownEntry     *catalogEntry
+	otherEntries []*catalogEntry
+	// otherMetadata maps the key of each unreferenced metadata file of another table in the catalog to that table.
+	otherMetadata map[string]*catalogEntry
+	// newerMetadata are the metadata files in the location that are newer than the catalog's version of their table.
+	newerMetadata []*tableMetadata
 }
 
-type mark struct {
-	role           role
-	inside, listed bool
+// referenceState is what the survey keeps in memory for each referenced file.
+type referenceState struct {
+	kind       fileKind
+	inLocation bool
+	listed     bool
 }
 
+// ownFile is an existing file that the table's metadata references.
 type ownFile struct {
 	store.Object
-	role role
+	kind fileKind
 }
 
-func hashOf(a address) xxh3.Uint128 { return xxh3.HashString128(string(a)) }
+func (p canonicalPath) hash() xxh3.Uint128 { return xxh3.HashString128(string(p)) }
 
-func (l *Maintainer) survey(ctx context.Context, name Name, options Options, plan *finding.Plan) (*survey, error) {
+func compareKeys(a, b store.Object) int { return strings.Compare(a.Key, b.Key) }
+
+// surveyTable loads a table and surveys it. If a referenced file is missing and the table has changed in the meantime,
+// it starts again from the new metadata.
+func (m *Maintainer) surveyTable(ctx context.Context, name Name, options Options, plan *finding.Plan) (*survey, error) {
 	if err := options.Check(); err != nil {
 		return nil, err
 	}
-	current, err := l.load(ctx, name, nil)
+	current, err := m.loadComplete(ctx, name, nil)
 	if err != nil {
 		return nil, err
 	}
 	for attempt := 1; ; attempt++ {
 		s := &survey{
-			maintainer: l, options: options, name: name, plan: plan, version: current,
-			named: map[xxh3.Uint128]mark{}, foreign: foreignFolders{}, othersMetadata: map[string]*resident{}, live: finding.Tally{Class: Live},
+			maintainer:    m,
+			options:       options,
+			name:          name,
+			plan:          plan,
+			metadata:      current,
+			referenced:    map[xxh3.Uint128]referenceState{},
+			live:          finding.Tally{Class: Live},
+			otherFolders:  folderOwners{},
+			otherMetadata: map[string]*catalogEntry{},
 		}
 		err := s.run(ctx)
 		if err == nil {
 			return s, nil
 		}
-		if !errors.Is(err, errMissing) || attempt == surveyAttempts {
+		if !errors.Is(err, errFileMissing) || attempt == walkAttempts {
 			return nil, err
 		}
-		fresh, loadErr := l.load(ctx, name, current)
-		if loadErr != nil || fresh.file == current.file {
+		reloaded, reloadErr := m.loadComplete(ctx, name, current)
+		if reloadErr != nil || reloaded.file == current.file {
 			return nil, err
 		}
-		current = fresh
+		current = reloaded
 	}
 }
 
-func (s *survey) run(ctx context.Context) (err error) {
-	if s.folder, err = s.maintainer.storage.folder(ctx, s.version.Location()); err != nil {
+func (s *survey) run(ctx context.Context) error {
+	location, err := s.maintainer.storage.openLocation(ctx, s.metadata.Location())
+	if err != nil {
 		return err
 	}
-	s.plan.Root, s.plan.Folder = s.folder.store.URL(), s.folder.prefix
-	if err := s.version.checkCollectable(); err != nil {
+	s.location = location
+	s.plan.Root = location.store.URL()
+	s.plan.Folder = location.prefix
+
+	if err := s.metadata.checkGCEnabled(); err != nil {
 		return err
 	}
-	writeFolders := s.version.writeFolders()
-	s.walker = s.maintainer.newWalker(s.options.Ignored, func(r reference) {
-		a := addressOf(r.location)
-		hash, inside := hashOf(a), a.inside(s.folder.address)
-		known := s.named[hash]
-		s.named[hash] = mark{role: max(known.role, r.role), inside: inside, listed: known.listed}
-		s.declaredData = s.declaredData || r.role == dataFile && !inside && slices.ContainsFunc(writeFolders, a.inside)
+	if err := s.collectReferences(ctx); err != nil {
+		return err
+	}
+	if err := s.listLocation(ctx); err != nil {
+		return err
+	}
+	if err := s.checkListingMatches(); err != nil {
+		return err
+	}
+
+	// The listing may include files that were committed while it ran. They must not be taken for unreferenced files.
+	if err := s.walkNewCommits(ctx); err != nil {
+		return err
+	}
+	s.unreferenced = slices.DeleteFunc(s.unreferenced, s.countIfLive)
+	slices.SortFunc(s.unreferenced, compareKeys)
+
+	return s.checkOtherTables(ctx)
+}
+
+// collectReferences walks the table and fills in s.referenced. The walker is kept for walkNewCommits.
+func (s *survey) collectReferences(ctx context.Context) error {
+	writeFolders := s.metadata.writeFolders()
+	s.walker = s.maintainer.newWalker(s.options.Ignored, func(ref reference) {
+		file := canonicalize(ref.location)
+		hash := file.hash()
+		state := s.referenced[hash]
+		state.kind = max(state.kind, ref.kind)
+		state.inLocation = file.isUnder(s.location.path)
+		s.referenced[hash] = state
+		if ref.kind == contentFile && !state.inLocation && slices.ContainsFunc(writeFolders, file.isUnder) {
+			s.hasDataInWriteFolder = true
+		}
 	})
-	if err := s.walker.walk(ctx, s.version); err != nil {
-		return err
-	}
-	if err := s.list(ctx); err != nil {
-		return err
-	}
-	if err := s.checkMatch(); err != nil {
-		return err
-	}
-
-	// What was committed during the listing is in it, and must not pass for a stray.
-	if err := s.catchUp(ctx); err != nil {
-		return err
-	}
-	s.strays = slices.DeleteFunc(s.strays, s.match)
-	slices.SortFunc(s.strays, func(a, b store.Object) int { return strings.Compare(a.Key, b.Key) })
-	return s.findNeighbours(ctx)
+	return s.walker.walk(ctx, s.metadata)
 }
 
-func (s *survey) list(ctx context.Context) error {
-	s.listedAt = s.folder.store.Now()
-	globs := s.options.Policy.Globs(s.plan).Matcher()
-	err := s.folder.store.List(ctx, s.folder.prefix, func(page []store.Object) error {
+// listLocation sorts the files in the table's location into live and unreferenced files.
+func (s *survey) listLocation(ctx context.Context) error {
+	s.listedAt = s.location.store.Now()
+	excludes := s.options.Policy.Globs(s.plan).Matcher()
+	err := s.location.store.List(ctx, s.location.prefix, func(page []store.Object) error {
 		s.maintainer.storage.reportProgress(len(page))
 		for _, object := range page {
-			globs.Match(object.Key)
-			isPlaceholder := strings.HasSuffix(object.Key, "/") || strings.HasSuffix(object.Key, "_$folder$")
-			if !isPlaceholder && !strings.HasPrefix(object.Key, store.Housekeeping) && !s.match(object) {
-				s.strays = append(s.strays, cloned(object))
+			excludes.Match(object.Key) // only records which globs match something
+			isFolderPlaceholder := strings.HasSuffix(object.Key, "/") || strings.HasSuffix(object.Key, "_$folder$")
+			if isFolderPlaceholder || strings.HasPrefix(object.Key, store.Housekeeping) {
+				continue
+			}
+			if !s.countIfLive(object) {
+				s.unreferenced = append(s.unreferenced, cloneObject(object))
 			}
 		}
 		return nil
@@ -147,97 +181,98 @@ func (s *survey) list(ctx context.Context) error {
 	return nil
 }
 
-func cloned(object store.Object) store.Object {
-	object.Key, object.ETag = strings.Clone(object.Key), strings.Clone(object.ETag)
+// cloneObject copies the strings of a listed object, so that keeping the object does not keep its page in memory.
+func cloneObject(object store.Object) store.Object {
+	object.Key = strings.Clone(object.Key)
+	object.ETag = strings.Clone(object.ETag)
 	return object
 }
 
-// match counts a listed file as live if the metadata names it.
-func (s *survey) match(object store.Object) bool {
-	hash := hashOf(s.folder.addressOf(object.Key))
-	m, named := s.named[hash]
-	if !named {
+// countIfLive reports whether the metadata references a listed file. If so, it records the file as listed and live.
+func (s *survey) countIfLive(object store.Object) bool {
+	hash := s.location.keyPath(object.Key).hash()
+	state, ok := s.referenced[hash]
+	if !ok {
 		return false
 	}
-	m.listed = true
-	s.named[hash] = m
-	s.live.Count++
-	s.live.Objects++
-	s.live.Bytes += object.Size
+	state.listed = true
+	s.referenced[hash] = state
+	addToTally(&s.live, object)
 	if s.plan.Stage == StageDrop {
-		s.own = append(s.own, ownFile{cloned(object), m.role})
+		s.ownFiles = append(s.ownFiles, ownFile{cloneObject(object), state.kind})
 	}
 	return true
 }
 
-// checkMatch refuses a listing that has nothing to do with the metadata, where every file would look like an orphan.
-func (s *survey) checkMatch() error {
-	var data, listedData int
-	for _, m := range s.named {
-		if m.role == dataFile {
-			data++
+// checkListingMatches refuses a listing that has none of the table's data files, because every file would then look
+// like an orphan. It also sets s.unlistedCount, and warns about referenced files that are missing from the location.
+func (s *survey) checkListingMatches() error {
+	var dataFiles, listedDataFiles, missing int
+	for _, state := range s.referenced {
+		if state.kind == contentFile {
+			dataFiles++
+			if state.listed {
+				listedDataFiles++
+			}
 		}
-		switch {
-		case m.listed && m.role == dataFile:
-			listedData++
-		case m.listed || m.role.optional():
-		default:
-			s.unmatched++
-			if m.inside {
-				s.missing++
+		if !state.listed && !state.kind.isOptional() {
+			s.unlistedCount++
+			if state.inLocation {
+				missing++
 			}
 		}
 	}
-	if data > 0 && listedData == 0 && !s.declaredData && !s.options.TrustLocation {
-		return refusef("none of the %d data files that its metadata names is in the listing of %s, so the two may spell paths differently. "+
-			"If all of its data really lies elsewhere, add --unsafe-trust-location", data, s.folder.address)
+	noDataListed := dataFiles > 0 && listedDataFiles == 0
+	if noDataListed && !s.hasDataInWriteFolder && !s.options.TrustLocation {
+		return finding.Refusef("none of the %d data files that its metadata names is in the listing of %s, "+
+			"so the two may spell paths differently. If all of its data really is elsewhere, add --unsafe-trust-location",
+			dataFiles, s.location.path)
 	}
-	if s.missing > 0 {
-		s.warnf("%d of the files that its metadata names are not in %s: the snapshots that need them cannot be read", s.missing, s.folder.address)
+	if missing > 0 {
+		s.warnf("%d of the files that its metadata names are not in %s: the snapshots that need them cannot be read",
+			missing, s.location.path)
 	}
 	return nil
 }
 
-// catchUp reloads the table and walks what is new.
-func (s *survey) catchUp(ctx context.Context) error {
-	fresh, err := s.maintainer.load(ctx, s.name, s.version)
+// walkNewCommits reloads the table and walks whatever has been committed since the last load.
+func (s *survey) walkNewCommits(ctx context.Context) error {
+	reloaded, err := s.maintainer.loadComplete(ctx, s.name, s.metadata)
 	if err != nil {
 		return err
 	}
-	if err := s.version.checkStill(fresh); err != nil || fresh.file == s.version.file {
+	if err := s.metadata.checkSameTable(reloaded); err != nil {
 		return err
 	}
-	s.version = fresh
-	return s.walker.walk(ctx, fresh)
+	if reloaded.file == s.metadata.file {
+		return nil
+	}
+	s.metadata = reloaded
+	return s.walker.walk(ctx, reloaded)
 }
 
-func (s *survey) isListed(a address) bool { return s.named[hashOf(a)].listed }
+// isListed reports whether the file at location is both referenced and in the listing.
+func (s *survey) isListed(location string) bool {
+	return s.referenced[canonicalize(location).hash()].listed
+}
 
-// eachUnmatched visits the references that the listing lacks. Only their hashes were kept, so it reads the manifests again.
-func (s *survey) eachUnmatched(ctx context.Context, visit func(reference)) error {
-	return s.maintainer.newWalker(s.options.Ignored, func(r reference) {
-		if !s.isListed(addressOf(r.location)) {
-			visit(r)
+// eachUnlisted calls visit for each reference to a file that is not in the listing.
+// It reads the manifests again, because the survey keeps only the hashes of the paths.
+func (s *survey) eachUnlisted(ctx context.Context, visit func(reference)) error {
+	walker := s.maintainer.newWalker(s.options.Ignored, func(ref reference) {
+		if !s.isListed(ref.location) {
+			visit(ref)
 		}
-	}).walk(ctx, s.version)
+	})
+	return walker.walk(ctx, s.metadata)
 }
 
-func (s *survey) warnf(format string, arguments ...any) {
-	s.plan.Warn(s.name.String() + ": " + fmt.Sprintf(format, arguments...))
+func (s *survey) warnf(format string, args ...any) {
+	s.plan.Warn(s.name.String() + ": " + fmt.Sprintf(format, args...))
 }
 
-func (s *survey) row(file store.Object, class finding.Class, reason string) finding.Finding {
-	return fileRow(s.plan, s.name, s.version.TableUUID(), file, class, reason)
-}
-
-func fileRow(plan *finding.Plan, name Name, id uuid.UUID, file store.Object, class finding.Class, reason string) finding.Finding {
-	row := finding.Finding{
-		Path: file.Key, Class: class, Action: finding.WouldDelete, Reason: reason,
-		Objects: 1, Bytes: file.Size, Modified: file.Modified, ID: name.String(),
-		Fingerprint: fingerprint.Parts(plan.Stage, id.String(), fingerprint.State(file)),
-	}
-	if file.Archived() {
-		row.ArchiveClass = file.StorageClass
-	}
-	return row
+// noteTable adds a note with the table's location and its number of snapshots to the plan.
+func (s *survey) noteTable() {
+	note := fmt.Sprintf("%s at %s, snapshots: %d", s.name, s.location.path, len(s.metadata.Snapshots()))
+	s.plan.Notes = append(s.plan.Notes, note)
 }

@@ -7,181 +7,181 @@ import (
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
-	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
+
+	"scrubber/internal/parallel"
 )
 
-// role is what a file is to its table. Of two roles, the later one counts.
-type role uint8
+// fileKind is the way in which a table's metadata references a file.
+// The order matters: a file that is referenced in several ways gets the highest of its kinds.
+type fileKind uint8
 
 const (
-	// deleteTarget is a data file as a delete file names it. It may be long gone.
-	deleteTarget role = iota
-	dataFile
-	// versionHint may not exist, and loggedMetadata may have been cleaned up by a writer.
+	// referencedDataFile is the data file that a delete file applies to. It may have been removed long ago.
+	referencedDataFile fileKind = iota
+	// contentFile is a data file or a delete file that has an entry in a manifest.
+	contentFile
+	// versionHint is version-hint.text, which most tables do not have.
 	versionHint
+	// loggedMetadata is an earlier metadata file in the metadata log. A writer may have deleted it.
 	loggedMetadata
-	metadataFile
+	// requiredMetadata is the current metadata file, a manifest list, a manifest or a statistics file.
+	requiredMetadata
 )
 
-// optional reports whether a healthy table may lack the file.
-func (r role) optional() bool {
-	return r == deleteTarget || r == loggedMetadata || r == versionHint
+// isOptional reports whether a healthy table may lack a file of this kind.
+func (k fileKind) isOptional() bool {
+	return k == referencedDataFile || k == loggedMetadata || k == versionHint
 }
 
+// reference is one mention of a file in a table's metadata.
 type reference struct {
 	location string
-	role     role
+	kind     fileKind
 }
 
-// walker visits every file that a table's metadata names. It reads each list and manifest once,
-// however many snapshots and versions share it, so walking a later version visits little but what is new.
+// walker visits every file that a table's metadata references. It reads each manifest list and manifest only once,
+// even if many snapshots share it, so walking a later version of the table reads only what is new.
 type walker struct {
 	storage *storage
 	ignored Ignored
-	// visit is never called twice at once.
+	// visit is never called concurrently. It may be called more than once for a file.
 	visit func(reference)
-	// lenient passes over missing files, for metadata that may never have been committed.
-	lenient bool
+	// allowMissing skips missing files and the check of snapshot totals, for metadata that may never have been committed.
+	allowMissing bool
 
-	mutex sync.Mutex
-	lists map[string]bool
-	// manifests holds the number of live entries in each.
-	manifests map[string]int64
+	mutex     sync.Mutex
+	seenLists map[string]bool
+	// entryCounts has a key for each manifest seen so far. The value is the number of live entries read from it.
+	entryCounts map[string]int64
 }
 
-func (l *Maintainer) newWalker(ignored Ignored, visit func(reference)) *walker {
-	return &walker{storage: l.storage, ignored: ignored, visit: visit, lists: map[string]bool{}, manifests: map[string]int64{}}
+func (m *Maintainer) newWalker(ignored Ignored, visit func(reference)) *walker {
+	return &walker{
+		storage:     m.storage,
+		ignored:     ignored,
+		visit:       visit,
+		seenLists:   map[string]bool{},
+		entryCounts: map[string]int64{},
+	}
 }
 
-// listed is what must be remembered of a manifest list until its manifests are read.
-type listed struct {
+// listTotals is what the walker keeps of a manifest list, to check it against the snapshot's summary later.
+type listTotals struct {
 	snapshot  *table.Snapshot
 	manifests int
-	counted   int64
-	uncounted []string
+	// files is the sum of the entry counts that the list gives.
+	files int64
+	// withoutCounts are the manifests for which the list gives no count. They are counted when they are read.
+	withoutCounts []string
 }
 
-// walk leaves the walker unusable if it fails.
-func (w *walker) walk(ctx context.Context, v *version) error {
-	w.visit(reference{v.file, metadataFile})
-	w.visit(reference{v.Location() + "/metadata/version-hint.text", versionHint})
-	w.visit(reference{v.metadataFolder() + "/version-hint.text", versionHint})
-	for logged := range v.PreviousFiles() {
+// walk visits the files of one version of a table.
+// After an error the walker must not be used again, because it has marked files as seen that it has not read.
+func (w *walker) walk(ctx context.Context, metadata *tableMetadata) error {
+	w.visit(reference{metadata.file, requiredMetadata})
+	w.visit(reference{metadata.Location() + "/metadata/version-hint.text", versionHint})
+	w.visit(reference{metadata.metadataFolder() + "/version-hint.text", versionHint})
+	for logged := range metadata.PreviousFiles() {
 		w.visit(reference{logged.MetadataFile, loggedMetadata})
 	}
-	for statistics := range v.Statistics() {
-		w.visit(reference{statistics.StatisticsPath, metadataFile})
+	for statistics := range metadata.Statistics() {
+		w.visit(reference{statistics.StatisticsPath, requiredMetadata})
 	}
-	for statistics := range v.PartitionStatistics() {
-		w.visit(reference{statistics.StatisticsPath, metadataFile})
+	for statistics := range metadata.PartitionStatistics() {
+		w.visit(reference{statistics.StatisticsPath, requiredMetadata})
 	}
-	lists, manifests, err := w.readLists(ctx, v.Snapshots())
+
+	lists, manifests, err := w.readNewLists(ctx, metadata.Snapshots())
 	if err != nil {
 		return err
 	}
-	if err := w.readManifests(ctx, manifests); err != nil || w.lenient {
+	if err := w.readManifests(ctx, manifests); err != nil {
 		return err
 	}
+	if w.allowMissing {
+		return nil
+	}
 	for _, list := range lists {
-		for _, location := range list.uncounted {
-			list.counted += w.manifests[location]
+		for _, location := range list.withoutCounts {
+			list.files += w.entryCounts[location]
 		}
-		if err := checkTotals(list.snapshot, list.manifests, list.counted, w.ignored); err != nil {
+		if err := checkSnapshotTotals(list.snapshot, list.manifests, list.files, w.ignored); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// readLists returns the lists and the manifests that are new to the walker.
-func (w *walker) readLists(ctx context.Context, snapshots []table.Snapshot) (lists []listed, unread []iceberg.ManifestFile, err error) {
-	var fresh []*table.Snapshot
+// readNewLists reads the manifest lists that the walker has not seen before.
+// It returns their totals, and those of their manifests that the walker has not seen before.
+func (w *walker) readNewLists(
+	ctx context.Context, snapshots []table.Snapshot,
+) (lists []listTotals, newManifests []iceberg.ManifestFile, err error) {
+	var newSnapshots []*table.Snapshot
 	for i, snapshot := range snapshots {
-		if w.lists[snapshot.ManifestList] {
+		if w.seenLists[snapshot.ManifestList] {
 			continue
 		}
-		fresh = append(fresh, &snapshots[i])
+		newSnapshots = append(newSnapshots, &snapshots[i])
 		if snapshot.ManifestList != "" {
-			w.lists[snapshot.ManifestList] = true
-			w.visit(reference{snapshot.ManifestList, metadataFile})
+			w.seenLists[snapshot.ManifestList] = true
+			w.visit(reference{snapshot.ManifestList, requiredMetadata})
 		}
 	}
-	err = inParallel(ctx, fresh, nil, func(ctx context.Context, snapshot *table.Snapshot) error {
-		manifests, err := w.storage.manifestsOf(ctx, snapshot)
+	err = parallel.Each(ctx, requestConcurrency, len(newSnapshots), func(ctx context.Context, i int) error {
+		manifests, err := w.storage.readManifestList(ctx, newSnapshots[i])
 		if err != nil {
-			return w.excuse(err)
+			return w.ignoreMissingIfAllowed(err)
 		}
 		w.mutex.Lock()
 		defer w.mutex.Unlock()
-		list := listed{snapshot: snapshot, manifests: len(manifests)}
+		list := listTotals{snapshot: newSnapshots[i], manifests: len(manifests)}
 		for _, manifest := range manifests {
-			if count := liveCount(manifest); count != unknown {
-				list.counted += count
+			if count := liveEntryCount(manifest); count != unknown {
+				list.files += count
 			} else {
-				list.uncounted = append(list.uncounted, manifest.FilePath())
+				list.withoutCounts = append(list.withoutCounts, manifest.FilePath())
 			}
-			if _, seen := w.manifests[manifest.FilePath()]; !seen {
-				w.manifests[manifest.FilePath()] = 0
-				unread = append(unread, manifest)
+			if _, seen := w.entryCounts[manifest.FilePath()]; !seen {
+				w.entryCounts[manifest.FilePath()] = 0
+				newManifests = append(newManifests, manifest)
 			}
 		}
 		lists = append(lists, list)
 		return nil
 	})
-	return lists, unread, err
+	return lists, newManifests, err
 }
 
 func (w *walker) readManifests(ctx context.Context, manifests []iceberg.ManifestFile) error {
-	return inParallel(ctx, manifests, iceberg.ManifestFile.Length, func(ctx context.Context, manifest iceberg.ManifestFile) error {
-		body, err := w.storage.read(ctx, manifest.FilePath())
-		if err != nil {
-			return w.excuse(err)
-		}
-		var count int64
-		err = liveEntries(manifest, body, withoutStatistics, func(entry iceberg.ManifestEntry) {
-			count++
-			w.mutex.Lock()
-			defer w.mutex.Unlock()
-			w.visit(reference{entry.DataFile().FilePath(), dataFile})
-			if target := entry.DataFile().ReferencedDataFile(); target != nil {
-				w.visit(reference{*target, deleteTarget})
-			}
-		})
-		w.mutex.Lock()
-		defer w.mutex.Unlock()
-		w.visit(reference{manifest.FilePath(), metadataFile})
-		w.manifests[manifest.FilePath()] = count
-		return err
-	})
+	return eachWithinBudget(ctx, manifests, iceberg.ManifestFile.Length, w.readManifest)
 }
 
-func (w *walker) excuse(err error) error {
-	if w.lenient && errors.Is(err, errMissing) {
-		return nil
+func (w *walker) readManifest(ctx context.Context, manifest iceberg.ManifestFile) error {
+	body, err := w.storage.read(ctx, manifest.FilePath())
+	if err != nil {
+		return w.ignoreMissingIfAllowed(err)
 	}
+	var count int64
+	err = visitLiveEntries(manifest, body, withoutStatistics, func(entry iceberg.ManifestEntry) {
+		count++
+		w.mutex.Lock()
+		defer w.mutex.Unlock()
+		w.visit(reference{entry.DataFile().FilePath(), contentFile})
+		if target := entry.DataFile().ReferencedDataFile(); target != nil {
+			w.visit(reference{*target, referencedDataFile})
+		}
+	})
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.visit(reference{manifest.FilePath(), requiredMetadata})
+	w.entryCounts[manifest.FilePath()] = count
 	return err
 }
 
-// inParallel works on the items until one fails. Given their sizes, it keeps those in hand within readBudget.
-func inParallel[T any](ctx context.Context, items []T, size func(T) int64, work func(context.Context, T) error) error {
-	group, groupCtx := errgroup.WithContext(ctx)
-	budget := semaphore.NewWeighted(readBudget)
-	for _, item := range items {
-		weight := int64(readBudget / parallelRequests)
-		if size != nil {
-			weight = min(max(weight, size(item)), readBudget)
-		}
-		if budget.Acquire(groupCtx, weight) != nil {
-			break
-		}
-		group.Go(func() error {
-			defer budget.Release(weight)
-			return work(groupCtx, item)
-		})
+func (w *walker) ignoreMissingIfAllowed(err error) error {
+	if w.allowMissing && errors.Is(err, errFileMissing) {
+		return nil
 	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return ctx.Err()
+	return err
 }

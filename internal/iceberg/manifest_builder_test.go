@@ -10,30 +10,30 @@ import (
 	"scrubber/internal/sandbox/sampletable"
 )
 
-func TestAnEntryThatChangesOnTheWayIsCaught(t *testing.T) {
-	tb := sampletable.New("/t", 3, func(string, []byte) error { return nil })
-	l, err := newLayout(&version{Metadata: tb.Metadata}, tb.Metadata.PartitionSpec(), iceberg.ManifestContentData, 9)
+func TestBuilderDetectsAChangedEntry(t *testing.T) {
+	tbl := sampletable.New("/t", 3, func(string, []byte) error { return nil })
+	encoder, err := newManifestEncoder(&tableMetadata{Metadata: tbl.Metadata}, tbl.Metadata.PartitionSpec(), iceberg.ManifestContentData, 9)
 	require.NoError(t, err)
 	describe := func(location string, day iceberg.Date, size int64) *iceberg.DataFileBuilder {
-		return tb.Describe(iceberg.EntryContentData, location, day, 0, size)
+		return tbl.Describe(iceberg.EntryContentData, location, day, 0, size)
 	}
 	plain := func() *iceberg.DataFileBuilder { return describe("/t/a", 1, 100) }
 	entry := func(snapshot, sequence, fileSequence int64, file *iceberg.DataFileBuilder) iceberg.ManifestEntry {
 		return iceberg.NewManifestEntry(iceberg.EntryStatusADDED, &snapshot, &sequence, &fileSequence, file.Build())
 	}
 	source := entry(1, 2, 3, plain())
-	finishWith := func(written iceberg.ManifestEntry) (part, error) {
-		d, err := newDraft(l)
+	buildWith := func(written iceberg.ManifestEntry) (plannedManifest, error) {
+		builder, err := newManifestBuilder(encoder)
 		require.NoError(t, err)
-		require.NoError(t, d.add(source))
-		for _, g := range d.groups {
-			g.entries[0].record, err = l.encodeExisting(written)
+		require.NoError(t, builder.add(source))
+		for _, group := range builder.groups {
+			group.entries[0].record, err = encoder.encodeExisting(written)
 			require.NoError(t, err)
 		}
-		return d.finish("/t/m.avro")
+		return builder.build("/t/m.avro")
 	}
 
-	_, err = finishWith(source)
+	_, err = buildWith(source)
 	require.NoError(t, err)
 	for name, changed := range map[string]iceberg.ManifestEntry{
 		"snapshot":      entry(7, 2, 3, plain()),
@@ -51,10 +51,10 @@ func TestAnEntryThatChangesOnTheWayIsCaught(t *testing.T) {
 		"offset":        entry(1, 2, 3, plain().ContentOffset(0)),
 		"length":        entry(1, 2, 3, plain().ContentSizeInBytes(0)),
 	} {
-		_, err := finishWith(changed)
+		_, err := buildWith(changed)
 		assert.ErrorContains(t, err, "does not read back the same", name)
 	}
 
-	_, err = l.encodeExisting(iceberg.NewManifestEntry(iceberg.EntryStatusEXISTING, new(int64(1)), nil, nil, plain().Build()))
+	_, err = encoder.encodeExisting(iceberg.NewManifestEntry(iceberg.EntryStatusEXISTING, new(int64(1)), nil, nil, plain().Build()))
 	assert.ErrorContains(t, err, "no sequence number")
 }

@@ -19,7 +19,7 @@ import (
 
 const throttled = `{"error": {"message": "Rate exceeded", "type": "ThrottlingException", "code": 400}}`
 
-func TestFilesOfAnyGlueEntryStay(t *testing.T) {
+func TestFilesOfAnyGlueEntryAreKept(t *testing.T) {
 	const export = "t/export/day=1/a b.csv"
 	for name, entry := range map[string]func(root string) icebergenv.GlueEntry{
 		"Hive table": func(root string) icebergenv.GlueEntry { return icebergenv.GlueEntry{Location: root + "/t/export/"} },
@@ -45,53 +45,54 @@ func TestFilesOfAnyGlueEntryStay(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := onS3(t)
-			s.stray("t/export/day=1/shared.parquet")
+			s.putUnreferenced("t/export/day=1/shared.parquet")
 			s.table.Append(s.table.Naming(s.Root + "/t/export/day=1/shared.parquet"))
 			s.table.Publish()
 			own := slices.DeleteFunc(s.Keys(), func(key string) bool { return name != "one file" && strings.HasPrefix(key, "t/export/") })
-			s.stray(export, stray, "t/export-2/a.csv")
+			s.putUnreferenced(export, orphanKey, "t/export-2/a.csv")
 			other := entry(s.Root)
-			other.DatabaseName, other.Name = "shop", "export"
+			other.DatabaseName = "shop"
+			other.Name = "export"
 			s.GlueEntries = []icebergenv.GlueEntry{other, {DatabaseName: "shop", Name: "plain_view", TableType: "VIRTUAL_VIEW"}}
-			s.through("glue", nil)
+			s.useCatalog("glue", nil)
 			s.options.TrustLocation = true
-			s.expectGone(s.orphans(), stray, "t/export-2/a.csv")
-			s.expectGone(s.drop(), own...)
+			s.expectDeleted(s.orphans(), orphanKey, "t/export-2/a.csv")
+			s.expectDeleted(s.drop(), own...)
 		})
 	}
 }
 
-func TestLocationThatLiesInAnotherEntrys(t *testing.T) {
+func TestLocationInsideAnotherEntryIsRefused(t *testing.T) {
 	for _, location := range []string{"/t/", "/"} {
 		s := onS3(t)
-		s.stray(stray)
+		s.putUnreferenced(orphanKey)
 		s.GlueEntries = []icebergenv.GlueEntry{{DatabaseName: "shop", Name: "crawled", Location: s.Root + location}}
-		s.through("glue", nil)
+		s.useCatalog("glue", nil)
 		s.options.TrustLocation = true
 		s.expectRefusal(s.orphans(), "where shop.crawled keeps its files")
 		s.expectRefusal(s.drop(), "where shop.crawled keeps its files")
 	}
 }
 
-func TestGlueEntryOfAnotherTypeStillNamesFiles(t *testing.T) {
+func TestGlueEntryOfAnotherTypeStillReferencesFiles(t *testing.T) {
 	s := onS3(t)
-	s.stray(stray)
-	storage := s.importer(s.table.NewFile())
+	s.putUnreferenced(orphanKey)
+	storage := s.newImportingTable(s.table.NewFile())
 	s.Unregister("prod.orders")
 	s.GlueEntries = []icebergenv.GlueEntry{
 		{DatabaseName: "prod", Name: "daily", TableType: "VIRTUAL_VIEW", Parameters: map[string]string{"storage_metadata_location": storage.File}},
 	}
-	s.through("glue", nil)
-	s.expectGone(s.orphans(), stray)
+	s.useCatalog("glue", nil)
+	s.expectDeleted(s.orphans(), orphanKey)
 }
 
-func TestFolderOfAViewStays(t *testing.T) {
+func TestFolderOfAViewIsKept(t *testing.T) {
 	for _, kind := range []string{"sqlite", "rest"} {
 		s := onDisk(t)
 		s.NewView("shop", "recent", "t/recent")
-		s.stray(stray, "t/recent/notes.txt")
-		s.through(kind, nil)
-		assert.Equal(t, "the folder of shop.recent", rowOf(t, s.expectGone(s.orphans(), stray), "recent").Reason)
+		s.putUnreferenced(orphanKey, "t/recent/notes.txt")
+		s.useCatalog(kind, nil)
+		assert.Equal(t, "the folder of shop.recent", findingAt(t, s.expectDeleted(s.orphans(), orphanKey), "recent").Reason)
 	}
 }
 
@@ -103,22 +104,22 @@ func TestEveryRowOfASQLiteCatalogCounts(t *testing.T) {
 		`INSERT INTO iceberg_tables VALUES ('default', 'shop', 'empty', NULL, NULL, 'TABLE')`,
 	} {
 		s := onDisk(t)
-		s.importer(s.table.NewFile())
-		s.stray(stray)
+		s.newImportingTable(s.table.NewFile())
+		s.putUnreferenced(orphanKey)
 		s.Exec(change)
-		s.expectGone(s.orphans(), stray)
+		s.expectDeleted(s.orphans(), orphanKey)
 	}
 }
 
-// withBorrower has a stray, and a file that only prod.orders names.
-func withBorrower(t *testing.T) (*scene, *icebergenv.Table) {
+// withSharedFile returns a scenario with an orphan, and with a file that only the returned table references.
+func withSharedFile(t *testing.T) (*scenario, *icebergenv.Table) {
 	s := onDisk(t)
-	s.stray(stray)
+	s.putUnreferenced(orphanKey)
 	s.options.TrustLocation = true
-	return s, s.importer(s.table.NewFile())
+	return s, s.newImportingTable(s.table.NewFile())
 }
 
-func TestUnreadNeighbourIsDoubt(t *testing.T) {
+func TestUnreadableRESTEntryStopsDeletes(t *testing.T) {
 	const load = "/prod/tables/orders"
 	for name, c := range map[string]struct {
 		path   string
@@ -133,9 +134,9 @@ func TestUnreadNeighbourIsDoubt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, _ := withBorrower(t)
+			s, _ := withSharedFile(t)
 			var requests atomic.Int32
-			s.through("rest", func(call *testenv.Call) {
+			s.useCatalog("rest", func(call *testenv.Call) {
 				if strings.HasSuffix(call.Request.URL.Path, c.path) {
 					requests.Add(1)
 					call.Fail(c.status, throttled)
@@ -151,11 +152,11 @@ func TestUnreadNeighbourIsDoubt(t *testing.T) {
 	}
 }
 
-func TestUnreadPartOfGlueIsDoubt(t *testing.T) {
+func TestFailedGlueListingStopsDeletes(t *testing.T) {
 	for _, operation := range []string{"GetDatabases", "GetTables", "GetPartitions"} {
-		s, _ := withBorrower(t)
+		s, _ := withSharedFile(t)
 		s.GlueEntries = []icebergenv.GlueEntry{{DatabaseName: "prod", Name: "hive", Partitions: []string{s.Root + "/hive"}}}
-		s.through("glue", func(call *testenv.Call) {
+		s.useCatalog("glue", func(call *testenv.Call) {
 			if call.Request.Header.Get("X-Amz-Target") == "AWSGlue."+operation {
 				call.Fail(http.StatusBadRequest, `{"__type": "AccessDeniedException"}`)
 			}
@@ -164,13 +165,13 @@ func TestUnreadPartOfGlueIsDoubt(t *testing.T) {
 	}
 }
 
-func TestDamagedNeighbourIsDoubt(t *testing.T) {
+func TestDamagedOtherTableIsRefused(t *testing.T) {
 	for _, fileOf := range []func(*icebergenv.Table) string{
 		func(other *icebergenv.Table) string { return other.File },
 		func(other *icebergenv.Table) string { return other.Metadata.CurrentSnapshot().ManifestList },
 		func(other *icebergenv.Table) string { return other.Manifests[0].FilePath() },
 	} {
-		s, other := withBorrower(t)
+		s, other := withSharedFile(t)
 		file := fileOf(other)
 		s.Put(file, s.Get(file)[:100], icebergenv.Old)
 		s.expectRefusal(s.orphans(), "prod.orders may use its files")
@@ -180,9 +181,9 @@ func TestDamagedNeighbourIsDoubt(t *testing.T) {
 	}
 }
 
-func TestListingThatLacksTheTableItselfIsDoubt(t *testing.T) {
-	s, _ := withBorrower(t)
-	s.through("rest", func(call *testenv.Call) {
+func TestListingThatLacksTheTableItselfIsRefused(t *testing.T) {
+	s, _ := withSharedFile(t)
+	s.useCatalog("rest", func(call *testenv.Call) {
 		if strings.HasSuffix(call.Request.URL.Path, "/namespaces") {
 			call.Fail(http.StatusOK, `{"namespaces": []}`)
 		}
@@ -190,49 +191,49 @@ func TestListingThatLacksTheTableItselfIsDoubt(t *testing.T) {
 	s.expectRefusal(s.orphans(), "listing lacks this table")
 }
 
-func TestBusyCatalogIsAskedAgain(t *testing.T) {
+func TestThrottledCatalogReadIsRetried(t *testing.T) {
 	for _, status := range []int{http.StatusBadRequest, http.StatusTooManyRequests, http.StatusServiceUnavailable} {
-		s, _ := withBorrower(t)
+		s, _ := withSharedFile(t)
 		var asked sync.Map
-		s.through("rest", func(call *testenv.Call) {
+		s.useCatalog("rest", func(call *testenv.Call) {
 			if _, again := asked.LoadOrStore(call.Request.URL.Path, true); !again && strings.Contains(call.Request.URL.Path, "/tables") {
 				call.Fail(status, throttled)
 			}
 		})
-		s.expectGone(s.orphans(), stray)
+		s.expectDeleted(s.orphans(), orphanKey)
 	}
 }
 
 func TestCatalogWithoutViewsOrNestedNamespaces(t *testing.T) {
-	s, _ := withBorrower(t)
-	s.through("rest", func(call *testenv.Call) {
+	s, _ := withSharedFile(t)
+	s.useCatalog("rest", func(call *testenv.Call) {
 		if strings.HasSuffix(call.Request.URL.Path, "/shop/views") {
 			call.Fail(http.StatusOK, "")
 		} else if strings.HasSuffix(call.Request.URL.Path, "/views") || call.Request.URL.Query().Has("parent") {
 			call.Fail(http.StatusNotAcceptable, `{"error": {"message": "no", "type": "UnsupportedOperationException", "code": 406}}`)
 		}
 	})
-	s.expectGone(s.orphans(), stray)
+	s.expectDeleted(s.orphans(), orphanKey)
 }
 
-func TestNeighbourRenamedWhileTheCatalogIsRead(t *testing.T) {
-	s, other := withBorrower(t)
-	s.through("rest", func(call *testenv.Call) {
+func TestOtherTableRenamedDuringTheCatalogScan(t *testing.T) {
+	s, other := withSharedFile(t)
+	s.useCatalog("rest", func(call *testenv.Call) {
 		if strings.HasSuffix(call.Request.URL.Path, "/prod/tables/orders") && s.Unregister(other.Name) {
 			other.Name = "archive.orders"
 			other.Publish()
 		}
 	})
-	s.expectGone(s.orphans(), stray)
+	s.expectDeleted(s.orphans(), orphanKey)
 }
 
-func TestNeighbourExpiresASnapshotWhileItIsRead(t *testing.T) {
+func TestOtherTableExpiresASnapshotWhileItIsRead(t *testing.T) {
 	s := onS3(t)
-	s.stray(stray)
-	other := s.importer(s.table.NewFile())
+	s.putUnreferenced(orphanKey)
+	other := s.newImportingTable(s.table.NewFile())
 	first := other.Metadata.CurrentSnapshot()
 	var once sync.Once
-	s.watchS3(func(call *testenv.Call) {
+	s.proxyS3(func(call *testenv.Call) {
 		if call.Key() == s.Key(first.ManifestList) {
 			once.Do(func() {
 				other.Append(other.NewFile())
@@ -242,21 +243,21 @@ func TestNeighbourExpiresASnapshotWhileItIsRead(t *testing.T) {
 			})
 		}
 	})
-	s.expectGone(s.orphans(), stray)
+	s.expectDeleted(s.orphans(), orphanKey)
 }
 
-func TestRowsSayWhichFilesAreArchived(t *testing.T) {
+func TestFindingsReportTheArchiveClass(t *testing.T) {
 	s := onS3(t)
-	s.stray(stray)
+	s.putUnreferenced(orphanKey)
 	for class, want := range map[string]string{"DEEP_ARCHIVE": "DEEP_ARCHIVE", "GLACIER_IR": ""} {
-		s.watchS3(func(call *testenv.Call) {
+		s.proxyS3(func(call *testenv.Call) {
 			reply := call.Forward()
 			if call.Operation() == "ListObjectsV2" {
 				plain := strings.ReplaceAll(string(reply.Body), "<StorageClass>STANDARD</StorageClass>", "")
 				reply.Body = []byte(strings.ReplaceAll(plain, "</Contents>", "<StorageClass>"+class+"</StorageClass></Contents>"))
 			}
 		})
-		assert.Equal(t, want, rowOf(t, s.orphans().Plan, stray).ArchiveClass)
-		assert.Equal(t, want, rowOf(t, s.drop().Plan, s.Key(s.table.File)).ArchiveClass)
+		assert.Equal(t, want, findingAt(t, s.orphans().Plan, orphanKey).ArchiveClass)
+		assert.Equal(t, want, findingAt(t, s.drop().Plan, s.Key(s.table.File)).ArchiveClass)
 	}
 }

@@ -1,0 +1,143 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/catalog"
+	"github.com/apache/iceberg-go/catalog/rest"
+)
+
+func (c Catalog) connectREST(ctx context.Context) (connection, error) {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	options := []rest.Option{
+		rest.WithCustomTransport(credentialGuard{retryTransport{transport}}),
+		rest.WithWarehouseLocation(c.Warehouse),
+		rest.WithOAuthToken(c.Token),
+		rest.WithCredential(c.Credential),
+		rest.WithScope(c.OAuthScope),
+	}
+	if c.OAuthURL != "" {
+		tokenURL, err := url.Parse(c.OAuthURL)
+		if err != nil {
+			return connection{}, err
+		}
+		options = append(options, rest.WithAuthURI(tokenURL))
+	}
+	// iceberg-go appends /v1 itself.
+	baseURL := strings.TrimSuffix(strings.TrimRight(c.URI, "/"), "/v1")
+	client, err := rest.NewCatalog(ctx, c.Name, baseURL, options...)
+	if err != nil {
+		return connection{}, err
+	}
+	lister := restLister{client}
+	return connection{catalog: client, listEntries: lister.listEntries, close: transport.CloseIdleConnections}, nil
+}
+
+// restLister lists the tables and views of a REST catalog.
+type restLister struct{ client *rest.Catalog }
+
+func (l restLister) listEntries(ctx context.Context, m *Maintainer) ([]*catalogEntry, error) {
+	namespaces, err := m.listAllNamespaces(ctx)
+	if err != nil {
+		return nil, err
+	}
+	loadView := func(ctx context.Context, entry *catalogEntry) error { return l.loadViewLocations(ctx, m, entry) }
+	var entries []*catalogEntry
+	for _, namespace := range namespaces {
+		tables, tablesErr := m.listNames(ctx, namespace, l.client.ListTables)
+		views, viewsErr := m.listNames(ctx, namespace, l.client.ListViews)
+		if isUnsupportedOperation(viewsErr) || isEmptyReply(viewsErr) {
+			viewsErr = nil
+		}
+		if err := cmp.Or(ignoreMissingNamespace(tablesErr), ignoreMissingNamespace(viewsErr)); err != nil {
+			return nil, scanError("the namespace "+namespace.String(), err)
+		}
+		for _, name := range tables {
+			entries = append(entries, &catalogEntry{name: name, isIcebergTable: true, loadDetails: m.loadTableEntry})
+		}
+		for _, name := range views {
+			entries = append(entries, &catalogEntry{name: name, loadDetails: loadView})
+		}
+	}
+	return entries, nil
+}
+
+// listAllNamespaces returns the namespaces of every level, in breadth-first order.
+func (m *Maintainer) listAllNamespaces(ctx context.Context) ([]Name, error) {
+	queue := []Name{nil} // nil is the root
+	seen := map[string]bool{}
+	for i := 0; i < len(queue); i++ {
+		parent := queue[i]
+		err := m.catalogRequest(ctx, func(ctx context.Context) error {
+			children, err := m.catalog.ListNamespaces(ctx, parent)
+			for _, child := range children {
+				if key := fmt.Sprintf("%q", child); !seen[key] {
+					seen[key] = true
+					queue = append(queue, child)
+				}
+			}
+			return err
+		})
+		hasNoNesting := i > 0 && isUnsupportedOperation(err)
+		if ignoreMissingNamespace(err) != nil && !hasNoNesting {
+			pattern := slices.Concat(parent, Name{"*"})
+			return nil, scanError("the tables of "+pattern.String(), err)
+		}
+	}
+	return queue[1:], nil
+}
+
+func (m *Maintainer) loadTableEntry(ctx context.Context, entry *catalogEntry) error {
+	metadata, err := m.loadFromCatalog(ctx, entry.name)
+	if err != nil {
+		return err
+	}
+	entry.setMetadata(metadata)
+	return nil
+}
+
+func (l restLister) loadViewLocations(ctx context.Context, m *Maintainer, entry *catalogEntry) error {
+	return m.catalogRequest(ctx, func(ctx context.Context) error {
+		view, err := l.client.LoadView(ctx, entry.name)
+		if errors.Is(err, catalog.ErrNoSuchView) {
+			return errNoTable
+		}
+		if err != nil {
+			return err
+		}
+		entry.addLocation(canonicalize(view.Location()))
+		entry.addLocation(canonicalize(view.MetadataLocation()).parent())
+		return nil
+	})
+}
+
+// ignoreMissingNamespace returns nil if err says that a namespace was dropped after it was listed.
+func ignoreMissingNamespace(err error) error {
+	if errors.Is(err, catalog.ErrNoSuchNamespace) {
+		return nil
+	}
+	return err
+}
+
+// isUnsupportedOperation reports whether err comes from a server that has no views, or no nested namespaces.
+// iceberg-go exposes the server's error type only in the text.
+func isUnsupportedOperation(err error) bool {
+	if err == nil {
+		return false
+	}
+	return errors.Is(err, iceberg.ErrNotImplemented) || strings.Contains(err.Error(), "UnsupportedOperationException")
+}
+
+// isEmptyReply reports whether the server replied with an empty body.
+// Iceberg's own REST server does that when it is asked for the views of a catalog that cannot have any.
+func isEmptyReply(err error) bool {
+	return errors.Is(err, rest.ErrRESTError) && strings.HasSuffix(err.Error(), "payload: `EOF`")
+}

@@ -1,0 +1,70 @@
+package iceberg
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+)
+
+// credentialGuard is a transport that refuses redirects to another server, so that the catalog's token cannot leak.
+// It also stops iceberg-go from asking for vended storage credentials: we do not use them, and they need a privilege.
+type credentialGuard struct{ http.RoundTripper }
+
+func (g credentialGuard) RoundTrip(request *http.Request) (*http.Response, error) {
+	// net/http drops the Authorization header on such a redirect, but iceberg-go adds it again to every request.
+	redirect := request.Response
+	if redirect != nil && origin(redirect.Request.URL) != origin(request.URL) {
+		return nil, fmt.Errorf("the server redirects to %s, which gets no credentials: "+
+			"if you trust it, name it in --catalog or --catalog-oauth-url", origin(request.URL))
+	}
+	request = request.Clone(request.Context())
+	request.Header.Del("X-Iceberg-Access-Delegation")
+	return g.RoundTripper.RoundTrip(request)
+}
+
+func origin(u *url.URL) string { return u.Scheme + "://" + u.Host }
+
+// maxRetryAfterSeconds caps a server's Retry-After, so that all attempts fit into catalogTimeout.
+const maxRetryAfterSeconds = 20
+
+// retryableStatuses includes 400 because AWS uses that status for throttling.
+var retryableStatuses = []int{
+	http.StatusBadRequest,
+	http.StatusTooManyRequests,
+	http.StatusInternalServerError,
+	http.StatusBadGateway,
+	http.StatusServiceUnavailable,
+	http.StatusGatewayTimeout,
+}
+
+// retryTransport retries the GET requests that a REST catalog throttles or fails. It never sends a commit or a drop twice.
+type retryTransport struct{ http.RoundTripper }
+
+func (t retryTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	delays := backoff.NewExponentialBackOff()
+	delays.InitialInterval = 200 * time.Millisecond
+	delays.Multiplier = 2
+	attempt := 0
+	return backoff.Retry(request.Context(), func() (*http.Response, error) {
+		attempt++
+		reply, err := t.RoundTripper.RoundTrip(request)
+		if err != nil {
+			return nil, backoff.Permanent(err)
+		}
+		isRetryable := request.Method == http.MethodGet && slices.Contains(retryableStatuses, reply.StatusCode)
+		if !isRetryable || attempt == catalogReadAttempts {
+			return reply, nil
+		}
+		_ = reply.Body.Close()
+		if seconds, _ := strconv.Atoi(reply.Header.Get("Retry-After")); seconds > 0 {
+			return nil, backoff.RetryAfter(min(seconds, maxRetryAfterSeconds))
+		}
+		return nil, errors.New(reply.Status)
+	}, backoff.WithBackOff(delays))
+}

@@ -1,0 +1,85 @@
+package iceberg
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/catalog"
+	"github.com/apache/iceberg-go/table"
+
+	"scrubber/finding"
+)
+
+// checkCanCommit refuses a commit that iceberg-go would get wrong.
+func (r *rewrite) checkCanCommit() error {
+	if err := r.checkFileCounts(); err != nil {
+		return err
+	}
+	// The other checks are about the new metadata file, which a REST catalog writes itself.
+	if r.maintainer.catalog.CatalogType() == catalog.REST {
+		return nil
+	}
+	if err := r.base.checkMetadataFolder(); err != nil {
+		return err
+	}
+	return r.base.checkColumnDefaults()
+}
+
+// checkFileCounts refuses to carry a format 1 manifest without file counts over into a list of a later format.
+// iceberg-go would write -1 for the counts, and readers would take the manifest for empty.
+func (r *rewrite) checkFileCounts() error {
+	_, kept := r.nextManifests()
+	for _, manifest := range kept {
+		if r.base.Version() > 1 && liveEntryCount(manifest) == unknown {
+			return finding.Refusef("%s has no file counts, which format %d requires: "+
+				"raise --target-size so that it is merged, or compact its data", manifest.FilePath(), r.base.Version())
+		}
+	}
+	return nil
+}
+
+// checkMetadataFolder refuses a metadata folder with characters that URLs escape.
+// iceberg-go passes the folder through a URL parser, and would write the next metadata file to a different folder.
+func (t *tableMetadata) checkMetadataFolder() error {
+	provider, err := table.LoadLocationProvider(t.Location(), t.Properties())
+	if err != nil || canonicalize(provider.NewMetadataLocation("next")).parent() != canonicalize(t.metadataFolder()) {
+		return finding.Refusef("%s holds characters that a URL must escape, "+
+			"so this catalog's next metadata file would be written to another folder: "+
+			"set the table property %s to a plain path", t.metadataFolder(), table.WriteMetadataPathKey)
+	}
+	return nil
+}
+
+// checkColumnDefaults refuses a table with a column default that a float64 cannot hold exactly.
+// iceberg-go decodes defaults as float64 and would write them back rounded. The largest long would even overflow.
+func (t *tableMetadata) checkColumnDefaults() error {
+	for _, schema := range t.Schemas() {
+		fields, err := iceberg.IndexByID(schema)
+		if err != nil {
+			return err
+		}
+		for _, field := range fields {
+			isFloat := field.Type.Equals(iceberg.PrimitiveTypes.Float32) || field.Type.Equals(iceberg.PrimitiveTypes.Float64)
+			if !isFloat && (mayBeRounded(field.InitialDefault) || mayBeRounded(field.WriteDefault)) {
+				return finding.Refusef("a commit through this catalog would round the default of the column %s: "+
+					"rewrite this table's manifests with another engine", field.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// mayBeRounded reports whether a decoded JSON value contains a number that is too large to be exact in a float64.
+func mayBeRounded(value any) bool {
+	switch typed := value.(type) {
+	case float64:
+		return math.Abs(typed) >= 1<<53
+	case []any:
+		return slices.ContainsFunc(typed, mayBeRounded)
+	case map[string]any:
+		return mayBeRounded(slices.Collect(maps.Values(typed)))
+	}
+	return false
+}
