@@ -75,7 +75,7 @@ func newIcebergFixture(files, partitions, commits int) *icebergFixture {
 			if (i+i/partitions)%icebergOrphanEvery == 0 {
 				f.orphans = append(f.orphans, key)
 			} else {
-				file := f.table.Describe(iceberg.EntryContentData, location, day, int64(i)*10, fileSize).Build()
+				file := f.table.DescribeFile(iceberg.EntryContentData, location, day, int64(i)*10, fileSize).Build()
 				added = append(added, file)
 			}
 		}

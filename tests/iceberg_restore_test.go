@@ -85,7 +85,7 @@ func TestIcebergPutsBackAFileThatACommitNamesDuringItsDelete(t *testing.T) {
 			var committed atomic.Bool
 			lake.proxyS3(func(call *testenv.Call) {
 				if isDeleteOf(call, "stray") && !committed.Swap(true) {
-					table.Append(table.Naming(lake.Root + "/a/data/stray.parquet"))
+					table.Append(table.FileAt(lake.Root + "/a/data/stray.parquet"))
 					table.Publish()
 					call.Forward()
 					if replyIsLost {

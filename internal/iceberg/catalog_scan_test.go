@@ -46,7 +46,7 @@ func TestFilesOfAnyGlueEntryAreKept(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := onS3(t)
 			s.putUnreferenced("t/export/day=1/shared.parquet")
-			s.table.Append(s.table.Naming(s.Root + "/t/export/day=1/shared.parquet"))
+			s.table.Append(s.table.FileAt(s.Root + "/t/export/day=1/shared.parquet"))
 			s.table.Publish()
 			own := slices.DeleteFunc(s.Keys(), func(key string) bool { return name != "one file" && strings.HasPrefix(key, "t/export/") })
 			s.putUnreferenced(export, orphanKey, "t/export-2/a.csv")

@@ -27,8 +27,8 @@ func TestDropDeletesOnlyItsOwnFiles(t *testing.T) {
 		tbl := s.table
 		shared := tbl.NewFile()
 		s.putUnreferenced("pool/written.parquet", "t/metadata/version-hint.text")
-		tbl.Append(shared, tbl.Naming(s.Root+"/pool/written.parquet"), tbl.Naming(s.Root+"/imports/a.parquet"),
-			tbl.Naming(s.Root+"/t/inner/data/borrowed.parquet"), tbl.Naming(s.Root+"/t-backup/a.parquet"))
+		tbl.Append(shared, tbl.FileAt(s.Root+"/pool/written.parquet"), tbl.FileAt(s.Root+"/imports/a.parquet"),
+			tbl.FileAt(s.Root+"/t/inner/data/borrowed.parquet"), tbl.FileAt(s.Root+"/t-backup/a.parquet"))
 		s.setProperty(table.WriteDataPathKey, s.Root+"/pool")
 		own := slices.DeleteFunc(s.Keys(), func(key string) bool { return key == s.Key(shared.FilePath()) })
 

@@ -15,7 +15,7 @@ func TestBuilderDetectsAChangedEntry(t *testing.T) {
 	encoder, err := newManifestEncoder(&tableMetadata{Metadata: tbl.Metadata}, tbl.Metadata.PartitionSpec(), iceberg.ManifestContentData, 9)
 	require.NoError(t, err)
 	describe := func(location string, day iceberg.Date, size int64) *iceberg.DataFileBuilder {
-		return tbl.Describe(iceberg.EntryContentData, location, day, 0, size)
+		return tbl.DescribeFile(iceberg.EntryContentData, location, day, 0, size)
 	}
 	plain := func() *iceberg.DataFileBuilder { return describe("/t/a", 1, 100) }
 	entry := func(snapshot, sequence, fileSequence int64, file *iceberg.DataFileBuilder) iceberg.ManifestEntry {

@@ -69,14 +69,14 @@ func TestEveryKindOfReferenceIsLive(t *testing.T) {
 	forEachCatalog(t, func(t *testing.T, kind string) {
 		s := newScenario(t, icebergenv.OnS3(t), 3, 1)
 		tbl := s.table
-		alone := func() []icebergo.ManifestFile { return []icebergo.ManifestFile{tbl.Adding(tbl.NewFile())} }
+		alone := func() []icebergo.ManifestFile { return []icebergo.ManifestFile{tbl.WriteManifestOf(tbl.NewFile())} }
 		tbl.Commit("audit", alone())
 		tbl.Update(table.NewSetSnapshotRefUpdate("v1", tbl.Commit("", alone()), table.TagRef, 0, 0, 0))
 		tbl.Commit("", alone())
 		// The first snapshot's file is now reachable only by time travel.
 		id := tbl.Commit(table.MainBranch, alone())
 		s.putUnreferenced("t/data/deletes.parquet", "t/data/target.parquet", "t/metadata/a.stats", "t/metadata/partitions.parquet", "t/metadata/version-hint.text", orphanKey)
-		tbl.Append(tbl.Describe(icebergo.EntryContentPosDeletes, tbl.Location+"/data/deletes.parquet", sampletable.FirstDay, 0, 5).
+		tbl.Append(tbl.DescribeFile(icebergo.EntryContentPosDeletes, tbl.Location+"/data/deletes.parquet", sampletable.FirstDay, 0, 5).
 			ReferencedDataFile(tbl.Location + "/data/target.parquet").Build())
 		tbl.Update(
 			table.NewSetStatisticsUpdate(table.StatisticsFile{SnapshotID: id, StatisticsPath: tbl.Location + "/metadata/a.stats", BlobMetadata: []table.BlobMetadata{}}),
@@ -94,8 +94,8 @@ func TestDeletedEntriesAndUnloggedVersionsAreNotLive(t *testing.T) {
 	first := tbl.Metadata.CurrentSnapshot()
 	everything := s.Keys()
 	removed := s.Manifests(first)[0].Live[0]
-	tombstone := tbl.Manifest(icebergo.ManifestContentData, func(w *icebergo.ManifestWriter) error { return w.Delete(removed) })
-	tbl.Commit(table.MainBranch, []icebergo.ManifestFile{tombstone, tbl.Adding(tbl.NewFile())})
+	tombstone := tbl.WriteManifest(icebergo.ManifestContentData, func(w *icebergo.ManifestWriter) error { return w.Delete(removed) })
+	tbl.Commit(table.MainBranch, []icebergo.ManifestFile{tombstone, tbl.WriteManifestOf(tbl.NewFile())})
 	tbl.Update(table.NewRemoveSnapshotsUpdate([]int64{first.SnapshotID}, false),
 		table.NewSetPropertiesUpdate(icebergo.Properties{table.MetadataPreviousVersionsMaxKey: "1"}))
 	tbl.Publish()
@@ -118,7 +118,7 @@ func TestSpellingsOfOneFile(t *testing.T) {
 	}
 	for location, key := range spellings {
 		s.putUnreferenced(key)
-		s.table.Append(s.table.Naming(location))
+		s.table.Append(s.table.FileAt(location))
 	}
 	s.table.Update(table.NewSetLocationUpdate("s3a://" + bucket + "/t/"))
 	s.table.Publish()
@@ -135,7 +135,7 @@ func TestLocalSpellingsAndLinks(t *testing.T) {
 	require.NoError(t, os.Symlink("target.parquet", s.Root+"/t/data/link.parquet"))
 	require.NoError(t, os.Symlink(s.Root+"/outside", s.Root+"/t/data/out"))
 	for _, location := range []string{"file://" + s.Root + "/t/data/a.parquet", "file:" + s.Root + "/t/data/b.parquet", alias + "/t/data/c.parquet", s.Root + "/t/data/link.parquet"} {
-		s.table.Append(s.table.Naming(location))
+		s.table.Append(s.table.FileAt(location))
 	}
 	s.table.Publish()
 	s.expectDeleted(s.orphans(), orphanKey)
@@ -145,7 +145,7 @@ func TestReferencesThatAreNotInTheListing(t *testing.T) {
 	t.Run("same key in another bucket", func(t *testing.T) {
 		s := onS3(t)
 		s.putUnreferenced("t/data/a.parquet", orphanKey)
-		s.table.Append(s.table.Naming("s3://elsewhere/t/data/a.parquet"))
+		s.table.Append(s.table.FileAt("s3://elsewhere/t/data/a.parquet"))
 		s.table.Publish()
 		s.expectRefusal(s.orphans(), "s3://elsewhere/t/data/a.parquet")
 		s.options.TrustLocation = true
@@ -154,7 +154,7 @@ func TestReferencesThatAreNotInTheListing(t *testing.T) {
 	t.Run("relative", func(t *testing.T) {
 		s := newScenario(t, icebergenv.OnS3(t), 2, 0)
 		s.putUnreferenced("t/data/a.parquet")
-		s.table.Append(s.table.Naming("data/other-name.parquet"))
+		s.table.Append(s.table.FileAt("data/other-name.parquet"))
 		s.table.Publish()
 		s.expectRefusal(s.orphans(), "none of the 1 data files")
 		s.expectRefusal(s.drop(), "none of the 1 data files")
@@ -162,7 +162,7 @@ func TestReferencesThatAreNotInTheListing(t *testing.T) {
 	t.Run("declared data folder", func(t *testing.T) {
 		s := newScenario(t, icebergenv.OnS3(t), 2, 0)
 		s.putUnreferenced("pool/a.parquet", "pool/unknown.parquet", orphanKey)
-		s.table.Append(s.table.Naming(s.Root + "/pool/a.parquet"))
+		s.table.Append(s.table.FileAt(s.Root + "/pool/a.parquet"))
 		s.setProperty(table.WriteDataPathKey, s.Root+"/pool")
 		assert.Contains(t, s.expectDeleted(s.orphans(), orphanKey).Notes[1], "not searched")
 	})
@@ -284,7 +284,7 @@ func TestFlinkCheckpointsAreKept(t *testing.T) {
 	const job = "5c1d0e9a7b3f4e2d8a6c1b0f9e8d7c6b"
 	s := onDisk(t)
 	pending := s.table.NewFile()
-	manifest := s.table.Adding(pending).FilePath()
+	manifest := s.table.WriteManifestOf(pending).FilePath()
 	renamed := "t/metadata/" + job + "-90bea66de1c231edf33913ecd54406c1-00000-0-7-00001.avro"
 	require.NoError(t, os.Rename(manifest, s.Root+"/"+renamed))
 	s.putUnreferenced(orphanKey)
@@ -302,7 +302,7 @@ func TestChangesAfterTheSurvey(t *testing.T) {
 		surveyed := s.orphans()
 		require.Len(t, surveyed.Plan.With(finding.WouldDelete), 3)
 
-		s.table.Commit("", []icebergo.ManifestFile{s.table.Adding(slow)})
+		s.table.Commit("", []icebergo.ManifestFile{s.table.WriteManifestOf(slow)})
 		s.table.Publish()
 		s.Put("t/data/rewritten.parquet", "stray", 0)
 		plan := s.expectDeleted(surveyed, orphanKey)
@@ -405,7 +405,7 @@ func TestDamagedMetadata(t *testing.T) {
 func TestManifestWithFewerEntriesThanItsListCounts(t *testing.T) {
 	s := onDisk(t)
 	tbl := s.table
-	short := tbl.Adding(tbl.NewFile())
+	short := tbl.WriteManifestOf(tbl.NewFile())
 	tbl.Commit(table.MainBranch, []icebergo.ManifestFile{
 		icebergo.NewManifestFile(2, short.FilePath(), short.Length(), 0, short.SnapshotID()).AddedFiles(2).Build(),
 	})
@@ -466,7 +466,7 @@ func TestRandomHistories(t *testing.T) {
 		tbl := s.table
 		keysBySnapshot := map[int64][]string{}
 		for range 12 {
-			manifests := []icebergo.ManifestFile{tbl.Adding(tbl.NewFile(), tbl.NewFile())}
+			manifests := []icebergo.ManifestFile{tbl.WriteManifestOf(tbl.NewFile(), tbl.NewFile())}
 			for _, manifest := range tbl.Manifests {
 				if random.IntN(4) > 0 {
 					manifests = append(manifests, manifest)

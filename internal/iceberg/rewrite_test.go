@@ -96,12 +96,12 @@ func TestRewriteKeepsDeletesAndLineage(t *testing.T) {
 		tbl := s.table
 		target := tbl.NewFile()
 		tbl.Append(target, tbl.NewFile())
-		positions := tbl.Describe(icebergo.EntryContentPosDeletes, tbl.Location+"/data/positions", sampletable.FirstDay, 0, 5).ReferencedDataFile(target.FilePath())
+		positions := tbl.DescribeFile(icebergo.EntryContentPosDeletes, tbl.Location+"/data/positions", sampletable.FirstDay, 0, 5).ReferencedDataFile(target.FilePath())
 		if formatVersion == 3 {
 			positions.ContentOffset(4).ContentSizeInBytes(40)
 		}
 		tbl.Append(positions.Build())
-		tbl.Append(tbl.Describe(icebergo.EntryContentEqDeletes, tbl.Location+"/data/equal", sampletable.FirstDay, 0, 5).EqualityFieldIDs([]int{1}).Build())
+		tbl.Append(tbl.DescribeFile(icebergo.EntryContentEqDeletes, tbl.Location+"/data/equal", sampletable.FirstDay, 0, 5).EqualityFieldIDs([]int{1}).Build())
 		tbl.Append(tbl.NewFile())
 		tbl.Publish()
 		manifests := s.expectRewrite(s.rewrite(), "6 -> 2")
@@ -168,7 +168,7 @@ func TestRewriteOmitsDeletedEntries(t *testing.T) {
 	s := onDisk(t)
 	var tombstones []icebergo.ManifestFile
 	for _, manifest := range s.Manifests(s.currentSnapshot()) {
-		tombstones = append(tombstones, s.table.Manifest(icebergo.ManifestContentData, func(w *icebergo.ManifestWriter) error { return w.Delete(manifest.Live[0]) }))
+		tombstones = append(tombstones, s.table.WriteManifest(icebergo.ManifestContentData, func(w *icebergo.ManifestWriter) error { return w.Delete(manifest.Live[0]) }))
 	}
 	s.table.Commit(table.MainBranch, tombstones)
 	s.table.Publish()
@@ -207,7 +207,7 @@ func TestRewriteLosesNoConcurrentCommit(t *testing.T) {
 		// A commit to another branch leaves main alone, but takes the sequence number and the row IDs.
 		tbl.Publish()
 		planned = s.rewrite()
-		side := tbl.Commit("side", []icebergo.ManifestFile{tbl.Adding(tbl.NewFile())})
+		side := tbl.Commit("side", []icebergo.ManifestFile{tbl.WriteManifestOf(tbl.NewFile())})
 		tbl.Publish()
 		s.expectRewrite(planned, "4 -> 1")
 		assert.Equal(t, side, s.Current("shop.orders").SnapshotByName("side").SnapshotID)
@@ -292,7 +292,7 @@ func TestRewriteWritesNoUnknownCountsIntoANewerList(t *testing.T) {
 	old := tbl.Manifests[0]
 	tbl.Update(table.NewAddPartitionSpecUpdate(new(icebergo.NewPartitionSpecID(1)), false), table.NewSetDefaultSpecUpdate(-1))
 	uncounted := icebergo.NewManifestFile(1, old.FilePath(), old.Length(), old.PartitionSpecID(), old.SnapshotID()).AddedFiles(-1).ExistingFiles(-1).Build()
-	tbl.Commit(table.MainBranch, []icebergo.ManifestFile{uncounted, tbl.Adding(tbl.NewFile()), tbl.Adding(tbl.NewFile())})
+	tbl.Commit(table.MainBranch, []icebergo.ManifestFile{uncounted, tbl.WriteManifestOf(tbl.NewFile()), tbl.WriteManifestOf(tbl.NewFile())})
 	tbl.Update(table.NewUpgradeFormatVersionUpdate(2))
 	tbl.Publish()
 	s.expectRefusal(s.rewrite(), "has no file counts")

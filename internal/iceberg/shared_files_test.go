@@ -38,7 +38,7 @@ func TestFilesThatAnotherTableImportedAreKept(t *testing.T) {
 		own := slices.DeleteFunc(s.Keys(), func(key string) bool { return key == s.Key(shared.FilePath()) || key == s.Key(expired.FilePath()) })
 		// After the second commit, only an old snapshot of the other table references the files.
 		other := s.newImportingTable(shared, expired)
-		other.Commit(table.MainBranch, []icebergo.ManifestFile{other.Adding(other.NewFile())})
+		other.Commit(table.MainBranch, []icebergo.ManifestFile{other.WriteManifestOf(other.NewFile())})
 		other.Publish()
 		s.putUnreferenced(orphanKey)
 		s.useCatalog(kind, nil)
@@ -90,9 +90,9 @@ func TestAMovedTableKeepsItsFilesInTheOldLocation(t *testing.T) {
 func TestEveryKindOfFileThatAnotherTableReferencesIsKept(t *testing.T) {
 	s := onS3(t)
 	s.putUnreferenced(orphanKey, "t/data/a b.parquet", "t/data/aliased.parquet", "t/data/deletes.parquet", "t/data/their.stats")
-	other := s.newImportingTable(s.table.Naming("s3a://"+s.Bucket.Name+"/t//data/a%20b.parquet"), s.table.Naming("s3://lake-s3alias/t/data/aliased.parquet"))
-	deletes := other.Describe(icebergo.EntryContentPosDeletes, s.Root+"/t/data/deletes.parquet", sampletable.FirstDay, 0, 5).Build()
-	id := other.Commit("audit", []icebergo.ManifestFile{other.Adding(deletes)})
+	other := s.newImportingTable(s.table.FileAt("s3a://"+s.Bucket.Name+"/t//data/a%20b.parquet"), s.table.FileAt("s3://lake-s3alias/t/data/aliased.parquet"))
+	deletes := other.DescribeFile(icebergo.EntryContentPosDeletes, s.Root+"/t/data/deletes.parquet", sampletable.FirstDay, 0, 5).Build()
+	id := other.Commit("audit", []icebergo.ManifestFile{other.WriteManifestOf(deletes)})
 	other.Update(table.NewSetStatisticsUpdate(table.StatisticsFile{SnapshotID: id, StatisticsPath: s.Root + "/t/data/their.stats", BlobMetadata: []table.BlobMetadata{}}))
 	other.Publish()
 	s.expectDeleted(s.orphans(), orphanKey)
@@ -101,7 +101,7 @@ func TestEveryKindOfFileThatAnotherTableReferencesIsKept(t *testing.T) {
 func TestAnotherTableReachesFilesThroughLinks(t *testing.T) {
 	s := onDisk(t)
 	s.putUnreferenced(orphanKey, "t/data/target.parquet", "t/guest/.keep")
-	s.newImportingTable(s.table.Naming(s.Root + "/prod/link.parquet"))
+	s.newImportingTable(s.table.FileAt(s.Root + "/prod/link.parquet"))
 	require.NoError(t, os.Symlink(s.Root+"/t/data/target.parquet", s.Root+"/prod/link.parquet"))
 	alias := t.TempDir() + "/alias"
 	require.NoError(t, os.Symlink(s.Root+"/t/guest", alias))
@@ -115,10 +115,10 @@ func TestAnotherTableReachesFilesThroughLinks(t *testing.T) {
 func TestTablesThatShareAWriteFolder(t *testing.T) {
 	s := onS3(t)
 	s.putUnreferenced("pool/ours.parquet", "pool/both.parquet")
-	s.table.Append(s.table.Naming(s.Root+"/pool/ours.parquet"), s.table.Naming(s.Root+"/pool/both.parquet"))
+	s.table.Append(s.table.FileAt(s.Root+"/pool/ours.parquet"), s.table.FileAt(s.Root+"/pool/both.parquet"))
 	s.setProperty(table.WriteDataPathKey, s.Root+"/pool")
 	own := slices.DeleteFunc(s.Keys(), func(key string) bool { return key == "pool/both.parquet" })
-	other := s.newImportingTable(s.table.Naming(s.Root + "/pool/both.parquet"))
+	other := s.newImportingTable(s.table.FileAt(s.Root + "/pool/both.parquet"))
 	other.Update(table.NewSetPropertiesUpdate(icebergo.Properties{table.WriteDataPathKey: s.Root + "/pool"}))
 	other.Publish()
 	s.putUnreferenced("prod/data/stray.parquet")
@@ -146,7 +146,7 @@ func TestResumedDropKeepsWhatWasImportedSince(t *testing.T) {
 
 func TestOtherTablesAreNotReadWithNothingToDelete(t *testing.T) {
 	s := onS3(t)
-	s.newImportingTable(s.table.Naming(s.Root + "/elsewhere.parquet"))
+	s.newImportingTable(s.table.FileAt(s.Root + "/elsewhere.parquet"))
 	s.putUnreferenced("t/data/_SUCCESS")
 	s.Put("t/data/young.parquet", "x", 0)
 	s.proxyS3(func(call *testenv.Call) { assert.NotContains(t, call.Key(), "prod/") })

@@ -10,7 +10,7 @@ import (
 	_ "modernc.org/sqlite" // the driver
 )
 
-// catalogTables are laid out as in PyIceberg's SQL catalog and Java's JDBC catalog.
+// catalogTables has the schema of PyIceberg's SQL catalog and Java's JDBC catalog.
 const catalogTables = `
 CREATE TABLE IF NOT EXISTS iceberg_tables (
 	catalog_name TEXT NOT NULL, table_namespace TEXT NOT NULL, table_name TEXT NOT NULL,
@@ -38,9 +38,10 @@ func (t *Table) Register(ctx context.Context, db *sql.DB, name string) error {
 	if t.Err != nil {
 		return t.Err
 	}
-	dot := strings.LastIndexByte(name, '.')
-	_, err := db.ExecContext(ctx, `
+	const statements = `
 		INSERT OR IGNORE INTO iceberg_namespace_properties VALUES ('default', ?1, 'exists', 'true');
-		INSERT OR REPLACE INTO iceberg_tables VALUES ('default', ?1, ?2, ?3, NULL, 'TABLE')`, name[:dot], name[dot+1:], t.File)
+		INSERT OR REPLACE INTO iceberg_tables VALUES ('default', ?1, ?2, ?3, NULL, 'TABLE')`
+	dot := strings.LastIndexByte(name, '.')
+	_, err := db.ExecContext(ctx, statements, name[:dot], name[dot+1:], t.File)
 	return err
 }

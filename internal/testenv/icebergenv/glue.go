@@ -23,16 +23,24 @@ type glueRequest struct {
 type GlueEntry struct {
 	DatabaseName, Name, TableType string
 	Parameters                    map[string]string
-	// Location is that of the storage descriptor, and SerdePath is where Spark puts it.
-	Location, SerdePath string
-	// Partitions are locations.
+	// Location is the location in the storage descriptor.
+	Location string
+	// SerdePath is the SerDe parameter in which Spark stores a table's real location.
+	SerdePath string
+	// Partitions are the locations of the entry's partitions.
 	Partitions []string
 }
 
 func (e GlueEntry) fields() object {
 	fields := object{
-		"DatabaseName": e.DatabaseName, "Name": e.Name, "TableType": cmp.Or(e.TableType, "EXTERNAL_TABLE"), "Parameters": e.Parameters,
-		"StorageDescriptor": object{"Location": e.Location, "SerdeInfo": object{"Parameters": object{"path": e.SerdePath}}},
+		"DatabaseName": e.DatabaseName,
+		"Name":         e.Name,
+		"TableType":    cmp.Or(e.TableType, "EXTERNAL_TABLE"),
+		"Parameters":   e.Parameters,
+		"StorageDescriptor": object{
+			"Location":  e.Location,
+			"SerdeInfo": object{"Parameters": object{"path": e.SerdePath}},
+		},
 	}
 	if len(e.Partitions) > 0 {
 		fields["PartitionKeys"] = []object{{"Name": "day", "Type": "string"}}
@@ -51,11 +59,12 @@ func (w *Warehouse) gluePartitions(database string, request glueRequest) (answer
 }
 
 // ServeGlue serves the catalog by Glue's JSON protocol and returns the URL, for AWS_ENDPOINT_URL_GLUE.
-// Every database also holds a table that is not Iceberg's.
+// Every database also holds a Hive table.
 func (w *Warehouse) ServeGlue() string {
 	return testenv.Serve(w.t, http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
 		var request glueRequest
-		answer, failure := object{}, "InvalidInputException"
+		answer := object{}
+		failure := "InvalidInputException"
 		if !strings.Contains(in.Header.Get("Authorization"), "/glue/aws4_request") {
 			failure = "AccessDeniedException"
 		} else if json.NewDecoder(in.Body).Decode(&request) == nil {
@@ -70,6 +79,7 @@ func (w *Warehouse) ServeGlue() string {
 	}))
 }
 
+// answerGlue returns either the reply to an operation or the type of its error.
 func (w *Warehouse) answerGlue(operation string, request glueRequest) (answer object, failure string) {
 	database := strings.ToLower(request.DatabaseName)
 	name := strings.ToLower(request.Name + request.TableInput.Name)
@@ -99,7 +109,7 @@ func (w *Warehouse) answerGlue(operation string, request glueRequest) (answer ob
 		return nil, "EntityNotFoundException"
 	case operation == "GetTable":
 		return object{"Table": w.glueTable(database, name)}, ""
-	case operation == "UpdateTable" && w.swap(request.VersionID, request.TableInput.Parameters["metadata_location"]):
+	case operation == "UpdateTable" && w.swapPointer(request.VersionID, request.TableInput.Parameters["metadata_location"]):
 		return object{}, ""
 	case operation == "UpdateTable":
 		return nil, "ConcurrentModificationException"
@@ -110,11 +120,14 @@ func (w *Warehouse) answerGlue(operation string, request glueRequest) (answer ob
 	return nil, "UnknownOperationException"
 }
 
-// glueTable uses the metadata file as the version's ID, which clients take as opaque.
+// glueTable returns the entry of an Iceberg table. Clients treat VersionId as opaque, so it can be the metadata location.
 func (w *Warehouse) glueTable(database, name string) object {
 	file := w.Pointer(database + "." + name)
 	return object{
-		"Name": name, "DatabaseName": database, "TableType": "EXTERNAL_TABLE", "VersionId": file,
-		"Parameters": object{"table_type": "ICEBERG", "metadata_location": file},
+		"Name":         name,
+		"DatabaseName": database,
+		"TableType":    "EXTERNAL_TABLE",
+		"VersionId":    file,
+		"Parameters":   object{"table_type": "ICEBERG", "metadata_location": file},
 	}
 }

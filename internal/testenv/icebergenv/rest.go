@@ -3,7 +3,6 @@ package icebergenv
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"path"
 	"slices"
@@ -17,7 +16,7 @@ import (
 	"scrubber/internal/testenv"
 )
 
-// What the REST catalog accepts: the token itself, or the client's credential in exchange for it.
+// The REST catalog accepts Token, and issues it by OAuth2 in exchange for ClientID and ClientSecret.
 const (
 	Token        = "rest-token-5f2a"
 	ClientID     = "maintenance"
@@ -25,34 +24,34 @@ const (
 )
 
 // ServeREST serves the catalog by the Iceberg REST protocol and returns its URL.
-// It is as awkward as the protocol allows: a path prefix, one table to a page, and only the snapshots that a ref points at.
+// It uses the options of the protocol that are hardest for a client:
+// a path prefix, one table to a page, and only the snapshots that a ref points at.
 func (w *Warehouse) ServeREST() string {
-	const tables, views = "/v1/main/namespaces/{namespace}/tables", "/v1/main/namespaces/{namespace}/views"
+	const (
+		tables = "/v1/main/namespaces/{namespace}/tables"
+		views  = "/v1/main/namespaces/{namespace}/views"
+	)
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /v1/config", func(out http.ResponseWriter, _ *http.Request) {
 		reply(out, http.StatusOK, object{
-			"defaults": object{"view-endpoints-supported": "true"}, "overrides": object{"prefix": "main", "snapshot-loading-mode": "refs"},
+			"defaults":  object{"view-endpoints-supported": "true"},
+			"overrides": object{"prefix": "main", "snapshot-loading-mode": "refs"},
 		})
 	})
 	routes.HandleFunc("GET /v1/main/namespaces", w.restNamespaces)
 	routes.HandleFunc("GET "+tables, w.restNames(w.tablesIn))
 	routes.HandleFunc("GET "+views, w.restNames(w.viewsIn))
-	routes.HandleFunc("GET "+views+"/{table}", w.withTable(func(out http.ResponseWriter, _ *http.Request, name string) {
-		reply(out, http.StatusOK, object{"metadata-location": w.Pointer(name), "metadata": json.RawMessage(w.Get(w.Pointer(name)))})
-	}))
+	routes.HandleFunc("GET "+views+"/{table}", w.withTable(w.restLoadView))
 	routes.HandleFunc("GET "+tables+"/{table}", w.withTable(w.restLoad))
 	routes.HandleFunc("POST "+tables+"/{table}", w.withTable(w.restCommit))
-	routes.HandleFunc("DELETE "+tables+"/{table}", w.withTable(func(out http.ResponseWriter, in *http.Request, name string) {
-		assert.NotEqual(w.t, "true", strings.ToLower(in.URL.Query().Get("purgeRequested")), "the server must not be asked to delete files")
-		w.Unregister(name)
-		out.WriteHeader(http.StatusNoContent)
-	}))
+	routes.HandleFunc("DELETE "+tables+"/{table}", w.withTable(w.restDrop))
 	return testenv.Serve(w.t, http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
+		authorization := in.Header.Get("Authorization")
 		switch {
 		case in.URL.Path == "/v1/oauth/tokens":
 			exchangeCredential(out, in)
-		case in.Header.Get("Authorization") != "Bearer "+Token:
-			restError(out, http.StatusUnauthorized, "NotAuthorizedException", "not accepted: "+in.Header.Get("Authorization"))
+		case authorization != "Bearer "+Token:
+			restError(out, http.StatusUnauthorized, "NotAuthorizedException", "not accepted: "+authorization)
 		default:
 			routes.ServeHTTP(out, in)
 		}
@@ -72,13 +71,19 @@ func restError(out http.ResponseWriter, status int, kind, message string) {
 }
 
 func exchangeCredential(out http.ResponseWriter, in *http.Request) {
-	if in.PostFormValue("grant_type") != "client_credentials" || in.PostFormValue("client_id") != ClientID || in.PostFormValue("client_secret") != ClientSecret {
-		reply(out, http.StatusUnauthorized, object{"error": "invalid_client", "error_description": "not accepted: " + in.PostFormValue("client_secret")})
+	secret := in.PostFormValue("client_secret")
+	isKnownClient := in.PostFormValue("client_id") == ClientID && secret == ClientSecret
+	if in.PostFormValue("grant_type") != "client_credentials" || !isKnownClient {
+		reply(out, http.StatusUnauthorized, object{
+			"error":             "invalid_client",
+			"error_description": "not accepted: " + secret,
+		})
 		return
 	}
 	reply(out, http.StatusOK, object{"access_token": Token, "token_type": "bearer", "expires_in": 3600})
 }
 
+// dotted replaces the separator that the REST protocol puts between the levels of a namespace.
 func dotted(namespace string) string { return strings.ReplaceAll(namespace, "\x1f", ".") }
 
 func (w *Warehouse) restNamespaces(out http.ResponseWriter, in *http.Request) {
@@ -108,6 +113,7 @@ func (w *Warehouse) restNames(namesIn func(namespace string) []string) http.Hand
 	}
 }
 
+// pageOf returns the one name on the page that token selects, and the token of the next page if there is one.
 func pageOf(names []string, token string) (name string, next *string) {
 	at, _ := strconv.Atoi(token)
 	if at >= len(names) {
@@ -130,6 +136,18 @@ func (w *Warehouse) withTable(handle func(http.ResponseWriter, *http.Request, st
 	}
 }
 
+func (w *Warehouse) restLoadView(out http.ResponseWriter, _ *http.Request, name string) {
+	file := w.Pointer(name)
+	reply(out, http.StatusOK, object{"metadata-location": file, "metadata": json.RawMessage(w.Get(file))})
+}
+
+func (w *Warehouse) restDrop(out http.ResponseWriter, in *http.Request, name string) {
+	purgeRequested := strings.ToLower(in.URL.Query().Get("purgeRequested"))
+	assert.NotEqual(w.t, "true", purgeRequested, "the server must not be asked to delete files")
+	w.Unregister(name)
+	out.WriteHeader(http.StatusNoContent)
+}
+
 func (w *Warehouse) restLoad(out http.ResponseWriter, in *http.Request, name string) {
 	file := w.Pointer(name)
 	var fields map[string]json.RawMessage
@@ -140,9 +158,12 @@ func (w *Warehouse) restLoad(out http.ResponseWriter, in *http.Request, name str
 		return
 	}
 	if in.URL.Query().Get("snapshots") == "refs" {
-		refs := slices.Collect(maps.Values(maps.Collect(metadata.Refs())))
+		hasRef := map[int64]bool{}
+		for _, ref := range metadata.Refs() {
+			hasRef[ref.SnapshotID] = true
+		}
 		fields["snapshots"], _ = json.Marshal(slices.DeleteFunc(metadata.Snapshots(), func(snapshot table.Snapshot) bool {
-			return !slices.ContainsFunc(refs, func(ref table.SnapshotRef) bool { return ref.SnapshotID == snapshot.SnapshotID })
+			return !hasRef[snapshot.SnapshotID]
 		}))
 	}
 	reply(out, http.StatusOK, object{"metadata-location": file, "metadata": fields, "config": object{}})
@@ -157,7 +178,8 @@ func (w *Warehouse) restCommit(out http.ResponseWriter, in *http.Request, name s
 		restError(out, http.StatusBadRequest, "BadRequestException", err.Error())
 		return
 	}
-	file, current := w.Pointer(name), w.Current(name)
+	file := w.Pointer(name)
+	current := w.Current(name)
 	for _, requirement := range request.Requirements {
 		if err := requirement.Validate(current); err != nil {
 			restError(out, http.StatusConflict, "CommitFailedException", err.Error())
@@ -173,7 +195,7 @@ func (w *Warehouse) restCommit(out http.ResponseWriter, in *http.Request, name s
 	nextFile := fmt.Sprintf("%s/metadata/%05d-%s.metadata.json", next.Location(), number+1, uuid.New())
 	body, _ := json.Marshal(next)
 	w.Put(nextFile, string(body), 0)
-	if !w.swap(file, nextFile) {
+	if !w.swapPointer(file, nextFile) {
 		restError(out, http.StatusConflict, "CommitFailedException", "the table changed")
 		return
 	}
