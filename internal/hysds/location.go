@@ -128,8 +128,8 @@ const anyText = `(?s:.+)`
 
 func compileSegment(text string, groups map[string]string) (segment, error) {
 	compiled := segment{text: text}
-	expression := ""
-	copied := 0 // the length of the part of text that expression covers
+	var builder strings.Builder
+	copied := 0 // the length of the part of text that builder covers
 	for _, match := range variable.FindAllStringSubmatchIndex(text, -1) {
 		if match[2] < 0 {
 			return compiled, fmt.Errorf("%q has a brace that is not part of a plain {variable}", text)
@@ -139,11 +139,12 @@ func compileSegment(text string, groups map[string]string) (segment, error) {
 		if !isGroup && !isBuiltinVariable(name) {
 			return compiled, fmt.Errorf("{%s} is not a group of its match_pattern", name)
 		}
-		expression += regexp.QuoteMeta(text[copied:match[0]]) + "(" + cmp.Or(group, anyText) + ")"
+		builder.WriteString(regexp.QuoteMeta(text[copied:match[0]]))
+		builder.WriteString("(" + cmp.Or(group, anyText) + ")")
 		compiled.variables = append(compiled.variables, name)
 		copied = match[1]
 	}
-	expression += regexp.QuoteMeta(text[copied:])
+	expression := builder.String() + regexp.QuoteMeta(text[copied:])
 
 	// The second form is how regexp/syntax prints the group .+ of a match_pattern.
 	acceptsAnyName := expression == "("+anyText+")" || expression == "((?-s:.+))"

@@ -39,7 +39,9 @@ func appendKeys(keys []string, rawURL string, names []string, hosts hostRule) []
 		host, below, _ := strings.Cut(rest, "/")
 		host, _, _ = strings.Cut(strings.TrimSpace(host), ":")
 		// A URL of the AWS console has the bucket deeper in the path, and the key after it or in the query.
-		inPath := strings.TrimPrefix(strings.TrimPrefix(strings.TrimLeft(below, "/"), "s3/buckets/"), "s3/object/")
+		inPath := strings.TrimLeft(below, "/")
+		inPath = strings.TrimPrefix(inPath, "s3/buckets/")
+		inPath = strings.TrimPrefix(inPath, "s3/object/")
 		for _, name := range names {
 			if isHostOf(scheme, host, name, hosts) {
 				keys = appendVariants(keys, below)

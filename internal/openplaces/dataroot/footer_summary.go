@@ -13,7 +13,7 @@ import (
 )
 
 // FooterSummary is the part of a Parquet footer that the completeness check needs. It is decoded here and not by arrow-go,
-// because it skips the row groups and leaves the schema encoded. Those two take nearly all the time of a full decode,
+// because it skips the row groups and leaves the schema encoded. Those two take most of the time of a full decode,
 // and the thousands of files of one recipe have the same schema. BenchmarkDecodeFooter compares the two decoders.
 type FooterSummary struct {
 	Rows        int64

@@ -166,10 +166,12 @@ func (r *Recipe) parseID(relPath string, fields *recipeYAML) error {
 	}
 	token, suffix, _ := strings.Cut(rest, "_")
 	if fields.Entity.Kind != "" && fields.Dataset.Kind != "" {
+		// The ID has a second token, for the dataset, before the suffix.
 		_, suffix, _ = strings.Cut(suffix, "_")
 	}
 	r.suffix = suffix
-	if want := scope.Folder() + allFolder + parseToken(token).folder() + r.ID + ".yaml"; relPath != want {
+	want := scope.Folder() + allFolder + parseToken(token).folder() + r.ID + ".yaml"
+	if relPath != want {
 		return fmt.Errorf("a recipe of this name belongs at %s: move it, or point --recipes at the top of the tree", want)
 	}
 	return nil
@@ -257,6 +259,7 @@ func (r *Recipe) newTable(fields *recipeYAML, layer tableYAML) (*Table, error) {
 	return table, nil
 }
 
+// parseStep reads one entry of a pipeline. An entry that is not a map has no inputs.
 func parseStep(node *yaml.Node) (step, error) {
 	parsed := step{node: textfile.ResolveAlias(node)}
 	if parsed.node.Kind != yaml.MappingNode {
