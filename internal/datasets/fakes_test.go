@@ -32,6 +32,8 @@ type fakeBucket struct {
 	// unlisted is a key that exists, but that listings leave out.
 	unlisted string
 	listErr  error
+	// afterFirstListing, if set, runs once when a listing has ended.
+	afterFirstListing func()
 }
 
 func (b *fakeBucket) URL() string { return "s3://" + bucketName }
@@ -67,6 +69,10 @@ func (b *fakeBucket) ListRanges(ctx context.Context, ranges []s3scan.Range, visi
 	}
 	if err := visit(page); err != nil {
 		return err
+	}
+	if change := b.afterFirstListing; change != nil {
+		b.afterFirstListing = nil
+		change()
 	}
 	return b.listErr
 }

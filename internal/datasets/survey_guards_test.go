@@ -209,6 +209,18 @@ func TestSurvey_Coverage(t *testing.T) {
 			want: verdicts{target: "unindexed blocked"},
 		},
 		{
+			name: "it changes before the rest of its collection is listed",
+			setup: func(s *site) {
+				s.upload(old, target)
+				s.options.Prefix = target
+				s.bucket.afterFirstListing = func() { s.put(now, target+"/new.h5") }
+			},
+			want:      verdicts{target: "unindexed blocked"},
+			backed:    -healthyCount,
+			blockedBy: "changed while they were counted",
+			needs:     "--unsafe-trust-grq=slc:2024-03",
+		},
+		{
 			name: "--prefix does not hide the backed datasets",
 			setup: func(s *site) {
 				s.upload(old, target)
