@@ -183,3 +183,13 @@ func FuzzDatasets(f *testing.F) {
 		require.Equal(t, NewLayout(entries, "b").InvalidEntries, NewLayout(again, "b").InvalidEntries)
 	})
 }
+
+func TestLayout_DoesNotFillVariablesInsideAType(t *testing.T) {
+	entry := entryAt("s3://arch/p/{type}/{id}", `/(?P<id>A_.+)$`)
+	entry.Type = "thing-{level}"
+	for range 50 { // The order of a map must not matter.
+		layout := NewLayout([]Entry{entry}, "arch")
+		require.Len(t, layout.InvalidEntries, 1)
+		require.Empty(t, datasetOf(layout, "p/thing-l1/A_1/f"))
+	}
+}

@@ -115,12 +115,14 @@ func (e *Entry) groups() (map[string]string, error) {
 
 // fillTypeAndLevel replaces {type} and {level} with the entry's values, unless the pattern has a group of that name.
 func (e *Entry) fillTypeAndLevel(template string, groups map[string]string) string {
+	var replacements []string
 	for name, value := range map[string]string{"type": e.Type, "level": e.Level} {
 		if _, isGroup := groups[name]; !isGroup && value != "" {
-			template = strings.ReplaceAll(template, "{"+name+"}", value)
+			replacements = append(replacements, "{"+name+"}", value)
 		}
 	}
-	return template
+	// One pass, as in Python's format, so that a value which itself holds braces is not replaced again.
+	return strings.NewReplacer(replacements...).Replace(template)
 }
 
 // anyText is the expression for a variable that no group constrains.
