@@ -10,7 +10,8 @@ type refusalError struct{ error }
 
 func (e refusalError) Unwrap() error { return e.error }
 
-// Refusef returns an error that says a guard forbids the purge. Unlike a failed request, it does not go away on a retry.
+// Refusef returns an error which means that a guard, a safety check, forbids the purge.
+// Unlike a failed request, a refusal is not fixed by trying again.
 func Refusef(format string, args ...any) error { return refusalError{fmt.Errorf(format, args...)} }
 
 // IsRefusal reports whether err is, or wraps, an error from Refusef.
@@ -19,8 +20,8 @@ func IsRefusal(err error) bool {
 	return ok
 }
 
-// Record stores err in the plan: as an interruption if ctx has ended, as a refusal if it is one, and otherwise as a failure.
-// It does nothing if err is nil.
+// Record stores err in the plan: as an interruption if ctx has ended, as a refusal if IsRefusal(err),
+// and otherwise as a failure. It does nothing if err is nil.
 func (p *Plan) Record(ctx context.Context, err error) {
 	switch {
 	case err == nil:

@@ -6,34 +6,36 @@ type Volume struct {
 }
 
 // Plus returns the sum of two volumes.
-func (l Volume) Plus(other Volume) Volume {
-	return Volume{l.Datasets + other.Datasets, l.Bytes + other.Bytes}
+func (v Volume) Plus(other Volume) Volume {
+	return Volume{Datasets: v.Datasets + other.Datasets, Bytes: v.Bytes + other.Bytes}
 }
 
 // Minus returns the difference of two volumes.
-func (l Volume) Minus(other Volume) Volume {
-	return Volume{l.Datasets - other.Datasets, l.Bytes - other.Bytes}
+func (v Volume) Minus(other Volume) Volume {
+	return Volume{Datasets: v.Datasets - other.Datasets, Bytes: v.Bytes - other.Bytes}
 }
 
-// DatasetCounts is what the limits must know of one dataset type, and a plan's rows do not tell.
+// DatasetCounts holds the numbers for one dataset type that the limits need and that a plan's findings do not show.
+// A run may be split into shards, each with a plan of its own, and the limits apply to all shards together.
 type DatasetCounts struct {
-	// Datasets counts all of the type, in all shards.
+	// Datasets is the number of datasets of the type, in all shards.
 	Datasets int64
-	// WouldDelete and Review are the rows of the other shards.
+	// WouldDelete and Review are the volumes of the other shards' findings with those actions.
 	WouldDelete, Review Volume
 }
 
-// Totals are what the limits judge. A report stores those of its run, so that applying it in parts evades no limit.
+// Totals are the numbers that are compared with the limits on how much a run may delete.
+// A report stores the totals of its whole run, so that applying the report in parts cannot evade a limit.
 type Totals struct {
-	// Types are those of one bucket.
+	// Types has the totals for each dataset type of one bucket.
 	Types map[string]TypeTotals `json:"types"`
-	// OtherDatasets would go in the run's other buckets.
+	// OtherDatasets is the number of datasets to delete in the run's other buckets.
 	OtherDatasets int64 `json:"other_datasets,omitempty"`
-	// Bytes would go in the whole run.
+	// Bytes is the size of everything to delete in the whole run.
 	Bytes int64 `json:"bytes"`
 }
 
-// TypeTotals counts one type's datasets, and those that would go.
+// TypeTotals counts all the datasets of one type, and the ones to delete.
 type TypeTotals struct {
 	Datasets int64 `json:"datasets"`
 	ToDelete int64 `json:"doomed"`
@@ -41,11 +43,13 @@ type TypeTotals struct {
 
 // ExceededLimit is a limit that a purge would exceed.
 type ExceededLimit struct {
-	// Type is the one dataset type that it refuses. If it is empty, it refuses the whole plan.
+	// Type is the dataset type whose purge is refused. If it is empty, the whole plan is refused.
 	Type string
-	// Why has the remedy, and Flag is that remedy as --name=value.
-	Reason, Flag string
+	// Reason is the message for the operator, including the remedy.
+	Reason string
+	// Flag, as --name=value, raises the limit far enough.
+	Flag string
 }
 
-// Covers reports whether the excess refuses the rows of a group.
+// Covers reports whether the limit applies to the findings with the given Group.
 func (e ExceededLimit) Covers(group string) bool { return e.Type == "" || e.Type == group }
