@@ -5,140 +5,173 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"scrubber/internal/hysds"
+	"scrubber/internal/s3url"
 )
 
-// Set is globs compiled for the keys of one root. A nil Set matches nothing.
+// Set is a list of globs, compiled for the keys of one root. A nil Set matches nothing.
 type Set struct {
-	spellings []*spelling
-	// everything says that a glob names the root, or a folder above it.
-	everything bool
+	forms []*pathForm
+	// matchesRoot is true if a glob names the root or a folder above it. Every key then matches.
+	matchesRoot bool
 }
 
-// spelling is one way to write the path of a key, with the globs that may be written that way.
-type spelling struct {
-	// The path is the key with add in place of cut at its start.
-	cut, add string
+// pathForm is one way to write the path of a key, such as its absolute path. It holds the globs that could be in that form.
+type pathForm struct {
+	// A key is converted to this form by replacing cutPrefix with addPrefix.
+	cutPrefix, addPrefix string
 	// literals has the globs as plain text, so that a key with brackets can be pasted as it is.
 	literals map[string][]*Glob
 	patterns []pattern
 }
 
-// Compile lets a glob name a file or folder by its name, by its URL or absolute path, or by its path from the root,
-// from a folder below the root, from the top of the bucket, or from the working folder.
-// The root is s3://BUCKET, s3://BUCKET/PREFIX or an absolute folder. knownAs are other names of the bucket in URLs.
-func Compile(globs []*Glob, root, folder string, knownAs ...string) *Set {
+// Compile prepares globs for matching the keys below root, which is s3://BUCKET, s3://BUCKET/PREFIX or an absolute folder.
+//
+// A glob may name a file or folder by its name, its URL or its absolute path. It may also give the path relative to the
+// root, to folder (a folder below the root), to the top of the bucket, or to the working directory.
+// bucketAliases are other names that URLs may use for the bucket.
+func Compile(globs []*Glob, root, folder string, bucketAliases ...string) *Set {
 	if len(globs) == 0 {
 		return nil
 	}
-	full, onS3 := strings.CutPrefix(root, "s3://")
-	full = strings.Trim(full, "/")
-	bucket, fromTop := "", full
+	// fromTop is the root's path from the top of its bucket or file system. absolute includes the bucket's name.
+	fromTop := strings.Trim(root, "/")
+	absolute := fromTop
+	url, onS3 := s3url.Parse(root)
 	if onS3 {
-		bucket, fromTop, _ = strings.Cut(full, "/")
+		fromTop = strings.TrimRight(url.Key, "/")
+		absolute = url.Bucket + "/" + fromTop
 	}
-	own, above := &spelling{}, &spelling{}
-	others := []*spelling{{add: asPrefix(full)}, {add: asPrefix(fromTop)}, {cut: asPrefix(folder)}}
+	candidates := []*pathForm{
+		{addPrefix: asPrefix(absolute)},
+		{addPrefix: asPrefix(fromTop)},
+		{cutPrefix: asPrefix(folder)},
+	}
 	if !onS3 {
-		others = append(others, fromWorkingFolder(root))
+		candidates = append(candidates, workingDirForm(root))
 	}
-	others = slices.DeleteFunc(others, func(s *spelling) bool { return s.cut == "" && s.add == "" })
+	var forms []*pathForm
+	for _, form := range candidates {
+		if !form.isKey() {
+			forms = append(forms, form)
+		}
+	}
+	forms = append(forms, &pathForm{})
 
+	aboveRoot := &pathForm{}
 	for _, glob := range globs {
-		for _, reading := range glob.Variants() {
-			for _, text := range pathsOf(reading.Text, bucket, knownAs) {
-				own.include(reading, text)
-				above.include(reading, text)
-				for _, other := range others {
-					other.include(reading, text)
+		for _, variant := range glob.Variants() {
+			for _, text := range pathsOf(variant.Text, url.Bucket, bucketAliases) {
+				aboveRoot.add(variant, text)
+				for _, form := range forms {
+					form.add(variant, text)
 				}
 			}
 		}
 	}
-	set := &Set{spellings: slices.DeleteFunc(append(others, own), func(s *spelling) bool { return len(s.literals)+len(s.patterns) == 0 })}
-	set.everything = above.matchFolders(asPrefix(fromTop))
+	set := &Set{matchesRoot: aboveRoot.matchFolders(asPrefix(fromTop))}
+	for _, form := range forms {
+		if len(form.literals) > 0 || len(form.patterns) > 0 {
+			set.forms = append(set.forms, form)
+		}
+	}
 	return set
 }
 
+// asPrefix returns a folder with a trailing slash and no leading slash. The top folder becomes "".
 func asPrefix(folder string) string {
 	return strings.TrimLeft(strings.TrimSuffix(folder, "/")+"/", "/")
 }
 
-func fromWorkingFolder(root string) *spelling {
-	here, _ := os.Getwd() // without one, Rel fails too
-	if below, err := filepath.Rel(root, here); err == nil && below != "." && filepath.IsLocal(below) {
-		return &spelling{cut: asPrefix(below)}
+// workingDirForm returns the form of paths relative to the working directory, for a local root.
+func workingDirForm(root string) *pathForm {
+	workingDir, _ := os.Getwd() // After an error, both calls of Rel fail too.
+	if below, err := filepath.Rel(root, workingDir); err == nil && below != "." && filepath.IsLocal(below) {
+		return &pathForm{cutPrefix: asPrefix(below)}
 	}
-	if relative, err := filepath.Rel(here, root); err == nil && relative != "." {
-		return &spelling{add: asPrefix(relative)}
+	if relative, err := filepath.Rel(workingDir, root); err == nil && relative != "." {
+		return &pathForm{addPrefix: asPrefix(relative)}
 	}
-	return &spelling{}
+	return &pathForm{}
 }
 
-// pathsOf turns a URL into the paths that it may name.
-func pathsOf(item, bucket string, knownAs []string) []string {
-	_, rest, isURL := strings.Cut(item, "://")
+// pathsOf returns the paths that the text of a glob may name. A URL becomes absolute paths. bucket is "" for a local root.
+func pathsOf(text, bucket string, bucketAliases []string) []string {
+	_, rest, isURL := strings.Cut(text, "://")
 	if !isURL {
-		return []string{strings.TrimPrefix(item, "file:")}
+		return []string{strings.TrimPrefix(text, "file:")}
 	}
 	if bucket == "" {
 		return []string{path.Clean(strings.TrimPrefix(rest, "localhost"))}
 	}
+	bucketNames := append([]string{bucket}, bucketAliases...)
 	var paths []string
-	for _, key := range hysds.AppendKeys(nil, item, append([]string{bucket}, knownAs...)...) {
+	for _, key := range hysds.AppendKeys(nil, text, bucketNames...) {
 		paths = append(paths, bucket+"/"+cmp.Or(key, "*"))
 	}
 	return paths
 }
 
-// include adds a glob's text, unless no path in this spelling can match it.
-func (s *spelling) include(glob *Glob, text string) {
-	text = cmp.Or(strings.Trim(strings.TrimPrefix(text, "./"), "/"), "*")
-	isOwn := s.cut == "" && s.add == ""
-	fits := func(text, start string) bool {
-		return isOwn || strings.Contains(text, "/") && (strings.HasPrefix(start, s.add) || strings.HasPrefix(s.add, start))
+// isKey reports whether a path in this form is the key itself.
+func (f *pathForm) isKey() bool { return f.cutPrefix == "" && f.addPrefix == "" }
+
+// add adds text, a path that glob names, unless no path in this form can match it.
+func (f *pathForm) add(glob *Glob, text string) {
+	text = strings.TrimPrefix(text, "./")
+	text = cmp.Or(strings.Trim(text, "/"), "*")
+	// A text without a slash is a name. It is matched against the key alone, so that it cannot match the added prefix.
+	if !f.isKey() && !strings.Contains(text, "/") {
+		return
 	}
-	if fits(text, text) {
-		if s.literals == nil {
-			s.literals = map[string][]*Glob{}
+	if f.canStartWith(text) {
+		if f.literals == nil {
+			f.literals = map[string][]*Glob{}
 		}
-		s.literals[text] = append(s.literals[text], glob)
+		f.literals[text] = append(f.literals[text], glob)
 	}
 	if !strings.ContainsAny(text, `*?[{\`) || !doublestar.ValidatePattern(text) {
 		return
 	}
-	for _, alternative := range alternatives(text) {
-		if p := newPattern(glob, alternative); fits(text, p.start) {
-			s.patterns = append(s.patterns, p)
+	for _, alternative := range expandAlternatives(text) {
+		compiled := newPattern(glob, alternative)
+		if f.canStartWith(compiled.prefix) {
+			f.patterns = append(f.patterns, compiled)
 		}
 	}
 }
 
-// matchFolders tries a folder, which ends in a slash, and those above it.
-func (s *spelling) matchFolders(folder string) (matched bool) {
-	for end := range len(folder) {
-		if folder[end] == '/' && s.match(folder[:end]) {
+// canStartWith reports whether a path in this form can start with prefix.
+func (f *pathForm) canStartWith(prefix string) bool {
+	return strings.HasPrefix(prefix, f.addPrefix) || strings.HasPrefix(f.addPrefix, prefix)
+}
+
+// matchFolders reports whether a glob matches any folder in path, which is any part of it that a slash follows.
+func (f *pathForm) matchFolders(path string) bool {
+	matched := false
+	for end := range len(path) {
+		if path[end] == '/' && f.match(path[:end]) {
 			matched = true
 		}
 	}
 	return matched
 }
 
-// match tries every glob, so that each that fits counts as used.
-func (s *spelling) match(path string) (matched bool) {
-	for _, text := range []string{path, path[strings.LastIndexByte(path, '/')+1:]} {
-		for _, glob := range s.literals[text] {
+// match reports whether a glob matches path. It tries every glob, so that each matching glob is marked as used.
+func (f *pathForm) match(path string) bool {
+	matched := false
+	name := path[strings.LastIndexByte(path, '/')+1:]
+	for _, text := range []string{path, name} {
+		for _, glob := range f.literals[text] {
 			matched = true
 			glob.MarkUsed()
 		}
 	}
-	for i := range s.patterns {
-		if p := &s.patterns[i]; p.matches(path) {
+	for i := range f.patterns {
+		if p := &f.patterns[i]; p.matches(path) {
 			matched = true
 			p.glob.MarkUsed()
 		}
@@ -146,16 +179,17 @@ func (s *spelling) match(path string) (matched bool) {
 	return matched
 }
 
-// Matcher matches keys, fastest if those of one folder follow each other. It is not safe for concurrent use.
+// Matcher matches keys against a Set. It caches the result for the last folder, so it is fastest if the keys of a
+// folder follow each other. It is not safe for concurrent use.
 type Matcher struct {
 	set *Set
 
-	seen       bool
-	lastFolder string
-	lastResult bool
+	hasLastFolder     bool
+	lastFolder        string
+	lastFolderMatched bool
 }
 
-// Matcher is cheap to call.
+// Matcher returns a new Matcher. That is cheap, so each goroutine can have its own.
 func (s *Set) Matcher() *Matcher { return &Matcher{set: s} }
 
 // Match reports whether a glob matches the key or a folder above it.
@@ -164,35 +198,41 @@ func (m *Matcher) Match(key string) bool {
 		return false
 	}
 	folder := key[:strings.LastIndexByte(key, '/')+1]
-	isNew := !m.seen || folder != m.lastFolder
-	if isNew {
-		m.seen = true
+	isNewFolder := !m.hasLastFolder || folder != m.lastFolder
+	if isNewFolder {
+		m.hasLastFolder = true
 		m.lastFolder = strings.Clone(folder)
-		m.lastResult = m.set.everything
+		m.lastFolderMatched = m.set.matchesRoot
 	}
 	matched := false
-	for _, s := range m.set.spellings {
-		rest, inside := strings.CutPrefix(key, s.cut)
+	for _, form := range m.set.forms {
+		rest, inside := strings.CutPrefix(key, form.cutPrefix)
 		if !inside {
 			continue
 		}
-		spelled := s.add + rest
-		if isNew && s.matchFolders(spelled) {
-			m.lastResult = true
+		converted := form.addPrefix + rest
+		if isNewFolder && form.matchFolders(converted) {
+			m.lastFolderMatched = true
 		}
-		matched = s.match(spelled) || matched
+		if form.match(converted) {
+			matched = true
+		}
 	}
-	// Writers of Iceberg tables double slashes, which no operator repeats.
-	if strings.Contains(key, "//") {
-		matched = m.set.Matcher().Match(path.Clean(key)) || matched
+	// Some writers of Iceberg tables put double slashes in keys. An operator's glob has single ones.
+	if strings.Contains(key, "//") && m.set.Matcher().Match(path.Clean(key)) {
+		matched = true
 	}
-	return matched || m.lastResult
+	return matched || m.lastFolderMatched
 }
 
-// MatchAny reports whether a glob matches one of the keys. It tries them all.
-func (m *Matcher) MatchAny(keys ...string) (matched bool) {
+// MatchAny reports whether a glob matches any of the keys. It skips empty keys and tries all the others,
+// so that each matching glob is marked as used.
+func (m *Matcher) MatchAny(keys ...string) bool {
+	matched := false
 	for _, key := range keys {
-		matched = key != "" && m.Match(key) || matched
+		if key != "" && m.Match(key) {
+			matched = true
+		}
 	}
 	return matched
 }

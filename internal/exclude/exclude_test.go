@@ -35,7 +35,7 @@ func TestMatch(t *testing.T) {
 	}
 }
 
-func TestSpellingsOfAPath(t *testing.T) {
+func TestMatch_EveryFormOfAPath(t *testing.T) {
 	here := t.TempDir()
 	t.Chdir(here)
 	for root, globs := range map[string][]string{
@@ -51,7 +51,7 @@ func TestSpellingsOfAPath(t *testing.T) {
 	}
 }
 
-func TestParseRefuses(t *testing.T) {
+func TestParse_RefusesBadGlobs(t *testing.T) {
 	_, err := Parse("a[")
 	require.ErrorContains(t, err, `"a["`)
 	_, err = Parse(strings.Repeat("{a,b}", 40))

@@ -1,4 +1,7 @@
-// Package exclude matches the operator's globs of what must stay. A match too many only keeps data, so it reads them generously.
+// Package exclude matches keys against the operator's --exclude globs, which name data that must be kept.
+// An extra match only keeps data, so a glob is tried in every way that the operator may have meant it.
+//
+// glob.go parses globs, and exclude.go compiles and matches them for the keys of one root.
 package exclude
 
 import (
@@ -11,33 +14,37 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// maxAlternatives bounds what the braces of one glob may expand to.
+// maxAlternatives bounds the number of patterns that the braces of one glob may expand to.
 const maxAlternatives = 10_000
 
-// Glob is one line of --exclude. It remembers whether any matcher has found a key for it.
+// Glob is one line of --exclude. It records whether it has matched any key, so that a typo can be reported.
 type Glob struct {
 	Text string
 	used atomic.Bool
-	// items are set if it can be read as a list with commas too.
+	// items is set if the line can also be read as a comma-separated list of globs.
 	items []*Glob
 }
 
-// Parse takes one glob a line.
+// Parse returns one Glob for each line of text that is not blank.
 func Parse(text string) ([]*Glob, error) {
 	var globs []*Glob
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		if !doublestar.ValidatePattern(line) {
-			return nil, fmt.Errorf("%q is no valid glob: close its brackets and braces, or put a backslash before them", line)
+			return nil, fmt.Errorf("%q is no valid glob: close its brackets and braces, or put a backslash before them",
+				line)
 		}
-		if len(alternatives(line)) > maxAlternatives {
-			return nil, fmt.Errorf("%q has more than %d alternatives: use * or [...] for some of its braces", line, maxAlternatives)
+		if len(expandAlternatives(line)) > maxAlternatives {
+			return nil, fmt.Errorf("%q has more than %d alternatives: use * or [...] for some of its braces",
+				line, maxAlternatives)
 		}
 		glob := &Glob{Text: line}
 		for _, item := range listItem.FindAllString(line, -1) {
-			if item = strings.TrimSpace(item); item != line && item != "" {
+			item = strings.TrimSpace(item)
+			if item != line && item != "" {
 				glob.items = append(glob.items, &Glob{Text: item})
 			}
 		}
@@ -46,56 +53,61 @@ func Parse(text string) ([]*Glob, error) {
 	return globs, nil
 }
 
-// Used reports whether the glob has matched anything as a whole, or with each item of its list.
+// Used reports whether the glob has matched a key, or else every item of its list has.
 func (g *Glob) Used() bool {
-	return g.used.Load() || len(g.items) > 0 && !slices.ContainsFunc(g.items, func(item *Glob) bool { return !item.Used() })
+	if g.used.Load() {
+		return true
+	}
+	return len(g.items) > 0 && !slices.ContainsFunc(g.items, func(item *Glob) bool { return !item.Used() })
 }
 
 // MarkUsed records a match.
 func (g *Glob) MarkUsed() { g.used.Store(true) }
 
-// listItem is the text between commas that stand outside braces and brackets.
+// listItem matches one item of a comma-separated list. Commas inside braces or brackets do not separate items.
 var listItem = regexp.MustCompile(`(?:\{[^}]*\}|\[[^\]]*\]|[^,])+`)
 
-// Variants returns the glob as a whole, and the items of its list.
+// Variants returns the glob itself, followed by the items of its list.
 func (g *Glob) Variants() []*Glob { return append([]*Glob{g}, g.items...) }
 
-// token is an escaped character, a class in brackets, or any other character.
+// token matches one element of a glob: an escaped character, a class in brackets, or any other character.
 var token = regexp.MustCompile(`(?s)\\.|\[(?:\\.|[^\]])*\]|.`)
 
-// alternatives expands the braces of a valid glob. It stops once there are too many.
-func alternatives(text string) []string {
-	// A slash beside ** is optional.
+// expandAlternatives returns the patterns without braces that a valid glob stands for.
+// It stops once it has more than maxAlternatives.
+func expandAlternatives(text string) []string {
+	// "**/" and a final "/**" may also match no folder at all.
 	text = strings.ReplaceAll(text, "**/", "{*/,}")
-	if folder, found := strings.CutSuffix(text, "/**"); found {
-		text = folder
-	}
-	var done []string
-	for open := []string{text}; len(open) > 0 && len(done) <= maxAlternatives; {
-		next := open[len(open)-1]
+	text = strings.TrimSuffix(text, "/**")
+	var expanded []string
+	stack := []string{text}
+	for len(stack) > 0 && len(expanded) <= maxAlternatives {
+		next := stack[len(stack)-1]
+		stack = stack[:len(stack)-1]
 		choices := expandBraces(next)
 		if choices == nil {
-			done = append(done, next)
+			expanded = append(expanded, next)
 		}
-		open = append(open[:len(open)-1], choices...)
+		stack = append(stack, choices...)
 	}
-	return done
+	return expanded
 }
 
-// expandBraces expands the first pair of braces that holds no other, or returns nil.
+// expandBraces expands the first pair of braces that contains no other pair. It returns nil if there are no braces.
 func expandBraces(text string) []string {
-	var marks []int // of the opening brace and of the commas after it
+	var delimiters []int // the offsets of the opening brace and of the commas after it
 	for _, span := range token.FindAllStringIndex(text, -1) {
-		switch at := span[0]; {
+		at := span[0]
+		switch {
 		case text[at] == '{':
-			marks = []int{at}
-		case text[at] == ',' && marks != nil:
-			marks = append(marks, at)
-		case text[at] == '}' && marks != nil:
-			marks = append(marks, at)
+			delimiters = []int{at}
+		case text[at] == ',' && delimiters != nil:
+			delimiters = append(delimiters, at)
+		case text[at] == '}' && delimiters != nil:
+			delimiters = append(delimiters, at)
 			var choices []string
-			for i := 1; i < len(marks); i++ {
-				choices = append(choices, text[:marks[0]]+text[marks[i-1]+1:marks[i]]+text[at+1:])
+			for i := 1; i < len(delimiters); i++ {
+				choices = append(choices, text[:delimiters[0]]+text[delimiters[i-1]+1:delimiters[i]]+text[at+1:])
 			}
 			return choices
 		}
@@ -106,36 +118,46 @@ func expandBraces(text string) []string {
 // pattern is a glob without braces.
 type pattern struct {
 	glob *Glob
+	// flat is the pattern after flatten.
 	flat string
-	// plain is the text between its wildcards, which rules out most keys cheaply. Any match starts with start and ends with end.
-	plain      []string
-	start, end string
+	// literals are the pieces of text between the wildcards. A matching path contains all of them,
+	// starts with prefix and ends with suffix. Checking that first rules out most keys cheaply.
+	literals       []string
+	prefix, suffix string
 }
 
+// wildcard matches the elements of a pattern that are not literal text.
 var wildcard = regexp.MustCompile(`(?s)\\.|\[(?:\\.|[^\]])*\]|[*?]`)
 
-// newPattern matches a text with a slash from the start of a path, and any other from the start of any name in it.
+// newPattern compiles one alternative of a glob. If text has a slash, it is matched from the start of a path.
+// Otherwise it is matched from the start of any name in the path.
 func newPattern(glob *Glob, text string) pattern {
-	plain := wildcard.Split(text, -1)
-	p := pattern{glob: glob, flat: flatten(text), plain: plain, start: plain[0], end: plain[len(plain)-1]}
+	literals := wildcard.Split(text, -1)
+	p := pattern{
+		glob:     glob,
+		flat:     flatten(text),
+		literals: literals,
+		prefix:   literals[0],
+		suffix:   literals[len(literals)-1],
+	}
 	if !strings.Contains(text, "/") && !strings.HasPrefix(text, "*") {
-		p.start = ""
+		p.prefix = ""
 		p.flat = flatten("{,*/}" + text)
 	}
 	return p
 }
 
 func (p *pattern) matches(path string) bool {
-	if !strings.HasPrefix(path, p.start) || !strings.HasSuffix(path, p.end) {
+	if !strings.HasPrefix(path, p.prefix) || !strings.HasSuffix(path, p.suffix) {
 		return false
 	}
-	for _, text := range p.plain {
-		if !strings.Contains(path, text) {
+	for _, literal := range p.literals {
+		if !strings.Contains(path, literal) {
 			return false
 		}
 	}
 	return doublestar.MatchUnvalidated(p.flat, flatten(path))
 }
 
-// flatten hides the slashes from the library, so that * crosses folders.
+// flatten replaces the slashes, which doublestar treats specially, so that * also matches across folders.
 func flatten(text string) string { return strings.ReplaceAll(text, "/", "\x00") }

@@ -8,109 +8,130 @@ import (
 	"scrubber/internal/exclude"
 )
 
-// ExcludedReason is what keeps a row that a glob matches.
+// ExcludedReason is the BlockedBy text of a finding that a glob matches.
 const ExcludedReason = "it matches an --exclude glob"
 
 // Exclusion is one value of --exclude.
 type Exclusion struct {
+	// Text has one glob on each line.
 	Text string
-	// Kind, if set, is the only kind of plan that it holds for.
+	// Kind, if set, is the only kind of plan that the exclusion applies to.
 	Kind finding.Kind
-	// Typed says that it was given as a flag, and so is meant for this very run.
+	// Typed is true if the value was given on the command line. It is then meant for this particular run,
+	// so the purge is refused if it matches nothing.
 	Typed bool
 }
 
-type glob struct {
+// exclusionGlob is one glob of an Exclusion.
+type exclusionGlob struct {
 	*exclude.Glob
-	from Exclusion
+	exclusion Exclusion
 }
 
-func (g glob) holdsFor(plan *finding.Plan) bool { return g.from.Kind == "" || g.from.Kind == plan.Kind }
+func (g exclusionGlob) appliesTo(plan *finding.Plan) bool {
+	return g.exclusion.Kind == "" || g.exclusion.Kind == plan.Kind
+}
 
-// Globs returns the globs for the keys of a plan, of which it needs only Kind, Root and Folder.
-// A surveyor shows them the keys that get no row of their own: a glob that matches only healthy data is no typo.
-func (p *Policy) Globs(plan *finding.Plan, knownAs ...string) *exclude.Set {
+// Globs compiles the globs that apply to a plan. It reads only the plan's Kind, Root and Folder.
+// bucketAliases are other names that URLs may use for the bucket.
+//
+// A surveyor also matches the keys that get no finding, so that a glob which matches only healthy data is not
+// reported as a typo.
+func (p *Policy) Globs(plan *finding.Plan, bucketAliases ...string) *exclude.Set {
 	if p == nil {
 		return nil
 	}
 	var globs []*exclude.Glob
-	for _, g := range p.globs {
-		if g.holdsFor(plan) {
-			globs = append(globs, g.Glob)
+	for _, glob := range p.globs {
+		if glob.appliesTo(plan) {
+			globs = append(globs, glob.Glob)
 		}
 	}
-	return exclude.Compile(globs, plan.Root, plan.Folder, knownAs...)
+	return exclude.Compile(globs, plan.Root, plan.Folder, bucketAliases...)
 }
 
-// Exclude keeps the rows whose path or ID a glob matches. Apply does it too; a surveyor calls it if a guard of its own must see the result.
+// Exclude keeps the findings whose path or ID a glob matches. Apply calls it for every plan.
+// A surveyor calls it earlier if one of its own guards depends on the result.
 func (p *Policy) Exclude(plan *finding.Plan) {
 	matcher := p.Globs(plan).Matcher()
 	for i := range plan.Findings {
-		row := &plan.Findings[i]
-		ExcludeBy(matcher, row, row.Path, row.ID)
+		f := &plan.Findings[i]
+		ExcludeBy(matcher, f, f.Path, f.ID)
 	}
 }
 
-// ExcludeBy keeps a row if a glob matches one of the names that it goes by, such as the keys of its files.
-func ExcludeBy(matcher *exclude.Matcher, row *finding.Finding, names ...string) {
-	if matcher.MatchAny(names...) && row.Removable() {
-		keep(row, ExcludedReason)
+// ExcludeBy keeps a finding if a glob matches any of the given names, such as the keys of its files.
+func ExcludeBy(matcher *exclude.Matcher, f *finding.Finding, names ...string) {
+	matched := matcher.MatchAny(names...) // Match every finding, since this also marks the globs as used.
+	if matched && f.Removable() {
+		keep(f, ExcludedReason)
 	}
 }
 
-// MatchedGlobs says of each glob whether it has matched so far. Shards pool these.
+// MatchedGlobs reports, for the text of each glob, whether it has matched anything so far. Shards exchange these maps.
 func (p *Policy) MatchedGlobs() map[string]bool {
 	if p == nil {
 		return nil
 	}
 	matched := map[string]bool{}
-	for _, g := range p.globs {
-		for _, reading := range g.Variants() {
-			matched[reading.Text] = matched[reading.Text] || reading.Used()
+	for _, glob := range p.globs {
+		for _, variant := range glob.Variants() {
+			matched[variant.Text] = matched[variant.Text] || variant.Used()
 		}
 	}
 	return matched
 }
 
-// AddMatchedGlobs takes in what another shard has matched.
+// AddMatchedGlobs marks as used the globs that matched in another shard, given that shard's MatchedGlobs.
 func (p *Policy) AddMatchedGlobs(matched map[string]bool) {
 	if p == nil {
 		return
 	}
-	for _, g := range p.globs {
-		for _, reading := range g.Variants() {
-			if matched[reading.Text] {
-				reading.MarkUsed()
+	for _, glob := range p.globs {
+		for _, variant := range glob.Variants() {
+			if matched[variant.Text] {
+				variant.MarkUsed()
 			}
 		}
 	}
 }
 
-// checkGlobs refuses the purge over a typed glob that matches nothing, and warns of any other such glob.
-func (p *Policy) checkGlobs(plans []*finding.Plan, purging bool) {
+// unmatchedMessage is the refusal or warning for a glob that matches nothing.
+// Do not reword it: Review searches stored reports for this text.
+func unmatchedMessage(glob string) string {
+	return fmt.Sprintf("--exclude %q matches nothing in this run: correct it, or leave it out", glob)
+}
+
+// reportUnmatchedGlobs refuses the purge if a glob from the command line matches nothing.
+// For a glob from any other source it warns.
+func (p *Policy) reportUnmatchedGlobs(plans []*finding.Plan, purging bool) {
 	if len(p.globs) == 0 {
 		return
 	}
-	incomplete := slices.ContainsFunc(plans, func(plan *finding.Plan) bool { return plan.Failure != "" || plan.Interrupted })
-	for _, reviewed := range p.Review.plans() { // a glob may name a row that has gone since
+	// A glob also counts as used if it matches a finding of the reviewed report that no longer exists.
+	for _, reviewed := range p.Review.reviewedPlans() {
 		matcher := p.Globs(reviewed).Matcher()
 		for i := range reviewed.Findings {
 			matcher.MatchAny(reviewed.Findings[i].Path, reviewed.Findings[i].ID)
 		}
 	}
-	for _, g := range p.globs {
-		problem := fmt.Sprintf("--exclude %q matches nothing in this run: correct it, or leave it out", g.Text)
-		if g.Used() || p.Review.matched(g.Text, problem) {
+	runIsIncomplete := slices.ContainsFunc(plans, isIncomplete)
+	for _, glob := range p.globs {
+		if glob.Used() || p.Review.globMatched(glob.Text) {
 			continue
 		}
+		message := unmatchedMessage(glob.Text)
 		for _, plan := range plans {
 			switch {
-			case incomplete && len(plan.Findings) == 0:
-			case g.from.Typed, p.Review.refused(problem):
-				refuse(plan, purging, problem)
-			case g.holdsFor(plan):
-				plan.Warn(problem)
+			case runIsIncomplete && len(plan.Findings) == 0:
+				// The glob may match what the run did not reach, and this plan deletes nothing.
+			case glob.exclusion.Typed, p.Review.hadRefusal(message):
+				refuse(plan, purging, message)
+			case glob.appliesTo(plan):
+				plan.Warn(message)
 			}
 		}
 	}
 }
+
+func isIncomplete(plan *finding.Plan) bool { return plan.Failure != "" || plan.Interrupted }

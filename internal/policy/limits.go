@@ -11,195 +11,243 @@ import (
 	"scrubber/internal/purge"
 )
 
-// Limits cap what one run may delete. A zero MaxDatasets or MaxBytes is no cap.
+// Limits cap what one run may delete.
 type Limits struct {
-	// MaxShare is the share of one type's datasets in one bucket, from 0 to 1.
-	MaxShare    float64
+	// MaxShare caps the fraction, from 0 to 1, of the datasets of one type in one bucket.
+	MaxShare float64
+	// MaxDatasets caps the number of datasets in the whole run. Zero is no limit.
 	MaxDatasets int64
-	MaxBytes    int64
+	// MaxBytes caps the size of all findings in the whole run. Zero is no limit.
+	MaxBytes int64
 }
 
-// smallPurge is the number of datasets of one type up to which their share does not matter.
-const smallPurge = 20
+// shareExemptCount is the number of datasets of one type that may be deleted regardless of MaxShare.
+const shareExemptCount = 20
 
-// exceeded returns the limits that totals are over.
-func (l Limits) exceeded(totals finding.Totals) []finding.ExceededLimit {
-	var excesses []finding.ExceededLimit
-	doomed := totals.OtherDatasets
+// exceededBy returns the limits that the totals exceed.
+func (l Limits) exceededBy(totals finding.Totals) []finding.ExceededLimit {
+	var exceeded []finding.ExceededLimit
+	toDelete := totals.OtherDatasets
 	for _, name := range slices.Sorted(maps.Keys(totals.Types)) {
-		sum := totals.Types[name]
-		doomed += sum.ToDelete
-		if l.overShare(sum) {
-			percent := min(100, (100*sum.ToDelete+sum.Datasets-1)/sum.Datasets)
-			excesses = append(excesses, finding.ExceededLimit{Type: name, Flag: fmt.Sprintf("--max-delete-share=%d%%", percent), Reason: fmt.Sprintf(
-				"%d of the %d %s datasets would go, more than --max-delete-share %.4g%%: review them, then pass --max-delete-share %d%%",
-				sum.ToDelete, sum.Datasets, name, 100*l.MaxShare, percent)})
+		counts := totals.Types[name]
+		toDelete += counts.ToDelete
+		if l.exceedsShare(counts) {
+			percent := min(100, (100*counts.ToDelete+counts.Datasets-1)/counts.Datasets) // rounded up
+			exceeded = append(exceeded, finding.ExceededLimit{
+				Type: name,
+				Flag: fmt.Sprintf("--max-delete-share=%d%%", percent),
+				Reason: fmt.Sprintf("%d of the %d %s datasets would go, more than --max-delete-share %.4g%%: "+
+					"review them, then pass --max-delete-share %d%%",
+					counts.ToDelete, counts.Datasets, name, 100*l.MaxShare, percent),
+			})
 		}
 	}
-	if l.MaxDatasets > 0 && doomed > l.MaxDatasets {
-		excesses = append(excesses, finding.ExceededLimit{Flag: fmt.Sprintf("--max-delete=%d", doomed), Reason: fmt.Sprintf(
-			"%d datasets would go, more than --max-delete %d: review them, then raise it", doomed, l.MaxDatasets)})
+	if l.MaxDatasets > 0 && toDelete > l.MaxDatasets {
+		exceeded = append(exceeded, finding.ExceededLimit{
+			Flag: fmt.Sprintf("--max-delete=%d", toDelete),
+			Reason: fmt.Sprintf("%d datasets would go, more than --max-delete %d: review them, then raise it",
+				toDelete, l.MaxDatasets),
+		})
 	}
 	if l.MaxBytes > 0 && totals.Bytes > l.MaxBytes {
-		excesses = append(excesses, finding.ExceededLimit{Flag: fmt.Sprintf("--max-delete-bytes=%d", totals.Bytes), Reason: fmt.Sprintf(
-			"%s would go, more than --max-delete-bytes %s: review the findings, then raise it",
-			display.Size(totals.Bytes), display.Size(l.MaxBytes))})
+		exceeded = append(exceeded, finding.ExceededLimit{
+			Flag: fmt.Sprintf("--max-delete-bytes=%d", totals.Bytes),
+			Reason: fmt.Sprintf("%s would be deleted, more than --max-delete-bytes %s: review the findings, then raise it",
+				display.Size(totals.Bytes), display.Size(l.MaxBytes)),
+		})
 	}
-	return excesses
+	return exceeded
 }
 
-func (l Limits) overShare(sum finding.TypeTotals) bool {
-	// The margin is far below one dataset, and absorbs the rounding of a share such as 29%.
-	return sum.ToDelete > smallPurge && sum.Datasets > 0 && l.MaxShare < 1 && float64(sum.ToDelete) > l.MaxShare*float64(sum.Datasets)+1e-6
+// exceededFor returns the limits that the totals exceed, and that cover at least one of the findings.
+func (l Limits) exceededFor(totals finding.Totals, findings []*finding.Finding) []finding.ExceededLimit {
+	var covering []finding.ExceededLimit
+	for _, limit := range l.exceededBy(totals) {
+		if slices.ContainsFunc(findings, func(f *finding.Finding) bool { return limit.Covers(f.Group) }) {
+			covering = append(covering, limit)
+		}
+	}
+	return covering
 }
 
-// Raised returns the flags with which apply removes rows in spite of the limits.
-func (l Limits) FlagsToRaise(totals finding.Totals, rows []*finding.Finding) []string {
+func (l Limits) exceedsShare(counts finding.TypeTotals) bool {
+	// The margin absorbs the rounding error of a share such as 0.29. It is far less than one dataset.
+	const margin = 1e-6
+	applies := counts.ToDelete > shareExemptCount && counts.Datasets > 0 && l.MaxShare < 1
+	return applies && float64(counts.ToDelete) > l.MaxShare*float64(counts.Datasets)+margin
+}
+
+// FlagsToRaise returns the flags that raise the limits far enough for apply to delete the findings.
+func (l Limits) FlagsToRaise(totals finding.Totals, findings []*finding.Finding) []string {
 	var flags []string
-	for _, excess := range concerning(l.exceeded(totals), rows) {
-		flags = append(flags, excess.Flag)
+	for _, limit := range l.exceededFor(totals, findings) {
+		flags = append(flags, limit.Flag)
 	}
 	return flags
 }
 
-// TotalsWith returns totals that count some more rows.
-func TotalsWith(totals finding.Totals, rows []*finding.Finding) finding.Totals {
-	return added(totals, rows, 1)
+// TotalsWith returns a copy of totals that also counts the findings.
+func TotalsWith(totals finding.Totals, findings []*finding.Finding) finding.Totals {
+	return adjustTotals(totals, findings, +1)
 }
 
-func added(totals finding.Totals, rows []*finding.Finding, times int64) finding.Totals {
+func totalsWithout(totals finding.Totals, findings []*finding.Finding) finding.Totals {
+	return adjustTotals(totals, findings, -1)
+}
+
+func adjustTotals(totals finding.Totals, findings []*finding.Finding, sign int64) finding.Totals {
 	types := map[string]finding.TypeTotals{}
 	maps.Copy(types, totals.Types)
 	totals.Types = types
-	for _, row := range rows {
-		totals.Bytes += times * row.Bytes
-		if row.IsDataset {
-			sum := types[row.Group]
-			sum.ToDelete += times
-			types[row.Group] = sum
+	for _, f := range findings {
+		totals.Bytes += sign * f.Bytes
+		if f.IsDataset {
+			counts := types[f.Group]
+			counts.ToDelete += sign
+			types[f.Group] = counts
 		}
 	}
 	return totals
 }
 
-// NeedsGuardOverride reports whether a row needs more than a higher limit to go. The totals that a report stores leave such a row out.
-func NeedsGuardOverride(row *finding.Finding) bool {
-	return row.Removable() && len(GuardFlags(row)) > 0
+// NeedsGuardOverride reports whether deleting a finding takes a flag other than a higher limit.
+// The totals that a report stores do not count such a finding.
+func NeedsGuardOverride(f *finding.Finding) bool { return f.Removable() && len(GuardFlags(f)) > 0 }
+
+// NeedsSkipTrash reports whether deleting a finding takes the flag that skips the trash for all other findings too.
+func NeedsSkipTrash(f *finding.Finding) bool { return slices.Contains(f.Needs, purge.SkipTrashFlag) }
+
+// GuardFlags returns the flags that a finding needs, except for the limits, which apply checks again.
+func GuardFlags(f *finding.Finding) []string {
+	var flags []string
+	for _, flag := range f.Needs {
+		if !strings.HasPrefix(flag, "--max-delete") {
+			flags = append(flags, flag)
+		}
+	}
+	return flags
 }
 
-// NeedsSkipTrash reports whether a row goes only with a flag that also takes the undo from every other row.
-func NeedsSkipTrash(row *finding.Finding) bool {
-	return slices.Contains(row.Needs, purge.SkipTrashFlag)
-}
-
-// GuardFlags are those that a row needs, less the limits, which apply judges anew.
-func GuardFlags(row *finding.Finding) []string {
-	return slices.DeleteFunc(slices.Clone(row.Needs), func(flag string) bool { return strings.HasPrefix(flag, "--max-delete") })
-}
-
-// limit notes in each plan the totals that apply will judge, and the limits that this run exceeds.
-func (p *Policy) limit(plans []*finding.Plan, purging bool) {
-	unattended, reviewed := p.totals(plans, false), p.totals(plans, true)
+// applyLimits stores in each plan the limits that this run exceeds, and the totals that a later apply will check.
+// In a purge it blocks the findings that an exceeded limit covers.
+func (p *Policy) applyLimits(plans []*finding.Plan, purging bool) {
+	unattendedTotals := p.totals(plans, forUnattendedRun)
+	applyTotals := p.totals(plans, forApply)
 	for i, plan := range plans {
-		judged := unattended[i]
-		plan.Totals = reviewed[i]
+		runTotals := unattendedTotals[i]
+		plan.Totals = applyTotals[i]
 		if p.Review != nil {
-			judged = p.Review.totals(plan.Totals)
-			plan.Totals = added(judged, p.Review.guardedSince(plan), -1)
+			runTotals = p.Review.totals(plan.Totals)
+			plan.Totals = totalsWithout(runTotals, p.Review.newlyBlocked(plan))
 		}
-		doomed := plan.With(finding.WouldDelete)
-		plan.Exceeded = concerning(p.Limits.exceeded(judged), doomed)
-		forApply := concerning(p.Limits.exceeded(plan.Totals), slices.Concat(doomed, plan.With(finding.Review)))
-		for _, excess := range forApply {
-			if !slices.Contains(plan.Exceeded, excess) && !onlyWrites(plan, purging) {
-				plan.Notes = append(plan.Notes, "apply, which counts the run's would_delete and review rows together, would be refused: "+excess.Reason)
-			}
-		}
+		toDelete := plan.With(finding.WouldDelete)
+		exceeded := p.Limits.exceededFor(runTotals, toDelete)
 		if onlyWrites(plan, purging) {
-			for _, excess := range plan.Exceeded {
-				refuse(plan, purging, excess.Reason)
+			for _, limit := range exceeded {
+				refuse(plan, purging, limit.Reason)
 			}
 			plan.Exceeded = nil
+			continue
 		}
+		plan.Exceeded = exceeded
+		p.noteLimitsOfApply(plan, toDelete)
 		if purging {
-			block(doomed, plan.Exceeded)
+			blockOverLimit(toDelete, exceeded)
 		}
 	}
 }
 
-// concerning leaves out the excesses that cover none of the rows.
-func concerning(excesses []finding.ExceededLimit, rows []*finding.Finding) []finding.ExceededLimit {
-	return slices.DeleteFunc(excesses, func(excess finding.ExceededLimit) bool {
-		return !slices.ContainsFunc(rows, func(row *finding.Finding) bool { return excess.Covers(row.Group) })
-	})
+// noteLimitsOfApply adds a note for each limit that applying the plan would exceed, and that this run does not.
+func (p *Policy) noteLimitsOfApply(plan *finding.Plan, toDelete []*finding.Finding) {
+	const prefix = "apply, which counts the run's would_delete and review rows together, would be refused: "
+	applied := slices.Concat(toDelete, plan.With(finding.Review))
+	for _, limit := range p.Limits.exceededFor(plan.Totals, applied) {
+		if !slices.Contains(plan.Exceeded, limit) {
+			plan.Notes = append(plan.Notes, prefix+limit.Reason)
+		}
+	}
 }
 
-func block(doomed []*finding.Finding, excesses []finding.ExceededLimit) {
-	for _, excess := range excesses {
-		why := "the purge was refused: " + excess.Reason
-		for _, row := range doomed {
-			if !excess.Covers(row.Group) {
+// blockOverLimit blocks the findings that an exceeded limit covers, and adds the flag that raises it to their Needs.
+func blockOverLimit(toDelete []*finding.Finding, exceeded []finding.ExceededLimit) {
+	for _, limit := range exceeded {
+		reason := "the purge was refused: " + limit.Reason
+		for _, f := range toDelete {
+			if !limit.Covers(f.Group) {
 				continue
 			}
-			if row.Action == finding.WouldDelete {
-				row.Keep(finding.Blocked, why)
+			if f.Action == finding.WouldDelete {
+				f.Keep(finding.Blocked, reason)
 			}
-			row.Needs = append(row.Needs, excess.Flag)
+			f.Needs = append(f.Needs, limit.Flag)
 		}
 	}
 }
 
-// totals returns for each plan what an unattended run would remove, or with withReview what apply would.
-func (p *Policy) totals(plans []*finding.Plan, withReview bool) []finding.Totals {
+// countMode selects the findings that totals count.
+type countMode int
+
+const (
+	// forUnattendedRun counts the would_delete findings.
+	forUnattendedRun countMode = iota
+	// forApply counts the findings that applying the report would delete without overriding a guard.
+	forApply
+)
+
+func (m countMode) counts(f *finding.Finding) bool {
+	if m == forApply {
+		return f.Removable() && !NeedsGuardOverride(f)
+	}
+	return f.Action == finding.WouldDelete
+}
+
+// totals returns the totals of each plan.
+func (p *Policy) totals(plans []*finding.Plan, mode countMode) []finding.Totals {
 	totals := make([]finding.Totals, len(plans))
-	own := make([]finding.Volume, len(plans))
-	var run finding.Volume
+	planVolumes := make([]finding.Volume, len(plans))
+	var runVolume finding.Volume
 	for i, plan := range plans {
 		totals[i].Types = map[string]finding.TypeTotals{}
-		for group, load := range loadsOf(plan, withReview) {
-			sum := finding.TypeTotals{Datasets: plan.DatasetCounts[group].Datasets, ToDelete: load.Datasets}
-			if sum.Datasets > 0 {
-				totals[i].Types[group] = sum
+		for group, volume := range volumesByGroup(plan, mode) {
+			counts := finding.TypeTotals{Datasets: plan.DatasetCounts[group].Datasets, ToDelete: volume.Datasets}
+			if counts.Datasets > 0 {
+				totals[i].Types[group] = counts
 			}
-			own[i] = own[i].Plus(load)
-			// A type that is refused alone takes nothing from what the others may remove.
-			if withReview || !p.Limits.overShare(sum) {
-				run = run.Plus(load)
+			planVolumes[i] = planVolumes[i].Plus(volume)
+			// An unattended run deletes nothing of a type that exceeds its share, so the run's total leaves that type out.
+			if mode == forApply || !p.Limits.exceedsShare(counts) {
+				runVolume = runVolume.Plus(volume)
 			}
 		}
 	}
 	for i, plan := range plans {
-		totals[i].Bytes = run.Bytes
+		totals[i].Bytes = runVolume.Bytes
 		if plan.Kind == finding.Datasets {
-			totals[i].OtherDatasets = run.Datasets - own[i].Datasets
+			totals[i].OtherDatasets = runVolume.Datasets - planVolumes[i].Datasets
 		}
 	}
 	return totals
 }
 
-// loadsOf sums up by group a plan's rows and those of the other shards.
-func loadsOf(plan *finding.Plan, withReview bool) map[string]finding.Volume {
-	loads := map[string]finding.Volume{}
-	for group, population := range plan.DatasetCounts {
-		loads[group] = population.WouldDelete
-		if withReview {
-			loads[group] = population.WouldDelete.Plus(population.Review)
+// volumesByGroup sums a plan's findings, together with the findings of the other shards.
+func volumesByGroup(plan *finding.Plan, mode countMode) map[string]finding.Volume {
+	volumes := map[string]finding.Volume{}
+	for group, otherShards := range plan.DatasetCounts {
+		volumes[group] = otherShards.WouldDelete
+		if mode == forApply {
+			volumes[group] = otherShards.WouldDelete.Plus(otherShards.Review)
 		}
 	}
 	for i := range plan.Findings {
-		row := &plan.Findings[i]
-		counts := row.Action == finding.WouldDelete
-		if withReview {
-			counts = row.Removable() && !NeedsGuardOverride(row)
-		}
-		if !counts {
+		f := &plan.Findings[i]
+		if !mode.counts(f) {
 			continue
 		}
-		load := finding.Volume{Bytes: row.Bytes}
-		if row.IsDataset {
-			load.Datasets = 1
+		volume := finding.Volume{Bytes: f.Bytes}
+		if f.IsDataset {
+			volume.Datasets = 1
 		}
-		loads[row.Group] = loads[row.Group].Plus(load)
+		volumes[f.Group] = volumes[f.Group].Plus(volume)
 	}
-	return loads
+	return volumes
 }

@@ -1,5 +1,8 @@
-// Package policy applies the operator's protections to every plan of a run: --exclude, --min-age, the limits,
-// and the reviewed set. It only keeps and refuses, except that a review lets its own rows go.
+// Package policy applies the operator's protections to every plan of a run: --exclude (exclusions.go), --min-age
+// (policy.go), the limits on how much is deleted (limits.go), and the report that is being applied (review.go).
+//
+// The protections only keep findings and refuse purges. The one exception is that applying a report changes its
+// review findings to would_delete.
 package policy
 
 import (
@@ -16,88 +19,93 @@ import (
 // Settings are the operator's protections.
 type Settings struct {
 	Exclusions []Exclusion
-	// MinAge, if set, keeps every younger row. Each stage has applied its own age before.
+	// MinAge, if set, keeps every finding that is younger. It is in addition to each stage's own minimum age.
 	MinAge time.Duration
 	Limits Limits
-	// Review, if set, bounds what may go.
+	// Review, if set, restricts the run to the findings of a report.
 	Review *Review
 }
 
-// Policy is the protections of one run. Surveyors take a nil Policy for one without any.
+// Policy holds the protections of one run. The methods that surveyors call treat a nil Policy as one with no protections.
 type Policy struct {
 	Settings
-	globs []glob
+	globs []exclusionGlob
 }
 
-// New checks the settings.
+// New returns the policy for the settings. It fails if an exclusion is not a valid glob.
 func New(settings Settings) (*Policy, error) {
 	p := &Policy{Settings: settings}
 	for _, exclusion := range settings.Exclusions {
-		parsed, err := exclude.Parse(exclusion.Text)
+		globs, err := exclude.Parse(exclusion.Text)
 		if err != nil {
 			return nil, fmt.Errorf("--exclude %w", err)
 		}
-		if len(parsed) == 0 && exclusion.Typed { // as from an unset shell variable
+		if len(globs) == 0 && exclusion.Typed { // The likely cause is an unset shell variable.
 			return nil, errors.New("--exclude is empty: give a glob, or leave the flag out")
 		}
-		for _, one := range parsed {
-			p.globs = append(p.globs, glob{one, exclusion})
+		for _, glob := range globs {
+			p.globs = append(p.globs, exclusionGlob{Glob: glob, exclusion: exclusion})
 		}
 	}
 	return p, nil
 }
 
-// Apply judges all tasks of a run together. Afterwards the purge may take each row that is would_delete, unless its plan has a refusal.
+// Apply applies the protections to all the tasks of a run together. purging is false in a dry run.
+// Afterwards the purge may delete every would_delete finding of a plan that has no refusal.
 func (p *Policy) Apply(tasks []purge.Task, purging bool) {
 	plans := make([]*finding.Plan, len(tasks))
 	for i, task := range tasks {
 		plans[i] = task.Plan
 		p.Exclude(task.Plan)
 		p.Review.Restrict(task.Plan)
-		p.keepYoung(task, purging)
+		p.applyMinAge(task, purging)
 	}
-	p.checkGlobs(plans, purging)
-	p.limit(plans, purging)
+	p.reportUnmatchedGlobs(plans, purging)
+	p.applyLimits(plans, purging)
 }
 
-// keep leaves a row in place whatever flags apply is given.
-func keep(row *finding.Finding, why string) {
-	row.Keep(finding.Kept, why)
-	row.Needs = nil
+// keep marks a finding as kept, so that no flag of apply can delete it.
+func keep(f *finding.Finding, reason string) {
+	f.Keep(finding.Kept, reason)
+	f.Needs = nil
 }
 
-func (p *Policy) keepYoung(task purge.Task, purging bool) {
+// applyMinAge keeps the findings that are younger than MinAge. If the task has a commit, it refuses the purge instead.
+func (p *Policy) applyMinAge(task purge.Task, purging bool) {
 	if p.MinAge == 0 || task.Store == nil {
 		return
 	}
 	cutoff := task.Store.Now().Add(-p.MinAge)
 	var young []*finding.Finding
 	for i := range task.Plan.Findings {
-		if row := &task.Plan.Findings[i]; row.Removable() && row.Modified.After(cutoff) {
-			young = append(young, row)
+		f := &task.Plan.Findings[i]
+		if f.Removable() && f.Modified.After(cutoff) {
+			young = append(young, f)
 		}
 	}
 	if task.Commit != nil && len(young) > 0 {
-		// Once the commit is done, nothing would say whose these files were.
-		refuse(task.Plan, purging, fmt.Sprintf("%d of the files that go with the %s, such as %s, are younger than --min-age: wait, or lower --min-age",
-			len(young), task.Commit.Class, young[0].Path))
+		// If the table were dropped without these files, nothing would record which table they belonged to.
+		refuse(task.Plan, purging, fmt.Sprintf("%d of the files to delete with the %s, such as %s, "+
+			"are younger than --min-age: wait, or lower --min-age", len(young), task.Commit.Class, young[0].Path))
 		return
 	}
-	for _, row := range young {
-		keep(row, "it is younger than --min-age")
+	for _, f := range young {
+		keep(f, "it is younger than --min-age")
 	}
 }
 
-// onlyWrites reports whether a stage has done all that was asked of it, so that there is no purge to refuse.
+// onlyWrites reports whether a plan's stage was asked only to write its outputs, so that there is no purge to refuse.
 func onlyWrites(plan *finding.Plan, purging bool) bool { return plan.Writes && !purging }
 
+// wouldBeRefused starts a warning that stands for a refusal. Reports store it, and Review compares it.
 const wouldBeRefused = "--auto-purge would be refused: "
 
-func refuse(plan *finding.Plan, purging bool, why string) {
+// refuse adds a refusal to the plan, or a warning if the plan has no purge to refuse.
+func refuse(plan *finding.Plan, purging bool, reason string) {
 	switch {
 	case onlyWrites(plan, purging):
-		plan.Warnings = append(plan.Warnings, wouldBeRefused+why)
-	case !slices.Contains(plan.Refusals, why):
-		plan.Refusals = append(plan.Refusals, why)
+		plan.Warnings = append(plan.Warnings, wouldBeRefused+reason)
+	case !slices.Contains(plan.Refusals, reason):
+		plan.Refusals = append(plan.Refusals, reason)
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"scrubber/internal/purge"
 )
 
-func planOf(rows ...finding.Finding) *finding.Plan {
-	return &finding.Plan{Kind: finding.Datasets, Stage: "datasets", Root: "s3://b", Findings: rows}
+func planOf(findings ...finding.Finding) *finding.Plan {
+	return &finding.Plan{Kind: finding.Datasets, Stage: "datasets", Root: "s3://b", Findings: findings}
 }
 
 func apply(t *testing.T, settings Settings, plans ...*finding.Plan) {
@@ -26,10 +26,10 @@ func apply(t *testing.T, settings Settings, plans ...*finding.Plan) {
 }
 
 func TestTheShareIsPerType(t *testing.T) {
-	for name, c := range map[string]struct {
-		share            float64
-		doomed, datasets int64
-		flags            []string
+	for name, test := range map[string]struct {
+		share              float64
+		toDelete, datasets int64
+		flags              []string
 	}{
 		"few":                  {0.1, 20, 20, nil},
 		"a tenth":              {0.1, 21, 210, nil},
@@ -37,27 +37,27 @@ func TestTheShareIsPerType(t *testing.T) {
 		"no error of rounding": {0.29, 29, 100, nil},
 		"all":                  {0.99, 21, 21, []string{"--max-delete-share=100%"}},
 	} {
-		totals := finding.Totals{Types: map[string]finding.TypeTotals{"slc": {Datasets: c.datasets, ToDelete: c.doomed}, "huge": {Datasets: 1e6}}}
-		assert.Equal(t, c.flags, Limits{MaxShare: c.share}.FlagsToRaise(totals, []*finding.Finding{{Group: "slc"}}), name)
-		assert.Empty(t, Limits{MaxShare: c.share}.FlagsToRaise(totals, []*finding.Finding{{Group: "huge"}}), name)
+		totals := finding.Totals{Types: map[string]finding.TypeTotals{"slc": {Datasets: test.datasets, ToDelete: test.toDelete}, "huge": {Datasets: 1e6}}}
+		assert.Equal(t, test.flags, Limits{MaxShare: test.share}.FlagsToRaise(totals, []*finding.Finding{{Group: "slc"}}), name)
+		assert.Empty(t, Limits{MaxShare: test.share}.FlagsToRaise(totals, []*finding.Finding{{Group: "huge"}}), name)
 	}
 }
 
 func TestReview(t *testing.T) {
-	row := func(path, fingerprint string, action finding.Action) finding.Finding {
+	newFinding := func(path, fingerprint string, action finding.Action) finding.Finding {
 		return finding.Finding{Path: path, Fingerprint: fingerprint, Action: action}
 	}
-	reviewed := planOf(row("changed", "1", finding.WouldDelete), row("gone", "1", finding.WouldDelete), row("half-deleted", "1", finding.Review),
-		row("kept then", "1", finding.Kept), row("same", "1", finding.Review))
-	half := row("half-deleted", "2", finding.Review)
+	reviewed := planOf(newFinding("changed", "1", finding.WouldDelete), newFinding("gone", "1", finding.WouldDelete), newFinding("half-deleted", "1", finding.Review),
+		newFinding("kept then", "1", finding.Kept), newFinding("same", "1", finding.Review))
+	half := newFinding("half-deleted", "2", finding.Review)
 	half.Resumes.Fingerprint = "1"
-	plan := planOf(row("changed", "2", finding.WouldDelete), half, row("kept then", "1", finding.WouldDelete),
-		row("new", "1", finding.WouldDelete), row("same", "1", finding.Review))
+	plan := planOf(newFinding("changed", "2", finding.WouldDelete), half, newFinding("kept then", "1", finding.WouldDelete),
+		newFinding("new", "1", finding.WouldDelete), newFinding("same", "1", finding.Review))
 	review := NewReview("id", []*finding.Plan{reviewed}, nil, nil)
 
 	apply(t, Settings{Review: review}, plan)
 	assert.Len(t, plan.With(finding.WouldDelete), 2)
-	plan.Findings = append(plan.Findings, row("returned", "", finding.PutBack), row("stuck", "", finding.Failed))
+	plan.Findings = append(plan.Findings, newFinding("returned", "", finding.PutBack), newFinding("stuck", "", finding.Failed))
 	review.Trim([]*finding.Plan{plan})
 
 	actions := map[string]finding.Action{}
@@ -70,7 +70,7 @@ func TestReview(t *testing.T) {
 	}, actions)
 }
 
-func TestAnExcludedRowNeedsNoFlag(t *testing.T) {
+func TestAnExcludedFindingNeedsNoFlag(t *testing.T) {
 	plan := planOf(finding.Finding{Path: "d/KEEP", Action: finding.Blocked, Needs: []string{"--trash-for=0s"}})
 	apply(t, Settings{Exclusions: []Exclusion{{Text: "KEEP", Typed: true}}}, plan)
 	assert.Equal(t, finding.Finding{Path: "d/KEEP", Action: finding.Kept, BlockedBy: ExcludedReason}, plan.Findings[0])
@@ -83,29 +83,29 @@ func TestAGlobOfOneKindLeavesTheOthersAlone(t *testing.T) {
 	assert.Empty(t, plan.Warnings)
 }
 
-func TestApplyJudgesAGlobAsTheReviewedRunDid(t *testing.T) {
-	doomed := finding.Finding{Path: "d/A", Action: finding.WouldDelete}
+func TestApplyTreatsAGlobAsTheReviewedRunDid(t *testing.T) {
+	toDelete := finding.Finding{Path: "d/A", Action: finding.WouldDelete}
 	typed := []Exclusion{{Text: "elsewhere", Typed: true}}
-	faulted := planOf(doomed)
-	apply(t, Settings{Exclusions: typed}, faulted)
-	require.True(t, faulted.Refused())
-	warned := planOf(doomed)
+	refused := planOf(toDelete)
+	apply(t, Settings{Exclusions: typed}, refused)
+	require.True(t, refused.Refused())
+	warned := planOf(toDelete)
 	apply(t, Settings{Exclusions: []Exclusion{{Text: "elsewhere"}}}, warned)
 
-	for name, c := range map[string]struct {
+	for name, test := range map[string]struct {
 		reviewed        *finding.Plan
 		typed           bool
 		refused, warned bool
 	}{
-		"it matched in another stage": {planOf(doomed), true, false, false},
-		"typed again":                 {faulted, true, true, false},
-		"inherited":                   {faulted, false, true, false},
+		"it matched in another stage": {planOf(toDelete), true, false, false},
+		"typed again":                 {refused, true, true, false},
+		"inherited":                   {refused, false, true, false},
 		"inherited from a warning":    {warned, false, false, true},
 	} {
-		plan := planOf(doomed)
-		review := NewReview("id", []*finding.Plan{c.reviewed}, []string{"elsewhere"}, nil)
-		apply(t, Settings{Exclusions: []Exclusion{{Text: "elsewhere", Typed: c.typed}}, Review: review}, plan)
-		assert.Equal(t, c.refused, plan.Refused(), name)
-		assert.Equal(t, c.warned, len(plan.Warnings) > 0, name)
+		plan := planOf(toDelete)
+		review := NewReview("id", []*finding.Plan{test.reviewed}, []string{"elsewhere"}, nil)
+		apply(t, Settings{Exclusions: []Exclusion{{Text: "elsewhere", Typed: test.typed}}, Review: review}, plan)
+		assert.Equal(t, test.refused, plan.Refused(), name)
+		assert.Equal(t, test.warned, len(plan.Warnings) > 0, name)
 	}
 }

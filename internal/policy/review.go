@@ -8,147 +8,190 @@ import (
 	"scrubber/finding"
 )
 
-// Review is a report that an operator has read. A nil Review restricts nothing.
+// Review is a report that an operator has read and is now applying. A nil Review restricts nothing.
 type Review struct {
-	id       string
-	reviewed []*finding.Plan
-	globs    []string
-	// rows are those that would change something.
-	rows map[rowName]*finding.Finding
-	// withheld are the rows behind a guard whose flags apply was not given, and released the others behind one.
+	reportID string
+	plans    []*finding.Plan
+	// globs are the --exclude globs of the reviewed run.
+	globs []string
+	// planned holds the report's findings that would change something.
+	planned map[findingID]*finding.Finding
+	// withheld holds the findings that a guard blocks, if apply lacks a flag that they need.
 	withheld map[*finding.Finding]bool
-	released []*finding.Finding
+	// overridden holds the findings that a guard blocks, if apply has all the flags that they need.
+	overridden []*finding.Finding
 }
 
-// rowName identifies a row across runs.
-type rowName struct {
+// findingID identifies a finding across runs.
+type findingID struct {
 	stage, root, path, uploadID string
 }
 
-func nameOf(plan *finding.Plan, row *finding.Finding) rowName {
-	return rowName{plan.Stage, plan.Root, row.Path, row.UploadID}
+func idOf(plan *finding.Plan, f *finding.Finding) findingID {
+	return findingID{
+		stage:    plan.Stage,
+		root:     plan.Root,
+		path:     f.Path,
+		uploadID: f.UploadID,
+	}
 }
 
-func isPlanned(row *finding.Finding) bool {
-	return row.Removable() || row.Action == finding.WouldRewrite
+// isPlanned reports whether applying a finding would change something.
+func isPlanned(f *finding.Finding) bool {
+	return f.Removable() || f.Action == finding.WouldRewrite
 }
 
-// NewReview takes a report's ID, plans and --exclude globs. given reports whether apply has a flag, spelled --name=value.
-func NewReview(id string, plans []*finding.Plan, globs []string, given func(flag string) bool) *Review {
-	r := &Review{id: id, reviewed: plans, globs: globs, rows: map[rowName]*finding.Finding{}, withheld: map[*finding.Finding]bool{}}
-	lacks := func(flag string) bool { return !given(flag) }
+// NewReview returns the Review of a report, given its ID, its plans and its --exclude globs.
+// hasFlag reports whether apply was given a flag, spelled --name=value.
+func NewReview(reportID string, plans []*finding.Plan, globs []string, hasFlag func(flag string) bool) *Review {
+	r := &Review{
+		reportID: reportID,
+		plans:    plans,
+		globs:    globs,
+		planned:  map[findingID]*finding.Finding{},
+		withheld: map[*finding.Finding]bool{},
+	}
+	lacksFlag := func(flag string) bool { return !hasFlag(flag) }
 	for _, plan := range plans {
 		for i := range plan.Findings {
-			row := &plan.Findings[i]
-			if !isPlanned(row) {
+			f := &plan.Findings[i]
+			if !isPlanned(f) {
 				continue
 			}
-			r.rows[nameOf(plan, row)] = row
+			r.planned[idOf(plan, f)] = f
 			switch {
-			case !NeedsGuardOverride(row):
-			case slices.ContainsFunc(GuardFlags(row), lacks):
-				r.withheld[row] = true
+			case !NeedsGuardOverride(f):
+			case slices.ContainsFunc(GuardFlags(f), lacksFlag):
+				r.withheld[f] = true
 			default:
-				r.released = append(r.released, row)
+				r.overridden = append(r.overridden, f)
 			}
 		}
 	}
 	return r
 }
 
-// Empty reports whether the review has no row that apply could act on.
-func (r *Review) Empty() bool { return len(r.rows) == 0 }
+// Empty reports whether the report has no finding that apply could act on.
+func (r *Review) Empty() bool { return len(r.planned) == 0 }
 
-func (r *Review) plans() []*finding.Plan {
+func (r *Review) reviewedPlans() []*finding.Plan {
 	if r == nil {
 		return nil
 	}
-	return r.reviewed
+	return r.plans
 }
 
-// matched reports whether the reviewed run had a glob and found no fault with it. Apply surveys only a part of that run.
-func (r *Review) matched(glob, problem string) bool {
-	return r != nil && slices.Contains(r.globs, glob) && !slices.ContainsFunc(r.reviewed, func(plan *finding.Plan) bool {
-		return slices.ContainsFunc(slices.Concat(plan.Refusals, plan.Warnings), func(text string) bool { return strings.Contains(text, problem) })
+// globMatched reports whether the reviewed run had a glob, and did not report it as unmatched.
+// Such a glob may match nothing in apply, which surveys only a part of that run.
+func (r *Review) globMatched(glob string) bool {
+	if r == nil || !slices.Contains(r.globs, glob) {
+		return false
+	}
+	unmatched := unmatchedMessage(glob)
+	for _, plan := range r.plans {
+		for _, message := range slices.Concat(plan.Refusals, plan.Warnings) {
+			if strings.Contains(message, unmatched) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// hadRefusal reports whether the reviewed run was refused, or would have been, with this message.
+func (r *Review) hadRefusal(message string) bool {
+	return slices.ContainsFunc(r.reviewedPlans(), func(plan *finding.Plan) bool {
+		return slices.Contains(plan.Refusals, message) || slices.Contains(plan.Warnings, wouldBeRefused+message)
 	})
 }
 
-// refused reports whether the reviewed run had this refusal.
-func (r *Review) refused(problem string) bool {
-	return slices.ContainsFunc(r.plans(), func(plan *finding.Plan) bool {
-		return slices.Contains(plan.Refusals, problem) || slices.Contains(plan.Warnings, wouldBeRefused+problem)
-	})
+// newlyBlocked returns the findings that the review's totals count, and that a guard blocks in this run.
+func (r *Review) newlyBlocked(plan *finding.Plan) []*finding.Finding {
+	var blocked []*finding.Finding
+	for _, f := range plan.With(finding.Blocked) {
+		reviewed := r.planned[idOf(plan, f)]
+		if reviewed != nil && !r.withheld[reviewed] && NeedsGuardOverride(f) {
+			blocked = append(blocked, f)
+		}
+	}
+	return blocked
 }
 
-// guardedSince returns the rows that the review's totals count, and that a guard blocks now.
-func (r *Review) guardedSince(plan *finding.Plan) []*finding.Finding {
-	return slices.DeleteFunc(plan.With(finding.Blocked), func(row *finding.Finding) bool {
-		reviewed := r.rows[nameOf(plan, row)]
-		return reviewed == nil || r.withheld[reviewed] || !NeedsGuardOverride(row)
-	})
-}
-
-// totals are those of the reviewed run, and of the rows that apply's flags release.
-// Early reports of recipes and Iceberg have none, so the bytes are at least those of the present plans.
-func (r *Review) totals(present finding.Totals) finding.Totals {
-	totals := TotalsWith(r.reviewed[0].Totals, r.released)
+// totals returns the totals of the reviewed run, plus the findings whose guards apply overrides.
+// Older reports of recipes and Iceberg store no totals. For those, the bytes are taken from this run's totals.
+func (r *Review) totals(current finding.Totals) finding.Totals {
+	totals := TotalsWith(r.plans[0].Totals, r.overridden)
 	if totals.Bytes == 0 {
-		totals.Bytes = present.Bytes
+		totals.Bytes = current.Bytes
 	}
 	return totals
 }
 
-// Restrict keeps whatever the review does not cover, and lets the reviewed rows go.
+// Restrict keeps the findings that the report does not list or that have changed since.
+// It changes the remaining review findings to would_delete.
 func (r *Review) Restrict(plan *finding.Plan) {
 	if r == nil {
 		return
 	}
 	for i := range plan.Findings {
-		row := &plan.Findings[i]
-		if !isPlanned(row) {
+		f := &plan.Findings[i]
+		if !isPlanned(f) {
 			continue
 		}
-		switch reviewed := r.rows[nameOf(plan, row)]; {
+		reviewed := r.planned[idOf(plan, f)]
+		switch {
 		case reviewed == nil:
-			keep(row, "the reviewed report does not list it")
-		case reviewed.Fingerprint != row.Fingerprint && (row.Resumes.Fingerprint == "" || reviewed.Fingerprint != row.Resumes.Fingerprint):
-			keep(row, "it has changed since the reviewed report: review a new dry run")
-		case row.Action == finding.Blocked:
+			keep(f, "the reviewed report does not list it")
+		case !isUnchanged(f, reviewed):
+			keep(f, "it has changed since the reviewed report: review a new dry run")
+		case f.Action == finding.Blocked:
 		case r.withheld[reviewed]:
-			row.Keep(finding.Blocked, "the reviewed report lets it go only with "+strings.Join(reviewed.Needs, " "))
-			row.Needs = reviewed.Needs
-		case row.Action == finding.Review:
-			row.Keep(finding.WouldDelete, "")
+			f.Keep(finding.Blocked, "the reviewed report allows deleting it only with "+strings.Join(reviewed.Needs, " "))
+			f.Needs = reviewed.Needs
+		case f.Action == finding.Review:
+			f.Action = finding.WouldDelete
+			f.BlockedBy = ""
 		}
 	}
 }
 
-// Trim leaves the plans with one row for each that the review planned, and with those that the purge has added.
+// isUnchanged reports whether a finding has the reviewed data, or is what a stopped purge has left of that data.
+func isUnchanged(f, reviewed *finding.Finding) bool {
+	if f.Fingerprint == reviewed.Fingerprint {
+		return true
+	}
+	return f.Resumes.Fingerprint != "" && f.Resumes.Fingerprint == reviewed.Fingerprint
+}
+
+// Trim prepares the plans for the report of apply. It leaves one finding for each that the reviewed report planned,
+// and any other finding that failed or was put back.
 func (r *Review) Trim(plans []*finding.Plan) {
 	if r == nil {
 		return
 	}
-	unseen := maps.Clone(r.rows)
+	notFound := maps.Clone(r.planned)
 	for _, plan := range plans {
 		plan.Counted = nil
-		plan.Findings = slices.DeleteFunc(plan.Findings, func(row finding.Finding) bool {
-			_, listed := unseen[nameOf(plan, &row)]
-			delete(unseen, nameOf(plan, &row))
-			return !listed && row.Action != finding.PutBack && row.Action != finding.Failed
+		plan.Findings = slices.DeleteFunc(plan.Findings, func(f finding.Finding) bool {
+			id := idOf(plan, &f)
+			_, wasPlanned := notFound[id]
+			delete(notFound, id)
+			return !wasPlanned && f.Action != finding.PutBack && f.Action != finding.Failed
 		})
-		plan.Notes = append(plan.Notes, "limited to what the report "+r.id+" lists")
+		plan.Notes = append(plan.Notes, "limited to what the report "+r.reportID+" lists")
 	}
 	for _, plan := range plans {
-		why := "it is gone, no longer an orphan, or outside the scope of this run"
-		if plan.Failure != "" || plan.Interrupted || len(plan.Findings) == 0 && plan.Refused() {
-			why = "the run did not get to it"
+		reason := "it is gone, no longer an orphan, or outside the scope of this run"
+		refusedBeforeSurvey := len(plan.Findings) == 0 && plan.Refused()
+		if isIncomplete(plan) || refusedBeforeSurvey {
+			reason = "not attempted, as the run ended early"
 		}
-		for name, reviewed := range unseen {
-			if name.stage == plan.Stage && name.root == plan.Root {
-				row := *reviewed
-				keep(&row, why)
-				plan.Findings = append(plan.Findings, row)
-				delete(unseen, name)
+		for id, reviewed := range notFound {
+			if id.stage == plan.Stage && id.root == plan.Root {
+				f := *reviewed
+				keep(&f, reason)
+				plan.Findings = append(plan.Findings, f)
+				delete(notFound, id)
 			}
 		}
 		slices.SortStableFunc(plan.Findings, func(a, b finding.Finding) int { return strings.Compare(a.Path, b.Path) })
