@@ -3,7 +3,6 @@ package purge
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -14,131 +13,147 @@ import (
 )
 
 const (
-	// groupSeconds sizes a group by the time that its deletes take at the full rate.
+	// groupSeconds limits a group to the objects that can be deleted in this time at the full rate.
 	groupSeconds = 1
-	// groupsAtOnce lets some groups be looked at and copied while others are being deleted.
-	groupsAtOnce = 4
+	// groupConcurrency lets some groups be confirmed and copied while others are being deleted.
+	groupConcurrency = 4
 )
 
-// execution is one purge under its lock.
+// execution is the state of a purge while it holds its lock.
 type execution struct {
-	purge
+	purger
 	journal *journal
 	undo    *undoRecord
-	// trashes and versioned say where the removed objects stay, if anywhere.
-	trashes, versioned bool
+	// toTrash is true if deleted objects are kept in the trash.
+	toTrash bool
+	// versioned is true if the bucket keeps deleted objects as noncurrent versions.
+	versioned bool
 
 	mu sync.Mutex // guards the plan, its findings, the targets and incomplete
-	// incomplete says that a finding is left half deleted, or is still to be put back.
+	// incomplete is true if a finding is left half deleted, or has yet to be put back.
 	incomplete bool
 }
 
-func (e *execution) run(ctx context.Context, doomed []*finding.Finding) (err error) {
-	if len(doomed) == 0 {
+// run deletes the findings, group by group. ctx ends if the lock is lost.
+func (e *execution) run(ctx context.Context, toDelete []*finding.Finding) error {
+	if len(toDelete) == 0 {
 		return nil
 	}
-	e.chooseUndo(ctx)
-	if e.journal, err = beginJournal(ctx, e.Store, e.Scope); err != nil {
+	e.chooseUndoMethod(ctx)
+	journal, err := beginJournal(ctx, e.Store, e.Scope)
+	if err != nil {
 		return err
 	}
-	e.Plan.Journals = append(e.Plan.Journals, e.journal.Folder)
-	if doomed, err = e.commit(ctx, doomed); err != nil {
-		return err
-	}
-	if err := e.beginUndo(ctx, doomed); err != nil {
-		return err
-	}
-	err = eachOrStop(ctx, groupsAtOnce, e.groups(doomed), func(group []*finding.Finding) error { return e.purgeGroup(ctx, group) })
+	e.journal = journal
+	e.Plan.Journals = append(e.Plan.Journals, journal.Folder)
 
-	finishing, cancel := ctxutil.WithGrace(ctx, grace)
+	toDelete, err = e.runCommits(ctx, toDelete)
+	if err != nil {
+		return err
+	}
+	if err := e.writeUndoRecord(ctx, toDelete); err != nil {
+		return err
+	}
+	err = eachUntilError(ctx, groupConcurrency, e.splitIntoGroups(toDelete), func(group []*finding.Finding) error {
+		return e.purgeGroup(ctx, group)
+	})
+
+	graceCtx, cancel := ctxutil.WithGrace(ctx, gracePeriod)
 	defer cancel()
-	e.endUndo(finishing, doomed)
+	e.recordTrashSize(graceCtx, toDelete)
 	if err == nil && !e.incomplete {
-		e.Store.Delete(finishing, []string{noteKey(e.journal.Folder)})
+		e.Store.Delete(graceCtx, []string{noteKey(journal.Folder)})
 	}
 	return err
 }
 
-// commit carries out the rows that stand for a commit, and returns the others.
-func (e *execution) commit(ctx context.Context, doomed []*finding.Finding) (rest []*finding.Finding, _ error) {
-	for _, row := range doomed {
-		if e.Commit == nil || row.Class != e.Commit.Class {
-			rest = append(rest, row)
+// runCommits carries out the findings that stand for a commit, and returns the other findings.
+func (e *execution) runCommits(ctx context.Context, toDelete []*finding.Finding) ([]*finding.Finding, error) {
+	var others []*finding.Finding
+	for _, f := range toDelete {
+		if !e.isCommit(f) {
+			others = append(others, f)
 			continue
 		}
-		if _, err := e.journal.announce(ctx, []journalItem{{Path: row.Path, Fingerprint: row.Fingerprint, Commit: string(row.Class) + ": " + row.Reason}}); err != nil {
+		item := journalItem{
+			Path:        f.Path,
+			Fingerprint: f.Fingerprint,
+			Commit:      string(f.Class) + ": " + f.Reason,
+		}
+		if _, err := e.journal.writeEntry(ctx, []journalItem{item}); err != nil {
 			return nil, err
 		}
-		if err := e.Commit.Do(ctx, row); err != nil {
+		if err := e.Commit.Do(ctx, f); err != nil {
 			return nil, err
 		}
-		row.Action = finding.Deleted
+		f.Action = finding.Deleted
 	}
-	return rest, nil
+	return others, nil
 }
 
-func (e *execution) groups(doomed []*finding.Finding) (groups [][]*finding.Finding) {
-	for most := int64(e.perSecond() * groupSeconds); len(doomed) > 0; {
-		size, objects := 1, doomed[0].Objects
-		for ; size < min(store.MaxDelete, len(doomed)) && objects+doomed[size].Objects <= most; size++ {
-			objects += doomed[size].Objects
+// splitIntoGroups divides findings into groups of at most store.MaxDelete findings and groupSeconds of deletes.
+// A finding with more objects than that is a group by itself.
+func (e *execution) splitIntoGroups(findings []*finding.Finding) [][]*finding.Finding {
+	maxObjects := int64(e.writesPerSecond() * groupSeconds)
+	var groups [][]*finding.Finding
+	for len(findings) > 0 {
+		size := 1
+		objects := findings[0].Objects
+		for size < min(store.MaxDelete, len(findings)) && objects+findings[size].Objects <= maxObjects {
+			objects += findings[size].Objects
+			size++
 		}
-		groups, doomed = append(groups, doomed[:size]), doomed[size:]
+		groups = append(groups, findings[:size])
+		findings = findings[size:]
 	}
 	return groups
 }
 
-// confirm has the surveyor look at a group afresh.
-func (p purge) confirm(ctx context.Context, group []*finding.Finding) ([]Confirmation, error) {
-	orders, err := p.Surveyor.Confirm(ctx, group)
-	if err != nil {
-		return nil, fmt.Errorf("confirm the findings: %w", err)
-	}
-	if len(orders) != len(group) {
-		return nil, fmt.Errorf("confirm the findings: %d answers for %d findings", len(orders), len(group))
-	}
-	return orders, nil
-}
-
+// purgeGroup takes one group through the steps that the package comment lists.
+// After an error it starts no further phase, but still rechecks and records what was deleted.
 func (e *execution) purgeGroup(ctx context.Context, group []*finding.Finding) error {
-	orders, err := e.confirm(ctx, group)
+	confirmations, err := e.confirm(ctx, group)
 	if err != nil {
 		return err
 	}
-	targets, err := e.newTargets(group, orders)
+	targets, err := e.newTargets(group, confirmations)
 	if err != nil {
 		return err
 	}
-	finishing, cancel := ctxutil.WithGrace(ctx, grace)
+	graceCtx, cancel := ctxutil.WithGrace(ctx, gracePeriod)
 	defer cancel()
-	defer e.discardCopies(finishing, targets)
+	defer e.discardUnusedCopies(graceCtx, targets)
 
 	entry, err := e.prepare(ctx, targets)
-	markers := map[string]string{}
-	for wave := 0; err == nil && slices.ContainsFunc(targets, func(t *target) bool { return t.hasWave(wave) }); wave++ {
-		var made map[string]string
-		made, err = e.runWave(ctx, finishing, targets, wave)
-		err = errors.Join(err, e.journal.recordMarkers(finishing, entry, wave, made))
-		maps.Copy(markers, made)
+	deleteMarkers := map[string]string{}
+	for number := 0; err == nil && anyHasPhase(targets, number); number++ {
+		created, phaseErr := e.runPhase(ctx, graceCtx, targets, number)
+		err = errors.Join(phaseErr, e.journal.writeDeleteMarkers(graceCtx, entry, number, created))
+		maps.Copy(deleteMarkers, created)
 	}
-	err = errors.Join(err, e.lookAfterwards(finishing, targets))
-	if raced := e.raced(targets, markers); len(raced) > 0 {
-		// Recorded first, so that later runs know of it if this one is killed.
-		err = errors.Join(err, e.recordOutcome(finishing, entry, targets))
-		e.putBackForWriters(finishing, raced, markers)
+	err = errors.Join(err, e.recheckAfterDelete(graceCtx, targets))
+	if raced := e.markRaced(targets, deleteMarkers); len(raced) > 0 {
+		// Record the race before putting anything back, so that later runs find it if this run is killed.
+		err = errors.Join(err, e.writeOutcome(graceCtx, entry, targets))
+		e.putBackRaced(graceCtx, raced, deleteMarkers)
 	}
-	e.settle(targets)
-	return errors.Join(err, e.recordOutcome(finishing, entry, targets))
+	e.setOutcomes(targets)
+	return errors.Join(err, e.writeOutcome(graceCtx, entry, targets))
 }
 
-// prepare does all that must come before the last look: copies, receipts and the journal's entry, whose name it returns.
-func (e *execution) prepare(ctx context.Context, targets []*target) (entry string, err error) {
-	if copier, ok := e.Store.(store.Copier); ok && e.trashes {
+func anyHasPhase(targets []*target, number int) bool {
+	return slices.ContainsFunc(targets, func(t *target) bool { return t.hasPhase(number) })
+}
+
+// prepare does the slow work that must precede the last recheck: the copies to the trash, the BeforeDelete hooks and
+// the journal entry. It returns the entry's name, or "" if it wrote no entry.
+func (e *execution) prepare(ctx context.Context, targets []*target) (string, error) {
+	if copier, ok := e.Store.(store.Copier); ok && e.toTrash {
 		e.copyToTrash(ctx, copier, targets)
 	}
-	forEach(ctx, requestsAtOnce, targets, func(t *target) {
-		if t.before != nil && t.active() && ctx.Err() == nil {
-			t.err = t.before(ctx)
+	forEach(ctx, requestConcurrency, targets, func(t *target) {
+		if t.beforeDelete != nil && t.active() && ctx.Err() == nil {
+			t.err = t.beforeDelete(ctx)
 		}
 	})
 	var items []journalItem
@@ -150,39 +165,40 @@ func (e *execution) prepare(ctx context.Context, targets []*target) (entry strin
 	if len(items) == 0 || ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	}
-	if entry, err = e.journal.announce(ctx, items); err != nil {
-		return "", err
-	}
-	return entry, nil
+	return e.journal.writeEntry(ctx, items)
 }
 
-// settle gives each target its outcome. One that the purge never got to is left as it is.
-func (e *execution) settle(targets []*target) {
+// setOutcomes writes each target's outcome into its finding. A finding that the purge did not reach is left unchanged.
+func (e *execution) setOutcomes(targets []*target) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, t := range targets {
-		t.settle()
-		if t.alarm != "" {
-			e.Plan.Warn(t.Path + ": " + t.alarm)
+		t.setOutcome()
+		if t.raceWarning != "" {
+			e.Plan.Warn(t.Path + ": " + t.raceWarning)
 		}
-		e.incomplete = e.incomplete || t.toPutBack || t.alarm == "" && t.touched() && !t.removed()
+		halfDeleted := t.raceWarning == "" && t.touched() && !t.fullyDeleted()
+		if halfDeleted || t.needsPutBack {
+			e.incomplete = true
+		}
 	}
 }
 
-func (e *execution) recordOutcome(ctx context.Context, entry string, targets []*target) error {
+// writeOutcome stores the outcomeRecord of a journal entry.
+func (e *execution) writeOutcome(ctx context.Context, entry string, targets []*target) error {
 	if entry == "" {
 		return nil
 	}
-	outcome := outcomeRecord{versioned: format1, ToPutBack: map[string]int{}}
+	outcome := outcomeRecord{recordHeader: format1, ToPutBack: map[string]int{}}
 	for _, t := range targets {
 		switch {
 		case !t.touched():
 			outcome.Untouched = append(outcome.Untouched, t.Path)
-		case !t.removed():
+		case !t.fullyDeleted():
 			outcome.Incomplete = append(outcome.Incomplete, t.Path)
 		}
-		if t.toPutBack {
-			outcome.ToPutBack[t.Path] = t.wavesBegun
+		if t.needsPutBack {
+			outcome.ToPutBack[t.Path] = t.phasesBegun
 		}
 	}
 	return writeRecord(ctx, e.Store, entry+outcomeSuffix, outcome)

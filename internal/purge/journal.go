@@ -1,9 +1,11 @@
 package purge
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -11,101 +13,135 @@ import (
 )
 
 const (
-	// JournalsFolder holds a folder for each purge, named so that they sort by their start.
+	// JournalsFolder holds one folder for each purge. The folders' names sort by start time.
 	JournalsFolder = store.Housekeeping + "journals/"
-	// unfinishedFolder holds a note for each purge from its start until its work is done, so that one request finds the stopped ones.
+	// unfinishedFolder holds an unfinishedNote for each purge that has not completed its work.
+	// One listing therefore finds all stopped purges, without reading the journals.
 	unfinishedFolder = store.Housekeeping + "unfinished/"
 
-	entrySuffix   = ".json"
-	markersSuffix = ".markers.json"
-	outcomeSuffix = ".outcome.json"
+	entrySuffix         = ".json"
+	deleteMarkersSuffix = ".markers.json"
+	outcomeSuffix       = ".outcome.json"
 )
 
-// openJournal is the note of a purge that has begun.
-type openJournal struct {
-	versioned
+// unfinishedNote is written when a purge starts, and deleted once the purge has left nothing half deleted.
+type unfinishedNote struct {
+	recordHeader
+	// Folder is the key of the purge's journal.
 	Folder  string    `json:"journal"`
 	Host    string    `json:"host"`
 	Started time.Time `json:"started"`
 	Scope   Scope     `json:"scope"`
 }
 
+// noteKey returns the key of a journal's unfinishedNote.
 func noteKey(journal string) string { return unfinishedFolder + path.Base(journal) + ".json" }
 
-// journalEntry is written before a group's first delete: everything that the group may delete.
-// In format 1 each wave had an entry of its own, written just before it.
+// journalEntry lists everything that one group may delete. It is written before the group's first delete.
+// In format 1 each phase had an entry of its own, which was written just before that phase.
 type journalEntry struct {
-	versioned
-	// Wave is that of all its objects, in format 1.
-	Wave  int           `json:"wave,omitempty"`
+	recordHeader
+	// Phase is the phase of all the entry's objects. Only format 1 has it.
+	Phase int           `json:"wave,omitempty"`
 	Items []journalItem `json:"items"`
 }
 
+// journalItem is one finding in a journalEntry.
 type journalItem struct {
-	Path        string          `json:"path"`
-	Fingerprint string          `json:"fingerprint,omitempty"`
-	Objects     []journalObject `json:"objects,omitempty"`
-	Upload      *store.Upload   `json:"upload,omitempty"`
-	// Commit is the reason of a row that stands for a Commit.
+	Path        string `json:"path"`
+	Fingerprint string `json:"fingerprint,omitempty"`
+	// Objects are sorted by inDeleteOrder.
+	Objects []journalObject `json:"objects,omitempty"`
+	Upload  *store.Upload   `json:"upload,omitempty"`
+	// Commit is set if the finding stands for a Commit. It holds the finding's class and reason.
 	Commit string `json:"commit,omitempty"`
-	// Trashed says that each object has a copy in the trash.
-	Trashed  bool `json:"trashed,omitempty"`
+	// Trashed is true if each object is put in the trash.
+	Trashed bool `json:"trashed,omitempty"`
+	// Unproven is true if the finding is deleted without proof.
 	Unproven bool `json:"unproven,omitempty"`
-	// Resumes are the journals of the stopped purges that removed the rest of it.
+	// Resumes lists the journals of the stopped purges that deleted the other parts of the finding.
 	Resumes []string `json:"resumes,omitempty"`
 }
 
+// journalObject is one object of a journalItem.
 type journalObject struct {
 	store.Object
-	Wave int `json:"wave,omitempty"`
-	// IsMarker is set on the Markers of an Confirmation.
+	Phase int `json:"wave,omitempty"`
+	// IsMarker is true for the Markers of a Confirmation.
 	IsMarker bool `json:"is_marker,omitempty"`
 }
 
-// is reports whether an object is this very one. A listing and a HEAD request give times of different precision.
-func (o journalObject) is(other store.Object) bool {
-	return other.Size == o.Size && (o.ETag == "" || other.ETag == o.ETag) && other.Modified.Sub(o.Modified).Abs() < time.Second
+// matches reports whether other has the recorded size, ETag and time.
+// The times may differ by up to a second, because a listing is more precise than a HEAD request.
+func (o journalObject) matches(other store.Object) bool {
+	sameETag := o.ETag == "" || other.ETag == o.ETag
+	sameTime := other.Modified.Sub(o.Modified).Abs() < time.Second
+	return other.Size == o.Size && sameETag && sameTime
 }
 
-// markerRecord is written after a wave on a versioned bucket: the delete marker that it put on each key.
-type markerRecord struct {
-	versioned
-	Markers map[string]string `json:"markers"`
+// inDeleteOrder compares objects by phase, and then by key.
+func inDeleteOrder(a, b journalObject) int {
+	return cmp.Or(cmp.Compare(a.Phase, b.Phase), strings.Compare(a.Key, b.Key))
 }
 
-// outcomeRecord is written after a group, and again once it has put back what it must. The items of its entry that it does not name were removed whole.
+// deleteMarkersRecord is written after each phase on a versioned bucket.
+type deleteMarkersRecord struct {
+	recordHeader
+	// DeleteMarkers maps each deleted key to the version ID of its delete marker.
+	DeleteMarkers map[string]string `json:"markers"`
+}
+
+// outcomeRecord is written after a group's deletes, and again after any put-back.
+// An item of the group's entry that the record does not name was deleted completely.
 type outcomeRecord struct {
-	versioned
-	Untouched  []string `json:"untouched,omitempty"`
+	recordHeader
+	// Untouched lists the paths of which nothing was deleted.
+	Untouched []string `json:"untouched,omitempty"`
+	// Incomplete lists the paths of which a part may have been deleted.
 	Incomplete []string `json:"incomplete,omitempty"`
-	// ToPutBack are the items in which a writer turned up and that still lack keys, each with the number of waves that had begun.
+	// ToPutBack has the paths that raced with a writer and still lack keys, each with the number of phases that had begun.
 	ToPutBack map[string]int `json:"to_put_back,omitempty"`
 }
 
-// journal lives in the storage because a worker's disk dies with its spot instance.
+// journal writes the records of one purge.
+// They are kept in the store, because a worker's disk is lost with its spot instance.
 type journal struct {
-	openJournal
+	unfinishedNote
 	store   store.Store
 	entries atomic.Int64
 }
 
+// beginJournal names a new journal and writes its unfinishedNote.
 func beginJournal(ctx context.Context, s store.Store, scope Scope) (*journal, error) {
 	now := s.Now().UTC()
-	j := &journal{store: s, openJournal: openJournal{
-		versioned: format1, Folder: JournalsFolder + newID(now), Host: thisProcess(), Started: now, Scope: scope,
-	}}
-	return j, writeRecord(ctx, s, noteKey(j.Folder), j.openJournal)
+	note := unfinishedNote{
+		recordHeader: format1,
+		Folder:       JournalsFolder + newID(now),
+		Host:         thisProcess(),
+		Started:      now,
+		Scope:        scope,
+	}
+	if err := writeRecord(ctx, s, noteKey(note.Folder), note); err != nil {
+		return nil, err
+	}
+	return &journal{unfinishedNote: note, store: s}, nil
 }
 
-// announce writes an entry and returns its name.
-func (j *journal) announce(ctx context.Context, items []journalItem) (string, error) {
+// writeEntry writes the next entry and returns its name, which is its key without the suffix. On an error the name is "".
+func (j *journal) writeEntry(ctx context.Context, items []journalItem) (string, error) {
 	name := fmt.Sprintf("%s/%08d", j.Folder, j.entries.Add(1))
-	return name, writeRecord(ctx, j.store, name+entrySuffix, journalEntry{versioned: versioned{newestFormat}, Items: items})
+	entry := journalEntry{recordHeader: recordHeader{Format: newestFormat}, Items: items}
+	if err := writeRecord(ctx, j.store, name+entrySuffix, entry); err != nil {
+		return "", err
+	}
+	return name, nil
 }
 
-func (j *journal) recordMarkers(ctx context.Context, entry string, wave int, markers map[string]string) error {
-	if len(markers) == 0 {
+// writeDeleteMarkers records the delete markers that one phase of an entry has created, if there are any.
+func (j *journal) writeDeleteMarkers(ctx context.Context, entry string, phase int, deleteMarkers map[string]string) error {
+	if len(deleteMarkers) == 0 {
 		return nil
 	}
-	return writeRecord(ctx, j.store, fmt.Sprintf("%s.%d%s", entry, wave, markersSuffix), markerRecord{format1, markers})
+	key := fmt.Sprintf("%s.%d%s", entry, phase, deleteMarkersSuffix)
+	return writeRecord(ctx, j.store, key, deleteMarkersRecord{recordHeader: format1, DeleteMarkers: deleteMarkers})
 }

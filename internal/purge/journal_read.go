@@ -16,51 +16,67 @@ import (
 	"scrubber/internal/store"
 )
 
-// journalsAtOnce is low because one journal may be large.
-const journalsAtOnce = 8
+// journalConcurrency is the number of journals that are read in parallel. It is low because a journal may be large.
+const journalConcurrency = 8
 
-// attempt is a journal's item read back: what one purge set out to do to one finding.
+// attempt is one purge's attempt to delete one finding, as read from that purge's journal.
 type attempt struct {
 	journalItem
+	// journal is the key of the journal's folder.
 	journal string
-	// announced is when its first entry was stored, by the storage's clock.
-	announced time.Time
-	// listsAll is false in format 1, which lacks the waves that the purge did not get to.
-	listsAll bool
-	// finished says that the purge recorded its removal.
+	// journaledAt is when the first entry with this finding was written, by the storage's clock.
+	journaledAt time.Time
+	// listsAllPhases is false in format 1, which lacks the phases that the purge did not reach.
+	listsAllPhases bool
+	// finished is true if the purge recorded that it deleted the finding completely.
 	finished bool
-	// wavesToPutBack is from the outcome's ToPutBack.
-	wavesToPutBack int
-	// markers are the delete markers that its purge recorded, by key.
-	markers map[string]string
+	// phasesToPutBack is the finding's value in outcomeRecord.ToPutBack.
+	phasesToPutBack int
+	// deleteMarkers maps keys to the version IDs of the delete markers that the purge recorded.
+	deleteMarkers map[string]string
 }
 
-// readJournal returns the attempts on the wanted paths, in key order, without those known to have deleted nothing.
-func readJournal(ctx context.Context, s store.Store, folder string, wanted func(path string) bool) ([]*attempt, error) {
-	files, err := records(ctx, s, folder+"/")
+// pathFilter selects findings by their path.
+type pathFilter = func(path string) bool
+
+func anyPath(string) bool { return true }
+
+// readJournal returns a journal's attempts on the wanted paths, sorted by path.
+// It leaves out the attempts that are known to have deleted nothing.
+func readJournal(ctx context.Context, s store.Store, folder string, wanted pathFilter) ([]*attempt, error) {
+	files, err := listRecords(ctx, s, folder+"/")
 	if err != nil {
 		return nil, err
 	}
 	return readJournalFiles(ctx, s, files, wanted)
 }
 
-func readJournalFiles(ctx context.Context, s store.Store, files []store.Object, wanted func(path string) bool) ([]*attempt, error) {
-	attempts, markers := map[string]*attempt{}, map[string]string{}
-	pathsOf := map[string][]string{}
+// readJournalFiles is readJournal for a journal whose files are already listed.
+func readJournalFiles(ctx context.Context, s store.Store, files []store.Object, wanted pathFilter) ([]*attempt, error) {
+	attempts := map[string]*attempt{}
+	pathsByEntry := map[string][]string{}
+	deleteMarkers := map[string]string{} // All attempts share this map, which the second loop fills.
 	for _, file := range files {
-		if strings.HasSuffix(file.Key, markersSuffix) || strings.HasSuffix(file.Key, outcomeSuffix) {
+		if strings.HasSuffix(file.Key, deleteMarkersSuffix) || strings.HasSuffix(file.Key, outcomeSuffix) {
 			continue
 		}
 		entry, err := readRecord[journalEntry](ctx, s, file.Key)
 		if err != nil {
 			return nil, err
 		}
-		for _, item := range slices.DeleteFunc(entry.Items, func(item journalItem) bool { return !wanted(item.Path) }) {
-			if attempts[item.Path] == nil {
-				attempts[item.Path] = &attempt{journal: path.Dir(file.Key), announced: file.Modified, markers: markers}
+		for _, item := range entry.Items {
+			if !wanted(item.Path) {
+				continue
 			}
-			attempts[item.Path].add(entry, item)
-			pathsOf[file.Key] = append(pathsOf[file.Key], item.Path)
+			if attempts[item.Path] == nil {
+				attempts[item.Path] = &attempt{
+					journal:       path.Dir(file.Key),
+					journaledAt:   file.Modified,
+					deleteMarkers: deleteMarkers,
+				}
+			}
+			attempts[item.Path].addItem(entry, item)
+			pathsByEntry[file.Key] = append(pathsByEntry[file.Key], item.Path)
 		}
 	}
 	if len(attempts) == 0 {
@@ -72,96 +88,111 @@ func readJournalFiles(ctx context.Context, s store.Store, files []store.Object, 
 			if err != nil {
 				return nil, err
 			}
-			outcome.applyTo(attempts, pathsOf[entry+entrySuffix])
-		} else if strings.HasSuffix(file.Key, markersSuffix) {
-			record, err := readRecord[markerRecord](ctx, s, file.Key)
+			outcome.applyTo(attempts, pathsByEntry[entry+entrySuffix])
+		} else if strings.HasSuffix(file.Key, deleteMarkersSuffix) {
+			record, err := readRecord[deleteMarkersRecord](ctx, s, file.Key)
 			if err != nil {
 				return nil, err
 			}
-			maps.Copy(markers, record.Markers)
+			maps.Copy(deleteMarkers, record.DeleteMarkers)
 		}
 	}
 	return slices.SortedFunc(maps.Values(attempts), func(a, b *attempt) int { return strings.Compare(a.Path, b.Path) }), nil
 }
 
-func (a *attempt) add(entry journalEntry, item journalItem) {
+// addItem adds an entry's item to the attempt. In format 1 an attempt is spread over one entry for each phase.
+func (a *attempt) addItem(entry journalEntry, item journalItem) {
 	if entry.Format > 1 {
-		a.journalItem, a.listsAll = item, true
+		a.journalItem = item
+		a.listsAllPhases = true
 		return
 	}
 	for i := range item.Objects {
-		item.Objects[i].Wave = entry.Wave
+		item.Objects[i].Phase = entry.Phase
 	}
-	// An item whose first try came too late was confirmed and announced again.
-	earlier := slices.DeleteFunc(a.Objects, func(o journalObject) bool { return o.Wave >= entry.Wave })
+	// A finding that missed its window was confirmed and journaled again. The later entry replaces the earlier one.
+	earlierPhases := slices.DeleteFunc(a.Objects, func(object journalObject) bool { return object.Phase >= entry.Phase })
 	a.journalItem = item
-	a.Objects = slices.Concat(earlier, item.Objects)
+	a.Objects = slices.Concat(earlierPhases, item.Objects)
 }
 
-// applyTo takes the paths of the outcome's own entry.
-func (o outcomeRecord) applyTo(attempts map[string]*attempt, paths []string) {
-	for _, path := range paths {
-		if a := attempts[path]; a == nil || slices.Contains(o.Untouched, path) {
+// applyTo updates the attempts on entryPaths, the paths of the outcome's entry. It drops the untouched attempts.
+func (o outcomeRecord) applyTo(attempts map[string]*attempt, entryPaths []string) {
+	for _, path := range entryPaths {
+		a := attempts[path]
+		if a == nil || slices.Contains(o.Untouched, path) {
 			delete(attempts, path)
-		} else {
-			a.wavesToPutBack, a.finished = o.ToPutBack[path], !slices.Contains(o.Incomplete, path)
+			continue
 		}
+		a.phasesToPutBack = o.ToPutBack[path]
+		a.finished = !slices.Contains(o.Incomplete, path)
 	}
 }
 
-// latestAttempts returns, in key order, the last attempt of some journals on each wanted path.
-// Its error is for the journals that cannot be read, and comes beside the attempts of the others.
+// latestAttempts returns the last attempt on each wanted path in the given journals, sorted by path.
+// If some journals cannot be read, it returns an error for them together with the attempts of the other journals.
 func latestAttempts(ctx context.Context, s store.Store, journals []string, options RestoreOptions) ([]*attempt, error) {
-	found, failures := make([][]*attempt, len(journals)), make([]error, len(journals))
-	err := parallel.Each(ctx, journalsAtOnce, len(journals), func(ctx context.Context, i int) error {
-		switch files, err := records(ctx, s, journals[i]+"/"); {
-		case err != nil:
+	byJournal := make([][]*attempt, len(journals))
+	readErrs := make([]error, len(journals))
+	err := parallel.Each(ctx, journalConcurrency, len(journals), func(ctx context.Context, i int) error {
+		files, err := listRecords(ctx, s, journals[i]+"/")
+		if err != nil {
 			return err
-		case len(files) == 0 && !options.MayBeEmpty:
-			failures[i] = fmt.Errorf("%s/%s holds no journal entries: that purge deleted nothing, or the name is wrong", s.URL(), journals[i])
-		default:
-			found[i], failures[i] = readJournalFiles(ctx, s, files, options.Wanted)
 		}
+		if len(files) == 0 && !options.MayBeEmpty {
+			readErrs[i] = fmt.Errorf("%s/%s holds no journal entries: that purge deleted nothing, or the name is wrong",
+				s.URL(), journals[i])
+			return nil
+		}
+		byJournal[i], readErrs[i] = readJournalFiles(ctx, s, files, options.Wanted)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	attempts := slices.Concat(found...)
+	attempts := slices.Concat(byJournal...)
+	// Sort each path's latest attempt first, since CompactFunc keeps the first.
 	slices.SortFunc(attempts, func(a, b *attempt) int {
-		return cmp.Or(strings.Compare(a.Path, b.Path), b.announced.Compare(a.announced))
+		return cmp.Or(strings.Compare(a.Path, b.Path), b.journaledAt.Compare(a.journaledAt))
 	})
-	return slices.CompactFunc(attempts, func(a, b *attempt) bool { return a.Path == b.Path }), errors.Join(failures...)
+	attempts = slices.CompactFunc(attempts, func(a, b *attempt) bool { return a.Path == b.Path })
+	return attempts, errors.Join(readErrs...)
 }
 
-// listJournals returns the files of every journal, by its folder.
+// listJournals returns the files of every journal, by the journal's folder.
 func listJournals(ctx context.Context, s store.Store) (map[string][]store.Object, error) {
-	files, err := records(ctx, s, JournalsFolder)
+	files, err := listRecords(ctx, s, JournalsFolder)
+	if err != nil {
+		return nil, err
+	}
 	byFolder := map[string][]store.Object{}
 	for _, file := range files {
-		byFolder[path.Dir(file.Key)] = append(byFolder[path.Dir(file.Key)], file)
+		folder := path.Dir(file.Key)
+		byFolder[folder] = append(byFolder[folder], file)
 	}
-	return byFolder, err
+	return byFolder, nil
 }
 
 // readAllJournals returns the attempts of every purge on the wanted paths.
-// A journal that is damaged is passed over, so that it does not stand in the way of every restore.
-func readAllJournals(ctx context.Context, s store.Store, wanted func(path string) bool) ([]*attempt, error) {
+// It logs and skips a damaged journal, which would otherwise prevent every restore.
+func readAllJournals(ctx context.Context, s store.Store, wanted pathFilter) ([]*attempt, error) {
 	byFolder, err := listJournals(ctx, s)
 	if err != nil {
 		return nil, err
 	}
 	folders := slices.Sorted(maps.Keys(byFolder))
-	attempts := make([][]*attempt, len(folders))
-	err = parallel.Each(ctx, journalsAtOnce, len(folders), func(ctx context.Context, i int) (err error) {
-		if attempts[i], err = readJournalFiles(ctx, s, byFolder[folders[i]], wanted); errors.Is(err, errUnreadable) {
-			slog.Warn("what this journal's purge removed cannot be brought back", "cause", err)
+	byJournal := make([][]*attempt, len(folders))
+	err = parallel.Each(ctx, journalConcurrency, len(folders), func(ctx context.Context, i int) error {
+		attempts, err := readJournalFiles(ctx, s, byFolder[folders[i]], wanted)
+		if errors.Is(err, errUnreadable) {
+			slog.Warn("skipping an unreadable journal: what its purge deleted cannot be restored", "cause", err)
 			return nil
 		}
+		byJournal[i] = attempts
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read the other journals: %w", err)
 	}
-	return slices.Concat(attempts...), nil
+	return slices.Concat(byJournal...), nil
 }

@@ -10,7 +10,7 @@ import (
 	"scrubber/internal/store"
 )
 
-// A journal of format 1, as it was first released. Every later release must read it whole.
+// A journal of format 1, as it was first released. Every later release must read all of it.
 const (
 	storedFolder  = ".scrubber/journals/20270102T030405Z-k3x7q2ma"
 	storedNote    = `{"format":1,"journal":"` + storedFolder + `","host":"process 7 on worker","started":"2027-01-02T03:04:05Z","scope":[{"prefix":"d/"}]}`
@@ -35,14 +35,14 @@ func storedJournal(t *testing.T, note, entry, markers string) *memoryStore {
 
 func TestJournal_Format1Opens(t *testing.T) {
 	m := storedJournal(t, storedNote, storedEntry, storedMarkers)
-	unfinished, err := unfinishedJournals(t.Context(), m)
+	unfinished, err := readUnfinishedNotes(t.Context(), m)
 	require.NoError(t, err)
 	require.Len(t, unfinished, 1)
 	attempts, err := readJournal(t.Context(), m, unfinished[0].Folder, anyPath)
 	require.NoError(t, err)
 	require.Len(t, attempts, 2)
 	object := attempts[0].Objects[0]
-	assert.Equal(t, []any{"d/X/f", int64(5), "e", 2026, 1, "v9"}, []any{object.Key, object.Size, object.ETag, object.Modified.Year(), object.Wave, attempts[0].markers[object.Key]})
+	assert.Equal(t, []any{"d/X/f", int64(5), "e", 2026, 1, "v9"}, []any{object.Key, object.Size, object.ETag, object.Modified.Year(), object.Phase, attempts[0].deleteMarkers[object.Key]})
 }
 
 func TestJournal_RefusesWhatItCannotRead(t *testing.T) {
@@ -58,7 +58,7 @@ func FuzzJournal(f *testing.F) {
 	f.Add(storedNote, `{"format":2,"items":[{"path":"d/X","trashed":true,"objects":[{"key":"d/X/f","wave":-1},{"key":"d/X/g","wave":4000000000}]}]}`, storedMarkers)
 	f.Fuzz(func(t *testing.T, note, entry, markers string) {
 		m := storedJournal(t, note, entry, markers)
-		_, _ = unfinishedJournals(t.Context(), m)
+		_, _ = readUnfinishedNotes(t.Context(), m)
 		attempts, err := readJournal(t.Context(), m, storedFolder, anyPath)
 		if err != nil {
 			return

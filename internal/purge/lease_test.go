@@ -19,7 +19,7 @@ func TestLease_OutlastsItsTermWhileItIsRenewed(t *testing.T) {
 		m := newMemoryStore()
 		held, release, err := Lease{Store: m, Scope: FolderScope("a/")}.Acquire(t.Context())
 		require.NoError(t, err)
-		time.Sleep(3 * leaseTerm)
+		time.Sleep(3*leaseTerm + time.Second) // The extra second avoids the instant of a renewal.
 		require.NoError(t, held.Err())
 
 		_, _, err = Lease{Store: m, Scope: FolderScope("a/b/")}.Acquire(t.Context())
@@ -43,7 +43,7 @@ func TestLease_HasOneHolderAtATime(t *testing.T) {
 				_, release, err := Lease{Store: m, Wait: time.Hour}.Acquire(t.Context())
 				if assert.NoError(t, err) {
 					assert.EqualValues(t, 1, holders.Add(1))
-					time.Sleep(time.Minute)
+					time.Sleep(time.Minute + 5*time.Second) // ends between two renewals
 					holders.Add(-1)
 					release()
 				}
@@ -58,13 +58,14 @@ func TestScope_OverlapsIfAndOnlyIfAKeyIsInBoth(t *testing.T) {
 	words := []string{"", "a", "b", "aa", "ab", "ba", "bb", "a/", "a/b"}
 	word := func() string { return words[random.IntN(len(words))] }
 	for range 5000 {
-		a, b := s3scan.Range{Prefix: word(), After: word(), Until: word()}, s3scan.Range{Prefix: word(), After: word(), Until: word()}
+		a := s3scan.Range{Prefix: word(), After: word(), Until: word()}
+		b := s3scan.Range{Prefix: word(), After: word(), Until: word()}
 		shared := false
 		for _, stem := range words {
 			for _, end := range []string{"", "\x00", "/", "a", "z"} {
 				shared = shared || a.Contains(stem+end) && b.Contains(stem+end)
 			}
 		}
-		require.Equal(t, shared, Scope{a}.Overlaps(Scope{b}), "%q %q", a, b)
+		require.Equal(t, shared, Scope{a}.overlaps(Scope{b}), "%q %q", a, b)
 	}
 }

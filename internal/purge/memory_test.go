@@ -17,7 +17,7 @@ import (
 
 // memoryStore makes no system calls, so that tests of minutes can run in virtual time.
 type memoryStore struct {
-	store.Store // the rest is not called
+	store.Store // nil: the tests call only the methods below
 	// onWrite, onDelete and deleteErr, if set, can delay or fail a call.
 	onWrite   func(key string) error
 	onDelete  func(keys []string)
@@ -79,7 +79,8 @@ func (m *memoryStore) Write(_ context.Context, key string, body io.ReadSeeker, _
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.writes++
-	m.objects[key], m.bodies[key] = store.Object{Key: key, Modified: time.Now(), ETag: fmt.Sprint(m.writes)}, text
+	m.objects[key] = store.Object{Key: key, Modified: time.Now(), ETag: fmt.Sprint(m.writes)}
+	m.bodies[key] = text
 	return m.objects[key].ETag, nil
 }
 
@@ -115,7 +116,8 @@ func (m *memoryStore) Copy(_ context.Context, c store.Copy) error {
 	if !found {
 		return fs.ErrNotExist
 	}
-	object.Key, object.Modified = c.To, time.Now()
+	object.Key = c.To
+	object.Modified = time.Now()
 	m.objects[c.To] = object
 	return nil
 }

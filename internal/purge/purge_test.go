@@ -20,66 +20,71 @@ import (
 	"scrubber/internal/store"
 )
 
-// confirmFunc confirms every finding, after a hook that may take time or change the order.
-type confirmFunc func(group []*finding.Finding, orders []Confirmation)
+// confirmFunc confirms every finding, after a hook that may take time or change the confirmations.
+type confirmFunc func(group []*finding.Finding, confirmations []Confirmation)
 
 func (hook confirmFunc) Confirm(_ context.Context, group []*finding.Finding) ([]Confirmation, error) {
-	orders := make([]Confirmation, len(group))
+	confirmations := make([]Confirmation, len(group))
 	for i, f := range group {
-		orders[i].Phases = [][]store.Object{{{Key: f.Path + "/first", Size: 1}}, {{Key: f.Path + "/second", Size: 2}}}
+		confirmations[i].Phases = [][]store.Object{{{Key: f.Path + "/first", Size: 1}}, {{Key: f.Path + "/second", Size: 2}}}
 	}
 	if hook != nil {
-		hook(group, orders)
+		hook(group, confirmations)
 	}
-	return orders, nil
+	return confirmations, nil
 }
 
+// planOf returns a plan of count findings, and stores their two objects each.
 func planOf(m *memoryStore, count int) *finding.Plan {
 	plan := &finding.Plan{}
 	for i := range count {
 		path := fmt.Sprintf("data/%05d", i)
 		plan.Findings = append(plan.Findings, finding.Finding{Path: path, Action: finding.WouldDelete, Objects: 2})
-		m.objects[path+"/first"], m.objects[path+"/second"] = store.Object{Key: path + "/first", Size: 1}, store.Object{Key: path + "/second", Size: 2}
+		m.objects[path+"/first"] = store.Object{Key: path + "/first", Size: 1}
+		m.objects[path+"/second"] = store.Object{Key: path + "/second", Size: 2}
 	}
 	return plan
 }
 
-func TestExecute_DeletesNothingUnlessAllIsWell(t *testing.T) {
-	for name, spoil := range map[string]func(*purge, *finding.Plan){
-		"dry run": func(p *purge, _ *finding.Plan) { p.AutoPurge = false },
-		"refusal": func(_ *purge, plan *finding.Plan) { plan.Refusals = []string{"no"} },
-		"failure": func(_ *purge, plan *finding.Plan) { plan.Failure = "no" },
-		"kept": func(p *purge, _ *finding.Plan) {
-			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Confirmation) { orders[0].KeepReason = "changed" })
+func TestExecute_DeletesNothingUnlessEveryCheckPasses(t *testing.T) {
+	for name, change := range map[string]func(*purger, *finding.Plan){
+		"dry run": func(p *purger, _ *finding.Plan) { p.AutoPurge = false },
+		"refusal": func(_ *purger, plan *finding.Plan) { plan.Refusals = []string{"no"} },
+		"failure": func(_ *purger, plan *finding.Plan) { plan.Failure = "no" },
+		"kept": func(p *purger, _ *finding.Plan) {
+			p.Surveyor = confirmFunc(func(_ []*finding.Finding, confirmations []Confirmation) { confirmations[0].KeepReason = "changed" })
 		},
-		"out of scope": func(p *purge, _ *finding.Plan) { p.Scope = FolderScope("other/") },
-		"a neighbour's key": func(p *purge, plan *finding.Plan) {
-			p.Scope, plan.Findings[0].Path = FolderScope("data/0000/"), "data/0000"
-			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Confirmation) { orders[0].Phases[0][0].Key = "data/00000/first" })
-		},
-		"a key of its own": func(p *purge, _ *finding.Plan) {
-			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Confirmation) {
-				orders[0].Phases[0][0].Key = "data/" + TrashFolder + "x"
+		"out of scope": func(p *purger, _ *finding.Plan) { p.Scope = FolderScope("other/") },
+		"a neighbour's key": func(p *purger, plan *finding.Plan) {
+			p.Scope = FolderScope("data/0000/")
+			plan.Findings[0].Path = "data/0000"
+			p.Surveyor = confirmFunc(func(_ []*finding.Finding, confirmations []Confirmation) {
+				confirmations[0].Phases[0][0].Key = "data/00000/first"
 			})
 		},
-		"a failed commit": func(p *purge, plan *finding.Plan) {
+		"a key in the trash": func(p *purger, _ *finding.Plan) {
+			p.Surveyor = confirmFunc(func(_ []*finding.Finding, confirmations []Confirmation) {
+				confirmations[0].Phases[0][0].Key = "data/" + TrashFolder + "x"
+			})
+		},
+		"a failed commit": func(p *purger, plan *finding.Plan) {
 			plan.Findings = append(plan.Findings, finding.Finding{Class: "table", Action: finding.WouldDelete})
 			p.Commit = &Commit{Class: "table", Do: func(context.Context, *finding.Finding) error { return errors.New("no") }}
 		},
-		"a commit that is kept": func(p *purge, plan *finding.Plan) {
+		"a commit that is kept": func(p *purger, plan *finding.Plan) {
 			plan.Findings = append(plan.Findings, finding.Finding{Class: "table", Action: finding.Kept})
 			p.Commit = &Commit{Class: "table"}
 		},
-		"no receipt": func(p *purge, _ *finding.Plan) {
-			p.Surveyor = confirmFunc(func(_ []*finding.Finding, orders []Confirmation) {
-				orders[0].BeforeDelete = func(context.Context) error { return errors.New("disk full") }
+		"no receipt": func(p *purger, _ *finding.Plan) {
+			p.Surveyor = confirmFunc(func(_ []*finding.Finding, confirmations []Confirmation) {
+				confirmations[0].BeforeDelete = func(context.Context) error { return errors.New("disk full") }
 			})
 		},
 	} {
 		m := newMemoryStore()
 		plan := planOf(m, 1)
-		p := purge{Task: Task{Plan: plan, Store: m, Surveyor: confirmFunc(nil)}, Options: Options{AutoPurge: true}}
-		spoil(&p, plan)
+		p := purger{Task: Task{Plan: plan, Store: m, Surveyor: confirmFunc(nil)}, Options: Options{AutoPurge: true}}
+		change(&p, plan)
 		Execute(t.Context(), p.Options, p.Task)
 		assert.Len(t, m.keys("data/"), 2, name)
 		assert.Empty(t, plan.With(finding.Deleted), name)
@@ -88,7 +93,8 @@ func TestExecute_DeletesNothingUnlessAllIsWell(t *testing.T) {
 
 func TestExecute_PacksFullBatchesWithinTheRate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m, start := newMemoryStore(), time.Now()
+		m := newMemoryStore()
+		start := time.Now()
 		var mu sync.Mutex
 		sent := 0
 		m.onDelete = func(keys []string) {
@@ -131,51 +137,53 @@ func TestExecute_ConfirmsAgainWhatMissedTheWindow(t *testing.T) {
 	}
 }
 
-// watched is one folder in a memoryStore, whose writer turns up at a given time.
-type watched struct {
+// recheckedFolder is a Rechecker for one folder in a memoryStore. It reports a writer after writerAt.
+type recheckedFolder struct {
 	store    *memoryStore
 	writerAt time.Time
-	// onLook, if set, sees each page.
-	onLook func(RecheckRequest)
+	// onRecheck, if set, is called with each request.
+	onRecheck func(RecheckRequest)
 }
 
-func (w watched) Confirm(ctx context.Context, _ []*finding.Finding) ([]Confirmation, error) {
+func (w recheckedFolder) Confirm(ctx context.Context, _ []*finding.Finding) ([]Confirmation, error) {
 	objects, err := store.All(ctx, w.store, "data/")
 	return []Confirmation{{Phases: [][]store.Object{objects}}}, err
 }
 
-func (w watched) Recheck(ctx context.Context, pages []RecheckRequest) ([]Observation, error) {
-	if w.onLook != nil {
-		w.onLook(pages[0])
+func (w recheckedFolder) Recheck(ctx context.Context, requests []RecheckRequest) ([]Observation, error) {
+	if w.onRecheck != nil {
+		w.onRecheck(requests[0])
 	}
 	objects, err := store.All(ctx, w.store, "data/")
-	seen := Observation{Objects: slices.DeleteFunc(objects, func(o store.Object) bool { return pages[0].Span != nil && !pages[0].Span.Contains(o.Key) })}
+	seen := Observation{Objects: slices.DeleteFunc(objects, func(o store.Object) bool { return requests[0].Span != nil && !requests[0].Span.Contains(o.Key) })}
 	if time.Now().After(w.writerAt) {
 		seen.Writer = "a writer"
 	}
 	return []Observation{seen}, err
 }
 
-// folderTask makes one finding of twice so many objects.
-func folderTask(w watched, pairs int) Task {
+// folderTask returns a task with one finding, which has two objects for each pair.
+func folderTask(w recheckedFolder, pairs int) Task {
 	planOf(w.store, pairs)
 	plan := &finding.Plan{Findings: []finding.Finding{{Path: "data", Action: finding.WouldDelete}}}
 	return Task{Plan: plan, Store: w.store, Surveyor: w, Window: 10 * time.Second, Undoable: true}
 }
 
-func TestExecute_WatchesADeleteThatOutlastsTheWindow(t *testing.T) {
+func TestExecute_RechecksDuringADeleteThatOutlastsTheWindow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		task := folderTask(watched{store: newMemoryStore(), writerAt: time.Now().Add(15 * time.Second)}, 30)
+		task := folderTask(recheckedFolder{store: newMemoryStore(), writerAt: time.Now().Add(15*time.Second + 500*time.Millisecond)}, 30)
 		Execute(t.Context(), Options{AutoPurge: true, Rate: 1}, task)
 		assert.Contains(t, task.Plan.Findings[0].BlockedBy, "a writer")
 		assert.InDelta(t, 20, task.Plan.Findings[0].DeletedObjects, 5)
 	})
 }
 
-func TestExecute_LooksAgainBeforeEachRetry(t *testing.T) {
+func TestExecute_RechecksBeforeEachRetry(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m, start := newMemoryStore(), time.Now()
-		task := folderTask(watched{store: m, writerAt: start.Add(12 * time.Second)}, 2)
+		m := newMemoryStore()
+		start := time.Now()
+		// The writer comes just before the store recovers, so that every try that could succeed is rechecked after it.
+		task := folderTask(recheckedFolder{store: m, writerAt: start.Add(12*time.Second - time.Nanosecond)}, 2)
 		m.deleteErr = func() error {
 			if time.Since(start) < 12*time.Second {
 				return &smithy.GenericAPIError{Code: "SlowDown"}
@@ -188,22 +196,22 @@ func TestExecute_LooksAgainBeforeEachRetry(t *testing.T) {
 	})
 }
 
-func TestExecute_LooksAtALargeFindingPageByPage(t *testing.T) {
+func TestExecute_RechecksALargeFindingBatchByBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newMemoryStore()
-		var wholeLooks, pageLooks atomic.Int32
-		task := folderTask(watched{store: m, writerAt: time.Now().Add(time.Hour), onLook: func(page RecheckRequest) {
-			if page.Span == nil {
-				wholeLooks.Add(1)
+		var fullRechecks, spanRechecks atomic.Int32
+		task := folderTask(recheckedFolder{store: m, writerAt: time.Now().Add(time.Hour), onRecheck: func(request RecheckRequest) {
+			if request.Span == nil {
+				fullRechecks.Add(1)
 			} else {
-				pageLooks.Add(1)
+				spanRechecks.Add(1)
 			}
 		}}, 2500)
 		Execute(t.Context(), Options{AutoPurge: true, TrashFor: time.Hour}, task)
 		assert.Equal(t, finding.Deleted, task.Plan.Findings[0].Action)
 		assert.Len(t, m.keys(TrashFolder), 5000)
-		assert.EqualValues(t, 5, pageLooks.Load())
-		assert.EqualValues(t, 1, wholeLooks.Load(), "after the last delete")
+		assert.EqualValues(t, 5, spanRechecks.Load())
+		assert.EqualValues(t, 1, fullRechecks.Load(), "after the last delete")
 	})
 }
 
@@ -230,12 +238,12 @@ func TestExecute_StopsWhenTheLeaseIsLost(t *testing.T) {
 	for cause, lose := range map[string]func(m *memoryStore){
 		"lost to somebody else": func(m *memoryStore) {
 			// Between two renewals. During one, this store would write the lease again, as it ignores conditions.
-			time.AfterFunc(time.Minute+time.Second, func() { m.Delete(context.Background(), m.keys(leasesFolder)) })
+			time.AfterFunc(time.Minute+1500*time.Millisecond, func() { m.Delete(context.Background(), m.keys(leasesFolder)) })
 		},
 		"could not be renewed": func(m *memoryStore) {
 			start := time.Now()
 			m.onWrite = func(key string) error {
-				if strings.HasPrefix(key, leasesFolder) && time.Since(start) > time.Minute {
+				if strings.HasPrefix(key, leasesFolder) && time.Since(start) > time.Minute+time.Second {
 					return errors.New("denied")
 				}
 				return nil
@@ -243,19 +251,22 @@ func TestExecute_StopsWhenTheLeaseIsLost(t *testing.T) {
 		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			m, start := newMemoryStore(), time.Now()
+			m := newMemoryStore()
+			start := time.Now()
 			plan := planOf(m, 1000)
 			lose(m)
-			Execute(t.Context(), Options{AutoPurge: true, Rate: 1}, Task{Plan: plan, Store: m, Surveyor: confirmFunc(nil)})
+			// The lease's timers fire on whole seconds. The delay moves the deletes, one a second, off those instants.
+			delayed := confirmFunc(func([]*finding.Finding, []Confirmation) { time.Sleep(100 * time.Millisecond) })
+			Execute(t.Context(), Options{AutoPurge: true, Rate: 1}, Task{Plan: plan, Store: m, Surveyor: delayed})
 			assert.Contains(t, plan.Failure, cause)
 			assert.Less(t, time.Since(start), leaseTerm)
 			assert.NotEmpty(t, plan.With(finding.Blocked))
 			assert.Empty(t, plan.With(finding.WouldDelete))
-			var gone int64
+			var deleted int64
 			for _, f := range plan.Findings {
-				gone += f.DeletedObjects
+				deleted += f.DeletedObjects
 			}
-			assert.Len(t, m.keys("data/"), 2000-int(gone))
+			assert.Len(t, m.keys("data/"), 2000-int(deleted))
 		})
 	}
 }

@@ -14,47 +14,49 @@ import (
 	"scrubber/internal/store"
 )
 
-// confirmSlack reaches back from a journal entry to before the look that led to it.
-const confirmSlack = 15 * time.Second
+// confirmMargin is how long before its journal entry a finding is assumed to have been confirmed.
+const confirmMargin = 15 * time.Second
 
-// removal is all the attempts that it took to remove one finding: a killed purge and the one that finished its work, for instance.
+// removal is the deletion of one finding. It may consist of several attempts, such as that of a killed purge and that of
+// the purge which finished the work.
 type removal struct {
 	path string
-	// attempts are in the order of time.
+	// attempts are sorted by time.
 	attempts []*attempt
-	// objects are in the order of their waves.
+	// objects are the objects of all the attempts, sorted by inDeleteOrder.
 	objects []journalObject
-	// everPurged has the keys of all attempts on this path, those on earlier and later data too.
-	everPurged map[string]bool
+	// otherPurgedKeys has the keys that any other purge listed for this path, even for older or newer data.
+	otherPurgedKeys map[string]bool
 }
 
 func newRemoval(attempts ...*attempt) *removal {
-	r := &removal{path: attempts[0].Path, attempts: attempts}
-	byKey := map[string]journalObject{}
+	objects := map[string]journalObject{}
 	for _, a := range attempts {
 		for _, object := range a.Objects {
-			byKey[object.Key] = object
+			objects[object.Key] = object
 		}
 	}
-	r.objects = slices.SortedFunc(maps.Values(byKey), inDeleteOrder)
-	return r
+	return &removal{
+		path:     attempts[0].Path,
+		attempts: attempts,
+		objects:  slices.SortedFunc(maps.Values(objects), inDeleteOrder),
+	}
 }
 
-func inDeleteOrder(a, b journalObject) int {
-	return cmp.Or(cmp.Compare(a.Wave, b.Wave), strings.Compare(a.Key, b.Key))
-}
-
-// removalOf joins an attempt with those before and after it that were on the same data, and not on a dataset that took its place.
-func removalOf(named *attempt, others []*attempt, log restoreLog) *removal {
-	all := slices.DeleteFunc(slices.Clone(others), func(a *attempt) bool {
-		_, undone := log.progress(a)
-		return undone
-	})
-	all = append(all, named)
+// joinAttempts returns the removal that the requested attempt belongs to. others are the other purges' attempts on the
+// same path. Only attempts on the same data are joined, not attempts on a dataset that was published there before or after.
+func joinAttempts(requested *attempt, others []*attempt, log restoreLog) *removal {
+	var all []*attempt
+	for _, a := range others {
+		if _, restored := log.status(a); !restored {
+			all = append(all, a)
+		}
+	}
+	all = append(all, requested)
 	slices.SortFunc(all, func(a, b *attempt) int {
-		return cmp.Or(a.announced.Compare(b.announced), strings.Compare(a.journal, b.journal))
+		return cmp.Or(a.journaledAt.Compare(b.journaledAt), strings.Compare(a.journal, b.journal))
 	})
-	first := slices.Index(all, named)
+	first := slices.Index(all, requested)
 	last := first
 	for first > 0 && all[first].continues(all[first-1]) {
 		first--
@@ -63,27 +65,35 @@ func removalOf(named *attempt, others []*attempt, log restoreLog) *removal {
 		last++
 	}
 	r := newRemoval(all[first : last+1]...)
-	r.everPurged = map[string]bool{}
+	r.otherPurgedKeys = map[string]bool{}
 	for _, a := range others {
 		for _, object := range a.Objects {
-			r.everPurged[object.Key] = true
+			r.otherPurgedKeys[object.Key] = true
 		}
 	}
 	return r
 }
 
-// continues reports whether an attempt met nothing but what an earlier one had left.
+// continues reports whether the attempt lists only objects that an earlier, unfinished attempt left behind.
 func (a *attempt) continues(earlier *attempt) bool {
-	listed := byKey(earlier.Objects)
-	return !earlier.finished && len(a.Objects) > 0 && !slices.ContainsFunc(a.Objects, func(object journalObject) bool {
-		if before, found := listed[object.Key]; found {
-			return !before.is(object.Object)
+	if earlier.finished || len(a.Objects) == 0 {
+		return false
+	}
+	listed := indexByKey(earlier.Objects)
+	for _, object := range a.Objects {
+		before, wasListed := listed[object.Key]
+		if wasListed && !before.matches(object.Object) {
+			return false
 		}
-		return earlier.listsAll || object.Modified.After(earlier.announced)
-	})
+		// A journal of format 1 lacks the later phases, so there only its age shows whether an unlisted object is new.
+		if !wasListed && (earlier.listsAllPhases || object.Modified.After(earlier.journaledAt)) {
+			return false
+		}
+	}
+	return true
 }
 
-func byKey(objects []journalObject) map[string]journalObject {
+func indexByKey(objects []journalObject) map[string]journalObject {
 	index := make(map[string]journalObject, len(objects))
 	for _, object := range objects {
 		index[object.Key] = object
@@ -91,18 +101,20 @@ func byKey(objects []journalObject) map[string]journalObject {
 	return index
 }
 
-func (r *removal) keys() []string {
+// keyPrefix returns the longest common prefix of the finding's path and all its keys.
+func (r *removal) keyPrefix() string {
 	keys := []string{r.path}
 	for _, object := range r.objects {
 		keys = append(keys, object.Key)
 	}
-	return keys
+	return commonPrefix(keys)
 }
 
-// present returns what lies at the finding's keys, and in its folder, now.
-func (r *removal) present(ctx context.Context, s store.Store) (map[string]store.Object, error) {
+// listPresent returns, by key, the objects that exist now in the finding's folder and at its other keys.
+func (r *removal) listPresent(ctx context.Context, s store.Store) (map[string]store.Object, error) {
 	present := map[string]store.Object{}
-	if isFile := slices.ContainsFunc(r.objects, func(o journalObject) bool { return o.Key == r.path }); !isFile {
+	isFile := slices.ContainsFunc(r.objects, func(object journalObject) bool { return object.Key == r.path })
+	if !isFile {
 		inside, err := store.All(ctx, s, r.path+"/")
 		if err != nil {
 			return nil, err
@@ -115,52 +127,70 @@ func (r *removal) present(ctx context.Context, s store.Store) (map[string]store.
 		if strings.HasPrefix(object.Key, r.path+"/") {
 			continue
 		}
-		if found, err := s.Stat(ctx, object.Key); err == nil {
-			present[object.Key] = found
-		} else if !errors.Is(err, fs.ErrNotExist) {
+		current, err := s.Stat(ctx, object.Key)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
 			return nil, err
 		}
+		present[object.Key] = current
 	}
 	return present, nil
 }
 
-// newer returns the keys that were written after the purge had confirmed the finding, or that a restore has brought.
-func (r *removal) newer(present map[string]store.Object) (keys []string) {
-	listed, since := byKey(r.objects), r.attempts[0].announced.Add(-confirmSlack)
+// newerKeys returns the present keys that were written, or restored, after the purge confirmed the finding.
+func (r *removal) newerKeys(present map[string]store.Object) []string {
+	listed := indexByKey(r.objects)
+	confirmedAt := r.attempts[0].journaledAt.Add(-confirmMargin)
+	var newer []string
 	for _, key := range slices.Sorted(maps.Keys(present)) {
-		object, found := listed[key]
-		switch now := present[key]; {
-		case found && object.is(now):
-		case found, r.everPurged[key], now.Modified.After(since):
-			keys = append(keys, key)
+		current := present[key]
+		object, wasListed := listed[key]
+		if wasListed && object.matches(current) {
+			continue
+		}
+		if wasListed || r.otherPurgedKeys[key] || current.Modified.After(confirmedAt) {
+			newer = append(newer, key)
 		}
 	}
-	return keys
+	return newer
 }
 
-// missing returns the objects that are not in their place.
-func (r *removal) missing(present map[string]store.Object) []journalObject {
-	return slices.DeleteFunc(slices.Clone(r.objects), func(object journalObject) bool {
-		_, found := present[object.Key]
-		return found
-	})
+// missingObjects returns the objects whose keys are not present.
+func (r *removal) missingObjects(present map[string]store.Object) []journalObject {
+	var missing []journalObject
+	for _, object := range r.objects {
+		if _, found := present[object.Key]; !found {
+			missing = append(missing, object)
+		}
+	}
+	return missing
 }
 
-// halfDone reports whether it is as a stopped purge leaves it: the first waves are gone, the rest is as it was, and nothing else has come.
-// A key that is missing out of that order, such as a lock, was removed by somebody else.
-func (r *removal) halfDone(present map[string]store.Object) bool {
-	missing := r.missing(present)
-	if len(missing) == 0 || len(present) == 0 || len(present) != len(r.objects)-len(missing) || len(r.newer(present)) > 0 {
+// isHalfDeleted reports whether the finding is in a state that a stopped purge leaves behind: the first phases are
+// deleted, the other objects are unchanged, and nothing was added.
+func (r *removal) isHalfDeleted(present map[string]store.Object) bool {
+	missing := r.missingObjects(present)
+	if len(missing) == 0 || len(present) == 0 {
 		return false
 	}
-	return !slices.ContainsFunc(r.objects, func(object journalObject) bool {
-		_, found := present[object.Key]
-		return found && object.Wave < missing[len(missing)-1].Wave
-	})
+	hasUnlistedKeys := len(present) != len(r.objects)-len(missing)
+	if hasUnlistedKeys || len(r.newerKeys(present)) > 0 {
+		return false
+	}
+	// If a key such as a lock is missing while an earlier phase is still present, somebody else deleted that key.
+	lastMissingPhase := missing[len(missing)-1].Phase
+	for _, object := range r.objects {
+		if _, found := present[object.Key]; found && object.Phase < lastMissingPhase {
+			return false
+		}
+	}
+	return true
 }
 
-// checkJoined fails if an attempt finished the work of a purge whose journal was not found.
-func (r *removal) checkJoined() error {
+// checkAllJournalsFound fails if an attempt resumed a purge whose journal is not part of the removal.
+func (r *removal) checkAllJournalsFound() error {
 	for _, a := range r.attempts {
 		for _, journal := range a.Resumes {
 			if !slices.ContainsFunc(r.attempts, func(other *attempt) bool { return other.journal == journal }) {

@@ -1,256 +1,168 @@
 package purge
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
-	"scrubber/internal/ctxutil"
 	"scrubber/internal/store"
-	"scrubber/s3scan"
 )
 
 var (
-	errUnversioned = errors.New("that purge kept nothing in the trash, and the storage keeps no versions, so its objects are gone for good")
-	errSuspended   = errors.New("that purge kept nothing in the trash, and versioning is suspended, so no delete marker can be lifted safely. " +
-		"What was written while it was on is still there as a noncurrent version: copy that back by hand")
+	errUnversioned = errors.New("that purge kept nothing in the trash, and the storage keeps no versions, " +
+		"so its objects are gone for good")
+	errSuspended = errors.New("that purge kept nothing in the trash, and versioning is suspended, " +
+		"so no delete marker can be removed safely. " +
+		"What was written while versioning was on is still there as a noncurrent version: copy that back by hand")
 )
 
-// Restored is what became of one finding of a purge.
+// Restored is the result of restoring one finding.
 type Restored struct {
-	Path    string `json:"path"`
-	Objects int64  `json:"objects"`
-	Bytes   int64  `json:"bytes"`
-	// Skipped says why the finding, or part of it, was not brought back.
+	Path string `json:"path"`
+	// Objects and Bytes count what was restored.
+	Objects int64 `json:"objects"`
+	Bytes   int64 `json:"bytes"`
+	// Skipped, if set, is why the finding or a part of it was deliberately not restored.
 	Skipped string `json:"skipped,omitempty"`
-	// Failure says why the finding is incomplete.
+	// Failure, if set, is why the finding is incomplete.
 	Failure string `json:"failure,omitempty"`
 }
 
-// RestoreOptions narrow and follow a restore.
+// RestoreOptions are the settings of a restore.
 type RestoreOptions struct {
-	// Wanted picks findings by their path.
+	// Wanted selects the findings to restore, by their path.
 	Wanted func(path string) bool
-	// MayBeEmpty passes over a journal without entries. The caller then checks by itself that nothing is missing.
+	// MayBeEmpty makes a journal without entries no error. The caller must then check that no finding is missing.
 	MayBeEmpty bool
-	// Total and Progress, if set, hear of the objects to bring back, and of each that is back.
-	Total, Progress func(objects int64)
+	// Total, if set, is called once with the number of objects to restore.
+	Total func(objects int64)
+	// Progress, if set, is called with the number of objects that were just restored. Calls may be concurrent.
+	Progress func(objects int64)
 }
 
-// Restore brings back the findings of a run's journals, each whole even if other purges removed a part of it.
-// It never removes or replaces data, and leaves alone a finding that holds anything newer.
+// Restore brings back the findings that the given journals list, including any parts of them that other purges deleted.
+// It never deletes or replaces data, and it skips a finding that holds anything newer than the purge.
 func Restore(ctx context.Context, s store.Store, journals []string, options RestoreOptions) ([]Restored, error) {
-	attempts, unread := latestAttempts(ctx, s, journals, options)
+	attempts, readErr := latestAttempts(ctx, s, journals, options)
 	if len(attempts) == 0 {
-		return nil, unread
+		return nil, readErr
 	}
-	if err := checkUndoable(ctx, s, attempts); err != nil {
+	if err := checkRestorable(ctx, s, attempts); err != nil {
 		return nil, err
 	}
-	held, release, err := Lease{Store: s, Scope: scopeOf(attempts)}.Acquire(ctx)
+	lockCtx, release, err := Lease{Store: s, Scope: scopeOf(attempts)}.Acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
 
-	restores, err := planRestores(held, s, attempts)
+	items, err := planRestore(lockCtx, s, attempts)
 	if err != nil {
 		return nil, err
 	}
-	err = (&restorer{store: s, RestoreOptions: options}).run(held, restores)
-	results := make([]Restored, len(restores))
-	for i, r := range restores {
-		results[i] = r.Restored
+	r := &restorer{store: s, RestoreOptions: options}
+	err = r.run(lockCtx, items)
+	results := make([]Restored, len(items))
+	for i, item := range items {
+		results[i] = item.result
+		if item.err != nil {
+			results[i].Failure = "it is incomplete: " + item.err.Error()
+		}
 	}
-	return results, errors.Join(unread, err)
+	return results, errors.Join(readErr, err)
 }
 
-func checkUndoable(ctx context.Context, s store.Store, attempts []*attempt) error {
-	if slices.ContainsFunc(attempts, func(a *attempt) bool { return a.Trashed || len(a.markers) > 0 }) ||
-		!slices.ContainsFunc(attempts, func(a *attempt) bool { return len(a.Objects) > 0 }) {
+// checkRestorable fails if the attempts deleted objects, and neither the trash nor the bucket's versions can have them.
+func checkRestorable(ctx context.Context, s store.Store, attempts []*attempt) error {
+	keptCopies := slices.ContainsFunc(attempts, func(a *attempt) bool { return a.Trashed || len(a.deleteMarkers) > 0 })
+	hasObjects := slices.ContainsFunc(attempts, func(a *attempt) bool { return len(a.Objects) > 0 })
+	if keptCopies || !hasObjects {
 		return nil
 	}
 	bucket, ok := s.(store.Bucket)
 	if !ok {
 		return errUnversioned
 	}
-	switch versioning, err := bucket.Versioning(ctx); {
-	case err != nil, versioning == store.VersioningOn:
+	versioning, err := bucket.Versioning(ctx)
+	if err != nil {
 		return err
-	case versioning == store.VersioningSuspended:
-		return errSuspended
 	}
-	return errUnversioned
+	switch versioning {
+	case store.VersioningOn:
+		return nil
+	case store.VersioningSuspended:
+		return errSuspended
+	default:
+		return errUnversioned
+	}
 }
 
+// scopeOf returns a scope that contains every key of the attempts.
 func scopeOf(attempts []*attempt) Scope {
 	prefixes := make([]string, len(attempts))
 	for i, a := range attempts {
-		prefixes[i] = commonPrefix(newRemoval(a).keys())
+		prefixes[i] = newRemoval(a).keyPrefix()
 	}
-	return Scope{s3scan.Range{Prefix: commonPrefix(prefixes)}}
+	return Scope{{Prefix: commonPrefix(prefixes)}}
 }
 
-// restore is one finding on its way back.
-type restore struct {
+// restoreItem is one finding to restore, with the progress of its restore.
+type restoreItem struct {
 	*removal
-	Restored
-	// resumed and done say that an earlier restore began on it, or completed it.
-	resumed, done bool
-	// withoutMarkers leaves the markers out, since the dataset is live.
-	withoutMarkers bool
-	// intoWriters, if above zero, is the number of waves whose keys go back although a writer has turned up.
-	intoWriters int
+	// begunBefore is true if an earlier restore has started on the finding.
+	begunBefore bool
+	// done is true once a restore, earlier or this one, has completed the finding.
+	done bool
+	// skipMarkers is true for a put-back. The dataset is live, so it must not look like an incomplete upload.
+	skipMarkers bool
+	// racedPhases is above zero if a writer raced with the purge. The missing keys of that many phases are then restored
+	// even though the folder holds newer data.
+	racedPhases int
 
-	// sources are the objects to bring back, in the order of their waves.
-	sources []source
-	// lostWave is the last wave that has an object with no source, or -1.
-	lostWave int
-	err      error
+	// sources are the objects to restore, sorted by phase.
+	sources []restoreSource
+	// lastLostPhase is the last phase with an object that cannot be restored, or -1.
+	lastLostPhase int
+	result        Restored
+	// err is why the finding remains incomplete.
+	err error
 }
 
-// planRestores finds the rest of each attempt's removal in the other journals.
-func planRestores(ctx context.Context, s store.Store, attempts []*attempt) ([]*restore, error) {
+// planRestore returns an item for each attempt. It searches the other journals for attempts on the same data.
+func planRestore(ctx context.Context, s store.Store, attempts []*attempt) ([]*restoreItem, error) {
 	log, err := readRestoreLog(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	others, named := map[string][]*attempt{}, map[string]string{}
+	requestedJournal := map[string]string{}
 	for _, a := range attempts {
-		named[a.Path] = a.journal
+		requestedJournal[a.Path] = a.journal
 	}
-	found, err := readAllJournals(ctx, s, func(path string) bool { return named[path] != "" })
+	all, err := readAllJournals(ctx, s, func(path string) bool { return requestedJournal[path] != "" })
 	if err != nil {
 		return nil, err
 	}
-	for _, a := range found {
-		if a.journal != named[a.Path] {
-			others[a.Path] = append(others[a.Path], a)
+	othersByPath := map[string][]*attempt{}
+	for _, a := range all {
+		if a.journal != requestedJournal[a.Path] {
+			othersByPath[a.Path] = append(othersByPath[a.Path], a)
 		}
 	}
-	restores := make([]*restore, len(attempts))
+	items := make([]*restoreItem, len(attempts))
 	for i, a := range attempts {
-		r := &restore{removal: removalOf(a, others[a.Path], log), Restored: Restored{Path: a.Path}, intoWriters: a.wavesToPutBack}
-		r.withoutMarkers = r.intoWriters > 0
-		if r.resumed, r.done = log.progress(a); !r.done {
-			r.err = r.checkJoined()
+		begun, done := log.status(a)
+		item := &restoreItem{
+			removal:     joinAttempts(a, othersByPath[a.Path], log),
+			begunBefore: begun,
+			done:        done,
+			skipMarkers: a.phasesToPutBack > 0,
+			racedPhases: a.phasesToPutBack,
+			result:      Restored{Path: a.Path},
 		}
-		restores[i] = r
-	}
-	return restores, nil
-}
-
-// restorer brings findings back into one store. Its caller holds the lease.
-type restorer struct {
-	store store.Store
-	RestoreOptions
-}
-
-// run writes each finding's outcome into it.
-func (r *restorer) run(ctx context.Context, restores []*restore) error {
-	defer func() {
-		for _, one := range restores {
-			if one.err != nil {
-				one.Failure = "it is incomplete: " + one.err.Error()
-			}
+		if !done {
+			item.err = item.checkAllJournalsFound()
 		}
-	}()
-	r.assess(ctx, restores)
-	work := slices.DeleteFunc(slices.Clone(restores), func(one *restore) bool { return len(one.sources) == 0 })
-	if len(work) == 0 {
-		return nil
+		items[i] = item
 	}
-	key := restoredFolder + newID(r.store.Now()) + ".json"
-	if err := r.record(ctx, key, work); err != nil {
-		for _, one := range work {
-			one.err = err
-		}
-		return nil // Each finding has the error.
-	}
-	r.bringBack(ctx, work)
-
-	// Where nothing was allowed to be written, a later restore must not take a publisher's files for copies.
-	work = slices.DeleteFunc(work, func(one *restore) bool { return one.Objects == 0 && store.IsDenied(one.err) })
-	for _, one := range work {
-		one.done = one.err == nil
-	}
-	finishing, cancel := ctxutil.WithGrace(ctx, grace)
-	defer cancel()
-	if len(work) == 0 {
-		return r.store.Delete(finishing, []string{key})[0].Err
-	}
-	return r.record(finishing, key, work)
-}
-
-func (r *restorer) record(ctx context.Context, key string, restores []*restore) error {
-	record := restoreRecord{versioned: format1, Written: r.store.Now().UTC()}
-	for _, one := range restores {
-		f := restoredFinding{Path: one.path, Done: one.done}
-		for _, a := range one.attempts {
-			f.Journals = append(f.Journals, a.journal)
-		}
-		record.Findings = append(record.Findings, f)
-	}
-	return writeRecord(ctx, r.store, key, record)
-}
-
-// assess finds what each finding lacks, and where that can come from. It changes nothing in storage.
-func (r *restorer) assess(ctx context.Context, restores []*restore) {
-	forEach(ctx, copiesAtOnce, restores, func(one *restore) {
-		switch last := one.attempts[len(one.attempts)-1]; {
-		case ctx.Err() != nil:
-			one.err = context.Cause(ctx)
-		case one.done:
-		case last.Upload != nil:
-			one.Skipped = "an aborted multipart upload cannot be brought back"
-		case last.Commit != "":
-			one.Skipped = "restore brings back files, and cannot undo this step (" + last.Commit + ")"
-		default:
-			if err := one.findSources(ctx, r.store); err != nil {
-				one.sources, one.err = nil, err
-			}
-		}
-	})
-}
-
-// bringBack goes from the last wave to the first. So the file that makes a dataset look whole comes last, and only if it is whole.
-func (r *restorer) bringBack(ctx context.Context, restores []*restore) {
-	type job struct {
-		*restore
-		source
-		outcome error
-	}
-	waves := map[int][]*job{}
-	var total int64
-	for _, one := range restores {
-		for _, source := range one.sources {
-			waves[source.Wave] = append(waves[source.Wave], &job{restore: one, source: source})
-			total++
-		}
-	}
-	if r.Total != nil {
-		r.Total(total)
-	}
-	for _, wave := range slices.Backward(slices.Sorted(maps.Keys(waves))) {
-		jobs := slices.DeleteFunc(waves[wave], func(j *job) bool { return wave == 0 && j.lostWave > 0 })
-		forEach(ctx, copiesAtOnce, jobs, func(j *job) {
-			j.outcome = j.fetch(ctx, r.store)
-			if j.outcome == nil && r.Progress != nil {
-				r.Progress(1)
-			}
-		})
-		for _, j := range jobs {
-			if errors.Is(j.outcome, errTaken) && j.intoWriters > 0 {
-				continue // The writer has brought its own.
-			}
-			if j.outcome != nil {
-				j.err, j.lostWave = cmp.Or(j.err, j.outcome), max(j.lostWave, wave)
-				continue
-			}
-			j.Objects++
-			j.Bytes += j.Size
-		}
-	}
+	return items, nil
 }

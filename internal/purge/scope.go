@@ -8,74 +8,102 @@ import (
 	"scrubber/s3scan"
 )
 
-// Scope is the keys that a purge may touch. The empty scope is the whole store.
+// Scope is the keys that a purge may delete. The empty scope is the whole store.
 type Scope []s3scan.Range
 
-// Folder returns the scope of everything below a folder, which is empty or ends in a slash.
+// FolderScope returns the scope of everything below a folder. The folder is empty or ends in a slash.
 func FolderScope(folder string) Scope { return Scope{{Prefix: folder}} }
 
-// holdsFinding goes by the path alone, as a file's or a folder's, the way that datasets are shared out among shards.
-func (s Scope) holdsFinding(path string) bool {
-	return len(s) == 0 || slices.ContainsFunc(s, func(r s3scan.Range) bool {
-		return strings.HasPrefix(path+"/", r.Prefix) && s3scan.Range{After: r.After, Until: r.Until}.Contains(path)
-	})
-}
-
-// allows reports whether a key may go as a part of the finding at path. It must lie in the scope, or else in the folder
-// of a finding that does, or beside that folder under its name, as an Osaka lock does.
-func (s Scope) allows(path, key string) bool {
-	rest, ofFinding := strings.CutPrefix(key, path)
-	ofFinding = ofFinding && (strings.HasPrefix(rest, "/") || strings.HasPrefix(rest, ".") && !strings.Contains(rest, "/"))
-	return ofFinding && s.holdsFinding(path) || len(s) == 0 || slices.ContainsFunc(s, func(r s3scan.Range) bool { return r.Contains(key) })
+// SpanScope returns a scope of one range that contains all the keys. With no keys it returns nil.
+func SpanScope(keys []string) Scope {
+	if len(keys) == 0 {
+		return nil
+	}
+	return Scope{{
+		Prefix: commonPrefix(keys),
+		After:  trimLastRune(slices.Min(keys)), // After is exclusive, so it must sort before the first key.
+		Until:  slices.Max(keys),
+	}}
 }
 
 func commonPrefix(keys []string) string {
 	if len(keys) == 0 {
 		return ""
 	}
-	prefix, last := slices.Min(keys), slices.Max(keys)
+	prefix := slices.Min(keys)
+	last := slices.Max(keys)
 	for !strings.HasPrefix(last, prefix) {
-		_, size := utf8.DecodeLastRuneInString(prefix)
-		prefix = prefix[:len(prefix)-size]
+		prefix = trimLastRune(prefix)
 	}
 	return prefix
 }
 
-// SpanScope returns one range that holds all the keys, or with no keys, no range.
-func SpanScope(keys []string) Scope {
-	if len(keys) == 0 {
-		return nil
-	}
-	first := slices.Min(keys)
-	_, last := utf8.DecodeLastRuneInString(first)
-	return Scope{{Prefix: commonPrefix(keys), After: first[:len(first)-last], Until: slices.Max(keys)}}
+func trimLastRune(text string) string {
+	_, size := utf8.DecodeLastRuneInString(text)
+	return text[:len(text)-size]
 }
 
-// Covers reports whether each range of other lies within one of this scope's.
-func (s Scope) Covers(other Scope) bool {
+// containsFinding reports whether the file or folder at path is in the scope.
+// It compares only the path with the bounds of each range, which is also how datasets are divided among shards.
+func (s Scope) containsFinding(path string) bool {
+	return len(s) == 0 || slices.ContainsFunc(s, func(r s3scan.Range) bool {
+		bounds := s3scan.Range{After: r.After, Until: r.Until}
+		return strings.HasPrefix(path+"/", r.Prefix) && bounds.Contains(path)
+	})
+}
+
+// allowsKey reports whether a key may be deleted as a part of the finding at path.
+// Either the key is in the scope, or the finding is in the scope and the key belongs to it.
+func (s Scope) allowsKey(path, key string) bool {
+	if belongsTo(path, key) && s.containsFinding(path) {
+		return true
+	}
+	return len(s) == 0 || slices.ContainsFunc(s, func(r s3scan.Range) bool { return r.Contains(key) })
+}
+
+// belongsTo reports whether a key is inside a folder, or is a file named FOLDER.SUFFIX beside it, as an Osaka lock is.
+func belongsTo(folder, key string) bool {
+	rest, found := strings.CutPrefix(key, folder)
+	if !found {
+		return false
+	}
+	inside := strings.HasPrefix(rest, "/")
+	beside := strings.HasPrefix(rest, ".") && !strings.Contains(rest, "/")
+	return inside || beside
+}
+
+// covers reports whether each range of other lies within one range of s.
+func (s Scope) covers(other Scope) bool {
 	if len(s) == 0 {
 		return true
 	}
 	if len(other) == 0 {
 		other = FolderScope("")
 	}
-	return !slices.ContainsFunc(other, func(inner s3scan.Range) bool {
-		return !slices.ContainsFunc(s, func(outer s3scan.Range) bool {
-			return strings.HasPrefix(inner.Prefix, outer.Prefix) && inner.After >= outer.After &&
-				(outer.Until == "" || inner.Until != "" && inner.Until <= outer.Until)
-		})
-	})
+	for _, inner := range other {
+		if !slices.ContainsFunc(s, func(outer s3scan.Range) bool { return rangeCovers(outer, inner) }) {
+			return false
+		}
+	}
+	return true
 }
 
-// Overlaps reports whether some key could lie in both scopes.
-func (s Scope) Overlaps(other Scope) bool {
+func rangeCovers(outer, inner s3scan.Range) bool {
+	startsWithin := inner.After >= outer.After
+	endsWithin := outer.Until == "" || inner.Until != "" && inner.Until <= outer.Until
+	return strings.HasPrefix(inner.Prefix, outer.Prefix) && startsWithin && endsWithin
+}
+
+// overlaps reports whether some key could lie in both scopes.
+func (s Scope) overlaps(other Scope) bool {
 	if len(s) == 0 || len(other) == 0 {
 		return true
 	}
 	for _, a := range s {
 		for _, b := range other {
-			// If the ranges share any key, they share the first one that neither starts after.
-			if first := max(a.Prefix, b.Prefix, a.After+"\x00", b.After+"\x00"); a.Contains(first) && b.Contains(first) {
+			// If two ranges have any key in common, they have the first key of the range that starts later.
+			first := max(a.Prefix, b.Prefix, a.After+"\x00", b.After+"\x00")
+			if a.Contains(first) && b.Contains(first) {
 				return true
 			}
 		}

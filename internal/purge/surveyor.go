@@ -2,65 +2,73 @@ package purge
 
 import (
 	"context"
-	"errors"
+	"fmt"
 
 	"scrubber/finding"
 	"scrubber/internal/store"
 	"scrubber/s3scan"
 )
 
-// Surveyor is what the purge asks of whoever made the plan.
+// Surveyor is the code that made a plan. The purge asks it whether each finding is still safe to delete.
 type Surveyor interface {
-	// Confirm looks at storage and at the source of truth afresh, changes nothing, and returns one Confirmation for each finding.
-	// It may be asked about a finding again, about several groups at once, and in a dry run. An error ends the purge.
+	// Confirm reads the storage and the source of truth again, and returns one Confirmation for each finding.
+	// It must change nothing. It may be called more than once for a finding, for several groups in parallel,
+	// and in a dry run. An error ends the purge.
 	Confirm(ctx context.Context, group []*finding.Finding) ([]Confirmation, error)
 }
 
-// Confirmation is the result of a fresh look at one finding.
+// Confirmation is a surveyor's answer for one finding: either a reason to keep it, or exactly what to delete.
 type Confirmation struct {
-	// KeepReason, if set, is why the finding stays after all.
+	// KeepReason, if set, is why the finding must be kept.
 	KeepReason string
-	// Phases are the exact objects to delete. A wave starts only if all of the earlier ones went.
+	// Phases are the objects to delete. A phase starts only if every object of the earlier phases was deleted.
 	Phases [][]store.Object
-	// Markers show that the data is not whole. They go last, and are never put back.
+	// Markers are objects, such as an Osaka lock, which show that the data is incomplete.
+	// They are deleted last, and are never put back.
 	Markers []store.Object
 	// Upload is a multipart upload to abort.
 	Upload *store.Upload
-	// Folder, if set, is the folder that the finding belongs to. The scope is then checked by it, as shards are cut by folders.
+	// Folder, if set, is the folder that the finding belongs to. It is checked against the scope in place of the
+	// finding's path, because shards are divided by folder.
 	Folder string
-	// Before, if set, runs before the first delete, to write a receipt for instance. An error keeps the data.
+	// BeforeDelete, if set, runs before the first delete, for example to write a receipt. If it fails, the data is kept.
 	BeforeDelete func(ctx context.Context) error
 }
 
-// Rechecker is a Surveyor whose writers do not honour the lock.
-// The purge looks through it while it deletes, and once more afterwards.
+// Rechecker is implemented by a Surveyor whose data may be written by programs that ignore the purge's lock.
+// The purge uses it to detect such a writer while a finding is being deleted, and once more afterwards.
 type Rechecker interface {
-	// Look returns one Observation for each page. Beside an error it returns none, unless the error is itself a sign of a writer.
-	Recheck(ctx context.Context, pages []RecheckRequest) ([]Observation, error)
+	// Recheck returns one Observation for each request. With an error it returns no observations,
+	// unless the error itself is evidence of a writer.
+	Recheck(ctx context.Context, requests []RecheckRequest) ([]Observation, error)
 }
 
-// RecheckRequest is the part of a finding to look at.
+// RecheckRequest names a finding, or a part of one, to recheck.
 type RecheckRequest struct {
 	Finding *finding.Finding
-	// Span is nil for the whole of it. Otherwise the look covers its markers and these keys.
+	// Span, if set, limits the recheck to these keys and the finding's markers.
 	Span *s3scan.Range
 }
 
-// Observation is a page as it is now.
+// Observation is the result of one RecheckRequest.
 type Observation struct {
+	// Objects are the objects that exist now.
 	Objects []store.Object
-	// Writer, if set, is a sign of a writer that the objects do not show, such as a new document.
+	// Writer, if set, describes evidence of a writer that Objects does not show, such as a new GRQ document.
 	Writer string
 }
 
-// PutBackChecker is a Surveyor that removes some findings on a person's word, without proof, and can tell later that they are wanted after all.
+// PutBackChecker is implemented by a Surveyor that lets a person delete findings without proof.
+// The purge records those deletes, and later runs put back the data that turns out to be in use.
 type PutBackChecker interface {
+	// HasProof reports whether there is proof that the finding is not in use.
 	HasProof(*finding.Finding) bool
-	// Wanted says for each whether the source of truth has come to claim it. It fails if it cannot tell.
-	Referenced(ctx context.Context, removed []UnprovenDelete) ([]bool, error)
+	// Referenced reports, for each deleted finding, whether the source of truth refers to it now.
+	// It returns an error if that cannot be determined.
+	Referenced(ctx context.Context, deleted []UnprovenDelete) ([]bool, error)
 }
 
-// UnprovenDelete names a finding that went without proof.
+// UnprovenDelete identifies a finding that was deleted without proof.
 type UnprovenDelete struct {
 	Path  string        `json:"path"`
 	Class finding.Class `json:"class"`
@@ -68,12 +76,35 @@ type UnprovenDelete struct {
 	Group string        `json:"group,omitempty"`
 }
 
-// ErrLocked means that somebody else holds the lock.
-var ErrLocked = errors.New("locked")
+// confirm calls Surveyor.Confirm, and checks that there is one answer for each finding.
+func (p purger) confirm(ctx context.Context, group []*finding.Finding) ([]Confirmation, error) {
+	confirmations, err := p.Surveyor.Confirm(ctx, group)
+	if err != nil {
+		return nil, fmt.Errorf("confirm the findings: %w", err)
+	}
+	if len(confirmations) != len(group) {
+		return nil, fmt.Errorf("confirm the findings: %d answers for %d findings", len(confirmations), len(group))
+	}
+	return confirmations, nil
+}
 
-// Lock keeps other purgers away.
-type Lock interface {
-	// Acquire returns a context that ends if the lock is lost, and the function that gives the lock back.
-	// If somebody else holds it, the error wraps ErrLocked and names them.
-	Acquire(ctx context.Context) (held context.Context, release func(), err error)
+// observe calls Rechecker.Recheck, and checks that there is one answer for each request.
+// If the surveyor is not a Rechecker, the observations are empty.
+func (p purger) observe(ctx context.Context, requests []RecheckRequest) ([]Observation, error) {
+	rechecker, ok := p.Surveyor.(Rechecker)
+	if !ok || len(requests) == 0 {
+		return make([]Observation, len(requests)), nil
+	}
+	observations, err := rechecker.Recheck(ctx, requests)
+	answered := err == nil || observations != nil
+	if answered && len(observations) != len(requests) {
+		return nil, fmt.Errorf("%d answers for %d findings", len(observations), len(requests))
+	}
+	return observations, err
+}
+
+// lacksProof reports whether deleting the finding is an UnprovenDelete.
+func (p purger) lacksProof(f *finding.Finding) bool {
+	checker, ok := p.Surveyor.(PutBackChecker)
+	return ok && !checker.HasProof(f)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"time"
 
@@ -13,140 +12,177 @@ import (
 	"scrubber/internal/store"
 )
 
-// target is a confirmed finding on its way out.
+// target is a confirmed finding, with the progress of its deletion.
 type target struct {
 	journalItem
-	finding *finding.Finding
-	before  func(context.Context) error
+	finding      *finding.Finding
+	beforeDelete func(context.Context) error
 
-	// lookedAt is when the last look at the whole of it began. The look before the copies does not count.
-	lookedAt time.Time
-	// sent says, for each object or for the upload, that a request which may have deleted it has been sent.
-	sent       []bool
-	remaining  int
-	wavesBegun int
+	// recheckedAt is when the last recheck of the whole target began. The first confirmation does not count,
+	// because the copies to the trash follow it.
+	recheckedAt time.Time
+	// sent is true for each object, or for the upload, that a request may have deleted.
+	sent []bool
+	// remaining counts the objects, or the upload, not yet known to be deleted.
+	remaining   int
+	phasesBegun int
 
-	// keep is what a later look found changed, and err what failed. Either halts it.
-	keep string
-	err  error
-	// writer is the first sign of somebody who writes to it or claims it.
+	// keepReason describes a change found after the confirmation. Setting it stops the target.
+	keepReason string
+	// err is a failed step. Setting it stops the target.
+	err error
+	// writer is the first evidence that somebody is writing to the target or refers to it.
 	writer string
-	// alarm is set if that came after the first delete, and toPutBack while keys that the purge deleted are still missing.
-	alarm     string
-	toPutBack bool
+	// raceWarning is the message for the operator if a writer was found after the first delete.
+	raceWarning string
+	// needsPutBack is true from such a race until the deleted keys have been put back.
+	needsPutBack bool
 }
 
-// victim is one object of a target, or the upload that it stands for.
-type victim struct {
+// pendingDelete is one object of a target, or the target's upload.
+type pendingDelete struct {
 	*target
+	// index is the position in the target's Objects and sent. It is zero for an upload.
 	index int
 }
 
-func (v victim) object() store.Object {
-	if v.Upload != nil {
-		return store.Object{Key: v.Upload.Key, Size: v.Upload.Bytes}
+func (d pendingDelete) object() store.Object {
+	if d.Upload != nil {
+		return store.Object{Key: d.Upload.Key, Size: d.Upload.Bytes}
 	}
-	return v.Objects[v.index].Object
+	return d.Objects[d.index].Object
 }
 
-// objects returns all that an order deletes, wave by wave.
-func (o Confirmation) objects() (objects []journalObject) {
-	for wave, members := range append(slices.Clip(o.Phases), o.Markers) {
+// objects returns the confirmed objects in the order of deletion. The markers are the last phase.
+func (c Confirmation) objects() []journalObject {
+	var objects []journalObject
+	for phase, members := range c.Phases {
 		for _, object := range members {
-			objects = append(objects, journalObject{Object: object, Wave: wave, IsMarker: wave == len(o.Phases)})
+			objects = append(objects, journalObject{Object: object, Phase: phase})
 		}
+	}
+	for _, marker := range c.Markers {
+		objects = append(objects, journalObject{Object: marker, Phase: len(c.Phases), IsMarker: true})
 	}
 	slices.SortFunc(objects, inDeleteOrder)
 	return objects
 }
 
-// newTargets fails if a surveyor has named a key that the purge may not touch.
-func (e *execution) newTargets(group []*finding.Finding, orders []Confirmation) (targets []*target, _ error) {
+// newTargets returns a target for each confirmed finding, and keeps the other findings.
+// It fails if the surveyor has named a key outside the scope.
+func (e *execution) newTargets(group []*finding.Finding, confirmations []Confirmation) ([]*target, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for i, order := range orders {
+	var targets []*target
+	for i, confirmation := range confirmations {
 		f := group[i]
-		if order.KeepReason != "" {
-			f.Keep(finding.Kept, order.KeepReason)
+		if confirmation.KeepReason != "" {
+			f.Keep(finding.Kept, confirmation.KeepReason)
 			continue
 		}
-		objects := order.objects()
-		if slices.ContainsFunc(objects, func(o journalObject) bool { return store.InHousekeeping(o.Key) }) {
+		objects := confirmation.objects()
+		if slices.ContainsFunc(objects, func(object journalObject) bool { return store.InHousekeeping(object.Key) }) {
 			f.Keep(finding.Kept, "it lies in a "+store.Housekeeping+" folder, which holds journals and the trash")
 			continue
 		}
-		t := &target{finding: f, before: order.BeforeDelete, journalItem: journalItem{
-			Path: f.Path, Fingerprint: cmp.Or(f.Resumes.Fingerprint, f.Fingerprint), Resumes: f.Resumes.Journals, Objects: objects, Upload: order.Upload,
-			Trashed: e.trashes && order.Upload == nil, Unproven: e.lacksProof(f),
-		}}
-		if t.remaining = len(t.Objects); t.Upload != nil {
-			t.Objects, t.remaining = nil, 1
-		}
-		t.sent = make([]bool, t.remaining)
-		for index := range t.sent {
-			if key := (victim{t, index}).object().Key; key == "" || !e.Scope.allows(cmp.Or(order.Folder, f.Path), key) {
-				return nil, fmt.Errorf("%s/%s lies outside the scope of this purge, and stays: this is a bug, please report it", e.Store.URL(), key)
-			}
+		t := e.newTarget(f, confirmation, objects)
+		if err := e.checkScope(t, cmp.Or(confirmation.Folder, f.Path)); err != nil {
+			return nil, err
 		}
 		targets = append(targets, t)
 	}
 	return targets, nil
 }
 
-func (t *target) active() bool { return t.keep == "" && t.err == nil }
-
-func (t *target) touched() bool { return slices.Contains(t.sent, true) }
-
-func (t *target) removed() bool { return t.active() && t.remaining == 0 }
-
-func (t *target) meetWriter(sign string) {
-	t.keep, t.writer = cmp.Or(t.keep, sign), cmp.Or(t.writer, sign)
-}
-
-func (e *execution) isActive(t *target) bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return t.active()
-}
-
-// large says that one request cannot list it, so that each look covers only a page of it.
-func (t *target) large() bool { return len(t.Objects) > store.MaxDelete }
-
-// hasWave reports whether it has anything left to delete from this wave on.
-func (t *target) hasWave(wave int) bool {
-	return t.active() && (t.Upload != nil && wave == 0 || len(t.Objects) > 0 && t.Objects[len(t.Objects)-1].Wave >= wave)
-}
-
-func (e *execution) copyFailed(t *target, err error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	switch {
-	case errors.Is(err, store.ErrChanged), errors.Is(err, fs.ErrNotExist):
-		t.keep = changedSinceScan
-	case errors.Is(err, store.ErrArchived):
-		t.err = err
-	default:
-		t.err = cmp.Or(t.err, fmt.Errorf("it stays, since it could not be copied to the trash: %w", err))
+func (e *execution) newTarget(f *finding.Finding, confirmation Confirmation, objects []journalObject) *target {
+	deletes := len(objects)
+	if confirmation.Upload != nil {
+		objects = nil
+		deletes = 1
+	}
+	return &target{
+		journalItem: journalItem{
+			Path:        f.Path,
+			Fingerprint: cmp.Or(f.Resumes.Fingerprint, f.Fingerprint),
+			Objects:     objects,
+			Upload:      confirmation.Upload,
+			Trashed:     e.toTrash && confirmation.Upload == nil,
+			Unproven:    e.lacksProof(f),
+			Resumes:     f.Resumes.Journals,
+		},
+		finding:      f,
+		beforeDelete: confirmation.BeforeDelete,
+		sent:         make([]bool, deletes),
+		remaining:    deletes,
 	}
 }
 
-const changedSinceScan = "it changed after the scan"
+// checkScope fails unless the scope allows every key of the target, as a part of the finding at path.
+func (e *execution) checkScope(t *target, path string) error {
+	for index := range t.sent {
+		key := pendingDelete{target: t, index: index}.object().Key
+		if key == "" || !e.Scope.allowsKey(path, key) {
+			return fmt.Errorf("%s/%s lies outside the scope of this purge, and is kept: this is a bug, please report it",
+				e.Store.URL(), key)
+		}
+	}
+	return nil
+}
 
-func (t *target) settle() {
-	switch f := t.finding; {
-	case t.alarm != "":
-		f.Keep(finding.Failed, t.alarm)
+// active reports whether the purge may continue to delete the target.
+func (t *target) active() bool { return t.keepReason == "" && t.err == nil }
+
+// touched reports whether any part of the target may have been deleted.
+func (t *target) touched() bool { return slices.Contains(t.sent, true) }
+
+func (t *target) fullyDeleted() bool { return t.active() && t.remaining == 0 }
+
+// large reports whether the target has more objects than one request can list. Each batch then has a recheck of its own.
+func (t *target) large() bool { return len(t.Objects) > store.MaxDelete }
+
+// lastPhase returns the number of the last phase that has an object, or -1 if the target has no objects.
+func (t *target) lastPhase() int {
+	if len(t.Objects) == 0 {
+		return -1
+	}
+	return t.Objects[len(t.Objects)-1].Phase
+}
+
+// hasPhase reports whether the target is active, and has something to delete in the given phase or a later one.
+func (t *target) hasPhase(number int) bool {
+	if !t.active() {
+		return false
+	}
+	if t.Upload != nil {
+		return number == 0
+	}
+	return number <= t.lastPhase()
+}
+
+// stopForWriter stops the target because of evidence of a writer. It does nothing if evidence is empty.
+func (t *target) stopForWriter(evidence string) {
+	t.keepReason = cmp.Or(t.keepReason, evidence)
+	t.writer = cmp.Or(t.writer, evidence)
+}
+
+// setOutcome writes what happened to the target into its finding.
+func (t *target) setOutcome() {
+	f := t.finding
+	switch {
+	case t.raceWarning != "":
+		markFailed(f, t.raceWarning)
 	case errors.Is(t.err, store.ErrArchived):
-		blockArchived(f, "an archive tier")
+		blockAsArchived(f, "an archive tier")
 	case t.err != nil:
-		f.Keep(finding.Failed, t.err.Error())
-	case t.keep != "" && f.DeletedObjects == 0:
-		f.Keep(finding.Kept, t.keep)
-	case t.keep != "":
-		f.Keep(finding.Failed, t.keep+", while it was being deleted")
+		markFailed(f, t.err.Error())
+	case t.keepReason != "" && f.DeletedObjects == 0:
+		f.Keep(finding.Kept, t.keepReason)
+	case t.keepReason != "":
+		markFailed(f, t.keepReason+", while it was being deleted")
 	case t.remaining == 0:
 		f.Action = finding.Deleted
-	case t.wavesBegun > 0:
-		f.Keep(finding.Failed, fmt.Sprintf("the purge stopped with %d of its objects left: the next run finishes the job", t.remaining))
+	case t.phasesBegun > 0:
+		reason := fmt.Sprintf("the purge stopped with %d of its objects left: the next run finishes the job", t.remaining)
+		markFailed(f, reason)
 	}
 }

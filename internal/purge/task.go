@@ -8,67 +8,78 @@ import (
 	"scrubber/internal/store"
 )
 
-// Task is how every stage hands over its work: a plan, and what the purge needs to carry it out.
+// Task is what a stage hands to the purge: a plan, and the means to carry it out.
 type Task struct {
 	Plan *finding.Plan
-	// Store and Surveyor are nil if the survey gave nothing to carry out.
+	// Store and Surveyor are nil if the survey produced nothing to carry out.
 	Store    store.Store
 	Surveyor Surveyor
-	// Scope is what the purge may touch. It checks each key against it.
+	// Scope is the keys that the purge may delete. Each key is checked against it.
 	Scope Scope
-	// Lock defaults to a Lease on Scope.
+	// Lock excludes other purges. The default is a Lease on Scope.
 	Lock Lock
-	// Parts, if set, splits the purge over several locks. It is called once the rows are final.
-	// A part that is locked leaves its rows for a later run, and refuses nothing.
+	// Parts, if set, splits the purge over several locks. It is called once the findings' actions are final.
+	// If a part's lock is held, its findings are marked locked_retry_later and the plan is not refused.
 	Parts func() []Part
-	// Window, if set, is the longest time from a look at a finding to a delete. Tasks whose writers honour the lock need none.
+	// Window, if set, is the longest time allowed between a recheck of a finding and a request that deletes from it.
+	// Leave it zero if every writer honours the lock.
 	Window time.Duration
-	// Undoable says that the data cannot be made again, so it goes to the trash unless the bucket keeps versions.
+	// Undoable is true if the data cannot be regenerated. It is then copied to the trash, unless the bucket is versioned.
 	Undoable bool
-	Commit   *Commit
-	// After, if set, runs when the plan holds the outcome of a purge.
+	// Commit, if set, is a step to carry out before any delete.
+	Commit *Commit
+	// AfterPurge, if set, runs once the outcomes are in the plan. It does not run in a dry run.
 	AfterPurge func(ctx context.Context)
 }
 
-// Part is the share of a task that one lock covers.
+// Part is the part of a task that one lock covers.
 type Part struct {
 	Scope Scope
 	Lock  Lock
-	// Contains picks the part's findings. If it is nil the part has them all.
+	// Contains reports whether a finding belongs to the part. If it is nil, every finding does.
 	Contains func(*finding.Finding) bool
 }
 
-// Commit destroys data by other means than deleting keys, as dropping a table does. It runs under the lock, after its
-// journal entry and before any delete. The plan's other rows depend on it: unless it is done, they stay.
+// Commit is a step that destroys data without deleting keys, such as dropping a table.
+// It runs under the lock, after its journal entry is written and before any delete.
+// The plan's other findings are deleted only if it succeeds.
 type Commit struct {
-	// Class marks the rows that stand for a commit.
+	// Class is the class of the findings that stand for the commit.
 	Class finding.Class
-	// Do is called for each of them. An error ends the purge.
-	Do func(ctx context.Context, row *finding.Finding) error
+	// Do is called for each finding of that class. An error ends the purge.
+	Do func(ctx context.Context, f *finding.Finding) error
 }
 
-// Options are the operator's settings, which hold for every task.
+// Options are the operator's settings. They apply to every task.
 type Options struct {
-	// AutoPurge allows data to go. Without it nothing is changed.
+	// AutoPurge allows deleting. Without it nothing in storage is changed.
 	AutoPurge bool
 	// Rate limits the copies and deletes per second. S3's own limit applies in any case.
 	Rate int
 	// LeaseWait is how long to wait for another purge of the same scope.
 	LeaseWait time.Duration
-	// TrashFor is how long the trash keeps what an undoable task removes. Zero deletes outright.
+	// TrashFor is how long the trash keeps what an undoable task deletes. Zero skips the trash.
 	TrashFor time.Duration
-	// RestoreCommand, if set, words the command that undoes a journal's purge: of these paths, or with none given, of all.
+	// RestoreCommand, if set, formats the command that restores the given paths from a journal.
+	// With no paths, the command restores the whole journal.
 	RestoreCommand func(journalURL string, paths []string) string
-	// Progress, if set, hears of deleted objects.
+	// Progress, if set, is called with the number of objects that were just deleted.
 	Progress func(objects int64)
 }
 
-func (t Task) parts(wait time.Duration) []Part {
-	switch {
-	case t.Parts != nil:
+// parts returns the task's Parts, or a single part for the whole task.
+func (t Task) parts(leaseWait time.Duration) []Part {
+	if t.Parts != nil {
 		return t.Parts()
-	case t.Lock != nil:
-		return []Part{{Scope: t.Scope, Lock: t.Lock}}
 	}
-	return []Part{{Scope: t.Scope, Lock: Lease{Store: t.Store, Scope: t.Scope, Wait: wait}}}
+	lock := t.Lock
+	if lock == nil {
+		lock = Lease{Store: t.Store, Scope: t.Scope, Wait: leaseWait}
+	}
+	return []Part{{Scope: t.Scope, Lock: lock}}
+}
+
+// isCommit reports whether a finding stands for the task's Commit.
+func (t Task) isCommit(f *finding.Finding) bool {
+	return t.Commit != nil && f.Class == t.Commit.Class
 }

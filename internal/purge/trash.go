@@ -9,183 +9,136 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"time"
 
-	"scrubber/finding"
 	"scrubber/internal/store"
 )
 
 const (
-	// TrashFolder holds a folder for each purge, named like its journal, with the removed objects under their own keys.
+	// TrashFolder holds one folder for each purge, named like its journal. The deleted objects keep their keys below it.
 	TrashFolder = store.Housekeeping + "trash/"
-	// undoFolder holds a record for each purge that has a folder in the trash, or that removed something without proof.
-	undoFolder = store.Housekeeping + "undo/"
 
-	// copiesAtOnce reaches S3's request rate at the latency of a small copy.
-	copiesAtOnce = 128
-	// longestTrashedKey leaves room for a root's prefix within S3's 1,024 bytes.
-	longestTrashedKey = 900
-	// recallOnVersions is how long a versioned bucket is watched for documents that come back. Its own rules expire the versions.
-	recallOnVersions = 365 * 24 * time.Hour
+	// copyConcurrency is enough to reach S3's request rate at the latency of a small copy.
+	copyConcurrency = 128
+	// maxTrashedKeyLength is the longest key that is used as it is in the trash. A longer key is hashed, so that it fits
+	// in S3's limit of 1,024 bytes together with the trash folder and the root's prefix.
+	maxTrashedKeyLength = 900
 )
 
 var errNoTrash = errors.New("this store can neither copy nor rename, so it has no trash")
 
-// undoRecord is written before a purge's first copy or delete.
-type undoRecord struct {
-	versioned
-	Journal string    `json:"journal"`
-	Scope   Scope     `json:"scope"`
-	Until   time.Time `json:"until"`
-	// TrashBytes is what the purge removed into the trash. It is set at the purge's end.
-	TrashBytes int64            `json:"trash_bytes,omitempty"`
-	Unproven   []UnprovenDelete `json:"unproven,omitempty"`
-}
+func trashFolderOf(journal string) string { return TrashFolder + path.Base(journal) + "/" }
 
-func undoKey(journal string) string { return undoFolder + path.Base(journal) + ".json" }
-
-func trashFolder(journal string) string { return TrashFolder + path.Base(journal) + "/" }
-
+// trashKey returns the key in the trash of an object that a journal's purge deletes.
 func trashKey(journal, key string) string {
-	if len(key) > longestTrashedKey {
+	if len(key) > maxTrashedKeyLength {
 		key = fmt.Sprintf("%slong/%x", store.Housekeeping, sha256.Sum256([]byte(key)))
 	}
-	return trashFolder(journal) + key
+	return trashFolderOf(journal) + key
 }
 
-// promisesUndo says that what goes must stay in the trash or as a version.
-func (p purge) promisesUndo() bool { return p.Undoable && p.TrashFor > 0 }
+// mustBeUndoable reports whether deleted objects must be kept, either in the trash or as versions.
+func (p purger) mustBeUndoable() bool { return p.Undoable && p.TrashFor > 0 }
 
-// usesTrash is true also where the versioning could not be read.
-func (p purge) usesTrash() bool { return p.promisesUndo() && !p.Plan.Versioned }
+// usesTrash reports whether deleted objects are put in the trash. They are unless the bucket is known to be versioned.
+func (p purger) usesTrash() bool { return p.mustBeUndoable() && !p.Plan.Versioned }
 
-// chooseUndo reads the versioning again, since the wait for the lease may have been long.
-func (e *execution) chooseUndo(ctx context.Context) {
-	if bucket, ok := e.Store.(store.Bucket); ok && e.Plan.Versioned && e.promisesUndo() {
-		versioning, _ := bucket.Versioning(ctx)
+// chooseUndoMethod sets toTrash and versioned. Before it relies on versions, it reads the bucket's versioning again,
+// because that may have changed during the wait for the lease.
+func (e *execution) chooseUndoMethod(ctx context.Context) {
+	if bucket, ok := e.Store.(store.Bucket); ok && e.Plan.Versioned && e.mustBeUndoable() {
+		versioning, _ := bucket.Versioning(ctx) // After an error the trash is used.
 		e.Plan.Versioned = versioning == store.VersioningOn
 	}
-	e.trashes, e.versioned = e.usesTrash(), e.Plan.Versioned
+	e.toTrash = e.usesTrash()
+	e.versioned = e.Plan.Versioned
 }
 
-// beginUndo writes the purge's undo record, if it needs one.
-func (e *execution) beginUndo(ctx context.Context, doomed []*finding.Finding) error {
-	undo := undoRecord{versioned: format1, Journal: e.journal.Folder, Scope: e.Scope, Until: e.journal.Started.Add(recallOnVersions)}
-	for _, f := range doomed {
-		if e.lacksProof(f) {
-			undo.Unproven = append(undo.Unproven, UnprovenDelete{f.Path, f.Class, f.ID, f.Group})
-		}
-	}
-	if err := e.prolongResumed(ctx, doomed); err != nil {
-		return err
-	}
-	if e.trashes {
-		undo.Until = e.journal.Started.Add(e.TrashFor)
-		e.Plan.TrashUntil = undo.Until
-	} else if !e.versioned || len(undo.Unproven) == 0 {
-		return nil
-	}
-	e.undo = &undo
-	return writeRecord(ctx, e.Store, undoKey(undo.Journal), undo)
-}
-
-// prolongResumed keeps the part of a finding that a stopped purge has removed for as long as the rest.
-func (e *execution) prolongResumed(ctx context.Context, doomed []*finding.Finding) error {
-	var journals []string
-	if e.Commit != nil {
-		journals = slices.Clone(e.Plan.Journals) // A commit that is resumed adds those of its earlier tries.
-	}
-	for _, f := range doomed {
-		journals = append(journals, f.Resumes.Journals...)
-	}
-	slices.Sort(journals)
-	for _, journal := range slices.Compact(journals) {
-		entry, err := readRecord[undoRecord](ctx, e.Store, undoKey(journal))
-		if until := e.journal.Started.Add(e.TrashFor); err == nil && entry.Until.Before(until) {
-			entry.Until = until
-			err = writeRecord(ctx, e.Store, undoKey(journal), entry)
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p purge) lacksProof(f *finding.Finding) bool {
-	recaller, ok := p.Surveyor.(PutBackChecker)
-	return ok && !recaller.HasProof(f)
-}
-
-// endUndo notes how much the trash has taken. Only a note in later reports depends on that.
-func (e *execution) endUndo(ctx context.Context, doomed []*finding.Finding) {
-	if !e.trashes {
-		return
-	}
-	for _, f := range doomed {
-		e.undo.TrashBytes += f.DeletedBytes
-	}
-	_ = writeRecord(ctx, e.Store, undoKey(e.undo.Journal), *e.undo)
-}
-
-// copyToTrash halts each target of which an object cannot be copied.
+// copyToTrash copies the targets' objects to the trash. It stops each target that has an object which cannot be copied.
 func (e *execution) copyToTrash(ctx context.Context, copier store.Copier, targets []*target) {
-	var copies []victim
+	var toCopy []pendingDelete
 	for _, t := range targets {
 		for i := range t.Objects {
-			copies = append(copies, victim{t, i})
+			toCopy = append(toCopy, pendingDelete{target: t, index: i})
 		}
 	}
-	forEach(ctx, copiesAtOnce, copies, func(v victim) {
-		if !e.isActive(v.target) || e.pace(ctx, 1) != nil {
+	forEach(ctx, copyConcurrency, toCopy, func(d pendingDelete) {
+		if !e.isActive(d.target) {
 			return
 		}
-		object := v.object()
+		if err := e.waitForRate(ctx, 1); err != nil {
+			return // ctx has ended, so prepare writes no journal entry and nothing is deleted.
+		}
+		object := d.object()
 		err := copier.Copy(ctx, store.Copy{From: object.Key, ETag: object.ETag, To: trashKey(e.journal.Folder, object.Key)})
 		if err != nil && ctx.Err() == nil {
-			e.copyFailed(v.target, err)
+			e.stopForCopyError(d.target, err)
 		}
 	})
 }
 
-// moveToTrash is the delete of a local folder that keeps a trash.
+// isActive is target.active for a caller that does not hold the mutex.
+func (e *execution) isActive(t *target) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return t.active()
+}
+
+func (e *execution) stopForCopyError(t *target, err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch {
+	case errors.Is(err, store.ErrChanged), errors.Is(err, fs.ErrNotExist):
+		t.keepReason = "it changed after the scan"
+	case errors.Is(err, store.ErrArchived):
+		t.err = err
+	default:
+		t.err = cmp.Or(t.err, fmt.Errorf("it is kept, since it could not be copied to the trash: %w", err))
+	}
+}
+
+// moveToTrash deletes local files by renaming them into the trash. A missing file counts as deleted.
 func (e *execution) moveToTrash(ctx context.Context, objects []store.Object) []store.Deletion {
+	mover, ok := e.Store.(store.Mover)
+	if !ok {
+		return slices.Repeat([]store.Deletion{{Err: errNoTrash}}, len(objects))
+	}
 	results := make([]store.Deletion, len(objects))
-	local, ok := e.Store.(store.Mover)
 	for i, object := range objects {
-		if !ok {
-			results[i].Err = errNoTrash
-		} else if err := local.Move(ctx, object, trashKey(e.journal.Folder, object.Key)); !errors.Is(err, fs.ErrNotExist) {
+		err := mover.Move(ctx, object, trashKey(e.journal.Folder, object.Key))
+		if !errors.Is(err, fs.ErrNotExist) {
 			results[i].Err = err
 		}
 	}
 	return results
 }
 
-// discardCopies removes from the trash what was copied and then kept. Whatever is left goes when the trash is emptied.
-func (e *execution) discardCopies(ctx context.Context, targets []*target) {
+// discardUnusedCopies deletes from the trash the copies of targets of which nothing was deleted.
+// It ignores an error, because the copies are also deleted when the trash is emptied.
+func (e *execution) discardUnusedCopies(ctx context.Context, targets []*target) {
 	var keys []string
 	for _, t := range targets {
-		touched := t.touched()
+		if !t.Trashed || t.touched() {
+			continue
+		}
 		for _, object := range t.Objects {
-			if t.Trashed && !touched {
-				keys = append(keys, trashKey(e.journal.Folder, object.Key))
-			}
+			keys = append(keys, trashKey(e.journal.Folder, object.Key))
 		}
 	}
-	_ = e.deleteOwn(ctx, keys)
+	_ = e.deleteFromTrash(ctx, keys)
 }
 
-func (p purge) deleteOwn(ctx context.Context, keys []string) error {
+// deleteFromTrash deletes keys of the trash, within the rate limit.
+func (p purger) deleteFromTrash(ctx context.Context, keys []string) error {
 	batches := slices.Collect(slices.Chunk(keys, p.limiter.Burst()))
-	return eachOrStop(ctx, batchesAtOnce, batches, func(batch []string) error {
-		err := p.pace(ctx, len(batch))
-		if err != nil {
+	return eachUntilError(ctx, batchConcurrency, batches, func(batch []string) error {
+		if err := p.waitForRate(ctx, len(batch)); err != nil {
 			return err
 		}
 		for _, result := range p.Store.Delete(ctx, batch) {
-			err = cmp.Or(err, result.Err)
+			if result.Err != nil {
+				return result.Err
+			}
 		}
-		return err
+		return nil
 	})
 }

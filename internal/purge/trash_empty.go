@@ -15,118 +15,141 @@ import (
 	"scrubber/s3scan"
 )
 
-// trash is the undo records of one store. They are read once for all the tasks of a run, since each table of a warehouse is a task.
-type trash struct {
-	read    bool
-	entries []undoRecord
+// trashIndex caches the undo records of one store. They are read once for all the tasks of a run,
+// because a run has a task for each table of a warehouse.
+type trashIndex struct {
+	loaded  bool
+	records []undoRecord
 	err     error
 }
 
-// lookAtTrash puts back what is wanted, and returns the entries that may be emptied once their period has ended.
-func (p purge) lookAtTrash(ctx context.Context, t *trash) []undoRecord {
+// checkTrash notes the size of the trash in the plan, and puts back what is referenced again.
+// It returns the records whose trash may be emptied once it has expired.
+func (p purger) checkTrash(ctx context.Context, trash *trashIndex) []undoRecord {
 	if !p.Undoable || p.Plan.Failure != "" || ctx.Err() != nil {
 		return nil
 	}
-	if !t.read {
-		t.entries, t.err = readRecords[undoRecord](ctx, p.Store, undoFolder)
-		t.read = true
+	if !trash.loaded {
+		trash.records, trash.err = readRecords[undoRecord](ctx, p.Store, undoFolder)
+		trash.loaded = true
 	}
-	if t.err != nil && ctx.Err() == nil {
-		p.Plan.Warn(fmt.Sprintf("could not look into the trash: %v", t.err))
+	if trash.err != nil && ctx.Err() == nil {
+		p.Plan.Warn(fmt.Sprintf("could not read the records of the trash: %v", trash.err))
 	}
-	p.noteTrash(t.entries)
-	return p.recall(ctx, t.entries)
+	p.reportTrashSize(trash.records)
+	return p.putBackReferenced(ctx, trash.records)
 }
 
-// emptyTrash removes the entries whose period has ended. Each gets one try in a run.
-func (p purge) emptyTrash(ctx context.Context, t *trash, entries []undoRecord) {
-	var freed int64
-	tried := map[string]bool{}
-	for _, entry := range entries {
-		if p.Store.Now().Before(entry.Until) {
+// reportTrashSize adds a note on how much of the plan's scope the trash holds.
+func (p purger) reportTrashSize(records []undoRecord) {
+	var bytes int64
+	var lastExpiry time.Time
+	for _, record := range records {
+		if record.TrashBytes <= 0 || !record.Scope.overlaps(p.Scope) {
 			continue
 		}
-		tried[entry.Journal] = true
-		bytes, err := p.emptyEntry(ctx, entry)
-		if freed += bytes; err != nil && !errors.Is(err, ErrLocked) && ctx.Err() == nil {
-			p.Plan.Warn(fmt.Sprintf("could not empty %s/%s, which the next purge tries again: %v", p.Store.URL(), trashFolder(entry.Journal), err))
+		if p.AutoPurge && p.hasExpired(record) {
+			continue // This run is about to empty it.
+		}
+		bytes += record.TrashBytes
+		if record.Until.After(lastExpiry) {
+			lastExpiry = record.Until
 		}
 	}
-	t.entries = slices.DeleteFunc(t.entries, func(entry undoRecord) bool { return tried[entry.Journal] })
-	if freed > 0 {
-		p.Plan.Notes = append(p.Plan.Notes, fmt.Sprintf("emptying the trash of earlier purges freed %s", display.Size(freed)))
+	if bytes > 0 {
+		p.Plan.Notes = append(p.Plan.Notes, fmt.Sprintf("%s of earlier purges are hidden in %s/%s; purges free them by %s",
+			display.Size(bytes), p.Store.URL(), TrashFolder, lastExpiry.Format(time.DateOnly)))
 	}
 }
 
-func (p purge) emptyEntry(ctx context.Context, entry undoRecord) (freed int64, err error) {
-	// The lease keeps it from a restore, and from its own purge if that is still running.
-	held, release, err := Lease{Store: p.Store, Scope: entry.Scope}.Acquire(ctx)
+func (p purger) hasExpired(record undoRecord) bool { return !p.Store.Now().Before(record.Until) }
+
+// emptyTrash empties the trash of the records that have expired.
+// It drops those records from the index even after an error, so that each is tried once in a run.
+func (p purger) emptyTrash(ctx context.Context, trash *trashIndex, records []undoRecord) {
+	var freed int64
+	tried := map[string]bool{}
+	for _, record := range records {
+		if !p.hasExpired(record) {
+			continue
+		}
+		tried[record.Journal] = true
+		bytes, err := p.emptyTrashOf(ctx, record)
+		freed += bytes
+		if err != nil && !errors.Is(err, ErrLocked) && ctx.Err() == nil {
+			p.Plan.Warn(fmt.Sprintf("could not empty %s/%s, which the next purge tries again: %v",
+				p.Store.URL(), trashFolderOf(record.Journal), err))
+		}
+	}
+	trash.records = slices.DeleteFunc(trash.records, func(record undoRecord) bool { return tried[record.Journal] })
+	if freed > 0 {
+		p.Plan.Notes = append(p.Plan.Notes, "emptying the trash of earlier purges freed "+display.Size(freed))
+	}
+}
+
+// emptyTrashOf deletes the trash folder of one purge, and then its undo record.
+func (p purger) emptyTrashOf(ctx context.Context, record undoRecord) (freed int64, err error) {
+	// The lease excludes a restore from this trash, and the purge that fills it if that is still running.
+	lockCtx, release, err := Lease{Store: p.Store, Scope: record.Scope}.Acquire(ctx)
 	if err != nil {
 		return 0, err
 	}
 	defer release()
-	if due, err := p.isDue(held, entry.Journal); err != nil || !due {
+	allowed, err := p.mayEmptyTrashOf(lockCtx, record.Journal)
+	if err != nil || !allowed {
 		return 0, err
 	}
-	folder := trashFolder(entry.Journal)
+	folder := trashFolderOf(record.Journal)
 	var keys []string
-	err = p.Store.List(held, folder, func(page []store.Object) error {
+	err = p.Store.List(lockCtx, folder, func(page []store.Object) error {
 		for _, object := range page {
-			keys, freed = append(keys, strings.Clone(object.Key)), freed+object.Size
+			keys = append(keys, strings.Clone(object.Key))
+			freed += object.Size
 		}
 		return nil
 	})
-	if err == nil {
-		err = errors.Join(p.deleteOwn(held, keys), p.clearRemains(held, folder))
-	}
 	if err != nil {
 		return 0, err
 	}
-	return freed, p.Store.Delete(held, []string{undoKey(entry.Journal)})[0].Err
+	deleteErr := p.deleteFromTrash(lockCtx, keys)
+	cleanErr := p.cleanUpTrashFolder(lockCtx, folder)
+	if err := errors.Join(deleteErr, cleanErr); err != nil {
+		return 0, err
+	}
+	return freed, p.Store.Delete(lockCtx, []string{undoKey(record.Journal)})[0].Err
 }
 
-// isDue is false while a purge is unfinished, since its trash then holds parts of datasets that are still in the archive.
-// It reads the period afresh, which the purge that finished the work has prolonged.
-func (p purge) isDue(ctx context.Context, journal string) (bool, error) {
+// mayEmptyTrashOf reports whether a journal's purge is finished and its trash has expired.
+func (p purger) mayEmptyTrashOf(ctx context.Context, journal string) (bool, error) {
+	// The trash of an unfinished purge holds parts of datasets whose other parts are still in the archive.
 	if _, err := p.Store.Stat(ctx, noteKey(journal)); !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
-	entry, err := readRecord[undoRecord](ctx, p.Store, undoKey(journal))
+	// Read the record again, because the purge that finished the work may have extended its period.
+	record, err := readRecord[undoRecord](ctx, p.Store, undoKey(journal))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	return err == nil && !p.Store.Now().Before(entry.Until), err
+	if err != nil {
+		return false, err
+	}
+	return p.hasExpired(record), nil
 }
 
-// clearRemains removes what no listing shows: the uploads of copies that were killed, or empty folders.
-func (p purge) clearRemains(ctx context.Context, folder string) error {
+// cleanUpTrashFolder removes what a listing does not show: on S3 the multipart uploads of interrupted copies,
+// and on a disk the empty folders.
+func (p purger) cleanUpTrashFolder(ctx context.Context, folder string) error {
+	name := strings.TrimSuffix(folder, "/")
 	switch s := p.Store.(type) {
 	case store.Bucket:
-		span := s3scan.Range{After: folder, Until: strings.TrimSuffix(folder, "/") + "0"}
+		span := s3scan.Range{After: folder, Until: name + "0"} // "0" is the character after "/".
 		uploads, err := s.Uploads(ctx, span, span.Contains)
 		for _, upload := range uploads {
 			err = cmp.Or(err, s.Abort(ctx, upload, time.Time{}))
 		}
 		return err
 	case store.Disk:
-		s.RemoveEmptyFolders(strings.TrimSuffix(folder, "/"))
+		s.RemoveEmptyFolders(name)
 	}
 	return nil
-}
-
-// noteTrash tells what the trash still holds of the plan's scope.
-func (p purge) noteTrash(entries []undoRecord) {
-	var bytes int64
-	var last time.Time
-	for _, entry := range entries {
-		if entry.TrashBytes > 0 && entry.Scope.Overlaps(p.Scope) && (!p.AutoPurge || p.Store.Now().Before(entry.Until)) {
-			if bytes += entry.TrashBytes; entry.Until.After(last) {
-				last = entry.Until
-			}
-		}
-	}
-	if bytes > 0 {
-		p.Plan.Notes = append(p.Plan.Notes, fmt.Sprintf("%s of earlier purges are hidden in %s/%s; purges free them by %s",
-			display.Size(bytes), p.Store.URL(), TrashFolder, last.Format(time.DateOnly)))
-	}
 }

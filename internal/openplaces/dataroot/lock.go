@@ -21,21 +21,22 @@ import (
 
 const (
 	lockPrefix = ".openplaces."
-	// MaxUnitLocks is the most units that are locked one by one. More take the global lock.
+	// MaxUnitLocks is the most units that get a lock file each. For more units, the global lock is taken instead.
 	MaxUnitLocks = 32
 	maxLockSize  = 4 << 10
-	releaseTime  = 3 * time.Second
+	// releaseTimeout bounds the removal of the lock files, which also happens after an interrupt.
+	releaseTimeout = 3 * time.Second
 )
 
-// Lock is the data lock of openplaces: a file at the top of the root for each unit, or one for all.
-// Locks of overlapping units exclude each other, and so the global one excludes every other.
+// Lock is the data lock of openplaces: one file at the top of the data root for each admin unit, or one global file.
+// Locks on overlapping units exclude each other, so the global lock excludes every other lock.
 type Lock struct {
 	Store store.Store
-	// Units are what to lock. None means the whole root.
+	// Units are the admin units to lock. With none, the whole root is locked.
 	Units []recipe.AdminID
-	// Wait is how long to wait for another holder: ten seconds by default.
+	// Wait is how long to wait for another holder. The default is ten seconds.
 	Wait time.Duration
-	// StaleAfter is the age from which a lock file counts as abandoned: an hour by default.
+	// StaleAfter is the age from which a lock file counts as abandoned. The default is an hour.
 	StaleAfter time.Duration
 }
 
@@ -48,6 +49,7 @@ func lockKey(unit recipe.AdminID) string {
 	return lockPrefix + string(unit) + ".lock"
 }
 
+// lockedUnit is the inverse of lockKey, for a key that starts with lockPrefix.
 func lockedUnit(key string) (unit recipe.AdminID, isLock bool) {
 	rest, isLock := strings.CutSuffix(key, ".lock")
 	return recipe.AdminID(rest[min(len(rest), len(lockPrefix)):]), isLock
@@ -56,26 +58,37 @@ func lockedUnit(key string) (unit recipe.AdminID, isLock bool) {
 // Acquire implements purge.Lock.
 func (l Lock) Acquire(ctx context.Context) (context.Context, func(), error) {
 	l.StaleAfter = cmp.Or(l.StaleAfter, time.Hour)
-	if l.Units = slices.Compact(slices.Sorted(slices.Values(l.Units))); len(l.Units) == 0 || len(l.Units) > MaxUnitLocks {
+	l.Units = slices.Compact(slices.Sorted(slices.Values(l.Units)))
+	if len(l.Units) == 0 || len(l.Units) > MaxUnitLocks {
 		l.Units = []recipe.AdminID{recipe.Global}
 	}
-	h := &holder{Lock: l, etags: map[string]string{}}
+	h := &lockHolder{Lock: l, etags: map[string]string{}}
 	h.host, _ = os.Hostname()
 	var nonce [6]byte
 	_, _ = rand.Read(nonce[:]) // It never fails.
 	h.token = fmt.Sprintf("%d@%s:%x", os.Getpid(), h.host, nonce)
-	return purge.Hold(ctx, h, cmp.Or(l.Wait, 10*time.Second))
+	return purge.Hold(ctx, h, purge.HoldOptions{
+		Name:       "the data lock",
+		Wait:       cmp.Or(l.Wait, 10*time.Second),
+		RenewEvery: l.StaleAfter / 20,
+	})
 }
 
-type holder struct {
+// lockHolder is the purge.Holder of a Lock.
+type lockHolder struct {
 	Lock
-	host, token string
-	// etags holds the lock files that this holder may have written.
+	host string
+	// token identifies this holder in its lock files, as PID@HOST:NONCE.
+	token string
+	// etags has the ETag, by key, of each lock file that this holder may have written.
 	etags map[string]string
+	// renewedAt is when the lock was last taken or renewed.
+	renewedAt time.Time
 }
 
-// Take writes its own files before it looks for others, so that of two rivals at least one sees the other.
-func (h *holder) Take(ctx context.Context) error {
+// Take implements purge.Holder. It writes its own lock files before it lists the others.
+// So if two processes compete, at least one of them sees the other.
+func (h *lockHolder) Take(ctx context.Context) error {
 	for _, unit := range h.Units {
 		if err := h.claim(ctx, lockKey(unit)); err != nil {
 			return err
@@ -87,30 +100,36 @@ func (h *holder) Take(ctx context.Context) error {
 	}
 	for _, file := range files {
 		unit, isLock := lockedUnit(file.Key)
-		if _, own := h.etags[file.Key]; own || !isLock || !slices.ContainsFunc(h.Units, unit.Overlaps) {
+		_, isOwn := h.etags[file.Key]
+		if isOwn || !isLock || !slices.ContainsFunc(h.Units, unit.Overlaps) {
 			continue
 		}
-		if _, err := h.abandoned(ctx, file.Key); err != nil {
+		if _, err := h.checkFree(ctx, file.Key); err != nil {
 			return err
 		}
 	}
+	h.renewedAt = time.Now()
 	return nil
 }
 
-func (h *holder) claim(ctx context.Context, key string) error {
-	condition, err := h.abandoned(ctx, key)
+// claim writes one lock file, unless another process holds it.
+func (h *lockHolder) claim(ctx context.Context, key string) error {
+	condition, err := h.checkFree(ctx, key)
 	if err == nil {
 		err = h.write(ctx, key, condition)
 	}
-	// openplaces takes over without a condition, so only reading the file back shows who won.
-	if errors.Is(err, store.ErrChanged) || err == nil && !h.owns(ctx, key) {
-		return fmt.Errorf("%w: another process took %s/%s first: run again when it has finished", purge.ErrLocked, h.Store.URL(), key)
+	// openplaces takes over a lock with an unconditional write, so the file must be read back to see who holds it.
+	overwritten := err == nil && !h.owns(ctx, key)
+	if overwritten || errors.Is(err, store.ErrChanged) {
+		return fmt.Errorf("%w: another process took %s/%s first: run again when it has finished",
+			purge.ErrLocked, h.Store.URL(), key)
 	}
 	return err
 }
 
-// abandoned returns the condition under which a lock file may be written, or ErrLocked if somebody holds it.
-func (h *holder) abandoned(ctx context.Context, key string) (store.Condition, error) {
+// checkFree fails with ErrLocked unless a lock file is missing or stale.
+// It returns the condition under which the file may be written.
+func (h *lockHolder) checkFree(ctx context.Context, key string) (store.Condition, error) {
 	text, file, err := h.Store.Read(ctx, key, maxLockSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return store.Condition{Absent: true}, nil
@@ -119,59 +138,44 @@ func (h *holder) abandoned(ctx context.Context, key string) (store.Condition, er
 		return store.Condition{}, err
 	}
 	token, _, _ := strings.Cut(string(text), " ")
-	if expiry := file.Modified.Add(h.StaleAfter); h.Store.Now().Before(expiry) {
-		return store.Condition{}, fmt.Errorf("%w by %s: run again when it has finished. If it was killed, remove %s/%s or wait until %s",
-			purge.ErrLocked, h.describe(token), h.Store.URL(), key, expiry.UTC().Format(time.RFC3339))
+	expiry := file.Modified.Add(h.StaleAfter)
+	if h.Store.Now().Before(expiry) {
+		return store.Condition{}, fmt.Errorf("%w by %s: run again when it has finished. "+
+			"If it was killed, remove %s/%s or wait until %s",
+			purge.ErrLocked, h.describeHolder(token), h.Store.URL(), key, expiry.UTC().Format(time.RFC3339))
 	}
 	return store.Condition{ETag: file.ETag}, nil
 }
 
-// describe only hints at a dead holder: containers may share a host name and still not see each other's processes.
-func (h *holder) describe(token string) string {
-	pid, rest, _ := strings.Cut(token, "@")
-	number, err := strconv.Atoi(pid)
-	if err == nil && number > 0 && strings.HasPrefix(rest, h.host+":") && errors.Is(syscall.Kill(number, 0), syscall.ESRCH) {
+// describeHolder quotes another holder's token, and adds a hint if its process no longer exists on this host.
+// That is not enough to take over the lock: containers may have the same host name and not see each other's processes.
+func (h *lockHolder) describeHolder(token string) string {
+	pidText, rest, _ := strings.Cut(token, "@")
+	pid, err := strconv.Atoi(pidText)
+	isLocalProcess := err == nil && pid > 0 && strings.HasPrefix(rest, h.host+":")
+	if isLocalProcess && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
 		return fmt.Sprintf("%q, which seems to have ended", token)
 	}
 	return strconv.Quote(token)
 }
 
-func (h *holder) write(ctx context.Context, key string, condition store.Condition) error {
+func (h *lockHolder) write(ctx context.Context, key string, condition store.Condition) error {
 	line := h.token + " " + time.Now().UTC().Format(time.RFC3339)
 	etag, err := h.Store.Write(ctx, key, strings.NewReader(line), condition)
 	h.etags[key] = cmp.Or(etag, h.etags[key])
 	return err
 }
 
-func (h *holder) owns(ctx context.Context, key string) bool {
+// owns reports whether a lock file has this holder's token.
+func (h *lockHolder) owns(ctx context.Context, key string) bool {
 	text, _, err := h.Store.Read(ctx, key, maxLockSize)
 	return err == nil && strings.HasPrefix(string(text), h.token+" ")
 }
 
-// Keep refreshes the lock files until ctx ends. It gives up well before others may take over.
-func (h *holder) Keep(ctx context.Context, lose context.CancelCauseFunc) {
-	giveUp := time.AfterFunc(h.StaleAfter/2, func() { lose(errors.New("the data lock could not be refreshed")) })
-	defer giveUp.Stop()
-	refreshes := time.NewTicker(h.StaleAfter / 20)
-	defer refreshes.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-refreshes.C:
-		}
-		switch err := h.refresh(ctx); {
-		case err == nil:
-			giveUp.Reset(h.StaleAfter / 2)
-		case errors.Is(err, store.ErrChanged), errors.Is(err, fs.ErrNotExist):
-			lose(fmt.Errorf("the data lock was lost: %w", err))
-		}
-	}
-}
-
-func (h *holder) refresh(ctx context.Context) error {
+// Renew implements purge.Holder. It rewrites each lock file, which updates the file's modification time.
+func (h *lockHolder) Renew(ctx context.Context) error {
 	for key, etag := range h.etags {
-		// Some stores let a conditional write create a key that is gone, so look first.
+		// Some stores let a conditional write create a missing key, so check first that the file exists.
 		if _, err := h.Store.Stat(ctx, key); err != nil {
 			return err
 		}
@@ -179,12 +183,17 @@ func (h *holder) refresh(ctx context.Context) error {
 			return err
 		}
 	}
+	h.renewedAt = time.Now()
 	return nil
 }
 
-// Release removes only the files that are still this holder's. One that stays goes stale in time.
-func (h *holder) Release(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTime)
+// RenewBy implements purge.Holder. The lock is given up after half of StaleAfter, long before others may take over.
+func (h *lockHolder) RenewBy() time.Time { return h.renewedAt.Add(h.StaleAfter / 2) }
+
+// Release implements purge.Holder. It removes only the lock files that this holder still owns.
+// A file that cannot be removed becomes stale in time.
+func (h *lockHolder) Release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
 	for key := range h.etags {
 		if h.owns(ctx, key) {
