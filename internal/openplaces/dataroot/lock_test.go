@@ -2,10 +2,13 @@ package dataroot
 
 import (
 	"context"
+	"errors"
+	"io"
 	"io/fs"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -20,23 +23,25 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-const foreign = "41@node:0123456789ab 2026-01-31T12:00:00Z"
+// foreignLock is the content of another process's lock file.
+const foreignLock = "41@node:0123456789ab 2026-01-31T12:00:00Z"
 
-// onBothStores passes a function that plants a foreign lock of some age.
-func onBothStores(t *testing.T, test func(t *testing.T, s store.Store, plant func(key string, age time.Duration))) {
+// onBothStores runs a test on a disk and on S3. It passes a function that writes a foreignLock of a given age.
+func onBothStores(t *testing.T, test func(t *testing.T, s store.Store, writeForeign func(key string, age time.Duration))) {
 	t.Run("disk", func(t *testing.T) {
 		s, err := store.OpenLocal(t.TempDir())
 		require.NoError(t, err)
 		test(t, s, func(key string, age time.Duration) {
-			require.NoError(t, sandbox.WriteData(s.URL(), []sandbox.DataFile{{Key: key, Body: []byte(foreign), Age: age}}))
+			require.NoError(t, sandbox.WriteData(s.URL(), []sandbox.DataFile{{Key: key, Body: []byte(foreignLock), Age: age}}))
 		})
 	})
 	t.Run("s3", func(t *testing.T) {
-		bucket, connection := testenv.NewBucket(t), new(store.Connection)
+		bucket := testenv.NewBucket(t)
+		connection := new(store.Connection)
 		connection.Endpoint = bucket.Endpoint
 		s, err := store.Open(t.Context(), connection, bucket.URL())
 		require.NoError(t, err)
-		test(t, s, func(key string, age time.Duration) { bucket.Put(key, foreign, age) })
+		test(t, s, func(key string, age time.Duration) { bucket.Put(key, foreignLock, age) })
 	})
 }
 
@@ -75,34 +80,76 @@ func TestOverlappingLocksExcludeEachOther(t *testing.T) {
 	})
 }
 
-func TestOneRivalAtATimeTakesOverAStaleLock(t *testing.T) {
-	onBothStores(t, func(t *testing.T, s store.Store, plant func(string, time.Duration)) {
-		plant(".openplaces.lock", 59*time.Minute)
+func TestOneProcessAtATimeTakesOverAStaleLock(t *testing.T) {
+	onBothStores(t, func(t *testing.T, s store.Store, writeForeign func(string, time.Duration)) {
+		writeForeign(".openplaces.lock", 59*time.Minute)
 		_, _, err := lockOn(s, "US").Acquire(t.Context())
 		require.ErrorContains(t, err, "41@node")
 
-		plant(".openplaces.lock", 61*time.Minute)
-		var inside atomic.Int32
-		var rivals sync.WaitGroup
+		writeForeign(".openplaces.lock", 61*time.Minute)
+		var holders atomic.Int32
+		var processes sync.WaitGroup
 		for _, unit := range []recipe.AdminID{"", "", "", "US", "US", "US-VT"} {
-			rivals.Go(func() {
+			processes.Go(func() {
 				_, release, err := Lock{Store: s, Units: []recipe.AdminID{unit}, Wait: time.Minute}.Acquire(t.Context())
 				if assert.NoError(t, err) {
-					assert.EqualValues(t, 1, inside.Add(1))
+					assert.EqualValues(t, 1, holders.Add(1))
 					time.Sleep(10 * time.Millisecond)
-					inside.Add(-1)
+					holders.Add(-1)
 					release()
 				}
 			})
 		}
-		rivals.Wait()
+		processes.Wait()
 	})
 }
 
-func TestAHolderRefreshesItsLockAndNoticesItsLoss(t *testing.T) {
-	onBothStores(t, func(t *testing.T, s store.Store, plant func(string, time.Duration)) {
+// hookedStore calls aroundWrite in place of each Write, with a function that makes the write.
+type hookedStore struct {
+	store.Store
+	aroundWrite func(write func() (string, error)) (string, error)
+}
+
+func (s hookedStore) Write(ctx context.Context, key string, body io.ReadSeeker, condition store.Condition) (string, error) {
+	return s.aroundWrite(func() (string, error) { return s.Store.Write(ctx, key, body, condition) })
+}
+
+func TestAHolderGivesUpHalfOfStaleAfterFromItsLastRenewal(t *testing.T) {
+	disk, err := store.OpenLocal(t.TempDir())
+	require.NoError(t, err)
+	synctest.Test(t, func(t *testing.T) {
+		// The lock is taken and renewed once. Each write takes a second, so the deadline falls between two renewals.
+		writes := 0
+		s := hookedStore{Store: disk, aroundWrite: func(write func() (string, error)) (string, error) {
+			writes++
+			if writes > 2 {
+				return "", errors.New("disk full")
+			}
+			time.Sleep(time.Second)
+			return write()
+		}}
+		held, release, err := Lock{Store: s, StaleAfter: time.Hour}.Acquire(t.Context())
+		require.NoError(t, err)
+		defer release()
+		taken := time.Now()
+
+		<-held.Done()
+		assert.Equal(t, 3*time.Minute+time.Second+30*time.Minute, time.Since(taken))
+		assert.ErrorContains(t, context.Cause(held), "the data lock could not be renewed")
+	})
+}
+
+func TestAHolderRenewsItsLockAndNoticesItsLoss(t *testing.T) {
+	onBothStores(t, func(t *testing.T, s store.Store, writeForeign func(string, time.Duration)) {
 		const key = ".openplaces.lock"
-		lock := Lock{Store: s, StaleAfter: 8 * time.Second}
+		// A disk checks a write's condition and then renames. A foreign write between those steps would be overwritten.
+		var writing sync.Mutex
+		serialized := hookedStore{Store: s, aroundWrite: func(write func() (string, error)) (string, error) {
+			writing.Lock()
+			defer writing.Unlock()
+			return write()
+		}}
+		lock := Lock{Store: serialized, StaleAfter: 8 * time.Second}
 		held, release, err := lock.Acquire(t.Context())
 		require.NoError(t, err)
 		first, err := s.Stat(t.Context(), key)
@@ -113,11 +160,13 @@ func TestAHolderRefreshesItsLockAndNoticesItsLoss(t *testing.T) {
 		}, time.Minute, 20*time.Millisecond)
 		require.NoError(t, held.Err())
 
-		plant(key, 0)
+		writing.Lock()
+		writeForeign(key, 0)
+		writing.Unlock()
 		<-held.Done()
 		require.ErrorContains(t, context.Cause(held), "was lost")
 		release()
-		assert.Equal(t, foreign, textOf(t, s, key), "a successor's lock is not ours to remove")
+		assert.Equal(t, foreignLock, textOf(t, s, key), "a successor's lock is not ours to remove")
 	})
 }
 
