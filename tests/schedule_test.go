@@ -132,7 +132,7 @@ func TestScheduledRunsNeverOverlapAndAStuckOneEnds(t *testing.T) {
 	sh := site.operatorShell()
 	d := startSchedule(sh, "schedule", "--cron", "@every 1s", "--now", "--time-limit", "2100ms", "--publish=false", "--grq-url", proxy.URL)
 	d.awaitRuns("failed", 1)
-	// Stop only when a later run is waiting for GRQ. A run that is stopped while it starts up has nothing to report.
+	// Stop only when a later run is waiting for GRQ, so that the signal always arrives at the same step of a run.
 	earlier := requests.Load()
 	d.await(func() bool { return requests.Load() > earlier && d.metric("running") == 1 })
 	assert.GreaterOrEqual(t, d.metric("skipped_runs_total"), 2.0)

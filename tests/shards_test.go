@@ -69,7 +69,7 @@ func TestShards_GiveTheVerdictsOfOneRun(t *testing.T) {
 		order := []shardOrder{inParallel, inTurn}[i%2]
 		for _, shard := range a.shards(0, fmt.Sprint("dry", i), order, []string{slcFolder + "B", slcFolder + cut}) {
 			rows = append(rows, shard.Findings...)
-			backed = backed + shard.counted("backed")
+			backed += shard.counted("backed")
 		}
 		assert.ElementsMatch(t, unsharded.Findings, rows, "cut at %s", cut)
 		assert.Equal(t, unsharded.counted("backed"), backed, "cut at %s", cut)
