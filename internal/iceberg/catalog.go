@@ -17,8 +17,8 @@ const (
 	glueURI      = "glue"
 	sqlitePrefix = "sqlite:///"
 
-	tokenVariable      = "SCRUBBER_ICEBERG_CATALOG_TOKEN"      //nolint:gosec // the name of a variable, not a secret
-	credentialVariable = "SCRUBBER_ICEBERG_CATALOG_CREDENTIAL" //nolint:gosec // the name of a variable, not a secret
+	tokenVariable      = "SCRUBBER_ICEBERG_CATALOG_TOKEN"
+	credentialVariable = "SCRUBBER_ICEBERG_CATALOG_CREDENTIAL"
 
 	// catalogReadAttempts is how often a read is tried when a REST or Glue catalog is throttling or failing.
 	catalogReadAttempts = 6
