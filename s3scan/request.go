@@ -62,7 +62,7 @@ func (r request) check(answer reply) error {
 }
 
 // replyReader is SDK middleware that decodes the body of a successful reply in place of the SDK. The SDK's decoder
-// is several times slower (see BenchmarkDecodeReply), and it reads an empty body as an empty bucket.
+// is more than ten times slower (see BenchmarkDecodeReply), and it reads an empty body as an empty bucket.
 // The SDK still signs requests, retries them and decodes errors.
 type replyReader struct {
 	reply reply
