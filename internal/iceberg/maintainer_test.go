@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"scrubber/config"
 	"scrubber/finding"
 	"scrubber/internal/iceberg"
 	"scrubber/internal/policy"
@@ -17,6 +18,8 @@ import (
 	"scrubber/internal/testenv/icebergenv"
 	"scrubber/s3scan"
 )
+
+var defaultMinAge = config.Default().Iceberg.MinAge
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
@@ -33,7 +36,7 @@ type scenario struct {
 }
 
 func newScenario(t *testing.T, w *icebergenv.Warehouse, formatVersion, commits int) *scenario {
-	s := &scenario{Warehouse: w, t: t, options: iceberg.Options{MinAge: iceberg.DefaultMinAge}}
+	s := &scenario{Warehouse: w, t: t, options: iceberg.Options{MinAge: defaultMinAge}}
 	s.table = w.NewTable("shop.orders", "t", formatVersion, commits)
 	s.catalog = iceberg.Catalog{URI: w.SQLite(), Name: "default"}
 	if w.Bucket != nil {

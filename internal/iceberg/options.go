@@ -14,9 +14,7 @@ import (
 )
 
 const (
-	// DefaultMinAge is how old an unreferenced file must be to count as an orphan.
-	DefaultMinAge = 72 * time.Hour
-	minAgeFloor   = 24 * time.Hour
+	minAgeFloor = 24 * time.Hour
 	// minIgnoredLength keeps a mistyped, very short prefix from matching every metadata file.
 	minIgnoredLength = 8
 )

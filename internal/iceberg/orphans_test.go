@@ -39,7 +39,7 @@ func TestOnlyOldUnreferencedFilesAreDeleted(t *testing.T) {
 			s := newScenario(t, warehouse(t), formatVersion, 3)
 			s.putUnreferenced(orphanKey, "t/metadata/lost-m0.avro", "t/data/_group=1/a.parquet", "t/data/a%20b c+d#e?.parquet")
 			s.putUnreferenced("t-backup/data/a.parquet", "t.parquet", "t/data/_SUCCESS", "t/data/.a.parquet.crc", "t/_temporary/0/a.parquet")
-			s.Put("t/data/young.parquet", "x", iceberg.DefaultMinAge-time.Hour)
+			s.Put("t/data/young.parquet", "x", defaultMinAge-time.Hour)
 
 			before := s.Keys()
 			dry := s.orphans()

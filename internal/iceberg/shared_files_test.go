@@ -81,7 +81,7 @@ func TestAMovedTableKeepsItsFilesInTheOldLocation(t *testing.T) {
 			}
 		}
 		s.putUnreferenced(orphanKey)
-		s.options = iceberg.Options{MinAge: iceberg.DefaultMinAge}
+		s.options = iceberg.Options{MinAge: defaultMinAge}
 		assert.Len(t, s.expectDeleted(s.orphans(), orphanKey).With(finding.Kept), 9)
 		s.expectDeleted(s.drop(), own...)
 	})
