@@ -29,6 +29,7 @@ linters:
     - gocritic
     - gosec
     - intrange
+    - lll
     - misspell
     - modernize
     - nilerr
@@ -44,6 +45,9 @@ linters:
   settings:
     gocognit:
       min-complexity: 30
+    lll:
+      line-length: 130
+      tab-width: 4
     gosec:
       # Operators name the files, servers and programs, and others must be able to read the reports.
       excludes: [G104, G115, G204, G301, G302, G304, G306, G404, G702, G703, G704]
@@ -73,19 +77,34 @@ linters:
         storage:
           files: ["**/internal/store/*.go", "!$test"]
           list-mode: lax
-          allow: [scrubber/s3scan, scrubber/internal/parallel]
+          allow:
+            - scrubber/s3scan
+            - scrubber/internal/ctxutil
+            - scrubber/internal/parallel
+            - scrubber/internal/s3url
+            - scrubber/internal/tempfile
           deny:
-            - {pkg: scrubber/, desc: the store knows only the lister}
+            - {pkg: scrubber/, desc: the store imports only the lister and small helpers}
         purge:
           files: ["**/internal/purge/*.go", "!$test"]
           list-mode: lax
-          allow: [scrubber/s3scan, scrubber/internal/store, scrubber/finding, scrubber/internal/parallel]
+          allow:
+            - scrubber/finding
+            - scrubber/s3scan
+            - scrubber/internal/ctxutil
+            - scrubber/internal/display
+            - scrubber/internal/parallel
+            - scrubber/internal/store
           deny:
-            - {pkg: scrubber/, desc: purge knows no surveyor}
+            - {pkg: scrubber/, desc: purge imports no surveyor}
         wiring:
-          files: ["$all", "!**/cmd/**", "!**/bench/**", "!**/internal/doctor/*", "!**/internal/hysds/worker/*", "!$test"]
+          files: ["$all", "!**/cmd/**", "!**/bench/**", "!**/internal/hysds/worker/*", "!$test"]
           deny:
             - {pkg: scrubber/job, desc: only what starts a run imports job}
+        flags:
+          files: ["$all", "!**/cmd/**", "!**/bench/**", "!**/internal/settings/*", "!$test"]
+          deny:
+            - {pkg: github.com/spf13, desc: take a plain struct from package config}
         shipped:
           files: ["$all", "!**/internal/testenv/**", "!**/bench/**", "!$test"]
           deny:
@@ -98,3 +117,5 @@ linters:
         linters: [forbidigo]
       - path: ^(internal/testenv|bench)/|_test\.go$
         linters: [gosec, unparam]
+      - path: _test\.go$
+        linters: [lll]
