@@ -46,6 +46,6 @@ func TestArchitecturePage_HasEveryClass(t *testing.T) {
 	}))
 	require.NotEmpty(t, classes)
 	for _, class := range classes {
-		assert.True(t, strings.Contains(page, "`"+class+"`"), "the page lacks the class %s", class)
+		assert.Contains(t, page, "`"+class+"`")
 	}
 }

@@ -3,6 +3,7 @@ package settings
 import (
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -26,10 +27,8 @@ func (s *Settings) CheckCommandLine(flags *pflag.FlagSet, args []string) error {
 	if err != nil {
 		return err
 	}
-	for _, argument := range parser.Args() {
-		if credentials.InURL(argument) {
-			return credentials.NotAllowedIn("an argument")
-		}
+	if slices.ContainsFunc(parser.Args(), credentials.InURL) {
+		return credentials.NotAllowedIn("an argument")
 	}
 	return nil
 }
