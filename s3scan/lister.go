@@ -117,7 +117,7 @@ func (l *Lister) fetch(ctx context.Context, req request) (reply, error) {
 		// MinIO may have answered this request wrongly, so it is repeated with the workaround.
 		return l.fetchByFolder(ctx, req)
 	}
-	answer.token = ""
+	answer.token = "" // fetchByFolder, which requests all later pages, must not use tokens.
 	return answer, nil
 }
 

@@ -77,7 +77,8 @@ func (s *Surveyor) requireReview(f *finding.Finding, d *dataset, cover coverage)
 }
 
 // countForGuards returns two sets of counts. runCounts covers the scope of the run, over all shards, and is for the
-// limits. collectionCounts is for coverage: it also has all the rest of each collection with an unindexed dataset.
+// limits. collectionCounts is for coverage. It is the same, except that it counts each collection that
+// collectionsToRecount returns by a new listing of that whole collection.
 func (s *Surveyor) countForGuards(ctx context.Context, judged *judgement) (runCounts, collectionCounts counts, err error) {
 	runCounts, err = s.countAllShards(ctx, judged.count())
 	if err != nil {

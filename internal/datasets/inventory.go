@@ -6,7 +6,7 @@ import (
 )
 
 // relistCandidates replaces the inventory's view of each unbacked or locked dataset with a live listing.
-// An inventory is hours or days old, so it only selects the datasets to check, and no dataset's verdict rests on it.
+// An inventory is hours or days old, so it only selects the datasets to check: it never makes a dataset an orphan.
 func (s *Surveyor) relistCandidates(ctx context.Context, listed *listing) error {
 	var candidates []string
 	for _, d := range listed.datasets {

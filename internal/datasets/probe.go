@@ -58,7 +58,8 @@ func (s *Surveyor) probe(ctx context.Context, v *verdict) error {
 
 func (d *dataset) hasOnlyALock() bool { return d.hasLock() && d.objects == 1 }
 
-// probeSingleFileLock keeps a lock X.osaka.locked.json if X is a file and not a dataset folder. It reports whether X is.
+// probeSingleFileLock keeps a lock X.osaka.locked.json if X is a file and not a dataset folder.
+// It reports whether it kept the lock.
 func (s *Surveyor) probeSingleFileLock(ctx context.Context, v *verdict) (bool, error) {
 	if !v.hasOnlyALock() {
 		return false, nil

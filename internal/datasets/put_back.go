@@ -13,9 +13,8 @@ var _ purge.PutBackChecker = (*Surveyor)(nil)
 // HasProof implements purge.PutBackChecker. Only unindexed datasets are deleted without proof.
 func (*Surveyor) HasProof(f *finding.Finding) bool { return f.Class != Unindexed }
 
-// Referenced implements purge.PutBackChecker. It reports for each deleted dataset whether a document
-// that the survey has read backs it. It fails if those documents may be incomplete
-// or belong to another bucket.
+// Referenced implements purge.PutBackChecker. It reports for each deleted dataset whether one of the survey's
+// documents backs it. It fails if those documents may be incomplete or belong to another bucket.
 func (s *Surveyor) Referenced(_ context.Context, deletes []purge.UnprovenDelete) ([]bool, error) {
 	if problems := s.indexProblems(s.indices); len(problems) > 0 {
 		return nil, errors.New(problems[0])

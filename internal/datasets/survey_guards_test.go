@@ -454,3 +454,13 @@ func TestCheckGRQBacksBucket(t *testing.T) {
 		assert.Equal(t, c.want, check, c.name)
 	}
 }
+
+func TestCheckGRQBacksBucket_FailsIfASampledDatasetCannotBeListed(t *testing.T) {
+	s := newSite(t)
+	s.bucket.listErr = assert.AnError
+
+	check, err := s.newSurveyor().CheckGRQBacksBucket(t.Context(), s.sources)
+
+	require.ErrorIs(t, err, assert.AnError)
+	assert.False(t, check.Backs)
+}

@@ -21,7 +21,7 @@ const (
 // The literal key comes first. Keys have no trailing slash, and the top of the bucket is the empty key.
 //
 // An extra key only causes data to be kept, so every plausible interpretation is included.
-// AppendKeys does not use net/url, which would reject or truncate keys that contain %, ? or #.
+// AppendKeys does not use url.Parse, which would reject or truncate keys that contain %, ? or #.
 func AppendKeys(keys []string, rawURL string, names ...string) []string {
 	return appendKeys(keys, rawURL, names, webServersToo)
 }
