@@ -1,7 +1,7 @@
 // Package aggregate implements the `scrubber aggregate` commands. It merges the Parquet files of an openplaces recipe
 // into coarser files, called roll-ups, and it groups the rows of a single file.
 //
-// This package writes the outputs, but deletes nothing. It returns the merged inputs, called originals, as a task
+// This package writes the outputs, but deletes no table. It returns the merged inputs, called originals, as a task
 // for the purge. It also leaves to the purge any write that would destroy data.
 //
 // The files:

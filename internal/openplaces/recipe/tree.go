@@ -54,7 +54,7 @@ func Load(dir string) (*Tree, error) {
 
 	recipes := make([]*Recipe, len(relPaths))
 	parseErrors := make([]error, len(relPaths))
-	// Each cannot fail here, since errors are recorded per file and the context never ends.
+	// parallel.Each cannot fail here, since errors are recorded per file and the context never ends.
 	_ = parallel.Each(context.Background(), runtime.GOMAXPROCS(0), len(relPaths), func(_ context.Context, i int) error {
 		recipes[i], parseErrors[i] = parseRecipe(filepath.Join(dir, relPaths[i]), relPaths[i])
 		return nil

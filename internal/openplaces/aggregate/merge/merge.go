@@ -102,7 +102,7 @@ func (m *merger) run(ctx context.Context) (Result, error) {
 		m.result.UpToDate = true
 		m.result.Files = m.Target
 		m.result.Rows = m.Previous.Rows
-		// The inputs are about to be deleted as well, so an unchanged output needs the same verification.
+		// The originals may be deleted even though nothing was written, so the existing output is verified too.
 		return m.result, m.verify(ctx, m.Previous)
 	}
 	defer output.Discard()

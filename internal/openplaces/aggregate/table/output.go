@@ -14,8 +14,8 @@ import (
 	"scrubber/internal/store"
 )
 
-// DuplicateGeoID is a virtual column that Output accepts and never writes. It is null except in the rows whose GeoID
-// another row also has. The sidecars leave out the rows in which it is not null, so that they have each key once.
+// DuplicateGeoID is a virtual column that Output accepts and never writes. Of the rows that share a GeoID, it must be null
+// in exactly one. The sidecars leave out the rows in which it is not null, so that they have each key once.
 const DuplicateGeoID = "\x00duplicate_geo_id"
 
 // OutputSpec describes the columns and the files of a table to be written.
