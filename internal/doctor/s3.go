@@ -130,8 +130,8 @@ func (p bucketProbe) checkObjects(ctx context.Context) {
 	if !p.checkPermission("delete", p.purgeOnlyStatus(), deletion.Err, permission{"s3:DeleteObject", onAllKeys}) {
 		p.warn("cleanup", "the probe "+p.bucket.URL()+"/"+p.key+" is left", "delete it; runs ignore it")
 	}
-	if deletion.Marker != "" {
-		p.checkUndelete(ctx, deletion.Marker)
+	if deletion.DeleteMarker != "" {
+		p.checkUndelete(ctx, deletion.DeleteMarker)
 	}
 }
 

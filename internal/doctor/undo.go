@@ -66,7 +66,8 @@ func (p bucketProbe) checkUndelete(ctx context.Context, marker string) {
 		p.checkPermission("restore", Warned, err, permission{"s3:ListBucketVersions", onBucket})
 		return
 	}
-	err := p.bucket.RemoveDeleteMarker(ctx, store.Version{Object: store.Object{Key: p.key}, ID: marker, Marker: true})
+	version := store.Version{Object: store.Object{Key: p.key}, ID: marker, IsDeleteMarker: true}
+	err := p.bucket.RemoveDeleteMarker(ctx, version)
 	if p.checkPermission("restore", Warned, err, permission{"s3:DeleteObjectVersion", onAllKeys}) {
 		p.delete(ctx)
 	}

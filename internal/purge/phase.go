@@ -178,14 +178,14 @@ func (p *phase) send(batch []pendingDelete, sendBy time.Time, try int) (retry re
 		case result.Err != nil:
 			d.err = cmp.Or(d.err, result.Err)
 		default:
-			p.countDeleted(d, result.Marker != "")
-			if result.Marker == "" && !result.WasAbsent && p.needsVersion(d) {
+			p.countDeleted(d, result.DeleteMarker != "")
+			if result.DeleteMarker == "" && !result.WasAbsent && p.needsVersion(d) {
 				err = fmt.Errorf("the bucket kept no version of %s, so restore cannot bring that back: "+
 					"check its versioning, and run again", key)
 			}
 		}
-		if result.Marker != "" {
-			p.deleteMarkers[key] = result.Marker
+		if result.DeleteMarker != "" {
+			p.deleteMarkers[key] = result.DeleteMarker
 			p.Plan.Versioned = !p.toTrash
 		}
 	}

@@ -125,7 +125,7 @@ func (item *restoreItem) firstForeignKey(
 		// A copy may have another ETag than the original, so compare it with its source.
 		source := restoreSource{journalObject: object, trashKeys: trashKeys[key]}
 		for _, version := range versions[key] {
-			if !version.Marker && object.matches(version.Object) {
+			if !version.IsDeleteMarker && object.matches(version.Object) {
 				source.version = version
 				break
 			}

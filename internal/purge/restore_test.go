@@ -26,7 +26,7 @@ func dataVersion(id string, sincePurge time.Duration) store.Version {
 // deleteMarker returns a delete marker on purgedObject's key, created at an offset from the purge.
 func deleteMarker(id string, sincePurge time.Duration) store.Version {
 	object := store.Object{Key: purgedObject.Key, Modified: purgedAt.Add(sincePurge)}
-	return store.Version{Object: object, ID: id, Marker: true}
+	return store.Version{Object: object, ID: id, IsDeleteMarker: true}
 }
 
 // newRestoreItem returns the item of a purge that deleted purgedObject, and recorded the given delete marker, if any.

@@ -44,7 +44,7 @@ func (r *removal) listVersions(ctx context.Context, s store.Store) (map[string][
 // findVersion returns the state of a missing object, given the versions of its key.
 // If the purge hid the newest version, findVersion stores that version and its delete markers in source.
 func (r *removal) findVersion(source *restoreSource, versions []store.Version) versionState {
-	index := slices.IndexFunc(versions, func(version store.Version) bool { return !version.Marker })
+	index := slices.IndexFunc(versions, func(version store.Version) bool { return !version.IsDeleteMarker })
 	if index < 0 {
 		return noVersion
 	}
@@ -90,7 +90,7 @@ func (r *removal) findVersion(source *restoreSource, versions []store.Version) v
 func deleteMarkersAbove(hidden store.Version, versions []store.Version) []store.Version {
 	var deleteMarkers []store.Version
 	for _, version := range versions {
-		if version.Marker && (version.Latest || version.Modified.After(hidden.Modified)) {
+		if version.IsDeleteMarker && (version.Latest || version.Modified.After(hidden.Modified)) {
 			deleteMarkers = append(deleteMarkers, version)
 		}
 	}

@@ -118,7 +118,7 @@ func (s *s3Store) deleteOne(ctx context.Context, target types.ObjectIdentifier, 
 	if err != nil {
 		return Deletion{Err: err}
 	}
-	return Deletion{Marker: restorableMarker(reply.DeleteMarker, reply.VersionId)}
+	return Deletion{DeleteMarker: restorableMarker(reply.DeleteMarker, reply.VersionId)}
 }
 
 // restorableMarker returns the version ID of the delete marker that a delete created, or "" if it created none.
@@ -146,7 +146,7 @@ func (s *s3Store) deleteBatch(ctx context.Context, batch *types.Delete, results 
 	}
 	for _, deleted := range reply.Deleted {
 		if result, ok := results[aws.ToString(deleted.Key)]; ok {
-			*result = Deletion{Marker: restorableMarker(deleted.DeleteMarker, deleted.DeleteMarkerVersionId)}
+			*result = Deletion{DeleteMarker: restorableMarker(deleted.DeleteMarker, deleted.DeleteMarkerVersionId)}
 		}
 	}
 	for _, failure := range reply.Errors {

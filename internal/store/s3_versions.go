@@ -14,8 +14,8 @@ import (
 type Version struct {
 	Object
 	ID string
-	// Marker is true for a delete marker, and false for a version that holds data.
-	Marker bool
+	// IsDeleteMarker is false for a version that holds data.
+	IsDeleteMarker bool
 	// Latest is true for the current version.
 	Latest bool
 }
@@ -63,10 +63,10 @@ func (s *s3Store) Versions(ctx context.Context, prefix string) ([]Version, error
 		for _, marker := range page.DeleteMarkers {
 			key := strings.TrimPrefix(keys.decode(marker.Key), s.prefix)
 			versions = append(versions, Version{
-				Object: s3Object(key, nil, marker.LastModified, nil),
-				ID:     aws.ToString(marker.VersionId),
-				Marker: true,
-				Latest: aws.ToBool(marker.IsLatest),
+				Object:         s3Object(key, nil, marker.LastModified, nil),
+				ID:             aws.ToString(marker.VersionId),
+				IsDeleteMarker: true,
+				Latest:         aws.ToBool(marker.IsLatest),
 			})
 		}
 		nextKey := keys.decode(page.NextKeyMarker)
@@ -88,7 +88,7 @@ func (s *s3Store) Versions(ctx context.Context, prefix string) ([]Version, error
 // RemoveDeleteMarker implements Versioner.
 func (s *s3Store) RemoveDeleteMarker(ctx context.Context, marker Version) error {
 	// While versioning is suspended, the next write replaces the version "null", so deleting that ID could delete data.
-	if !marker.Marker || marker.ID == "" || marker.ID == "null" {
+	if !marker.IsDeleteMarker || marker.ID == "" || marker.ID == "null" {
 		return s.wrapError("restore", marker.Key, errors.New("the version is not a delete marker with a unique ID"))
 	}
 	_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{

@@ -179,8 +179,8 @@ type Copy struct {
 // Deletion is the result of deleting one key.
 type Deletion struct {
 	Err error
-	// Marker is the version ID of the delete marker that now hides the key on a versioned bucket.
-	Marker string
+	// DeleteMarker is the version ID of the delete marker that now hides the key on a versioned bucket.
+	DeleteMarker string
 	// WasAbsent is true if the store found nothing to delete. Not every store reports this.
 	WasAbsent bool
 }
