@@ -123,7 +123,7 @@ func (p purger) keepRestored(log restoreLog) {
 			regenerated := !p.Undoable && !f.Modified.Before(past.written.Add(time.Minute))
 			if !regenerated {
 				date := past.written.Format(time.DateOnly)
-				f.Keep(finding.Review, "it was restored on "+date+", so only scrubber apply removes it again")
+				f.Keep(finding.Review, "it was restored on "+date+", so only scrubber apply deletes it again")
 			}
 		}
 	}
@@ -190,7 +190,7 @@ func markResumed(f *finding.Finding, a *attempt) {
 		return // An earlier attempt, on more of the finding, has set the other fields.
 	}
 	f.Resumes.Fingerprint = a.Fingerprint
-	f.Reason += "; a purge that was stopped has removed a part of it"
+	f.Reason += "; a purge that was stopped has deleted a part of it"
 	if f.Action == finding.Review || !a.Unproven {
 		f.Action = finding.WouldDelete
 		f.BlockedBy = ""

@@ -125,7 +125,7 @@ func putBackFinding(item *restoreItem, deleted UnprovenDelete) finding.Finding {
 		Path:      item.path,
 		Class:     deleted.Class,
 		Action:    finding.PutBack,
-		Reason:    "an earlier purge removed it without proof, and GRQ has a document for it again",
+		Reason:    "an earlier purge deleted it without proof, and GRQ has a document for it again",
 		BlockedBy: "it was put back: find out why GRQ lacked its document",
 		Objects:   item.result.Objects,
 		Bytes:     item.result.Bytes,

@@ -194,7 +194,7 @@ func (r *removal) checkAllJournalsFound() error {
 	for _, a := range r.attempts {
 		for _, journal := range a.Resumes {
 			if !slices.ContainsFunc(r.attempts, func(other *attempt) bool { return other.journal == journal }) {
-				return fmt.Errorf("an earlier purge removed a part of it, and its journal %s is missing or damaged", journal)
+				return fmt.Errorf("an earlier purge deleted a part of it, and its journal %s is missing or damaged", journal)
 			}
 		}
 	}

@@ -75,7 +75,7 @@ func (item *restoreItem) chooseSources(missing []journalObject, versions map[str
 		case hiddenByOthers:
 			// In a race this is no loss, because a publisher empties the folder before it writes.
 			if item.racedPhases <= 0 {
-				lostErr = fmt.Errorf("%s was deleted by somebody else, so to this purge %w", object.Key, errUnrecoverable)
+				lostErr = fmt.Errorf("%s was deleted by somebody else, not by this purge: %w", object.Key, errUnrecoverable)
 				item.lastLostPhase = object.Phase
 			}
 		case noVersion:
@@ -91,7 +91,8 @@ func (item *restoreItem) chooseSources(missing []journalObject, versions map[str
 		// The finding holds newer data. Restore only the newer files that the purge hid by accident.
 		item.sources = writersVersions
 		item.lastLostPhase = -1
-		item.result.Skipped = foreignKey + " has come since the purge began, and old files are never mixed into other data"
+		item.result.Skipped = foreignKey + " was written after the purge began, " +
+			"and old files are never mixed into other data"
 		return
 	}
 	item.sources = sources
@@ -180,7 +181,7 @@ func (source restoreSource) isRestored(ctx context.Context, s store.Store) (bool
 			return same, err
 		}
 	}
-	return false, fmt.Errorf("what was removed of %s is no longer kept: %w", source.Key, errUnrecoverable)
+	return false, fmt.Errorf("no copy or version of the deleted %s is left: %w", source.Key, errUnrecoverable)
 }
 
 // restore brings the object back to its key. It removes the delete markers if it is allowed to, and otherwise copies.

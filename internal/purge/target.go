@@ -182,7 +182,7 @@ func (t *target) setOutcome() {
 	case t.remaining == 0:
 		f.Action = finding.Deleted
 	case t.phasesBegun > 0:
-		reason := fmt.Sprintf("the purge stopped with %d of its objects left: the next run finishes the job", t.remaining)
+		reason := fmt.Sprintf("the purge stopped with %d of its objects left: the next purge deletes them", t.remaining)
 		markFailed(f, reason)
 	}
 }
