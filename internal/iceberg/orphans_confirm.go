@@ -27,7 +27,7 @@ type orphanSurveyor struct {
 	mutex sync.Mutex
 	// committedNames has the normalizedName of each file that was committed after the survey.
 	committedNames map[string]bool
-	// reloadErr is the first error from following the commits. It is permanent, because a failed walker is unusable.
+	// reloadErr is the first error from following the commits. Later rechecks return it without trying again.
 	reloadErr error
 }
 
@@ -100,7 +100,13 @@ func (o *orphanSurveyor) Recheck(ctx context.Context, requests []purge.RecheckRe
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	if o.reloadErr == nil {
-		o.reloadErr = o.walkNewCommits(ctx)
+		err := o.walkNewCommits(ctx)
+		interrupted := err != nil && ctx.Err() != nil
+		if interrupted && !errors.Is(err, errFileMissing) {
+			// An interrupt is not stored, because the purge still rechecks the files that it has already deleted.
+			return nil, fmt.Errorf("reload %s: %w", o.name, err)
+		}
+		o.reloadErr = err
 	}
 	if errors.Is(o.reloadErr, errFileMissing) {
 		// A new commit needs a manifest that is missing. That manifest may reference any of these files.

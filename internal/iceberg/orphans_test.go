@@ -3,6 +3,7 @@ package iceberg_test
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -21,6 +23,7 @@ import (
 
 	"scrubber/finding"
 	"scrubber/internal/iceberg"
+	"scrubber/internal/purge"
 	"scrubber/internal/sandbox/sampletable"
 	"scrubber/internal/testenv"
 	"scrubber/internal/testenv/icebergenv"
@@ -308,6 +311,35 @@ func TestChangesAfterTheSurvey(t *testing.T) {
 		plan := s.expectDeleted(surveyed, orphanKey)
 		assert.Equal(t, "a commit after the survey names it", findingAt(t, plan, s.Key(slow.FilePath())).BlockedBy)
 	})
+}
+
+// The purge works on several batches in parallel. After an interrupt it still rechecks the batches that it has deleted,
+// and puts back the files that a new commit references.
+func TestInterruptedReloadDoesNotStopLaterRechecks(t *testing.T) {
+	s := onS3(t)
+	late := s.table.NewFile()
+	manifest := s.table.WriteManifestOf(late)
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	var interruptRead atomic.Bool
+	s.proxyS3(func(call *testenv.Call) {
+		if call.Key() == s.Key(manifest.FilePath()) && interruptRead.CompareAndSwap(true, false) {
+			interrupt()
+		}
+	})
+	surveyed := s.orphans()
+	s.table.Commit("", []icebergo.ManifestFile{manifest})
+	s.table.Publish()
+
+	rechecker := surveyed.Surveyor.(purge.Rechecker)
+	requests := []purge.RecheckRequest{{Finding: new(findingAt(t, surveyed.Plan, s.Key(late.FilePath())))}}
+	interruptRead.Store(true)
+	_, err := rechecker.Recheck(ctx, requests)
+	require.ErrorIs(t, err, context.Canceled)
+
+	observations, err := rechecker.Recheck(t.Context(), requests)
+	require.NoError(t, err)
+	assert.Equal(t, "a commit after the survey names it", observations[0].Writer)
 }
 
 func TestTableReplacedAfterTheSurvey(t *testing.T) {

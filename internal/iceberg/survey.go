@@ -235,7 +235,7 @@ func (s *survey) checkListingMatches() error {
 	return nil
 }
 
-// walkNewCommits reloads the table and walks whatever has been committed since the last load.
+// walkNewCommits reloads the table and walks whatever has been committed since the last successful walk.
 func (s *survey) walkNewCommits(ctx context.Context) error {
 	reloaded, err := s.maintainer.loadComplete(ctx, s.name, s.metadata)
 	if err != nil {
@@ -247,8 +247,11 @@ func (s *survey) walkNewCommits(ctx context.Context) error {
 	if reloaded.file == s.metadata.file {
 		return nil
 	}
+	if err := s.walker.walk(ctx, reloaded); err != nil {
+		return err
+	}
 	s.metadata = reloaded
-	return s.walker.walk(ctx, reloaded)
+	return nil
 }
 
 // isListed reports whether the file at location is both referenced and in the listing.

@@ -3,6 +3,7 @@ package iceberg
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 
 	"github.com/apache/iceberg-go"
@@ -76,8 +77,20 @@ type listTotals struct {
 }
 
 // walk visits the files of one version of a table.
-// After an error the walker must not be used again, because it has marked files as seen that it has not read.
+// If it fails, the next call reads all of that version's new manifest lists and manifests again.
 func (w *walker) walk(ctx context.Context, metadata *tableMetadata) error {
+	seenLists := maps.Clone(w.seenLists)
+	entryCounts := maps.Clone(w.entryCounts)
+	err := w.visitFiles(ctx, metadata)
+	if err != nil {
+		// Files are marked as seen before they are read.
+		w.seenLists = seenLists
+		w.entryCounts = entryCounts
+	}
+	return err
+}
+
+func (w *walker) visitFiles(ctx context.Context, metadata *tableMetadata) error {
 	w.visit(reference{metadata.file, requiredMetadata})
 	w.visit(reference{metadata.Location() + "/metadata/version-hint.text", versionHint})
 	w.visit(reference{metadata.metadataFolder() + "/version-hint.text", versionHint})
