@@ -185,7 +185,7 @@ func guessLocation(metadataFile string) canonicalPath {
 
 // withEntryMetadata reads an entry's metadata and calls use with it. If either step misses a file, a writer may have
 // cleaned up in the meantime, so it starts again from the table's current metadata. It returns errNoTable if the table
-// has left the catalog.
+// has left the catalog. Unless the catalog lists the entry as an Iceberg table, unreadable metadata is not an error.
 func (m *Maintainer) withEntryMetadata(ctx context.Context, entry *catalogEntry, use func(*tableMetadata) error) error {
 	file := entry.metadataFile
 	for attempt := 1; ; attempt++ {

@@ -45,7 +45,7 @@ func (p parsedLocation) canonical() canonicalPath {
 }
 
 // canonicalPath is a location with a normalized scheme and without doubled slashes, on which writers differ.
-// Use it only for comparisons, never to read or delete: several object keys can have the same canonical path.
+// Use it to compare locations, never as the key of a file: several object keys can have the same canonical path.
 type canonicalPath string
 
 // canonicalize returns the canonical path of a location.

@@ -86,7 +86,7 @@ func (s *survey) isYoung(file store.Object) bool {
 }
 
 // isHidden reports whether a file belongs to another tool, as _SUCCESS, a .crc checksum and the SQLite catalog do.
-// A partition folder such as _group=1 is not hidden. A key that leads out of the location through ".." is.
+// A partition folder such as _group=1 is not hidden. A key that leaves the location through ".." counts as hidden.
 func (s *survey) isHidden(path canonicalPath) bool {
 	relative, inLocation := path.relativeTo(s.location.path)
 	if !inLocation || s.maintainer.settings.isDatabaseFile(path) {

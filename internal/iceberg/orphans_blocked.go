@@ -146,7 +146,7 @@ func (s *survey) blockFlinkCheckpoints(ctx context.Context, orphans orphansByNam
 
 // flinkManifestFiles returns the locations of the files in a Flink manifest.
 // iceberg-go must be told whether a manifest holds data files or delete files, so both are tried.
-// Errors are ignored: Flink could not restore from a manifest that cannot be read either way.
+// Errors are ignored: if both attempts fail, Flink cannot restore from the manifest either.
 func flinkManifestFiles(location string, body []byte) []string {
 	var files []string
 	collect := func(entry iceberg.ManifestEntry) { files = append(files, entry.DataFile().FilePath()) }

@@ -43,7 +43,7 @@ func newOrphanTask(s *survey) Task {
 		return Task{Task: task}
 	}
 	surveyor := &orphanSurveyor{survey: s, committedNames: map[string]bool{}}
-	// From here on the walker visits only what is committed after the survey.
+	// From here on the walker reads only the manifests that are committed after the survey.
 	s.walker.visit = func(ref reference) {
 		if !s.isListed(ref.location) {
 			surveyor.committedNames[normalizedName(ref.location)] = true

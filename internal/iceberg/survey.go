@@ -36,7 +36,7 @@ type survey struct {
 	listedAt time.Time
 	// live counts the listed files that the metadata references.
 	live finding.Tally
-	// ownFiles holds those same files. It is filled only for a drop.
+	// ownFiles is filled only for a drop. It holds the live files, and the drop adds those in the table's write folders.
 	ownFiles []ownFile
 	// unreferenced are the listed files that the metadata does not reference, sorted by key.
 	unreferenced []store.Object

@@ -47,7 +47,8 @@ type walker struct {
 	ignored Ignored
 	// visit is never called concurrently. It may be called more than once for a file.
 	visit func(reference)
-	// allowMissing skips missing files and the check of snapshot totals, for metadata that may never have been committed.
+	// allowMissing skips missing files and the check of snapshot totals, for metadata that may never have been committed
+	// or that the catalog does not list as an Iceberg table.
 	allowMissing bool
 
 	mutex     sync.Mutex

@@ -17,7 +17,7 @@ import (
 	"scrubber/internal/store"
 )
 
-// cachedRoot is a Root with a cache of listings, file lookups and receipts. It never repeats a request,
+// cachedRoot is a Root with a cache of listings, file lookups and receipts. It answers from that cache,
 // so it does not notice later changes. To see the current state, call withEmptyCache again.
 type cachedRoot struct {
 	*Root

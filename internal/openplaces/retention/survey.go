@@ -23,7 +23,7 @@ type Survey struct {
 	Plan *finding.Plan
 
 	root *Root
-	// judge decides about one file group. It is called in the survey and again under the lock, so both use the same rules.
+	// judge returns the verdict on one file group. The survey and the recheck under the lock both call it.
 	judge func(context.Context, *cachedRoot, fileGroup) (verdict, error)
 	// unitToLock returns the admin unit to lock for a finding. If it is nil, the entire root is locked.
 	unitToLock func(*finding.Finding) recipe.AdminID
