@@ -96,7 +96,7 @@ func (s *Surveyor) obstacleToOrphan(d *dataset) obstacle {
 	if d.excluded {
 		return keep(policy.ExcludedReason)
 	}
-	if found := s.invalidEntryObstacle(d.folder + "/"); found.isKept() {
+	if found := s.invalidEntryObstacle(d.folder + "/"); found.exists() {
 		return found
 	}
 	if d.hasNestedDescriptor && !d.hasDescriptor() {
@@ -162,13 +162,13 @@ func keep(why string) obstacle { return obstacle{keptBy: why} }
 // block returns an obstacle that gives the action "blocked".
 func block(why string) obstacle { return obstacle{keptBy: why, blocked: true} }
 
-func (o obstacle) isKept() bool { return o.keptBy != "" }
+func (o obstacle) exists() bool { return o.keptBy != "" }
 
 func (o obstacle) action() finding.Action {
 	switch {
 	case o.blocked:
 		return finding.Blocked
-	case o.isKept():
+	case o.exists():
 		return finding.Kept
 	}
 	return finding.WouldDelete

@@ -17,7 +17,7 @@ type counts struct {
 // dayCount counts the datasets that have the same collection, upload day and month in their path.
 // Folders that hold only markers and placeholders are not counted.
 type dayCount struct {
-	Collection collection `json:"cohort"`
+	Collection collection `json:"cohort"` // The stored format has an older name for it.
 	Day        day        `json:"day"`
 	PathMonth  string     `json:"path_month,omitempty"`
 
@@ -105,7 +105,7 @@ func (c *counter) count(v verdict) {
 		return
 	}
 	var toDelete finding.Volume
-	if !v.isKept() {
+	if !v.obstacle.exists() {
 		toDelete = finding.Volume{Datasets: 1, Bytes: v.bytes}
 	}
 	daily := c.dayCountOf(v.dataset)
@@ -117,10 +117,11 @@ func (c *counter) count(v verdict) {
 		daily.BackedByOthers++
 	case v.class == Abandoned:
 		daily.Abandoned = daily.Abandoned.Plus(toDelete)
-	case v.class == Unindexed:
-		daily.Unindexed = append(daily.Unindexed, unindexedDataset{Uploaded: v.oldest, Candidate: toDelete})
 	case v.class == InFlight:
 		daily.InFlight = append(daily.InFlight, v.oldest)
+	default:
+		// Whatever its class, nothing explains why this dataset has no document, so it counts against GRQ's coverage.
+		daily.Unindexed = append(daily.Unindexed, unindexedDataset{Uploaded: v.oldest, Candidate: toDelete})
 	}
 }
 

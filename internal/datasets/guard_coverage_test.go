@@ -101,3 +101,12 @@ func TestPathMonth(t *testing.T) {
 		assert.Equal(t, month, newDataset(folder, slc).pathMonth(), folder)
 	}
 }
+
+func TestCoverage_CountsANewClassWithoutADocumentAsUnindexed(t *testing.T) {
+	verdicts := verdictsAt(1, unbacked, "slc/2024/01/05/X", secondsPerDay)
+	verdicts[0].class = "added-later"
+	verdicts[0].obstacle = keep("it is kept")
+	total := countInShards(t, 1, verdicts)
+	require.Len(t, total.Days, 1)
+	assert.Equal(t, []unindexedDataset{{Uploaded: secondsPerDay}}, total.Days[0].Unindexed)
+}
