@@ -2,6 +2,7 @@
 //
 // Plan files and journals store fingerprints, and apply compares the stored fingerprint with a new one. So each formula
 // is part of a stored format and must not change. For the same reason, the formulas cannot be merged into one.
+// A new stage should use Files.
 package fingerprint
 
 import (

@@ -114,7 +114,8 @@ func adjustTotals(totals finding.Totals, findings []*finding.Finding, sign int64
 // The totals that a report stores do not count such a finding.
 func NeedsGuardOverride(f *finding.Finding) bool { return f.Removable() && len(GuardFlags(f)) > 0 }
 
-// NeedsSkipTrash reports whether deleting a finding takes the flag that skips the trash for all other findings too.
+// NeedsSkipTrash reports whether a finding can be deleted only with --trash-for 0s.
+// That flag turns the trash off for the whole run, not only for this finding.
 func NeedsSkipTrash(f *finding.Finding) bool { return slices.Contains(f.Needs, purge.SkipTrashFlag) }
 
 // GuardFlags returns the flags that a finding needs, except for the limits, which apply checks again.

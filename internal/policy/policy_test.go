@@ -109,3 +109,11 @@ func TestApplyTreatsAGlobAsTheReviewedRunDid(t *testing.T) {
 		assert.Equal(t, test.warned, len(plan.Warnings) > 0, name)
 	}
 }
+
+func TestReview_KeepsAFindingWithoutAFingerprint(t *testing.T) {
+	unverifiable := finding.Finding{Path: "a", Action: finding.WouldDelete}
+	plan := planOf(unverifiable)
+	apply(t, Settings{Review: NewReview("id", []*finding.Plan{planOf(unverifiable)}, nil, nil)}, plan)
+	assert.Equal(t, finding.Kept, plan.Findings[0].Action)
+	assert.Contains(t, plan.Findings[0].BlockedBy, "no fingerprint")
+}

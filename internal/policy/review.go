@@ -142,6 +142,8 @@ func (r *Review) Restrict(plan *finding.Plan) {
 		switch {
 		case reviewed == nil:
 			keep(f, "the reviewed report does not list it")
+		case reviewed.Fingerprint == "":
+			keep(f, "the reviewed report has no fingerprint for it, so a change could not be detected")
 		case !isUnchanged(f, reviewed):
 			keep(f, "it has changed since the reviewed report: review a new dry run")
 		case f.Action == finding.Blocked:
@@ -157,10 +159,7 @@ func (r *Review) Restrict(plan *finding.Plan) {
 
 // isUnchanged reports whether a finding has the reviewed data, or is what a stopped purge has left of that data.
 func isUnchanged(f, reviewed *finding.Finding) bool {
-	if f.Fingerprint == reviewed.Fingerprint {
-		return true
-	}
-	return f.Resumes.Fingerprint != "" && f.Resumes.Fingerprint == reviewed.Fingerprint
+	return f.Fingerprint == reviewed.Fingerprint || f.Resumes.Fingerprint == reviewed.Fingerprint
 }
 
 // Trim prepares the plans for the report of apply. It leaves one finding for each that the reviewed report planned,
