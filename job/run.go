@@ -2,6 +2,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -123,6 +124,8 @@ func runSteps(ctx context.Context, session *stage.Session, steps []stage.Step) (
 			tasks = append(tasks, purge.Task{Plan: incompletePlan(ctx, session, step, err)})
 		}
 		for _, task := range tasks {
+			task.Plan.Kind = cmp.Or(task.Plan.Kind, step.Kind)
+			task.Plan.Stage = cmp.Or(task.Plan.Stage, step.Name)
 			session.Run.Plans = append(session.Run.Plans, task.Plan)
 		}
 		all = append(all, tasks...)

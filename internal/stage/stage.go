@@ -16,7 +16,7 @@ import (
 
 // Stage is one kind of work that a run can do.
 type Stage struct {
-	// Name is also the Stage of its plans.
+	// Name and Kind become the Stage and the Kind of its plans, where the surveyor leaves those empty.
 	Name string
 	Kind finding.Kind
 	// Configured reports whether the settings ask `scrubber run` for the stage.
