@@ -100,7 +100,8 @@ type PartialDelete struct {
 	Journals []string
 }
 
-// Keep marks the finding as one that is not deleted now. It sets Action, and stores the reason in BlockedBy.
+// Keep marks the finding as one that is not deleted now. The action is any that leaves the data in place:
+// Kept, Blocked, Review or Locked. Whichever it is, the reason is stored in BlockedBy.
 func (f *Finding) Keep(action Action, reason string) {
 	f.Action = action
 	f.BlockedBy = reason

@@ -81,7 +81,7 @@ func formatRestored(restored restoredFindings) string {
 		findings, len(restored.Findings), objects, display.Size(bytes))
 	if findings > 0 {
 		text.WriteString("No unattended run removes them again. " +
-			"Index them if they are wanted; scrubber apply removes those that are not.\n")
+			"A dataset that is wanted needs a document in GRQ; scrubber apply removes what is not wanted.\n")
 	}
 	return text.String()
 }

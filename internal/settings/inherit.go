@@ -34,8 +34,10 @@ func (s *Settings) Inherit(stored *report.Contents) error {
 }
 
 func (s *Settings) inheritSetting(flag *pflag.Flag, setting report.Setting, stored *report.Contents) error {
-	beatsFile := slices.Contains(stored.Run.Overrides, setting.Name) || slices.Contains(subjectSettings, setting.Name)
-	reportWins := beatsFile && !s.isTyped(flag)
+	// reportWins is true if the report's value replaces that of a variable or the file. A typed flag always wins.
+	wasOverridden := slices.Contains(stored.Run.Overrides, setting.Name)
+	isSubject := slices.Contains(subjectSettings, setting.Name)
+	reportWins := (wasOverridden || isSubject) && !s.isTyped(flag)
 	switch {
 	case setting.Name == "datasets" && reportWins:
 		s.values.Datasets.File = "" // The report holds the layout that was read from that file.

@@ -18,7 +18,8 @@ import (
 	"scrubber/s3scan"
 )
 
-// Housekeeping is the folder at a store's root that holds leases, journals and the trash. Every survey skips it.
+// Housekeeping is the folder at a store's root that holds leases, journals and the trash.
+// Every surveyor must skip it, by calling InHousekeeping.
 const Housekeeping = ".scrubber/"
 
 // InHousekeeping reports whether a key lies in a Housekeeping folder: this store's, or that of a store nested in it.
