@@ -1,6 +1,7 @@
 // Package config holds the settings of a run as plain values.
 //
-// Each field is a setting of docs/scrubber.yaml. Start from Default: in a zero Config the safe defaults are missing.
+// Each field is a setting of docs/scrubber.yaml. Start from Default. A protection that is left at its zero value
+// may fail the run, but is never weaker than its default.
 package config
 
 import (
@@ -23,8 +24,8 @@ type Config struct {
 	Rate int
 	// LeaseWait is how long to wait for another purge of the same data.
 	LeaseWait time.Duration
-	// TrashFor is how long the trash keeps deleted data. Zero deletes without a copy.
-	TrashFor    time.Duration
+	// TrashFor is how long the trash keeps deleted data. Nil means DefaultTrashFor, and zero deletes without a copy.
+	TrashFor    *time.Duration
 	Protections Protections
 
 	Datasets  Datasets
@@ -44,7 +45,7 @@ type Protections struct {
 	Exclude []Exclusion
 	// MinAge keeps younger data. If it is nil, each stage uses only its own minimum age.
 	MinAge *time.Duration
-	// MaxShare is the largest fraction of one dataset type that a purge may delete.
+	// MaxShare is the largest fraction, from 0 to 1, of one dataset type that a purge may delete.
 	MaxShare float64
 	// MaxDatasets and MaxBytes cap a whole run. Nil means no cap.
 	MaxDatasets *int64
@@ -60,16 +61,19 @@ type Exclusion struct {
 
 const day = 24 * time.Hour
 
+// The values of the fields of these names when they are nil.
+const (
+	DefaultTrashFor     = 14 * day
+	DefaultOrphanMinAge = 14 * day
+	DefaultHeapMinAge   = day
+)
+
 // Default returns the settings that apply when none is given. They name no data and delete nothing.
 func Default() Config {
-	cfg := Config{Out: ".", TrashFor: 14 * day}
+	cfg := Config{Out: "."}
 	cfg.Protections.MaxShare = 0.1
 	cfg.Datasets.GRQ.Indices = []string{"grq", "grq_*"}
-	cfg.Compact = Compact{
-		Buckets:      []string{"cache", "heap", "external", "core", "out"},
-		OrphanMinAge: 14 * day,
-		HeapMinAge:   day,
-	}
+	cfg.Compact.Buckets = []string{"cache", "heap", "external", "core", "out"}
 	cfg.Iceberg = Iceberg{
 		Catalog: Catalog{Name: "default", OAuthScope: "catalog"},
 		MinAge:  3 * day,

@@ -40,9 +40,10 @@ type Compact struct {
 	// Recipes, if set, limits the report and the purge to the files of these recipes.
 	Recipes []string
 	// Delete lists what a purge may delete: any of consumed, heap and orphans.
-	Delete       []string
-	OrphanMinAge time.Duration
-	HeapMinAge   time.Duration
+	Delete []string
+	// OrphanMinAge and HeapMinAge keep younger files. Nil means DefaultOrphanMinAge and DefaultHeapMinAge.
+	OrphanMinAge *time.Duration
+	HeapMinAge   *time.Duration
 	// MinBytes leaves smaller files out of the report's rows, unless they are to be deleted.
 	MinBytes      int64
 	IncludeShared bool

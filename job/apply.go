@@ -16,9 +16,11 @@ import (
 
 // Review is a report that a person has read and wants applied.
 type Review struct {
+	// Report must come from report.Open, which checks that nobody has edited the CSV.
 	Report *report.Contents
-	// Flags are the options given for this apply, each as --name or --name=value.
-	// A blocked row is deleted only if they include every flag in its Needs.
+	// Flags name what the person has chosen to override, each as --name or --name=value. They change no setting:
+	// the Config must have the same values. A row that a guard blocks is deleted only if they include the flags
+	// that it needs. A protection of the reviewed run may be changed only if they include its flag.
 	Flags []string
 	// MissingUnsafe are the --unsafe- options that the reviewed run had and this one lacks.
 	// If there are any, the purge is refused.
@@ -26,9 +28,15 @@ type Review struct {
 }
 
 // Apply runs the stages of a report again, and purges only what both the report and the new survey would delete.
-// The request's Config must name the same data as the reviewed run's did. Its Stages are ignored.
+//
+// Unlike the command, Apply does not inherit the report's settings: start from the Config of the reviewed run.
+// Apply fails if that Config lacks a protection which the report records. It does not compare the addresses of GRQ
+// and of the Iceberg catalog, or the recipe tree. The request's Stages are ignored.
 func Apply(ctx context.Context, request Request, review Review) (*Result, error) {
 	stored := review.Report
+	if err := review.checkProtections(request.Config); err != nil {
+		return nil, err
+	}
 	globs := slices.Concat(stored.Run.Setting("exclude"), stored.Run.Setting("iceberg.exclude"))
 	session := stage.NewSession(request.Config, request.Progress)
 	session.Reviewed = stored

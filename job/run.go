@@ -33,7 +33,8 @@ type Request struct {
 type Invocation struct {
 	Command string
 	Version string
-	// Settings are the settings as text. `scrubber apply` reads them back to survey the same data again.
+	// Settings are the settings as text. `scrubber apply` inherits them, and Apply checks its Config against them.
+	// Without them, a report is applied with only the protections that are given then.
 	Settings []report.Setting
 	// Overrides names the settings for which a flag replaced the value of a variable or the config file.
 	Overrides []string
@@ -51,7 +52,7 @@ type Result struct {
 
 // Run does the stages and writes the reports.
 //
-// It returns only an error if the run could not start. A later failure is recorded in the result's plans.
+// If the run could not start, it returns an error and no result. A later failure is recorded in the result's plans.
 // If the reports cannot be written or published, it returns both the result and an error.
 func Run(ctx context.Context, request Request) (*Result, error) {
 	stages, err := request.stages()

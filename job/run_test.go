@@ -12,6 +12,7 @@ import (
 	"scrubber/finding"
 	"scrubber/internal/testenv"
 	"scrubber/job"
+	"scrubber/report"
 )
 
 const (
@@ -69,4 +70,30 @@ func TestRun_NeedsNoFlags(t *testing.T) {
 func TestRun_RejectsAnUnknownStage(t *testing.T) {
 	_, err := job.Run(t.Context(), job.Request{Config: config.Default(), Stages: []string{"dataset"}})
 	assert.ErrorContains(t, err, `there is no stage "dataset"`)
+}
+
+func TestRun_UsesTheTrashWithAConfigThatIsNotFromDefault(t *testing.T) {
+	testenv.Isolate(t)
+	_, site := newSite(t)
+	cfg := config.Config{AutoPurge: true, Out: site.Out, S3: site.S3, Datasets: site.Datasets}
+	result, err := job.Run(t.Context(), job.Request{Config: cfg})
+	require.NoError(t, err)
+	assert.Equal(t, report.StatePurged, result.State())
+	assert.True(t, result.Reports[0].Restorable)
+}
+
+func TestRun_RejectsNumbersThatTurnAProtectionOff(t *testing.T) {
+	testenv.Isolate(t)
+	for field, change := range map[string]func(*config.Config){
+		"MaxShare":           func(cfg *config.Config) { cfg.Protections.MaxShare = 10 },
+		"TrashFor":           func(cfg *config.Config) { cfg.TrashFor = new(-time.Hour) },
+		"Protections.MinAge": func(cfg *config.Config) { cfg.Protections.MinAge = new(-time.Hour) },
+		"OrphanMinAge":       func(cfg *config.Config) { cfg.Compact.OrphanMinAge = new(-time.Hour) },
+		"HeapMinAge":         func(cfg *config.Config) { cfg.Compact.HeapMinAge = new(-time.Hour) },
+	} {
+		_, cfg := newSite(t)
+		change(&cfg)
+		_, err := job.Run(t.Context(), job.Request{Config: cfg})
+		assert.ErrorContains(t, err, field)
+	}
 }

@@ -17,8 +17,8 @@ func (p bucketProbe) checkVersioning(ctx context.Context) store.Versioning {
 		p.checkPermission("versioning", Warned, err, permission{"s3:GetBucketVersioning", onBucket})
 	case versioning == store.VersioningOn:
 		p.pass("versioning", "on: scrubber restore can undo a purge, and only a lifecycle rule frees the space")
-	case p.Config.TrashFor > 0:
-		p.pass("versioning", "off: the trash keeps what a purge removes for %s", str2duration.String(p.Config.TrashFor))
+	case p.TrashFor() > 0:
+		p.pass("versioning", "off: the trash keeps what a purge removes for %s", str2duration.String(p.TrashFor()))
 	default:
 		p.warn("versioning", "off, and --trash-for is 0s: a purge cannot be undone",
 			"raise --trash-for, or turn on versioning")
@@ -42,7 +42,7 @@ func (p bucketProbe) checkObjectLock(ctx context.Context) {
 
 // checkTrash copies the probe into the trash, if a purge with these settings would use the trash.
 func (p bucketProbe) checkTrash(ctx context.Context, versioning store.Versioning) {
-	if versioning == store.VersioningOn || p.Config.TrashFor == 0 {
+	if versioning == store.VersioningOn || p.TrashFor() == 0 {
 		return
 	}
 	key := purge.TrashFolder + "doctor/" + p.key[len(probeFolder):]

@@ -12,6 +12,9 @@ import (
 func (s *Settings) Config() config.Config {
 	cfg := s.values
 
+	cfg.TrashFor = new(s.raw.trashFor)
+	cfg.Compact.OrphanMinAge = new(s.raw.orphanMinAge)
+	cfg.Compact.HeapMinAge = new(s.raw.heapMinAge)
 	cfg.Protections.Exclude = s.exclusions("exclude")
 	cfg.Protections.MinAge = ifGiven(s, "min-age", s.raw.minAge)
 	cfg.Protections.MaxDatasets = ifGiven(s, "max-delete", s.raw.maxDatasets)

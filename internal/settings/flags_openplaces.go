@@ -1,6 +1,10 @@
 package settings
 
-import "github.com/spf13/pflag"
+import (
+	"github.com/spf13/pflag"
+
+	"scrubber/config"
+)
 
 const forceHelp = "delete although the cluster queue has jobs of yours"
 
@@ -50,8 +54,10 @@ func (s *Settings) compactFlags() *pflag.FlagSet {
 	flags.Var(newNames(&c.Recipes), "only-recipes",
 		"report and delete only the files of these recipe `IDs`; verdicts still use the whole tree")
 	flags.Var(newNames(&c.Delete), "delete", "what --auto-purge may delete: any of the `kinds` consumed, heap and orphans")
-	flags.Var((*duration)(&c.OrphanMinAge), "orphan-min-age", "count only files older than this as orphans")
-	flags.Var((*duration)(&c.HeapMinAge), "unsafe-heap-min-age",
+	s.raw.orphanMinAge = config.DefaultOrphanMinAge
+	flags.Var((*duration)(&s.raw.orphanMinAge), "orphan-min-age", "count only files older than this as orphans")
+	s.raw.heapMinAge = config.DefaultHeapMinAge
+	flags.Var((*duration)(&s.raw.heapMinAge), "unsafe-heap-min-age",
 		"keep heap files younger than this, since they may belong to a running job")
 	flags.Var((*size)(&c.MinBytes), "min-size",
 		"give files smaller than this, such as 10MB, no row in the report, unless they are to be deleted")

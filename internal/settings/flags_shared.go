@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"scrubber/config"
 	"scrubber/internal/datasets"
 )
 
@@ -21,7 +22,8 @@ func (s *Settings) sharedFlags() *pflag.FlagSet {
 		"really delete; without it nothing is deleted. In the config file or a variable it applies to schedule only")
 	flags.IntVar(&c.Rate, "rate", 0, "copy and delete at most this `number` of objects a second (default 3500 on S3)")
 	flags.Var((*duration)(&c.LeaseWait), "lease-wait", "wait this long for another purge of the same data to finish")
-	flags.Var((*duration)(&c.TrashFor), "trash-for",
+	s.raw.trashFor = config.DefaultTrashFor
+	flags.Var((*duration)(&s.raw.trashFor), "trash-for",
 		"keep deleted datasets and Iceberg files in the trash this long, unless the bucket is versioned; 0s for no trash")
 	mark(flags, notInherited, "trash-for", "config", "out", "json", "auto-purge", "rate", "lease-wait", "s3-profile")
 	mark(flags, hostOrBucket, "s3-endpoint")

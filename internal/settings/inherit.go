@@ -99,7 +99,8 @@ func enablesUnsafe(flag *pflag.Flag, values []string) bool {
 
 // RequireUnsafe returns, as flags, the --unsafe- options that a stored report's run had and these settings lack.
 //
-// Apply has one flag for each name, so a typed option is first copied to the option of that name in the report's section.
+// One flag of apply can stand for two settings, such as unsafe-allow-recent and iceberg.unsafe-allow-recent.
+// So RequireUnsafe first copies a typed flag to the setting that the report's run had.
 func (s *Settings) RequireUnsafe(stored *report.Contents) ([]string, error) {
 	var missing []string
 	for _, setting := range stored.Run.Settings {
@@ -121,13 +122,19 @@ func (s *Settings) RequireUnsafe(stored *report.Contents) ([]string, error) {
 	return slices.Compact(missing), nil
 }
 
-// GivenFlags returns the settings that some source gave, each value as --name=value. None holds a secret.
+// GivenFlags returns the settings that some source gave, each value as --name=value, or as --name if it is blank.
+// None holds a secret.
 func (s *Settings) GivenFlags() []string {
 	var given []string
 	for _, flag := range s.all() {
-		if flag.Changed && !has(flag, secret) {
-			given = append(given, asArguments(flag, s.recordedValues(flag))...)
+		if !flag.Changed || has(flag, secret) {
+			continue
 		}
+		arguments := asArguments(flag, s.recordedValues(flag))
+		if len(arguments) == 0 {
+			arguments = []string{"--" + flag.Name}
+		}
+		given = append(given, arguments...)
 	}
 	return given
 }

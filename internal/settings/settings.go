@@ -48,6 +48,9 @@ type rawValues struct {
 	exclude        []string
 	icebergExclude []string
 	minAge         time.Duration
+	trashFor       time.Duration
+	orphanMinAge   time.Duration
+	heapMinAge     time.Duration
 	maxDatasets    int64
 	maxBytes       int64
 	adminLevel     int

@@ -3,6 +3,7 @@ package stage
 import (
 	"context"
 	"slices"
+	"time"
 
 	"scrubber/config"
 	"scrubber/finding"
@@ -73,12 +74,15 @@ func (s *Session) Purge(ctx context.Context, tasks ...purge.Task) {
 	purge.Execute(ctx, options, tasks...)
 }
 
+// TrashFor returns how long the trash keeps what the run deletes.
+func (s *Session) TrashFor() time.Duration { return valueOr(s.Config.TrashFor, config.DefaultTrashFor) }
+
 func (s *Session) purgeOptions() purge.Options {
 	return purge.Options{
 		AutoPurge: s.Config.AutoPurge,
 		Rate:      s.Config.Rate,
 		LeaseWait: s.Config.LeaseWait,
-		TrashFor:  s.Config.TrashFor,
+		TrashFor:  s.TrashFor(),
 		RestoreCommand: func(journalURL string, paths []string) string {
 			return restore.Command(s.Config.S3, journalURL, paths)
 		},

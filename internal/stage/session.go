@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"time"
 
 	"scrubber/config"
 	"scrubber/grq"
@@ -38,7 +39,7 @@ type Session struct {
 	closers []func()
 }
 
-// NewSession sends no request.
+// NewSession returns the session for one run. It sends no request.
 func NewSession(cfg config.Config, progress io.Writer) *Session {
 	return &Session{Config: cfg, Connection: &store.Connection{Connection: cfg.S3}, Progress: progress}
 }
@@ -55,8 +56,8 @@ func (s *Session) Prepare(ctx context.Context, stages []Stage) ([]Step, error) {
 		return nil, usage.Errorf("there is nothing to do: give --bucket and --grq-url, or a --config that names a stage. " +
 			"To see it work first, try scrubber demo")
 	}
-	if s.Config.Rate < 0 {
-		return nil, usage.Errorf("--rate cannot be negative")
+	if err := checkRanges(s.Config); err != nil {
+		return nil, err
 	}
 	if err := s.LoadPolicy(); err != nil {
 		return nil, err
@@ -73,6 +74,31 @@ func (s *Session) Prepare(ctx context.Context, stages []Stage) ([]Step, error) {
 		return nil, err
 	}
 	return steps, usage.Wrap(report.CheckWritable(s.Config.Out))
+}
+
+// checkRanges rejects numbers that would turn a protection off. Except for the rate, only a Go caller can give them.
+func checkRanges(cfg config.Config) error {
+	if cfg.Rate < 0 {
+		return usage.Errorf("--rate cannot be negative")
+	}
+	share := cfg.Protections.MaxShare
+	if isFraction := share >= 0 && share <= 1; !isFraction {
+		return usage.Errorf("Protections.MaxShare cannot be %v: give a fraction from 0 to 1", share)
+	}
+	for _, field := range []struct {
+		name  string
+		value *time.Duration
+	}{
+		{"TrashFor", cfg.TrashFor},
+		{"Protections.MinAge", cfg.Protections.MinAge},
+		{"Compact.OrphanMinAge", cfg.Compact.OrphanMinAge},
+		{"Compact.HeapMinAge", cfg.Compact.HeapMinAge},
+	} {
+		if valueOr(field.value, 0) < 0 {
+			return usage.Errorf("%s cannot be negative", field.name)
+		}
+	}
+	return nil
 }
 
 func (s *Session) preparePublisher(ctx context.Context) error {

@@ -1,0 +1,79 @@
+package job
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"scrubber/config"
+	"scrubber/finding"
+	"scrubber/internal/credentials"
+	"scrubber/internal/usage"
+)
+
+// protection is a setting that makes apply keep data.
+type protection struct {
+	// name is the setting's name in a report.
+	name string
+	// values are what a Config has for the setting, formatted as a report records them.
+	values []string
+	// overridable allows other values if the review has the setting's flag.
+	overridable bool
+}
+
+// checkProtections fails if cfg lacks a protection that the report records. The command always passes this check,
+// since it inherits the report's settings.
+func (r Review) checkProtections(cfg config.Config) error {
+	for _, p := range protectionsOf(cfg, r.Report.Kind) {
+		if p.overridable && r.hasFlag("--"+p.name) {
+			continue
+		}
+		for _, recorded := range r.Report.Run.Setting(p.name) {
+			value := strings.TrimSpace(recorded)
+			isSame := func(other string) bool { return strings.TrimSpace(other) == value }
+			if value != "" && !slices.ContainsFunc(p.values, isSame) {
+				return usage.Errorf("the run of %s had %s=%s, and the Config does not: start from that run's Config",
+					r.Report.ID, p.name, value)
+			}
+		}
+	}
+	return nil
+}
+
+// protectionsOf returns the protections of cfg that apply to one kind of report.
+// The minimum ages are not among them: a report's rows were old enough, and apply keeps any that has changed.
+func protectionsOf(cfg config.Config, kind finding.Kind) []protection {
+	protections := []protection{
+		{name: "exclude", values: globsOf(cfg.Protections.Exclude)},
+		{name: "iceberg.exclude", values: globsOf(cfg.Iceberg.Exclude)},
+		{name: "max-delete-bytes", values: formatCap(cfg.Protections.MaxBytes), overridable: true},
+	}
+	if kind != finding.Datasets {
+		return protections
+	}
+	share := humanize.Ftoa(100*cfg.Protections.MaxShare) + "%"
+	return append(protections,
+		protection{name: "max-delete", values: formatCap(cfg.Protections.MaxDatasets), overridable: true},
+		protection{name: "max-delete-share", values: []string{share}, overridable: true},
+		protection{name: "mozart-url", values: []string{credentials.Strip(cfg.Datasets.MozartURL)}, overridable: true},
+		protection{name: "known-as", values: cfg.Datasets.KnownAs, overridable: true},
+		protection{name: "grq-index", values: cfg.Datasets.GRQ.Indices, overridable: true},
+	)
+}
+
+func globsOf(exclusions []config.Exclusion) []string {
+	var globs []string
+	for _, exclusion := range exclusions {
+		globs = append(globs, exclusion.Glob)
+	}
+	return globs
+}
+
+func formatCap(limit *int64) []string {
+	if limit == nil {
+		return nil
+	}
+	return []string{strconv.FormatInt(*limit, 10)}
+}
