@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"scrubber/config"
+	"scrubber/finding"
 	"scrubber/internal/settings"
 	"scrubber/internal/testenv"
 	"scrubber/job"
@@ -62,4 +63,14 @@ func TestApply_AcceptsABlankFlagInPlaceOfTheReportsValue(t *testing.T) {
 	result, err := job.Apply(t.Context(), job.Request{Config: s.Config()}, job.Review{Report: stored, Flags: s.GivenFlags()})
 	require.NoError(t, err)
 	assert.Equal(t, report.StateFindings, result.State())
+}
+
+func TestApply_RejectsAConfigThatLacksTheMinAgeThatRefusedADrop(t *testing.T) {
+	stored := &report.Contents{Kind: finding.Iceberg}
+	stored.Run.Settings = []report.Setting{{Name: "min-age", Values: []string{"3d"}}}
+	stored.Run.Plans = []*finding.Plan{{
+		Refusals: []string{"2 of the files to delete with the table are younger than --min-age: wait, or lower --min-age"},
+	}}
+	_, err := job.Apply(t.Context(), job.Request{Config: config.Default()}, job.Review{Report: stored})
+	assert.ErrorContains(t, err, "min-age=3d")
 }

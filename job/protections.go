@@ -6,11 +6,14 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/xhit/go-str2duration/v2"
 
 	"scrubber/config"
 	"scrubber/finding"
 	"scrubber/internal/credentials"
+	"scrubber/internal/policy"
 	"scrubber/internal/usage"
+	"scrubber/report"
 )
 
 // protection is a setting that makes apply keep data.
@@ -26,7 +29,7 @@ type protection struct {
 // checkProtections fails if cfg lacks a protection that the report records. The command always passes this check,
 // since it inherits the report's settings.
 func (r Review) checkProtections(cfg config.Config) error {
-	for _, p := range protectionsOf(cfg, r.Report.Kind) {
+	for _, p := range protectionsOf(cfg, r.Report) {
 		if p.overridable && r.hasFlag("--"+p.name) {
 			continue
 		}
@@ -42,15 +45,22 @@ func (r Review) checkProtections(cfg config.Config) error {
 	return nil
 }
 
-// protectionsOf returns the protections of cfg that apply to one kind of report.
-// The minimum ages are not among them: a report's rows were old enough, and apply keeps any that has changed.
-func protectionsOf(cfg config.Config, kind finding.Kind) []protection {
+// protectionsOf returns the protections of cfg that matter for a report.
+func protectionsOf(cfg config.Config, stored *report.Contents) []protection {
 	protections := []protection{
 		{name: "exclude", values: globsOf(cfg.Protections.Exclude)},
 		{name: "iceberg.exclude", values: globsOf(cfg.Iceberg.Exclude)},
 		{name: "max-delete-bytes", values: formatCap(cfg.Protections.MaxBytes), overridable: true},
 	}
-	if kind != finding.Datasets {
+	// In any other report, the rows to delete were old enough.
+	if policy.RefusedByMinAge(stored.Run.Plans) {
+		minAge := protection{name: "min-age", overridable: true}
+		if cfg.Protections.MinAge != nil {
+			minAge.values = []string{str2duration.String(*cfg.Protections.MinAge)}
+		}
+		protections = append(protections, minAge)
+	}
+	if stored.Kind != finding.Datasets {
 		return protections
 	}
 	share := humanize.Ftoa(100*cfg.Protections.MaxShare) + "%"

@@ -139,3 +139,16 @@ func TestApply_IsRefusedOverTheReportsMistypedGlob(t *testing.T) {
 	dir := a.expectRun(0, nil, "--exclude", "KEPP").Reports[0].Dir
 	assert.Contains(t, a.expectDeleting(3, nil, "apply", dir, "--auto-purge").refusals(), "KEPP")
 }
+
+func TestApply_InheritsTheMinAgeThatRefusedADrop(t *testing.T) {
+	t.Parallel()
+	s := stageFixtures["drop"](t)
+	dryRun := parseRun(t, s.Expect(0, append(s.command, "--min-age", "9999d", "--json")...))
+	before := s.keys()
+
+	assert.Contains(t, s.Expect(3, "apply", dryRun.Reports[0].Dir, "--auto-purge").Stdout, "younger than --min-age")
+	assert.Subset(t, s.keys(), before)
+
+	s.Expect(0, "apply", dryRun.Reports[0].Dir, "--min-age", "0s", "--auto-purge")
+	assert.NotContains(t, s.keys(), dryRun.filesToDelete()[0])
+}

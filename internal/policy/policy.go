@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"scrubber/finding"
@@ -85,13 +86,26 @@ func (p *Policy) applyMinAge(task purge.Task, purging bool) {
 	}
 	if task.Commit != nil && len(young) > 0 {
 		// If the table were dropped without these files, nothing would record which table they belonged to.
-		refuse(task.Plan, purging, fmt.Sprintf("%d of the files to delete with the %s, such as %s, "+
-			"are younger than --min-age: wait, or lower --min-age", len(young), task.Commit.Class, young[0].Path))
+		refuse(task.Plan, purging, fmt.Sprintf("%d of the files to delete with the %s, such as %s, %s",
+			len(young), task.Commit.Class, young[0].Path, tooYoung))
 		return
 	}
 	for _, f := range young {
 		keep(f, "it is younger than --min-age")
 	}
+}
+
+// tooYoung ends the refusal of applyMinAge. Do not reword it: RefusedByMinAge searches stored reports for this text.
+const tooYoung = "are younger than --min-age: wait, or lower --min-age"
+
+// RefusedByMinAge reports whether MinAge refused one of the plans. Such a plan lists findings that are too young.
+func RefusedByMinAge(plans []*finding.Plan) bool {
+	for _, plan := range plans {
+		if slices.ContainsFunc(plan.Refusals, func(refusal string) bool { return strings.HasSuffix(refusal, tooYoung) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // onlyWrites reports whether a plan's stage was asked only to write its outputs, so that there is no purge to refuse.

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"scrubber/finding"
+	"scrubber/internal/policy"
 	"scrubber/internal/s3url"
 	"scrubber/report"
 )
@@ -43,12 +44,11 @@ func (s *Settings) inheritSetting(flag *pflag.Flag, setting report.Setting, stor
 		s.values.Datasets.File = "" // The report holds the layout that was read from that file.
 		return nil
 	case setting.Name == "prefix" && s3url.NamesNoFolder(strings.Join(setting.Values, "")):
-		return nil // Format 1 reports may record "/" for the whole bucket.
+		return nil // Early reports may record "/" for the whole bucket.
 	case has(flag, cumulative):
 		return s.setIfUnset(setting.Name, notIn(valuesOf(flag), setting.Values)...)
-	case setting.Name == "min-age" && stored.Kind != finding.Datasets && !reportWins:
+	case setting.Name == "min-age" && !needsMinAge(stored) && !reportWins:
 		// A report records the datasets' default age as if it had been given, which must not lengthen another stage's age.
-		// The report's rows were old enough in any case.
 		return nil
 	case has(flag, notInherited), isUnsafe(flag):
 		return nil
@@ -59,6 +59,11 @@ func (s *Settings) inheritSetting(flag *pflag.Flag, setting report.Setting, stor
 		s.overriding[flag] = true
 	}
 	return replace(flag, setting.Values)
+}
+
+// needsMinAge reports whether apply must inherit the top-level min-age. The rows of any other report were old enough.
+func needsMinAge(stored *report.Contents) bool {
+	return stored.Kind == finding.Datasets || policy.RefusedByMinAge(stored.Run.Plans)
 }
 
 // notIn returns the values that are not yet in known.
