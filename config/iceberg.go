@@ -10,7 +10,7 @@ type Iceberg struct {
 	// Stages limits a run that names no stages to some of orphans and rewrite-manifests.
 	Stages []string
 
-	// Exclude holds for Iceberg files only, beside Protections.Exclude.
+	// Exclude applies to Iceberg files only, in addition to Protections.Exclude.
 	Exclude []Exclusion
 	// MinAge is how old an unreferenced file must be to count as an orphan.
 	MinAge time.Duration

@@ -89,8 +89,8 @@ func (d *doctor) checkSettings(ctx context.Context) bool {
 }
 
 func (d *doctor) checkLayout() {
-	for _, doubt := range d.survey.Layout.InvalidEntries {
-		d.warn("layout", doubt.String(), "correct the entry in "+d.Config.Datasets.File)
+	for _, entry := range d.survey.Layout.InvalidEntries {
+		d.warn("layout", entry.String(), "correct the entry in "+d.Config.Datasets.File)
 	}
 }
 

@@ -55,7 +55,7 @@ func (s *Settings) Warnings() []string {
 		return nil
 	}
 	return []string{"nothing is deleted: " +
-		"auto-purge in the config file or the environment holds for scrubber schedule only. " +
+		"auto-purge in the config file or the environment applies to scrubber schedule only. " +
 		"To delete, give the flag --auto-purge, or a HySDS job its parameter auto_purge"}
 }
 
