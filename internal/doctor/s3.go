@@ -130,8 +130,8 @@ func (p bucketProbe) checkObjects(ctx context.Context) {
 	if !p.checkPermission("delete", p.purgeOnlyStatus(), deletion.Err, permission{"s3:DeleteObject", onAllKeys}) {
 		p.warn("cleanup", "the probe "+p.bucket.URL()+"/"+p.key+" is left", "delete it; runs ignore it")
 	}
-	if deletion.DeleteMarker != "" {
-		p.checkUndelete(ctx, deletion.DeleteMarker)
+	if marker := deletion.DeleteMarker; marker != "" { //nolint:forbidigo // a field, not a request
+		p.checkUndelete(ctx, marker)
 	}
 }
 
