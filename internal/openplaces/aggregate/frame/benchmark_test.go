@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/stretchr/testify/require"
 )
 
@@ -109,5 +110,24 @@ func BenchmarkReadBytes(b *testing.B) {
 		}
 		run("ours", file.newColumnReader)
 		run("arrow", file.newArrowReader)
+	}
+}
+
+// BenchmarkSnappy compares fastSnappy with Arrow's encoder, on the bytes of each column.
+func BenchmarkSnappy(b *testing.B) {
+	registered, err := compress.GetCodec(compress.Codecs.Snappy)
+	require.NoError(b, err)
+	ours := registered.(fastSnappy)
+	_, batch := sampleParcels()
+	for name, codec := range map[string]compress.Codec{"ours": ours, "arrow": ours.Codec} {
+		b.Run(name, func(b *testing.B) {
+			page := make([]byte, 0, 16<<20)
+			for b.Loop() {
+				for _, column := range batch.Arrays {
+					buffers := column.Data().Buffers()
+					codec.Encode(page[:cap(page)], buffers[len(buffers)-1].Bytes())
+				}
+			}
+		})
 	}
 }
