@@ -96,7 +96,7 @@ func (s *Surveyor) obstacleToOrphan(d *dataset) obstacle {
 	if d.excluded {
 		return keep(policy.ExcludedReason)
 	}
-	if found := s.invalidEntryObstacle(d.folder + "/"); found.exists() {
+	if found := s.invalidEntryObstacle(d.folder + "/"); found.preventsDelete() {
 		return found
 	}
 	if d.hasNestedDescriptor && !d.hasDescriptor() {
@@ -162,13 +162,13 @@ func keep(why string) obstacle { return obstacle{keptBy: why} }
 // block returns an obstacle that gives the action "blocked".
 func block(why string) obstacle { return obstacle{keptBy: why, blocked: true} }
 
-func (o obstacle) exists() bool { return o.keptBy != "" }
+func (o obstacle) preventsDelete() bool { return o.keptBy != "" }
 
 func (o obstacle) action() finding.Action {
 	switch {
 	case o.blocked:
 		return finding.Blocked
-	case o.exists():
+	case o.preventsDelete():
 		return finding.Kept
 	}
 	return finding.WouldDelete

@@ -71,7 +71,7 @@ func (s *Surveyor) confirmDataset(ctx context.Context, f *finding.Finding, state
 	case live.fingerprint() != f.Fingerprint || v.class != f.Class:
 		return purge.Confirmation{KeepReason: "it changed after the scan"}, nil
 	}
-	if err := s.probe(ctx, &v); err != nil || v.obstacle.exists() {
+	if err := s.probe(ctx, &v); err != nil || v.preventsDelete() {
 		return purge.Confirmation{KeepReason: v.keptBy}, err
 	}
 	return deletionOrder(live), nil

@@ -105,7 +105,7 @@ func (c *counter) count(v verdict) {
 		return
 	}
 	var toDelete finding.Volume
-	if !v.obstacle.exists() {
+	if !v.preventsDelete() {
 		toDelete = finding.Volume{Datasets: 1, Bytes: v.bytes}
 	}
 	daily := c.dayCountOf(v.dataset)

@@ -34,7 +34,7 @@ func (s *Surveyor) probeCandidates(ctx context.Context, verdicts []verdict) erro
 }
 
 func (s *Surveyor) needsProbe(v verdict) bool {
-	if !v.isOrphan() || v.obstacle.exists() {
+	if !v.isOrphan() || v.preventsDelete() {
 		return false
 	}
 	mayBePublishing := v.hasPublishContext() && (s.sources.Mozart != nil || !v.hasDescriptor())
@@ -50,7 +50,7 @@ func (s *Surveyor) probe(ctx context.Context, v *verdict) error {
 		return err
 	}
 	s.probeJob(ctx, v)
-	if v.hasDescriptor() || v.obstacle.exists() {
+	if v.hasDescriptor() || v.preventsDelete() {
 		return ctx.Err() // probeJob takes a cancellation for an unknown status
 	}
 	return s.probeDescriptor(ctx, v)
